@@ -1,0 +1,63 @@
+"""Simulate survey respondents and deliberating citizens, and hold them to real people."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simworld.core.errors import InputError, RunStopped, SimworldError
+    from simworld.evaluate.consistency import Consistency
+    from simworld.evaluate.drift import Drift
+    from simworld.evaluate.forms import FormEffect
+    from simworld.evaluate.match import DistributionMatch
+    from simworld.minds.base import BaseMind, Batch
+    from simworld.minds.mind import Mind
+    from simworld.study.listening import check_listening
+    from simworld.study.loading import run_study
+    from simworld.study.resuming import resume
+    from simworld.study.run import Run, load_run, query, runs
+    from simworld.study.world import World
+    from simworld.survey import datasets
+    from simworld.survey.loading import read_survey
+    from simworld.survey.population import Population
+    from simworld.survey.question import Question
+    from simworld.survey.shares import read_shares
+    from simworld.survey.survey import Survey
+    from simworld.world import graphs
+    from simworld.world.agent import PersonaAgent
+
+# Each name is imported on first use, so that `import simworld` and `simworld --help` are instant.
+_HOMES = {
+    "core.errors": ("InputError", "RunStopped", "SimworldError"),
+    "evaluate.consistency": ("Consistency",),
+    "evaluate.drift": ("Drift",),
+    "evaluate.forms": ("FormEffect",),
+    "evaluate.match": ("DistributionMatch",),
+    "minds.base": ("BaseMind", "Batch"),
+    "minds.mind": ("Mind",),
+    "study.listening": ("check_listening",),
+    "study.loading": ("run_study",),
+    "study.resuming": ("resume",),
+    "study.run": ("Run", "load_run", "query", "runs"),
+    "study.world": ("World",),
+    "survey.datasets": ("datasets",),
+    "survey.loading": ("read_survey",),
+    "survey.population": ("Population",),
+    "survey.question": ("Question",),
+    "survey.shares": ("read_shares",),
+    "survey.survey": ("Survey",),
+    "world.agent": ("PersonaAgent",),
+    "world.graphs": ("graphs",),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            module = import_module(f"simworld.{home}")
+            return module if home.endswith(f".{name}") else getattr(module, name)
+    raise AttributeError(f"module 'simworld' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from simworld.cli.main import main
+
+raise SystemExit(main())

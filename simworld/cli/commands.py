@@ -1,0 +1,148 @@
+"""What each command does. Each takes the parsed options, and may return an exit status."""
+
+import os
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+import simworld as sw
+from simworld.cli.output import describe, print_json, print_run, print_table, say
+from simworld.core.errors import InputError
+from simworld.core.files import check_file, read_text
+from simworld.report.files import replacing
+from simworld.report.summary import counts
+from simworld.survey.draft import draft_survey
+from simworld.survey.tables.read import read_table
+from simworld.survey.tables.table import Table
+
+_TEMPLATES = Path(__file__).parent
+
+
+def demo(options: Namespace) -> int:
+    from simworld.cli.demo import run_demo
+
+    return run_demo(Path(options.db), options.model, options.size, options.json)
+
+
+def init(options: Namespace) -> None:
+    folder = Path(options.folder)
+    files = {"study.yaml": (_TEMPLATES / "starter.yaml").read_text(encoding="utf-8")}
+    if options.table:
+        table = read_table(options.table, encoding=options.encoding, sheet=options.sheet)
+        files["study.yaml"] = (_TEMPLATES / "starter_from_table.yaml").read_text(encoding="utf-8")
+        files["survey.yaml"] = _draft(table, options.table, folder, options)
+    _write_new({folder / name: text for name, text in files.items()})
+    say(f"Next: simworld run {shlex.quote(str(folder / 'study.yaml'))}")
+
+
+def inspect(options: Namespace) -> None:
+    table = read_table(options.file, encoding=options.encoding, sheet=options.sheet)
+    columns = [{"name": c.name, "text": c.text or c.name, "counts": c.tally()} for c in table.columns.values()]
+    if options.json:
+        print_json({"rows": len(table), "columns": columns})
+    else:
+        say(
+            f"{table.source}: {len(table):,} rows, {len(columns):,} columns"
+            + f", a {table.tool} export" * bool(table.tool),
+            "bold",
+        )
+        shown = [
+            (c.name[:70], c.text[:140] * (c.text != c.name), _tally(c.tally(), len(table)))
+            for c in table.columns.values()
+        ]
+        frame = pd.DataFrame(shown, columns=["column", "text", "counts"])
+        print_table(frame.loc[:, (frame != "").any()])
+    if options.output:
+        output = Path(options.output)
+        _write_new({output: _draft(table, options.file, output.parent, options)})
+
+
+def run(options: Namespace) -> int:
+    return _finished(sw.run_study(options.study, options.db, batch_size=options.batch_size, progress=True), options)
+
+
+def resume(options: Namespace) -> int:
+    settings = {name: getattr(options, name) for name in ("calls", "base_url", "batch_size")}
+    return _finished(sw.resume(options.run_id, options.db, progress=True, **settings), options)
+
+
+def runs(options: Namespace) -> None:
+    _print(sw.runs(options.db), options)
+
+
+def show(options: Namespace) -> None:
+    _show(sw.load_run(options.run_id, options.db), options)
+
+
+def pretest(options: Namespace) -> None:
+    table = sw.load_run(options.run_id, options.db).pretest()
+    _print(table if options.json else table.replace("", None).dropna(axis=1, how="all"), options)
+
+
+def query(options: Namespace) -> None:
+    sql = options.sql
+    if sql.lower().endswith(".sql"):
+        check_file(Path(sql), 1)
+        sql = read_text(Path(sql))
+    frame = sw.query(sql, options.db)
+    print_json(frame) if options.json else print_table(frame, digits=None)
+
+
+def export(options: Namespace) -> None:
+    say(f"Wrote {sw.load_run(options.run_id, options.db).export(options.output, options.wide)}")
+
+
+def report(options: Namespace) -> None:
+    say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output)}")
+
+
+def listen(options: Namespace) -> None:
+    from simworld.study.listening import TOPICS, verdict
+
+    mind = sw.Mind(model=options.model, base_url=options.base_url, templates=options.templates)
+    results = sw.check_listening(mind, options.topics or TOPICS, progress=True)
+    if options.json:
+        print_json({"results": results, "verdict": verdict(results)})
+    else:
+        print_table(results)
+        say(verdict(results))
+
+
+def _print(frame: pd.DataFrame, options: Namespace) -> None:
+    print_json(frame) if options.json else print_table(frame)
+
+
+def _show(run: "sw.Run", options: Namespace) -> None:
+    scores = run.evaluate()
+    print_json(describe(run, scores)) if options.json else print_run(run, scores)
+
+
+def _finished(run: "sw.Run", options: Namespace) -> int:
+    _show(run, options)
+    return 0 if counts(run)["ok"] else 1
+
+
+def _tally(found: dict[str, int], rows: int) -> str:
+    parts = [f"{label[:40]} ({count:,})" for label, count in list(found.items())[:8]]
+    if len(found) > 8:
+        parts = [*parts[:3], f"{len(found) - 3:,} more values"]
+    empty = rows - sum(found.values())
+    return ", ".join([*parts, f"empty ({empty:,})"] if empty else parts)
+
+
+def _draft(table: Table, source: str, folder: Path, options: Namespace) -> str:
+    data = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
+    return draft_survey(table, {"data": data, "encoding": options.encoding, "sheet": options.sheet})
+
+
+def _write_new(files: dict[Path, str]) -> None:
+    for path in files:
+        if path.exists():
+            raise InputError(f"{path} is there already, and was left as it is. Remove it, or name another.")
+    for path, text in files.items():
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+        print(f"Wrote {path}", file=sys.stderr)

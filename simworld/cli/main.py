@@ -1,0 +1,82 @@
+"""The `simworld` command. Nothing heavy is imported until a command runs, so that help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from simworld.core.errors import InputError, SimworldError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 2 bad input, 1 a run that stopped early or has no usable answer."""
+    options = _parser().parse_args(arguments)
+    try:
+        from simworld.cli import commands
+
+        return int(getattr(commands, options.command)(options) or 0)
+    except (SimworldError, KeyboardInterrupt) as error:
+        message = "Interrupted." if isinstance(error, KeyboardInterrupt) else f"error: {error}"
+        print(message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except BrokenPipeError:  # the output went to something like `head`
+        sys.stdout = None
+        return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="simworld", description="Simulate people, and hold them to real ones.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, about: str, run: bool = False, db: bool = True, json: bool = True) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=about, description=about)
+        if run:
+            command.add_argument("run_id", nargs="?", default="latest", help="a run's id or name (default: the latest)")
+        if db:
+            command.add_argument("--db", default="simworld.db", help="the run database (default: %(default)s)")
+        if json:
+            command.add_argument("--json", action="store_true", help="print JSON")
+        return command
+
+    demo = add("demo", "score a simulated survey against real people, then hold a deliberation")
+    demo.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-360M-Instruct", help="default: %(default)s")
+    demo.add_argument("--size", type=int, default=18, help="personas in the deliberation (default: %(default)s)")
+
+    init = add("init", "write a starter study", db=False, json=False)
+    init.add_argument("folder")
+    init.add_argument("--from", dest="table", help="a table of respondents to draft a survey file and a study from")
+
+    inspect = add("inspect", "show a table's columns, texts and counts", db=False)
+    inspect.add_argument("file")
+    inspect.add_argument("-o", "--output", help="write a draft survey file here")
+    for command in (init, inspect):
+        command.add_argument("--encoding", help="such as cp949, if the file is not UTF-8, UTF-16 or Windows-1252")
+        command.add_argument("--sheet", help="the Excel sheet to read")
+
+    run = add("run", "run a study file")
+    run.add_argument("study")
+    resume = add("resume", "finish a run that was stopped or killed", run=True)
+    resume.add_argument("--calls", type=int, help="a new budget of model calls, for the whole run")
+    resume.add_argument("--base-url", help="the server's new address, if it has moved")
+    for command in (run, resume):
+        command.add_argument("--batch-size", type=int, help="personas asked at a time; the answers do not depend on it")
+
+    add("runs", "list the stored runs")
+    add("show", "show a run's answers and scores", run=True)
+    add("pretest", "show each item's base, don't-know rate, ceilings and order sensitivity", run=True)
+    add("query", "run a read-only SQL query over the views").add_argument("sql", help="the query, or a .sql file")
+
+    export = add("export", "write a run's answers, transcript or graph", run=True, json=False)
+    export.add_argument("-o", "--output", required=True, help=".csv .tsv .xlsx .parquet .sav .dta, .jsonl or .graphml")
+    layout = export.add_mutually_exclusive_group()
+    layout.add_argument(
+        "--wide", action="store_true", default=None, help="a row per respondent (default for .sav, .dta)"
+    )
+    layout.add_argument("--long", action="store_false", dest="wide", help="a row per answer (default for the rest)")
+    add("report", "write a run's HTML report", run=True, json=False).add_argument("-o", "--output", required=True)
+
+    listen = add("listen", "check whether a language model is moved by what it hears", db=False)
+    listen.add_argument("model", help="such as hf:NAME or openai:NAME")
+    listen.add_argument("--base-url", help="the address of your own server")
+    listen.add_argument("--templates", help="a file of prompt templates")
+    listen.add_argument("--topics", help="a file of your own topics")
+    return parser

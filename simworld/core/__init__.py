@@ -1,0 +1,1 @@
+"""What all parts share: errors, seeded draws, metrics, text and file plumbing."""

@@ -1,0 +1,33 @@
+"""The errors that simworld raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SimworldError(Exception):
+    """Base of every error that simworld raises on purpose."""
+
+
+class InputError(SimworldError, ValueError):
+    """A file, argument or setting is wrong. The message names the place and the fix."""
+
+
+class RunStopped(SimworldError):
+    """A run ended early. What it had done is stored, and `resume` continues it."""
+
+    run_id: str | None = None
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    shown = [repr(str(value)[:60]) for value in values]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The closing sentence of a message about a name that was not found."""
+    names = list(known)
+    if close := get_close_matches(name, names, n=1, cutoff=0.7):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from {listing(names, 15)}." if names else "There are none."

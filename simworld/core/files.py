@@ -1,0 +1,31 @@
+"""Opening the files that users name."""
+
+import codecs
+from pathlib import Path
+
+import charset_normalizer
+
+from simworld.core.errors import InputError
+
+
+def check_file(path: Path, most_mb: int) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: {'this is a folder, not a file' if path.is_dir() else 'there is no such file'}.")
+    if (size := path.stat().st_size / 1e6) > most_mb:
+        raise InputError(f"{path}: the file is {size:,.0f} MB and the limit is {most_mb:,} MB. Split or trim it.")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The file's text. Left to itself this reads UTF-8, UTF-16 and Windows-1252."""
+    try:
+        if encoding:
+            return codecs.decode(path.read_bytes(), encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
+    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(
+            f"{path}: this is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or for a table "
+            "name its encoding (`encoding: cp949` in a survey file, `--encoding` for inspect)."
+        )
+    return str(match).removeprefix("\ufeff")

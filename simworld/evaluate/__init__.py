@@ -1,0 +1,1 @@
+"""Evaluators. They read stored runs and never call a mind."""

@@ -1,0 +1,83 @@
+"""The tidy frame that every evaluator returns."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.store.reader import StoredRun
+from simworld.store.records import Step
+from simworld.survey.question import Item
+from simworld.world.graphs import clusters
+
+Evaluator = Callable[[StoredRun], pd.DataFrame]
+
+ALL = "all"  # in the question and group columns: the mean over questions, or everyone
+COLUMNS: dict[str, Any] = {
+    "evaluator": "",
+    "metric": "",
+    "arm": ALL,
+    "round": np.nan,
+    "question": ALL,
+    "item": "",
+    "by": "",
+    "group": ALL,
+    "value": np.nan,
+    "low": np.nan,
+    "high": np.nan,
+    "baseline": np.nan,
+    "baseline_name": "",
+    "floor": np.nan,
+    "n": np.nan,
+    "basis": "",
+}
+
+
+def tidy(rows: Iterable[dict[str, Any]], notes: Iterable[str] = (), **shared: Any) -> pd.DataFrame:
+    """Rows with the standard columns first. Notes for the reader travel in `attrs["notes"]`."""
+    filled = [COLUMNS | shared | row for row in rows]
+    frame = pd.DataFrame(filled) if filled else pd.DataFrame(columns=list(COLUMNS))
+    frame = frame.astype({"round": "Int64"})
+    frame.attrs["notes"] = list(dict.fromkeys(notes))
+    return frame
+
+
+def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
+    rows, notes = [], []
+    for evaluator in evaluators:
+        frame = evaluator(run)
+        name = getattr(evaluator, "__name__", type(evaluator).__name__)
+        rows += [{"evaluator": name} | row for row in frame.to_dict("records")]
+        notes += frame.attrs.get("notes", [])
+    return tidy(rows, notes)
+
+
+def units(run: StoredRun, arm: str) -> np.ndarray:
+    """Each persona's unit of analysis: its connected group if it could hear others, and otherwise itself."""
+    return clusters(run.graph) if arm == "debate" else np.arange(len(run.people))
+
+
+def pooled(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
+    """An item's stored answers in every replicate. Columns 0, 1, ... hold the options' probabilities."""
+    frames = []
+    for replicate in range(run.study["replicates"]):
+        answers = run.columns(item, Step(arm, replicate, round))
+        columns = {"persona": answers.personas, "replicate": replicate, "weight": run.people.weights[answers.personas]}
+        columns |= {"status": answers.status, "choice": answers.choices, "value": answers.values, "text": answers.texts}
+        frames.append(pd.DataFrame(columns | dict(enumerate(answers.probabilities.T))))
+    return pd.concat(frames, ignore_index=True)
+
+
+def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarray:
+    """Each answer as a distribution: its probabilities, or its draw where rules across items bend them."""
+    count = len(item.options)
+    if drawn or item.question.type == "ranking" or item.question.max_choices:
+        return np.vstack([np.eye(count), np.full(count, np.nan)])[answers["choice"].to_numpy()]
+    return answers[list(range(count))].to_numpy()
+
+
+def ends(run: StoredRun) -> list[tuple[str, int]]:
+    """The start, which all arms share, and each arm's last round."""
+    last = {step.arm: step.round for step in run.steps}
+    return [*[(arm, 0) for arm in last][:1], *((arm, round) for arm, round in last.items() if round)]

@@ -1,0 +1,141 @@
+"""What a mind is asked and what it gives back. Subclass `BaseMind` to write your own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simworld.core.errors import InputError
+from simworld.minds.ledger import Ledger
+from simworld.survey.bins import even_bins
+from simworld.survey.population import Population, records
+from simworld.survey.question import Item, Question, Questions
+
+
+class Remark(NamedTuple):
+    """Something that a persona said."""
+
+    id: str
+    speaker: int
+    round: int
+    text: str
+
+
+class Context(NamedTuple):
+    """What one persona brings to a question, beyond its profile."""
+
+    heard: tuple[Remark, ...] = ()
+    earlier: tuple[tuple[str, str], ...] = ()  # its own earlier questions and answers
+    wording: str | None = None  # its form's text for the question
+    reverse: bool | None = None  # its form fixes the option order, as declared or reversed
+    piped: tuple[tuple[str, str], ...] = ()  # answers to put in place of {id} in the text
+
+    def blank(self) -> "Context":
+        """The same question as first written, with nothing heard or remembered."""
+        return Context(reverse=None if self.reverse is None else False, piped=self.piped)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One item put to many personas."""
+
+    item: Item
+    people: Population
+    personas: np.ndarray  # row numbers in `people`
+    contexts: Sequence[Context]
+    key: tuple[object, ...] = ()  # with a persona's id, this seeds its sampled text
+    stances: np.ndarray | None = None  # for speech: the option each speaker argues for, or -1. None otherwise.
+
+    def __len__(self) -> int:
+        return len(self.personas)
+
+    @property
+    def question(self) -> Question:
+        return self.item.question
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self.item.options
+
+    @property
+    def profiles(self) -> list[dict[str, str]]:
+        return records(self.people.profiles.iloc[self.personas])
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        stances = None if self.stances is None else self.stances[rows]
+        return replace(self, personas=self.personas[rows], contexts=[self.contexts[n] for n in rows], stances=stances)
+
+
+@dataclass
+class Reading:
+    """A batch's option probabilities. A row of NaN is a failed answer."""
+
+    probabilities: np.ndarray
+    source: str = "custom"  # how they were had: fit, words, logprobs, stated, or fit+ one of those
+    # By row, for those that have any: error, source, calls, by_order, order_gap, uninformative, mass.
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+
+class Words(NamedTuple):
+    """A persona's speech or open answer. With an error and no text, it failed."""
+
+    text: str = ""
+    opening: str = ""  # the start of the text that the template dictated
+    error: str | None = None
+    call: str | None = None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """All that a run will ask, so that a mind can refuse or get ready before it starts."""
+
+    people: Population
+    questions: Questions
+    ledger: Ledger
+    talks: bool = False
+    experiments: bool = False  # forms vary the wording or order
+    recall: bool = False  # personas see their own earlier answers
+    language: str = "en"
+    context: str = ""
+    saved: dict[str, bytes] = field(default_factory=dict)  # on resume, the files of the mind's first `Account`
+
+
+@dataclass
+class Account:
+    """What a mind tells the store about itself."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    basis: dict[str, str] = field(default_factory=dict)  # by question id: what its answers rest on
+    notes: list[str] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+class BaseMind:
+    """Write `probabilities`, and `text` too if personas are to speak or answer open questions."""
+
+    batch_size = 256  # personas asked, and then stored, at a time
+
+    def probabilities(self, batch: Batch) -> Reading | np.ndarray:
+        """For each persona, a probability for each of `batch.options`."""
+        raise NotImplementedError
+
+    def text(self, batch: Batch) -> Sequence[Words | str]:
+        """For each persona, its speech if `batch.stances` is given, and otherwise its open answer."""
+        raise NotImplementedError
+
+    def adapt(self, question: Question) -> Question:
+        """The question as this mind will answer it. A numeric one gets its bins here."""
+        return even_bins(question) if question.type == "numeric" and not question.bins else question
+
+    def prepare(self, assignment: Assignment) -> "BaseMind":
+        """A mind ready for this run. Raise `InputError` for anything that it cannot do."""
+        writes = assignment.talks or any(question.type == "open" for question in assignment.questions)
+        if writes and type(self).text is BaseMind.text:
+            raise InputError(
+                f"{type(self).__name__} has no `text` method, so it cannot speak or answer open questions."
+            )
+        return self
+
+    def account(self) -> Account:
+        return Account({"class": f"{type(self).__module__}.{type(self).__qualname__}"})

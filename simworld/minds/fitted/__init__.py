@@ -1,0 +1,1 @@
+"""The mind that is fitted to real answers."""

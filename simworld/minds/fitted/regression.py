@@ -1,0 +1,100 @@
+"""Multinomial logistic regression that sets its own penalties, by maximising the evidence (MacKay's updates)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+
+from simworld.core.metrics import effective_size, softmax
+from simworld.survey.question import Item
+
+# Wide enough for a rare option, and finite so that an option that nobody chose keeps some probability.
+_INTERCEPT_VARIANCE = 6.0
+# Where each variance starts, for a shift along the scale, a change in spread, the rest, and unordered options.
+# It counts as this many coefficients' worth of evidence, which matters only when there are few answers.
+_START = np.array([0.3, 0.1, 0.02, 0.15])
+_START_WEIGHT = 2.0
+_UPDATES = 4
+
+
+class Contrasts(NamedTuple):
+    basis: np.ndarray  # options by (options - 1), orthonormal
+    kinds: np.ndarray  # each column's place in _START
+
+
+def contrasts(item: Item) -> Contrasts:
+    """Ways in which the options' log odds can move. On a scale most of it is one shift, which few answers can show."""
+    count = len(item.options)
+    columns = [np.ones(count)]
+    if item.ordered:
+        position = np.zeros(count)
+        position[item.on_scale] = np.linspace(-1, 1, item.on_scale.sum())
+        spread = np.where(item.on_scale, position**2 - np.mean(position[item.on_scale] ** 2), 0)
+        columns += [position, spread][: item.on_scale.sum() - 1]
+    basis = np.linalg.qr(np.column_stack(columns), mode="complete")[0][:, 1:]
+    kinds = np.minimum(np.arange(count - 1), 2) if item.ordered else np.full(count - 1, 3)
+    return Contrasts(basis, kinds)
+
+
+def fit_choices(
+    features: np.ndarray, groups: np.ndarray, choices: np.ndarray, weights: np.ndarray, moves: Contrasts
+) -> np.ndarray:
+    """Coefficients, features by options. The first feature is the constant, and each group shares its penalties."""
+    basis, kinds = moves
+    if not kinds.size:
+        return np.zeros((features.shape[1], 1))
+    weights = weights * effective_size(weights) / weights.sum()
+    observed = features.T @ (np.eye(len(basis))[choices] * weights[:, None]) @ basis
+    cells = groups[:, None] * len(_START) + kinds
+    start = np.tile(_START, groups.max() + 1)
+    variance = start.copy()
+    coefficients = np.zeros(cells.shape)
+    coefficients[0] = np.log(np.bincount(choices, weights, len(basis)) + 0.5) @ basis
+    for update in range(_UPDATES + 1):
+        precision = 1 / variance[cells]
+        precision[0] = 1 / _INTERCEPT_VARIANCE
+        roots = _inverse_roots(features, weights, softmax(features @ coefficients @ basis.T), basis, precision)
+        coefficients = _maximise(features, weights, observed, basis, precision, coefficients, roots)
+        if update < _UPDATES:
+            determined = 1 - precision * (roots**2).sum(axis=2).T
+            squares = np.bincount(cells[1:].ravel(), coefficients[1:].ravel() ** 2, len(start))
+            counts = np.bincount(cells[1:].ravel(), determined[1:].ravel(), len(start))
+            variance = (squares + _START_WEIGHT * start) / (counts + _START_WEIGHT)
+    return coefficients @ basis.T
+
+
+def _inverse_roots(
+    features: np.ndarray, weights: np.ndarray, p: np.ndarray, basis: np.ndarray, precision: np.ndarray
+) -> np.ndarray:
+    """For each contrast, R such that R R' is the inverse of the curvature, taking the contrasts as independent."""
+    curvature = (p @ basis**2 - (p @ basis) ** 2) * weights[:, None]
+    blocks = ((features * c[:, None]).T @ features + np.diag(a) for c, a in zip(curvature.T, precision.T, strict=True))
+    return np.array([linalg.inv(linalg.cholesky(block)) for block in blocks])
+
+
+def _maximise(
+    features: np.ndarray,
+    weights: np.ndarray,
+    observed: np.ndarray,
+    basis: np.ndarray,
+    precision: np.ndarray,
+    start: np.ndarray,
+    roots: np.ndarray,
+) -> np.ndarray:
+    """The posterior mode. Stepping in units of `roots` makes the problem nearly round, so it takes few steps."""
+
+    def at(step: np.ndarray) -> np.ndarray:
+        return start + np.einsum("kij,kj->ik", roots, step.reshape(roots.shape[:2]))
+
+    def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+        coefficients = at(step)
+        logits = basis @ (features @ coefficients).T
+        top = logits.max(axis=0)
+        odds = np.exp(logits - top)
+        total = odds.sum(axis=0)
+        value = weights @ (np.log(total) + top) + ((precision * coefficients / 2 - observed) * coefficients).sum()
+        slope = (basis.T @ (odds * (weights / total)) @ features).T - observed + precision * coefficients
+        return value, np.einsum("kij,ik->kj", roots, slope).ravel()
+
+    result = optimize.minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options={"gtol": 1e-3})
+    return at(result.x)

@@ -1,0 +1,64 @@
+# The text of every prompt, as Jinja templates. A user's file replaces the keys that it has.
+# A prompt is `system`, then one message of `heard`, `persona`, `earlier` and a task.
+
+system: >-
+  You take the part of an ordinary person and answer as they would.
+  {%- if context %} Setting: {{ context }}.{% endif %}
+  {%- if not english %} Write in this language: {{ language }}.{% endif %}
+
+# What was heard comes first, so that a local model reads a group's talk once for all its members.
+heard: |-
+  Said in your group:
+  {% for remark in heard %}Person {{ remark.speaker }}: {{ remark.text }}
+  {% endfor %}
+  You are Person {{ speaker }}.
+
+persona: >-
+  {% if profile %}About you: {% for name, value in profile.items() %}{{ name }}: {{ value }}{{ "." if loop.last else "; " }}{% endfor %}{% endif %}
+
+earlier: |-
+  Your earlier answers:
+  {% for question, answer in earlier %}{{ question }} {{ answer }}
+  {% endfor %}
+
+# One option of a multi-select or ranking, put as a question of its own.
+tick: |-
+  {{ question }}
+  The list: {{ choices | join(" / ") }}
+  Do you select "{{ item }}"?
+ticked: "Yes"
+unticked: "No"
+rank: |-
+  {{ question }}
+  The list: {{ choices | join(" / ") }}
+  What rank do you give "{{ item }}", where 1 is first?
+
+# Tasks. A local model continues `lead`, and each option's words are scored there.
+words: |-
+  {{ question }}
+  Options: {{ options | join(" / ") }}
+lead: All of that convinces me to answer "
+
+letters: |-
+  {{ question }}
+  {% for letter, option in lettered %}{{ letter }}. {{ option }}
+  {% endfor %}Reply with one letter and nothing else.
+
+stated: |-
+  {{ question }}
+  {% for letter, option in lettered %}{{ letter }}. {{ option }}
+  {% endfor %}How likely is a person like you to give each answer? Reply with only a JSON object that gives each letter its probability, adding up to 1.
+
+write: |-
+  {{ question }}
+  Answer in your own words, in one or two sentences.
+
+speak: |-
+  {{ question }}
+  {% if statement %}Your view: {{ statement }}. Tell the group your view and your main reason, in one sentence.
+  {%- elif answer %}Your answer is "{{ answer }}". Tell the group your answer and your main reason, in one sentence.
+  {%- else %}Tell the group what you think and why, in one sentence.{% endif %}
+
+# A local model's speech starts with these words, which keeps a small one on its own side.
+opening: >-
+  {% if statement %}{{ statement }}, because{% elif answer %}My answer is "{{ answer }}", because{% else %}I think{% endif %}

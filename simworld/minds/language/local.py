@@ -1,0 +1,211 @@
+"""The back end for a Hugging Face model in this process."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from simworld.core.draws import choose, uniforms
+from simworld.core.encoders import loading
+from simworld.core.errors import InputError
+from simworld.minds.language.calls import Call
+from simworld.minds.language.tree import TokenTree
+from simworld.minds.ledger import Json
+from simworld.minds.settings import MindSettings
+
+# Attention costs the square of a tree's size. Speech takes bigger trees, since each step serves all their speakers.
+_TREE_TOKENS = {"words": 768, "text": 2048}
+_TOP_K = 40
+_ECHO = 4  # a speaker may not repeat this many tokens in a row from the prompt, or small models copy each other
+_SENTENCE_END = re.compile(r"(\w\w[\"')]?[.!?]|[。！？])[\"”']?$")
+
+
+class LocalBackend:
+    concurrency = 1
+    continues = True
+
+    def __init__(self, name: str, settings: MindSettings) -> None:
+        self._tokenizer, self._model = _load(name, settings.revision, settings.device or _best_device())
+        self._temperature = settings.temperature
+        self._max_tokens = settings.max_tokens or 60
+        config = self._model.config.get_text_config()
+        self._window = getattr(config, "max_position_embeddings", None) or 2048
+        ends = self._model.generation_config.eos_token_id
+        self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._branches = True
+        self._branches = self._reads_trees(config)
+        self.identity: Json = {
+            "model": f"hf:{name}",
+            "revision": _revision(name, settings.revision),
+            "dtype": str(self._model.dtype).removeprefix("torch."),
+            "temperature": self._temperature,
+            "max_tokens": self._max_tokens,
+        }
+
+    def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
+        """Neighbours in sorted order share the longest beginnings."""
+        groups: list[list[Call]] = []
+        tree = TokenTree()
+        for call in sorted(calls, key=lambda call: (call.kind, call.messages)):
+            full = len(tree) >= _TREE_TOKENS[call.kind] or not self._branches
+            if not groups or full or groups[-1][0].kind != call.kind:
+                groups.append([])
+                tree = TokenTree()
+            groups[-1].append(call)
+            prompt = self._prompt(call)
+            for ending in map(self._encode, call.continuations or [""]):
+                tree.add(prompt + ending)
+        return groups
+
+    @torch.inference_mode()
+    def attempt(self, calls: Sequence[Call]) -> list[Json]:
+        prompts = {call: self._prompt(call) for call in calls}
+        room = self._window - self._max_tokens
+        fitting = [call for call in calls if len(prompts[call]) <= room]
+        replies = {
+            call: {"error": f"the prompt has {len(prompts[call]):,} tokens and the model takes {room:,}"}
+            for call in calls
+        }
+        if fitting and calls[0].kind == "words":
+            pairs = [(prompts[call], self._encode(text)) for call in fitting for text in call.continuations]
+            scores = iter(self._score(pairs) if self._branches else [self._score([pair])[0] for pair in pairs])
+            replies |= {call: {"scores": [next(scores) for _ in call.continuations]} for call in fitting}
+        elif fitting:
+            written = self._generate([prompts[call] for call in fitting], [call.seed for call in fitting])
+            for call, tokens in zip(fitting, written, strict=True):
+                replies[call] = {"text": self._decode(tokens), "output_tokens": len(tokens)}
+        return [replies[call] | {"input_tokens": len(prompts[call])} for call in calls]
+
+    def _prompt(self, call: Call) -> list[int]:
+        if not self._tokenizer.chat_template:
+            return self._tokenizer.encode("\n\n".join([*(text for _, text in call.messages), call.opening]))
+        messages = [{"role": role, "content": self._as_text(text)} for role, text in call.messages]
+        text = self._tokenizer.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        return self._tokenizer.encode(text + self._as_text(call.opening), add_special_tokens=False)
+
+    def _as_text(self, text: str) -> str:
+        """Break up any control token that a profile or remark happens to spell, so that it cannot end a turn."""
+        for token in self._tokenizer.all_special_tokens:
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+    def _encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(self._as_text(text), add_special_tokens=False)
+
+    def _decode(self, tokens: list[int]) -> str:
+        # Decoded after a full stop, since some tokenizers drop the space at the start of a text.
+        stop = self._encode(".")
+        text: str = self._tokenizer.decode(stop + tokens, skip_special_tokens=True)
+        return text[len(self._tokenizer.decode(stop)) :]
+
+    def _forward(self, tokens: Sequence[int], positions: Sequence[int], mask: np.ndarray, **more: Any) -> Any:
+        device, dtype = self._model.device, self._model.dtype
+        if self._branches:
+            blocked = torch.from_numpy(~mask).to(device)
+            bias = torch.zeros(mask.shape, dtype=dtype, device=device).masked_fill(blocked, torch.finfo(dtype).min)
+            more |= {"attention_mask": bias[None, None], "position_ids": torch.tensor([positions], device=device)}
+        return self._model(input_ids=torch.tensor([tokens], device=device), **more)
+
+    def _rows(self, nodes: Sequence[int]) -> Any:
+        return torch.tensor(nodes, device=self._model.device)
+
+    def _score(self, pairs: Sequence[tuple[list[int], list[int]]]) -> list[float]:
+        """The log-probability of each ending after its prompt."""
+        tree = TokenTree()
+        paths = [tree.add(prompt + ending[:-1])[len(prompt) - 1 :] for prompt, ending in pairs]
+        row = {node: n for n, node in enumerate(dict.fromkeys(node for path in paths for node in path))}
+        output = self._forward(
+            tree.tokens, tree.positions, tree.mask(), logits_to_keep=self._rows(list(row)), use_cache=False
+        )
+        logprobs = output.logits[0].float().log_softmax(-1).cpu().numpy()
+        return [
+            float(logprobs[[row[node] for node in path], ending].sum(dtype=float))
+            for path, (_, ending) in zip(paths, pairs, strict=True)
+        ]
+
+    def _generate(self, prompts: list[list[int]], seeds: list[int | None]) -> list[list[int]]:
+        """Grow one branch per prompt, a token a step. Each has its own draws, so batching changes no text."""
+        tree = TokenTree()
+        tips = [tree.add(prompt)[-1] for prompt in prompts]
+        mask = tree.mask()
+        output = self._forward(tree.tokens, tree.positions, mask, logits_to_keep=self._rows(tips), use_cache=True)
+        mask = mask[tips]
+        draws = [uniforms(np.arange(self._max_tokens), seed) for seed in seeds]
+        written: list[list[int]] = [[] for _ in prompts]
+        live = list(range(len(prompts)))
+        for step in range(self._max_tokens):
+            logits = output.logits[0].float().cpu()
+            for row, n in enumerate(live):
+                written[n].append(self._sample(logits[row], prompts[n], written[n], draws[n][step]))
+            going = [row for row, n in enumerate(live) if not self._finished(written[n])]
+            if not going or step + 1 == self._max_tokens:
+                break
+            live = [live[row] for row in going]
+            mask = np.hstack([mask[going], np.eye(len(live), dtype=bool)])
+            positions = [len(prompts[n]) + step for n in live]
+            tokens = [written[n][-1] for n in live]
+            output = self._forward(tokens, positions, mask, cache=output.cache, use_cache=True)
+        return written
+
+    def _sample(self, logits: Any, prompt: list[int], written: list[int], draw: float) -> int:
+        if len(written) >= _ECHO - 1:
+            seen, tail = prompt + written, written[1 - _ECHO :]
+            logits[[seen[at] for at in range(_ECHO - 1, len(seen)) if seen[at + 1 - _ECHO : at] == tail]] = -torch.inf
+        top = logits.topk(_TOP_K)
+        odds = (top.values.double() / max(self._temperature, 1e-6)).softmax(-1).numpy()
+        return int(top.indices[choose(odds[None], np.array([draw]))[0]])
+
+    def _finished(self, written: list[int]) -> bool:
+        text = self._decode(written)
+        return (
+            written[-1] in self._ends
+            or "\n" in text.lstrip()
+            or (len(written) > 8 and bool(_SENTENCE_END.search(text)))
+        )
+
+    @torch.inference_mode()
+    def _reads_trees(self, config: Any) -> bool:
+        """Whether branches stay apart. They do not in recurrent or sliding-window layers, so those read one at a time."""
+        layers = set(getattr(config, "layer_types", None) or ())
+        if layers - {"attention", "full_attention"} or (not layers and getattr(config, "sliding_window", None)):
+            return False
+        pairs = [(self._encode(text), self._encode(" day")) for text in ("It was a cold, dark", "It is a very nice")]
+        try:
+            together = self._score(pairs)[1]
+        except (RuntimeError, TypeError, ValueError):
+            return False
+        self._branches = False
+        return abs(together - self._score(pairs[1:])[0]) < (0.01 if self._model.dtype == torch.float32 else 0.25)
+
+
+def _best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any]:
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, NotImplementedError):
+        raise InputError(f"the device {device!r} is not available here. Leave `device` out, or use cpu.") from None
+    # Half precision is slow on most CPUs.
+    dtype = torch.float32 if device == "cpu" else "auto"
+    with loading(name):
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
+    return tokenizer, model.to(device).eval()
+
+
+def _revision(name: str, revision: str | None) -> str | None:
+    """The commit that was loaded. A folder has none."""
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(cached).parent.name if isinstance(cached, str) else None

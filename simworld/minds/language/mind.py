@@ -1,0 +1,120 @@
+"""A mind that turns each request into calls to a language model, and reads their replies."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from simworld.core.draws import seed_for
+from simworld.minds.base import BaseMind, Batch, Context, Reading, Words
+from simworld.minds.language import replies
+from simworld.minds.language.calls import Call
+from simworld.minds.language.dispatch import Dispatcher
+from simworld.minds.language.orders import disagreement, orders_for, uninformative
+from simworld.minds.language.prompts import Prompts
+from simworld.minds.ledger import Json
+from simworld.survey.question import Item
+
+Readout = Literal["words", "logprobs", "stated"]
+_MOST_LETTERS = 20  # servers list no more tokens than this
+
+
+class LanguageMind(BaseMind):
+    def __init__(self, dispatcher: Dispatcher, prompts: Prompts, readout: Readout | None, orders: int | None) -> None:
+        """With no `readout`, the first call finds out whether the model gives log-probs."""
+        self.dispatcher = dispatcher
+        self.prompts = prompts
+        self._readout = readout
+        self._orders = orders
+
+    def probabilities(self, batch: Batch) -> Reading:
+        item = batch.item
+        asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
+        orders = [orders_for(item, self._orders, context.reverse) for context in batch.contexts]
+        kind = self._kind(item, *asked[0], orders[0][0])
+        calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
+        sent = iter(self.dispatcher.send([call for own in calls for call in own]))
+        reading = Reading(np.full((len(batch), len(item.options)), np.nan), kind)
+        for row, (own, (_, profile, _)) in enumerate(zip(orders, asked, strict=True)):
+            keys, raw = zip(*(next(sent) for _ in own), strict=True)
+            details: dict[str, Any] = {"calls": list(keys)}
+            try:
+                reading.probabilities[row] = _average(kind, raw, own, self.prompts.options(item, profile), details)
+            except replies.Unusable as problem:
+                details["error"] = str(problem)
+            reading.details[row] = details
+        return reading
+
+    def text(self, batch: Batch) -> list[Words]:
+        question, calls = batch.question, []
+        for row, (persona, profile) in enumerate(zip(batch.personas.tolist(), batch.profiles, strict=True)):
+            context = batch.contexts[row]
+            values: Json = {"question": self.prompts.question(batch.item, profile, context)}
+            task, opening = "write", ""
+            if batch.stances is not None:
+                stance = batch.stances[row]
+                values["answer"] = question.options[stance] if stance >= 0 else ""
+                values["statement"] = (
+                    question.statements[stance].rstrip(".") if stance >= 0 and question.statements else ""
+                )
+                task = "speak"
+                if self.dispatcher.backend.continues:
+                    opening = self.prompts.render("opening", profile, **values)
+            messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
+            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona)))
+        return [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
+
+    def _kind(self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray) -> Readout:
+        if self._readout != "words" and len(item.options) > _MOST_LETTERS:
+            return "stated"
+        if self._readout is None:
+            ((_, reply),) = self.dispatcher.send([self._call("logprobs", item, persona, profile, context, order)])
+            self._readout = "logprobs" if "logprobs" in reply else "stated"
+        return self._readout
+
+    def _call(
+        self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+    ) -> Call:
+        labels = self.prompts.options(item, profile)
+        options = [labels[n] for n in order]
+        task = self.prompts.render(
+            "letters" if kind == "logprobs" else kind,
+            profile,
+            question=self.prompts.question(item, profile, context),
+            options=options,
+            lettered=list(zip(replies.LETTERS, options, strict=False)),
+        )
+        messages = self.prompts.messages(task, persona, profile, context)
+        if kind != "words":
+            return Call(kind, messages)
+        # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
+        nested = any(a != b and b.startswith(a) for a in options for b in options)
+        endings = tuple(option + '"' * nested for option in options)
+        return Call(kind, messages, self.prompts.render("lead", profile), endings)
+
+
+def _average(
+    kind: str, raw: Sequence[Json], orders: list[np.ndarray], labels: Sequence[str], details: dict[str, Any]
+) -> np.ndarray:
+    """The mean over option orders. One unusable order fails the answer, since the others alone would be biased."""
+    shown = [replies.read(kind, reply, [labels[n] for n in order]) for reply, order in zip(raw, orders, strict=True)]
+    by_position = np.array([each.probabilities for each in shown])
+    by_option = np.take_along_axis(by_position, np.argsort(orders, axis=1), axis=1)
+    if any(each.source == "picked" for each in shown):
+        details["source"] = "picked"
+    if masses := [each.mass for each in shown if each.mass is not None]:
+        details["mass"] = min(masses)
+    if len(orders) > 1:
+        details["by_order"] = by_option.round(6).tolist()
+        details["order_gap"] = disagreement(by_option)
+        details["uninformative"] = uninformative(by_option, by_position)
+    return by_option.mean(axis=0)
+
+
+def _words(call: Call, key: str, reply: Json) -> Words:
+    try:
+        text = replies.read_text(reply)
+    except replies.Unusable as problem:
+        return Words(error=str(problem), call=key)
+    space = " " if call.opening and reply["text"][0].isspace() else ""
+    return Words(call.opening + space + text, call.opening, call=key)

@@ -1,0 +1,129 @@
+"""A run in plain sentences, for the command line and the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from simworld.core.errors import listing
+from simworld.evaluate.base import ALL
+from simworld.store.reader import StoredRun
+
+_SOURCES = {
+    "fit": "fitted to real answers",
+    "words": "the model's probabilities for each option's words",
+    "logprobs": "the model's log-probs for each option's letter",
+    "stated": "probabilities that the model stated",
+    "picked": "single options that the model picked when asked for probabilities",
+    "text": "written by the model",
+    "custom": "from the user's own mind",
+}
+
+
+def counts(run: StoredRun) -> dict[str, int]:
+    answers = run.query("SELECT status, count(*) AS n FROM v_answers WHERE run_id = :run_id GROUP BY 1")
+    others = run.query(
+        "SELECT (SELECT count(*) FROM v_utterances WHERE run_id = :run_id) AS utterances, "
+        "(SELECT coalesce(sum(attempts), 0) FROM v_calls WHERE run_id = :run_id) AS calls"
+    )
+    found = dict.fromkeys(("ok", "failed", "skipped"), 0) | dict(answers.to_numpy()) | others.iloc[0].to_dict()
+    return {"personas": len(run.people), "questions": len(run.questions)} | {k: int(n) for k, n in found.items()}
+
+
+def overview(run: StoredRun, n: dict[str, int]) -> str:
+    text = f"{n['personas']:,} personas gave {n['ok']:,} answers to {_count(n['questions'], 'question')}"
+    text += f" and spoke {n['utterances']:,} times" * bool(n["utterances"])
+    text += f"; {n['failed']:,} failed" + f" and {n['skipped']:,} were skipped" * bool(n["skipped"]) + "."
+    if backend := run.mind.get("backend"):
+        text += f" The model was {backend['model']}, in {_count(n['calls'], 'call')}."
+    if fit := run.mind.get("fit"):
+        used = f" and {_count(len(fit['inputs']), 'other recorded answer')}" * bool(fit["inputs"])
+        text += f" The fit is to {fit['people']:,} people of {fit['name']}, and uses a persona's profile{used}."
+    return text
+
+
+def sources(run: StoredRun) -> str:
+    """How the answers' probabilities were had."""
+    found = run.query("SELECT source, count(*) FROM v_answers WHERE run_id = :run_id AND status = 'ok' GROUP BY 1")
+    parts = [
+        f"{count:,} {', then moved by '.join(_SOURCES.get(each, each) for each in source.split('+'))}"
+        for source, count in found.to_numpy()
+    ]
+    return f"Answers: {'; '.join(parts)}." if parts else "There is no usable answer."
+
+
+def notes(run: StoredRun) -> list[str]:
+    found = [*run.people.notes, *run.mind["notes"]]
+    if run.status != "finished":
+        found.insert(
+            0, f"This run is not finished{f' ({run.cause})' if run.cause else ''}, so its results are partial."
+        )
+    failures = run.query("SELECT purpose, count(*), min(error) FROM v_failures WHERE run_id = :run_id GROUP BY 1")
+    for purpose, count, error in failures.to_numpy():
+        what = _count(count, "answer") if purpose == "answer" else _count(count, "remark")
+        found.append(f"{what} failed and are left out of every score (see v_failures). For example: {error}")
+    flagged = run.query(
+        "SELECT question_id FROM v_answers WHERE run_id = :run_id AND order_gap IS NOT NULL "
+        "GROUP BY 1 HAVING avg(uninformative) >= 0.25"
+    )
+    if len(flagged):
+        found.append(
+            f"Uninformative: on {listing(flagged['question_id'])} a quarter or more of the model's answers follow an "
+            "option's position and not its meaning. Averaging the orders turns that into even shares, or a false "
+            "split between a scale's ends."
+        )
+    return found
+
+
+def findings(scores: pd.DataFrame) -> list[str]:
+    return [*_match(scores), *_drift(scores), *_consistency(scores)]
+
+
+def headline(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows worth a first look: match as means over questions and groups, and drift in the last round."""
+    match = scores["evaluator"] == "match"
+    means = (scores["question"] == ALL) & (scores["group"] == ALL) & ((scores["by"] == "") | (scores["metric"] == "tv"))
+    early = (scores["evaluator"] == "drift") & (scores["round"] < scores["round"].max()).fillna(False)
+    return scores[(~match | means) & ~early]
+
+
+def _match(scores: pd.DataFrame) -> Iterator[str]:
+    means = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] == ALL)]
+    for row in means[means["by"] == ""].itertuples():
+        when = "" if row.arm == "main" else f"After {row.arm}, " if row.round else "Before any talk, "
+        text = (
+            f"{when}{'of' if when else 'Of'} 100 simulated people, about {100 * row.value:.0f} would have to answer "
+            f"differently to match the real ones; a blind guess misses by {100 * row.baseline:.0f}"
+        )
+        text += "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
+        verdict = " That is no better than guessing." * bool(row.value >= row.baseline)
+        yield f"{text}.{verdict} Basis: {row.basis}."
+
+
+def _drift(scores: pd.DataFrame) -> Iterator[str]:
+    changed = scores[(scores["metric"] == "changed") & (scores["item"] == "")]
+    for question, part in list(changed.groupby("question", sort=False))[:5]:
+        last = part[part["round"] == part["round"].max()]
+        arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
+        yield f"On {question}, the share who changed their answer by round {last['round'].max()} is {arms}."
+
+
+def _consistency(scores: pd.DataFrame) -> Iterator[str]:
+    def mean(part: pd.DataFrame, column: str) -> float:
+        return float((part[column] * part["n"]).sum() / part["n"].sum())
+
+    if len(part := scores[scores["metric"] == "order_sensitivity"]):
+        yield f"Changing the order of the options moves the model's answer by {mean(part, 'value'):.2f} TV before averaging."
+    if len(part := scores[scores["metric"] == "speech_agreement"]):
+        yield (
+            f"An entailment model puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
+            f"shuffled speakers would get {mean(part, 'baseline'):.0%}."
+        )
+
+
+def _range(row: Any) -> str:
+    return "" if pd.isna(row.low) or row.arm == "silent" else f" ({row.low:.0%} to {row.high:.0%})"
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,55 @@
+"""Scores laid out for people to read."""
+
+import pandas as pd
+
+from simworld.evaluate.base import ALL
+
+MEANINGS = {
+    "tv": "total variation, the share who would have to answer differently",
+    "js": "Jensen-Shannon divergence, in bits",
+    "wasserstein": "distance along the scale, as a share of it",
+    "ks": "largest gap between the cumulative distributions",
+    "score": "100 is a perfect match and 0 a uniform guess",
+    "text_distance": "cosine distance between mean embeddings",
+    "changed": "share whose answer differs from round 0",
+    "stance_shift": "mean move of the drawn answer, towards the last option",
+    "expected_shift": "the same for the probabilities",
+    "speech_shift": "cosine distance from the speaker's first remark",
+    "speech_similarity": "cosine similarity with the rest of the group",
+    "order_sensitivity": "TV between option orders",
+    "uninformative": "share of answers that follow position, not meaning",
+    "speech_agreement": "share of reasons judged to be on the speaker's side",
+    "form_effect": "share on this form less share on the first",
+}
+
+
+def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """One evaluator's rows as text, and a caption that takes over any column that is the same throughout."""
+
+    def numbers(column: str) -> list[str]:
+        pairs = zip(scores["metric"], scores[column], strict=True)
+        return [
+            "" if pd.isna(value) else f"{value:z.1f}" if metric == "score" else f"{value:z.3f}"
+            for metric, value in pairs
+        ]
+
+    labels = [
+        name for name in ("metric", "question", "item", "option", "by", "group", "arm", "round") if name in scores
+    ]
+    table = scores[labels].astype(object).fillna("").astype(str).reset_index(drop=True)
+    table["value"] = numbers("value")
+    table["95% interval"] = [
+        f"{low} to {high}" if low else "" for low, high in zip(numbers("low"), numbers("high"), strict=True)
+    ]
+    table["baseline"], table["baseline is"] = numbers("baseline"), scores["baseline_name"].to_numpy()
+    table["sampling error"], table["basis"] = numbers("floor"), scores["basis"].to_numpy()
+    caption = []
+    for name in [
+        name for name in table if name not in ("metric", "value", "baseline", "95% interval", "sampling error")
+    ]:
+        if table[name].nunique() == 1:
+            value = table.pop(name).iloc[0]
+            if value not in ("", ALL, "main") and (name, value) != ("round", "0"):
+                caption.append(f"{name.capitalize().removesuffix(' is')}: {value}.")
+    caption += [f"{metric}: {MEANINGS[metric]}." for metric in scores["metric"].unique() if metric in MEANINGS]
+    return table.loc[:, (table != "").any()], " ".join(caption)

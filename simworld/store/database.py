@@ -1,0 +1,117 @@
+"""Opening a run database, and bringing it up to the current schema."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, exc
+
+from simworld.core.errors import InputError, RunStopped
+
+DEFAULT_PATH = "simworld.db"
+REVISIONS = ("0001",)
+_APPLICATION_ID = 0x53494D57  # "SIMW"
+_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+
+
+class Database:
+    """A run database. It holds no connection between calls, so it never needs closing."""
+
+    def __init__(self, path: str | Path = DEFAULT_PATH, create: bool = False) -> None:
+        self.path = Path(path).expanduser().resolve()
+        if not create and not self.path.is_file():
+            raise InputError(f"{path}: there is no such database. Run a study first, or name the database with --db.")
+        self._reader = self._engine("BEGIN")
+        # A plain BEGIN fails at once when another process writes. This one waits its turn.
+        self._writer = self._engine("BEGIN IMMEDIATE", "foreign_keys = ON", "synchronous = NORMAL")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self._revision(create) != REVISIONS[-1]:
+                self._migrate()
+        except (exc.DBAPIError, sqlite3.Error, OSError) as error:
+            cause = getattr(error, "orig", error)
+            raise InputError(f"{path}: cannot be opened as a database ({cause}). Name another with --db.") from None
+
+    def connect(self) -> Connection:
+        """A connection for writing."""
+        return self._writer.connect()
+
+    @contextmanager
+    def writing(self, connection: Connection) -> Iterator[Connection]:
+        try:
+            with connection.begin():
+                yield connection
+        except exc.OperationalError as error:
+            raise RunStopped(f"cannot write to {self.path}: {error.orig}.") from None
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._reader.connect() as connection:
+            return list(connection.exec_driver_sql(sql, parameters).cursor.fetchall())
+
+    def query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> pd.DataFrame:
+        """The result of one SELECT. Nothing run here can change the file."""
+        with self._reader.connect() as connection:
+            driver = connection.connection.driver_connection
+            assert driver
+            # SQLite sets these up with a write of its own, so that has to happen before writes are refused.
+            driver.execute("SELECT * FROM json_each('[]'), json_tree('[]'), pragma_table_info('runs')")
+            driver.set_authorizer(_only_reading)
+            try:
+                cursor = driver.execute(sql, parameters)
+                return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description or ()])
+            except sqlite3.Error as error:
+                hint = " Queries may only read." if "authoriz" in str(error) or "is a view" in str(error) else ""
+                if "no such" in str(error):
+                    views = driver.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
+                    hint = f" The views are {', '.join(name for (name,) in views)}."
+                raise InputError(f"the query failed: {str(error).rstrip('.')}.{hint}") from None
+            finally:
+                driver.set_authorizer(None)
+
+    def _engine(self, begin: str, *pragmas: str) -> Engine:
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+            for pragma in pragmas:
+                connection.execute(f"PRAGMA {pragma}")
+            return connection
+
+        engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
+        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+        return engine
+
+    def _revision(self, may_be_empty: bool) -> str | None:
+        ((owner, tables),) = self.rows(
+            "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
+        )
+        if may_be_empty and not tables:
+            return None
+        if owner != _APPLICATION_ID:
+            raise InputError(
+                f"{self.path}: this is not a simworld database, so it was left alone. Name another with --db."
+            )
+        ((revision,),) = self.rows("SELECT version_num FROM alembic_version")
+        if revision not in REVISIONS:
+            raise InputError(f"{self.path}: a newer simworld wrote this database. Upgrade simworld to open it.")
+        return str(revision)
+
+    def _migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", "simworld.store:migrations")
+        # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
+        with self._engine("BEGIN IMMEDIATE", "journal_mode = WAL").begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+            connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")
+            if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise InputError(f"{self.path}: upgrading would break its links, so it was left as it was.")
+
+
+def _only_reading(action: int, subject: str | None, *_: str | None) -> int:
+    allowed = action in _READING or (action == sqlite3.SQLITE_PRAGMA and subject == "table_info")
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY

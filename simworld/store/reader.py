@@ -1,0 +1,152 @@
+"""Reading one stored run. Evaluators, reports and resume see a run only through this."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError, suggest
+from simworld.store.database import Database
+from simworld.store.records import Answers, Step, Utterance
+from simworld.survey.population import Population
+from simworld.survey.question import Item, Question, Questions
+from simworld.survey.shares import Shares
+from simworld.survey.survey import Survey
+
+_STEP = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
+
+
+class StoredRun:
+    def __init__(self, database: Database, run_id: str = "latest") -> None:
+        """`run_id` is an id, a run's name or "latest". A name gives the newest run that has it."""
+        self.database = database
+        found = database.rows(
+            "SELECT key, id, name, seed, created_at, study, mind, versions FROM runs "
+            "WHERE ? IN (id, name, 'latest') ORDER BY id = ? DESC, key DESC LIMIT 1",
+            run_id,
+            run_id,
+        )
+        if not found:
+            ids = [id for (id,) in database.rows("SELECT id FROM runs ORDER BY key DESC")]
+            raise InputError(f"{database.path}: there is no run {run_id!r}. {suggest(run_id, ids)}")
+        self._key, self.id, self.name, self.seed, self.created_at, *documents = found[0]
+        self.study, self.mind, self.versions = map(json.loads, documents)
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r}, {self.name!r}, {self.status})"
+
+    @property
+    def status(self) -> str:
+        return str(self.database.rows("SELECT status FROM runs WHERE key = ?", self._key)[0][0])
+
+    @property
+    def cause(self) -> str | None:
+        """Why the run stopped, if it did."""
+        return self.database.rows("SELECT cause FROM runs WHERE key = ?", self._key)[0][0]
+
+    @cached_property
+    def questions(self) -> Questions:
+        return Questions(Question.model_validate(each) for each in self.study["questions"])
+
+    @cached_property
+    def people(self) -> Population:
+        data = self.file("population")
+        assert data
+        return Survey.from_bytes(data).people
+
+    @cached_property
+    def fit(self) -> Survey | None:
+        """The real answers that the mind was fitted to."""
+        data = self.file("fit")
+        return Survey.from_bytes(data) if data else None
+
+    @cached_property
+    def comparison(self) -> Survey | Shares | None:
+        """The real data that the run was to be compared with."""
+        if data := self.file("comparison"):
+            return Survey.from_bytes(data)
+        data = self.file("shares")
+        return Shares.from_bytes(data) if data else None
+
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        """An edge runs from a speaker to someone who hears them."""
+        graph = nx.DiGraph()
+        graph.add_nodes_from(range(len(self.people)))
+        graph.add_weighted_edges_from(
+            self.database.rows("SELECT speaker, listener, weight FROM edges WHERE run = ?", self._key)
+        )
+        return graph
+
+    @property
+    def steps(self) -> list[Step]:
+        """The arms, replicates and rounds that have been started, in the order run."""
+        rows = self.database.rows("SELECT arm, replicate, round FROM steps WHERE run = ? ORDER BY key", self._key)
+        return [Step(*row) for row in rows]
+
+    def file(self, name: str) -> bytes | None:
+        rows = self.database.rows("SELECT data FROM files WHERE run = ? AND name = ?", self._key, name)
+        return rows[0][0] if rows else None
+
+    def answers(self, **where: Any) -> pd.DataFrame:
+        """Rows of `v_answers`, narrowed by any of its columns: `answers(arm="debate", round=2)`."""
+        return self._view("v_answers", where, "arm, replicate, round, persona_id, question_id, item")
+
+    def probabilities(self, **where: Any) -> pd.DataFrame:
+        return self._view("v_probabilities", where, "arm, replicate, round, persona_id, question_id, item, position")
+
+    def utterances(self, **where: Any) -> pd.DataFrame:
+        return self._view("v_utterances", where, "arm, replicate, round, question_id, turn, persona_id")
+
+    def heard(self, **where: Any) -> pd.DataFrame:
+        return self._view("v_heard", where, "arm, replicate, round, turn, listener_id, utterance_id")
+
+    def personas(self) -> pd.DataFrame:
+        """One row per persona, with a column for each profile and extra field."""
+        people = self.people
+        ids = pd.DataFrame({"persona_id": range(len(people)), "source_id": people.source_ids, "weight": people.weights})
+        return ids.merge(people.profiles.join(people.extra), left_index=True, right_index=True, suffixes=("", "_field"))
+
+    def query(self, sql: str, **parameters: Any) -> pd.DataFrame:
+        """A read-only query, in which `:run_id` stands for this run."""
+        return self.database.query(sql, {"run_id": self.id, **parameters})
+
+    def columns(self, item: Item, step: Step) -> Answers:
+        """The stored answers to one item in one step, as arrays."""
+        rows = self.database.rows(
+            "SELECT persona, status, coalesce(choice, -1), value, probabilities, source, text, details FROM answers "
+            f"WHERE step = ({_STEP}) AND item = (SELECT key FROM items WHERE (run, question_id, item) = (?, ?, ?)) "
+            "ORDER BY persona",
+            *(self._key, *step, self._key, item.question.id, item.name),
+        )
+        personas, status, choices, values, arrays, sources, texts, details = (
+            zip(*rows, strict=True) if rows else [()] * 8
+        )
+        codes, distinct = pd.factorize(np.array(arrays, object))
+        table = np.array([*json.loads(f"[{','.join(distinct)}]"), [np.nan] * len(item.options)], float)
+        return Answers(
+            np.array(personas, int),
+            np.array(status, np.int8),
+            np.array(choices, np.int16),
+            np.array(values, float),
+            table[codes],
+            np.array(sources, object),
+            np.array(texts, object),
+            {row: json.loads(each) for row, each in enumerate(details) if each},
+        )
+
+    def spoken(self, step: Step, question_id: str, turn: int) -> list[Utterance]:
+        """The speeches stored for one turn, failed ones too."""
+        sql = f"SELECT {', '.join(Utterance._fields)} FROM utterances WHERE step = ({_STEP}) AND question_id = ? AND turn = ?"
+        return [Utterance(*row) for row in self.database.rows(sql, self._key, *step, question_id, turn)]
+
+    def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:
+        columns = [name for (name,) in self.database.rows("SELECT name FROM pragma_table_info(?)", view)]
+        if strays := where.keys() - columns:
+            raise InputError(f"{view} has no column {min(strays)!r}. {suggest(min(strays), columns)}")
+        tests = "".join(f" AND {name} = :{name}" for name in where)
+        values = {name: value.item() if isinstance(value, np.generic) else value for name, value in where.items()}
+        return self.query(f"SELECT * FROM {view} WHERE run_id = :run_id{tests} ORDER BY {order}", **values)

@@ -1,0 +1,53 @@
+"""What goes into the store and comes back out."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+OK, FAILED, SKIPPED = 0, 1, 2
+
+
+class Step(NamedTuple):
+    arm: str = "main"
+    replicate: int = 0
+    round: int = 0
+
+
+@dataclass
+class Answers:
+    """Some personas' answers to one item, as columns."""
+
+    personas: np.ndarray
+    status: np.ndarray
+    choices: np.ndarray  # option positions, -1 for none
+    values: np.ndarray  # NaN for none
+    probabilities: np.ndarray  # a row of NaN for none
+    sources: np.ndarray  # strings, or None
+    texts: np.ndarray  # strings, or None where the answer is an option's label
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)  # by row
+
+    @classmethod
+    def empty(cls, personas: np.ndarray, options: int, status: int) -> "Answers":
+        count = len(personas)
+        return cls(
+            personas,
+            np.full(count, status, np.int8),
+            np.full(count, -1, np.int16),
+            np.full(count, np.nan),
+            np.full((count, options), np.nan),
+            np.full(count, None, object),
+            np.full(count, None, object),
+        )
+
+
+class Utterance(NamedTuple):
+    id: str
+    question_id: str
+    turn: int
+    persona: int
+    stance: str | None
+    text: str | None
+    opening: str
+    error: str | None
+    call: str | None

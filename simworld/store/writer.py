@@ -1,0 +1,206 @@
+"""Writing one run. Every method commits, so whatever was paid for survives a crash."""
+
+import json
+import platform
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from itertools import repeat
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from simworld.core.draws import DRAW_VERSION
+from simworld.minds.base import Account
+from simworld.minds.ledger import Json
+from simworld.store.database import Database
+from simworld.store.records import Answers, Step, Utterance
+from simworld.survey.population import Population, records
+from simworld.survey.question import Item, Questions
+
+_PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core", "torch", "transformers")
+
+
+class RunWriter:
+    """Also the run's `Ledger`. It can be handed to a mind before `begin` or `reopen` gives it a run."""
+
+    run_id: str
+
+    def begin(
+        self,
+        database: Database,
+        study: Json,
+        people: Population,
+        questions: Questions,
+        graph: nx.Graph | None,
+        account: Account,
+        files: Mapping[str, bytes],
+    ) -> None:
+        self._open(database, "r" + secrets.token_hex(4)[1:])  # the letter keeps spreadsheets from reading a number
+        mind = account.settings | {"basis": account.basis, "notes": account.notes, "files": list(account.files)}
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        row = (self.run_id, study["name"], study["seed"], created, _json(study), _json(mind), _json(_versions()))
+        with self._writing() as db:
+            run = db.exec_driver_sql(
+                "INSERT INTO runs VALUES (NULL, ?, ?, 'running', ?, ?, ?, ?, ?, NULL)", row
+            ).lastrowid
+            self._insert("files", [(run, *file) for file in {**files, **account.files}.items()])
+            about = people.source_ids.tolist(), people.weights.tolist(), _rows(people.profiles), _rows(people.extra)
+            self._insert("personas", zip(repeat(run), range(len(people)), *about))
+            if graph is not None:
+                ties = graph.to_directed(as_view=True).edges(data="weight", default=1.0)
+                self._insert("edges", ((run, speaker, listener, float(weight)) for speaker, listener, weight in ties))
+            for position, question in enumerate(questions):
+                for item in question.items():
+                    described = (position, question.type, question.text, account.basis.get(question.id))
+                    sql = "INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+                    key = db.exec_driver_sql(sql, (run, question.id, item.name, *described)).lastrowid
+                    self._insert("options", ((key, *option) for option in enumerate(item.options)))
+        self._load_keys()
+
+    def reopen(self, database: Database, run_id: str) -> None:
+        self._open(database, run_id)
+        self._load_keys()
+        self.set_status("running")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def set_status(self, status: str, cause: str | None = None) -> None:
+        with self._writing() as db:
+            db.exec_driver_sql("UPDATE runs SET status = ?, cause = ? WHERE key = ?", (status, cause, self._run))
+
+    def answers(self, step: Step, batches: Iterable[tuple[Item, Answers]]) -> None:
+        """One transaction, so that no persona is ever stored with only some of a question's items."""
+        key = self._step(step)
+        with self._writing():
+            for item, answers in batches:
+                details: list[str | None] = [None] * len(answers.personas)
+                for row, each in answers.details.items():
+                    details[row] = _json(each)
+                columns = (
+                    answers.personas.tolist(),
+                    answers.status.tolist(),
+                    repeat(0),
+                    np.where(answers.choices < 0, None, answers.choices.astype(object)).tolist(),
+                    answers.values.tolist(),  # SQLite stores NaN as NULL
+                    answers.texts.tolist(),
+                    answers.sources.tolist(),
+                    _arrays(answers.probabilities),
+                    details,
+                )
+                self._insert("answers", zip(repeat(key), repeat(self._items[item.question.id, item.name]), *columns))
+
+    def utterances(self, step: Step, utterances: Iterable[Utterance]) -> None:
+        key = self._step(step)
+        with self._writing():
+            self._insert("utterances", ((key, *each) for each in utterances))
+
+    def heard(self, step: Step, turn: int, pairs: Iterable[tuple[int, str]]) -> None:
+        """Pairs of listener and utterance id. A resumed run may repeat those already stored."""
+        key = self._step(step)
+        with self._writing():
+            self._insert("heard", ((key, turn, *pair) for pair in pairs), "OR IGNORE")
+
+    def states(self, step: Step, states: Mapping[int, Json]) -> None:
+        key = self._step(step)
+        with self._writing():
+            self._insert("states", ((key, persona, _json(state)) for persona, state in states.items()), "OR IGNORE")
+
+    def replies(self, keys: Sequence[str]) -> dict[str, Json]:
+        sql = (
+            "SELECT id, reply FROM calls WHERE run = ? AND reply IS NOT NULL AND id IN (SELECT value FROM json_each(?))"
+        )
+        with self._writing() as db:
+            return {key: json.loads(reply) for key, reply in db.exec_driver_sql(sql, (self._run, json.dumps(keys)))}
+
+    def reserve(self, prompts: Mapping[str, Json]) -> None:
+        sql = "INSERT INTO calls VALUES (?, ?, ?, NULL, 1) ON CONFLICT (run, id) DO UPDATE SET attempts = attempts + 1"
+        with self._writing() as db:
+            db.exec_driver_sql(sql, [(self._run, key, _json(prompt)) for key, prompt in prompts.items()])
+        self._attempts += len(prompts)
+
+    def keep(self, replies: Mapping[str, Json]) -> None:
+        with self._writing() as db:
+            rows = [(_json(reply), self._run, key) for key, reply in replies.items()]
+            db.exec_driver_sql("UPDATE calls SET reply = ? WHERE run = ? AND id = ?", rows)
+
+    def attempts(self) -> int:
+        return self._attempts
+
+    def _open(self, database: Database, run_id: str) -> None:
+        self.database, self.run_id = database, run_id
+        self._connection = database.connect()
+        self._steps: dict[Step, int] = {}
+
+    def _load_keys(self) -> None:
+        rows = self.database.rows
+        ((self._run,),) = rows("SELECT key FROM runs WHERE id = ?", self.run_id)
+        items = rows("SELECT question_id, item, key FROM items WHERE run = ?", self._run)
+        self._items = {(question, name): key for question, name, key in items}
+        self._attempts = int(rows("SELECT total(attempts) FROM calls WHERE run = ?", self._run)[0][0])
+
+    def _writing(self) -> Any:
+        return self.database.writing(self._connection)
+
+    def _step(self, step: Step) -> int:
+        if step not in self._steps:
+            with self._writing() as db:
+                db.exec_driver_sql("INSERT OR IGNORE INTO steps VALUES (NULL, ?, ?, ?, ?)", (self._run, *step))
+                sql = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
+                self._steps[step] = db.exec_driver_sql(sql, (self._run, *step)).scalar_one()
+        return self._steps[step]
+
+    def _insert(self, table: str, rows: Iterable[tuple[Any, ...]], conflict: str = "") -> None:
+        if batch := list(rows):
+            self._connection.exec_driver_sql(
+                f"INSERT {conflict} INTO {table} VALUES ({','.join('?' * len(batch[0]))})", batch
+            )
+
+
+def add_file(database: Database, run_id: str, name: str, data: bytes) -> None:
+    """Keep something that was worked out from a finished run."""
+    with database.connect() as connection, database.writing(connection):
+        connection.exec_driver_sql(
+            "INSERT OR REPLACE INTO files SELECT key, ?, ? FROM runs WHERE id = ?", (name, data, run_id)
+        )
+
+
+def _json(value: Any) -> str:
+    text = json.dumps(
+        value, ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
+    )
+    return text.encode(errors="replace").decode()  # SQLite refuses half of a surrogate pair, which a server can send
+
+
+def _rows(frame: pd.DataFrame) -> list[str]:
+    """Each row as JSON. Profiles repeat, so each distinct one is written out once."""
+    if not frame.shape[1]:
+        return ["{}"] * len(frame)
+    codes, _ = pd.factorize(pd.util.hash_pandas_object(frame, index=False))
+    first = np.unique(codes, return_index=True)[1]
+    return np.array([_json(row) for row in records(frame.iloc[first])], object)[codes].tolist()
+
+
+def _arrays(probabilities: np.ndarray) -> list[str | None]:
+    """Each row as a JSON array, or None for a row of NaN."""
+    if not probabilities.size:
+        return [None] * len(probabilities)
+    codes, distinct = pd.factorize(
+        np.ascontiguousarray(probabilities).view(f"V{probabilities[0].nbytes}").ravel().astype(object)
+    )
+    rows = np.frombuffer(b"".join(distinct)).reshape(len(distinct), -1).tolist()
+    return np.array([None if row[0] != row[0] else str(row).replace(" ", "") for row in rows], object)[codes].tolist()
+
+
+def _versions() -> Json:
+    found: Json = {"python": platform.python_version(), "draws": DRAW_VERSION}
+    for package in _PACKAGES:
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            found[package] = None
+    return found

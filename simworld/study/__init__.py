@@ -1,0 +1,1 @@
+"""What a user drives: worlds, runs and study files."""

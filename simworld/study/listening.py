@@ -1,0 +1,109 @@
+"""Whether a mind listens: does hearing a side move it towards that side, and is it the reasons that do it?"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from simworld.core.documents import Document, Spec
+from simworld.core.errors import InputError
+from simworld.core.intervals import clustered_share
+from simworld.core.metrics import total_variation
+from simworld.minds.base import Assignment, BaseMind, Batch, Context, Remark
+from simworld.minds.language.prompts import Prompts
+from simworld.minds.ledger import MemoryLedger
+from simworld.study.progress import progress_bar
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions, Text
+from simworld.world.answering import answer
+
+TOPICS = Path(__file__).with_name("topics.yaml")
+Reasons = Annotated[tuple[Text, ...], Field(min_length=1)]
+
+
+class Topic(Spec):
+    text: Text
+    options: Annotated[tuple[Text, ...], Field(min_length=2)]
+    first: Reasons  # for the first option, each written to follow "because"
+    last: Reasons
+
+
+class Topics(Spec):
+    listeners: Annotated[tuple[dict[str, str], ...], Field(min_length=1)]
+    small_talk: Annotated[tuple[Text, ...], Field(min_length=4)]
+    topics: Annotated[tuple[Topic, ...], Field(min_length=1)]
+
+
+def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool | None = None) -> pd.DataFrame:
+    """One row per kind of talk. For each topic a listener hears talk for one end of the scale, then for the other.
+
+    `right_way` is the share of topics on which it ends nearer the side that it heard, `gap` the mean distance
+    between the two on a scale of 0 to 1, and `movement` the mean TV from its answer with nothing heard.
+    """
+    file = Document(Path(topics)).parse(Topics)
+    people = Population.of(file.listeners)
+    questions = [
+        Question.checked(id=str(n), text=t.text, options=t.options, ordered=True) for n, t in enumerate(file.topics)
+    ]
+    ready = mind.prepare(Assignment(people, Questions(questions), MemoryLedger(), talks=True))
+    prompts = Prompts(getattr(mind, "templates", {}), "en", "")
+    rows = []
+    with progress_bar(len(questions), progress) as bar:
+        for n, (topic, question) in enumerate(zip(file.topics, questions, strict=True)):
+            bar.stage(topic.text)
+            talk = _talk(topic, np.roll(file.small_talk, -n).tolist(), prompts)
+            contexts = [Context(), *(_heard(texts, len(people)) for sides in talk.values() for texts in sides)]
+            batch = Batch(question.items()[0], people, np.full(len(contexts), n % len(people)), contexts)
+            ((item, answers),) = answer(ready, batch)
+            blank, heard = answers.probabilities[0], answers.probabilities[1:].reshape(len(talk), 2, -1)
+            for kind, pair in zip(talk, heard, strict=True):
+                gap = (pair[1] - pair[0]) @ np.nan_to_num(item.values, nan=0.5)
+                rows.append({"heard": kind, "gap": gap, "movement": total_variation(pair, blank).mean()})
+            bar.advance(1)
+    results = pd.DataFrame(rows).dropna()
+    if results.empty:
+        raise InputError(f"the model gave no usable answer: {answers.details.get(0, {}).get('error')}")
+    return pd.DataFrame([_summary(kind, part) for kind, part in results.groupby("heard", sort=False)])
+
+
+def verdict(results: pd.DataFrame) -> str:
+    row: Mapping[str, Any] = results.set_index("heard").to_dict("index")
+    if not {"arguments", "reasons alone", "bare assertion"} <= row.keys():
+        return "Too many answers failed to tell."
+    if row["arguments"]["right_way"] < 0.8:
+        return "This model does not listen: arguments move it the right way on under 80% of topics."
+    text = "This model listens: arguments move it the right way on at least 80% of topics."
+    if row["bare assertion"]["gap"] > 2 * row["reasons alone"]["gap"]:
+        text += (
+            " It is largely a parrot, though: a bare assertion moves it more than twice as far as reasons alone, so "
+            "read its opinion change as conformity more than persuasion."
+        )
+    return text
+
+
+def _talk(topic: Topic, small_talk: list[str], prompts: Prompts) -> dict[str, list[Sequence[str]]]:
+    """Each kind of talk, for the first option and for the last. Arguments open as a persona's speech does."""
+    sides = [(topic.options[0], topic.first), (topic.options[-1], topic.last)]
+    openings = [prompts.render("opening", {}, question=topic.text, answer=option, statement="") for option, _ in sides]
+    return {
+        "arguments": [
+            [f"{opening} {r}." for r in reasons] for opening, (_, reasons) in zip(openings, sides, strict=True)
+        ],
+        "reasons alone": [[f"{r[0].upper()}{r[1:]}." for r in reasons] for _, reasons in sides],
+        "bare assertion": [[f'My answer is "{option}".'] * len(reasons) for option, reasons in sides],
+        "off-topic": [small_talk[:2], small_talk[2:4]],
+    }
+
+
+def _heard(texts: Sequence[str], first_speaker: int) -> Context:
+    return Context(tuple(Remark(str(n), n, 1, text) for n, text in enumerate(texts, first_speaker)))
+
+
+def _summary(kind: str, part: pd.DataFrame) -> dict[str, Any]:
+    right = (part["gap"] > 1e-6).to_numpy(float)
+    share, low, high = clustered_share(right, np.ones(len(part)), np.arange(len(part)))
+    means = part[["gap", "movement"]].mean().to_dict()
+    return {"heard": kind, "topics": len(part), "right_way": share, "low": low, "high": high, "chance": 0.5, **means}

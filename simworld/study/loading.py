@@ -1,0 +1,196 @@
+"""Running a study file, through the same `World` that a script uses."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from simworld.core import plugins
+from simworld.core.documents import Document
+from simworld.core.errors import InputError
+from simworld.core.text import fold, lookup, require
+from simworld.evaluate.match import DistributionMatch
+from simworld.evaluate.real import reference
+from simworld.minds.base import BaseMind
+from simworld.minds.mind import Mind
+from simworld.store.database import DEFAULT_PATH
+from simworld.study.run import Run
+from simworld.study.spec import PersonasFile, SourceSpec, StudySpec
+from simworld.study.world import World
+from simworld.survey.datasets import DATASETS
+from simworld.survey.loading import read_survey, with_labels
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+from simworld.survey.shares import Shares, read_shares
+from simworld.survey.spec import QuestionSpec
+from simworld.survey.survey import Survey
+from simworld.survey.tables.read import read_table
+from simworld.world import graphs
+
+
+def run_study(
+    path: str | Path, db: str | Path = DEFAULT_PATH, *, batch_size: int | None = None, progress: bool | None = None
+) -> Run:
+    study = _Study(Path(path))
+    spec, document = study.spec, study.document
+    people, mind = study.people(), study.mind()
+    questions, comparison = study.questions(people, mind), study.comparison()
+    if comparison is not None:
+        with document.at("compare_with"):
+            reference(comparison, people).check(questions)
+    for number, each in enumerate(spec.evaluate):
+        with document.at("evaluate", number):
+            evaluator = plugins.build("evaluator", *_typed(each))
+            if isinstance(evaluator, DistributionMatch):
+                if comparison is None:
+                    raise InputError("`match` needs real data. Add `compare_with`.")
+                reference(comparison, people, evaluator.by)
+    graph, deliberation = None, None
+    if spec.deliberation:
+        shape = spec.deliberation.graph
+        graph = graphs.groups(shape.size) if shape.kind == "groups" else graphs.complete()
+        deliberation = spec.deliberation.model_dump(exclude={"graph"})
+    setting = spec.model_dump(include={"seed", "language", "context"})
+    world = World(people, mind, graph=graph, db=db, batch_size=batch_size, progress=progress, **setting)
+    with document.at():
+        plan = world.plan(
+            questions,
+            name=spec.name or document.path.stem,
+            deliberation=deliberation,
+            mind=dict([_typed(spec.mind.plugin)]) if spec.mind.plugin else None,
+            evaluate=[dict([_typed(each)]) for each in spec.evaluate],
+            source=document.data,
+            **spec.model_dump(include={"replicates", "recall", "forms"}),
+        )
+        return world.run(plan, comparison)
+
+
+class _Study:
+    def __init__(self, path: Path) -> None:
+        self.document = Document(path)
+        self.spec = self.document.parse(StudySpec)
+        self._surveys: dict[object, Survey] = {}
+
+    def people(self) -> Population:
+        spec, seed, at = self.spec.population, self.spec.seed, self.document.at
+        if spec.survey or spec.dataset:
+            people = self._survey(spec, "population").people
+        else:
+            with at("population", "margins" if spec.margins is not None else "personas"):
+                made = spec.margins is not None
+                people = Population.from_margins(spec.margins or {}, spec.size or 0, seed) if made else self._personas()
+            with at("population", "where"):
+                people = people.where(spec.where) if spec.where else people
+        with at("population", "rake"):
+            people = people.rake(spec.rake, spec.trim) if spec.rake else people
+        if spec.quota and spec.size:
+            with at("population", "quota"):
+                return people.quota(spec.quota, spec.size, seed)
+        return people.sample(spec.size, seed) if spec.size and not spec.margins else people
+
+    def mind(self) -> BaseMind:
+        spec = self.spec.mind
+        fit = self._survey(spec.fit, "mind", "fit") if spec.fit else None
+        with self.document.at("mind"):
+            if spec.plugin:
+                if spec.model_fields_set != {"plugin"}:
+                    raise InputError("a `plugin` takes its settings under its own name, and no other keys beside it.")
+                return plugins.build("mind", *_typed(spec.plugin))
+            settings = spec.model_dump(exclude={"fit", "templates", "plugin", "coherent"}, exclude_unset=True)
+            if (
+                spec.model
+                and spec.model.startswith("hf:")
+                and (folder := self.document.beside(spec.model[3:])).is_dir()
+            ):
+                settings["model"] = f"hf:{folder.resolve()}"
+            return Mind(fit, templates=self.document.beside(spec.templates) if spec.templates else None, **settings)
+
+    def questions(self, people: Population, mind: BaseMind) -> Questions:
+        """An id names a question of the population's survey, or else of the fit's."""
+        sources = [people.questions, *([mind.fit.questions] if isinstance(mind, Mind) and mind.fit else [])]
+        if self.spec.questions is None:
+            if not any(sources):
+                raise InputError(
+                    f"{self.document.where('questions')}: list the questions, since there is no survey's to ask."
+                )
+            return next(filter(None, sources))
+        asked: dict[str, Question] = {}
+        written: dict[str, QuestionSpec] = {}
+        for number, entry in enumerate(self.spec.questions):
+            specs = [] if isinstance(entry, str) else self._written(number)
+            with self.document.at("questions", number):
+                new = [with_labels(each.question(), written) for each in specs] or _named(entry, sources)
+                for question in new:
+                    if fold(question.id) in asked:
+                        raise InputError(f"duplicate question id {question.id!r}. Give each question its own id.")
+                    asked[fold(question.id)] = question
+            written |= {each.id: each for each in specs}
+        return Questions(asked.values())
+
+    def comparison(self) -> Survey | Shares | None:
+        spec = self.spec.compare_with
+        if spec and spec.survey:
+            path = self.document.beside(spec.survey)
+            with self.document.at("compare_with"):
+                if _holds_shares(path):
+                    return read_shares(path)
+        return self._survey(spec, "compare_with") if spec else None
+
+    def _written(self, number: int) -> list[QuestionSpec]:
+        listed = isinstance(self.document.data[lookup("questions", self.document.data) or ""], list)
+        return self.document.parse(QuestionSpec, ("questions", number) if listed else ("questions",)).expanded()
+
+    def _personas(self) -> Population:
+        written = self.spec.population.personas
+        if not isinstance(written, str):
+            return Population.of(PersonasFile.checked(personas=written).personas)
+        path = self.document.beside(written)
+        if path.suffix.lower() in (".yaml", ".yml"):
+            return Population.of(Document(path).parse(PersonasFile).personas)
+        cells = pd.DataFrame({name: column.cells() for name, column in read_table(path).columns.items()})
+        return Population.of(cells.where(cells != "").to_dict("records"))
+
+    def _survey(self, spec: SourceSpec, *place: str) -> Survey:
+        with self.document.at(*place):
+            key = self.document.beside(spec.survey) if spec.survey else require(spec.dataset, DATASETS, "dataset")
+            if key not in self._surveys:
+                self._surveys[key] = read_survey(key) if isinstance(key, Path) else DATASETS[key]()
+            survey = self._surveys[key]
+            if spec.half:
+                survey = survey.split(0.5, self.spec.seed)[spec.half == "second"]
+        with self.document.at(*place, "where"):
+            return replace(survey, people=survey.people.where(spec.where)) if spec.where else survey
+
+
+def _named(name: str, sources: list[Questions]) -> list[Question]:
+    """The question with this id, or every question in the block or grid of this name."""
+    for questions in sources:
+        if found := lookup(name, questions.ids):
+            return [questions[found]]
+        if block := [question for question in questions if fold(question.block or "") == fold(name)]:
+            return block
+    return [Questions({q.id: q for questions in sources for q in questions}.values())[name]]
+
+
+def _holds_shares(path: Path) -> bool:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return lookup("shares", Document(path).data) is not None
+    return lookup("share", read_table(path, expected=("question", "option", "share")).columns) is not None
+
+
+def _typed(plugin: dict[str, dict[str, Any]]) -> tuple[str, dict[str, Any]]:
+    """A plug-in's name and settings. No spec gives these their types, so numbers, true and false are read here."""
+    ((name, settings),) = plugin.items()
+    scalar: TypeAdapter[Any] = TypeAdapter(bool | int | float)
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            return [convert(v) for v in value] if isinstance(value, list) else {k: convert(v) for k, v in value.items()}
+        try:
+            return scalar.validate_json(str(value).lower(), strict=True)
+        except ValueError:
+            return value
+
+    return name, convert(settings)

@@ -1,0 +1,1 @@
+"""Real people: questions, populations, weights, file readers and example data."""

@@ -1,0 +1,50 @@
+"""Conditions on profiles and answers, for filters and skip logic."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator
+
+from simworld.core.errors import InputError
+from simworld.core.text import as_text, require
+
+
+def _as_wanted(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        bounds = {str(key).lower(): bound for key, bound in value.items()}
+        if not bounds or not bounds.keys() <= {"min", "max"}:
+            raise ValueError("a range takes `min`, `max` or both.")
+        return {key: float(bound) for key, bound in bounds.items()}
+    many = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(as_text(each) for each in (value if many else [value]))
+
+
+def _not_empty(condition: dict[str, Any]) -> dict[str, Any]:
+    if not condition:
+        raise ValueError("a condition needs a name and its values, such as {party: Democrat}.")
+    return condition
+
+
+# A name's wanted labels, any of which will do, or a numeric range.
+Wanted = Annotated[tuple[str, ...] | dict[str, float], BeforeValidator(_as_wanted)]
+# Every name in a condition must hold.
+Condition = Annotated[dict[str, Wanted], AfterValidator(_not_empty)]
+
+
+def holds(name: str, values: pd.Series, wanted: Any, labels: Sequence[str] | None = None) -> np.ndarray:
+    """Which values are wanted. Asking for something outside `labels` is an error, since it is usually a typo."""
+    wanted = _as_wanted(wanted)
+    if isinstance(wanted, dict):
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        if (strays := values[numbers.isna() & values.notna()]).size:
+            raise InputError(f"{name} holds labels such as {strays.iloc[0]!r}, so list the wanted ones, not a range.")
+        return numbers.between(wanted.get("min", -np.inf), wanted.get("max", np.inf)).to_numpy(bool)
+    if pd.api.types.is_float_dtype(values):
+        numbers = pd.to_numeric(pd.Series(wanted), errors="coerce")
+        if numbers.isna().any():
+            raise InputError(f"{name} is a number, so give numbers or a range such as {{min: 1}}.")
+        return values.isin(numbers).to_numpy(bool)
+    known = list(values.cat.categories) if labels is None else labels
+    return values.isin([require(label, known, "value", name) for label in wanted]).to_numpy(bool)

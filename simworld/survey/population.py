@@ -1,0 +1,186 @@
+"""The people who take part."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.draws import uniforms
+from simworld.core.errors import InputError
+from simworld.core.metrics import effective_size
+from simworld.core.text import as_text, fold, lookup, require
+from simworld.survey import weighting
+from simworld.survey.conditions import holds
+from simworld.survey.question import MAX_TEXT, Item, Questions
+
+MAX_SIZE = 10_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Population:
+    """Weighted people, held as columns. A persona's id is its row number."""
+
+    profiles: pd.DataFrame  # categorical columns: what a persona knows of itself
+    weights: np.ndarray
+    source_ids: np.ndarray
+    extra: pd.DataFrame  # categorical columns for grouping, never shown to a mind
+    bands: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for profile fields that were numbers
+    questions: Questions = field(default_factory=Questions)  # those with recorded answers
+    # By item key: option positions with -1 for missing, numbers with NaN, or texts with "".
+    recorded: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # how these people were chosen or weighted
+
+    @classmethod
+    def of(cls, personas: Iterable[Mapping[str, Any]]) -> "Population":
+        """Written personas. The keys `id` and `weight` are the persona's id and weight; the rest is its profile."""
+        spelling: dict[str, str] = {"id": "id", "weight": "weight"}
+        rows = [
+            {spelling.setdefault(fold(key), key): as_text(value) for key, value in each.items() if not pd.isna(value)}
+            for each in personas
+        ]
+        if not rows:
+            raise InputError("there are no personas. Write at least one, such as {age: 34, party: Democrat}.")
+        if long := [n for n, row in enumerate(rows, 1) if any(len(value) > MAX_TEXT for value in row.values())]:
+            raise InputError(f"persona {long[0]} has a value longer than the limit of {MAX_TEXT:,} characters.")
+        ids = pd.Series([row.pop("id", str(number)) for number, row in enumerate(rows, 1)], dtype=object)
+        if ids.duplicated().any():
+            raise InputError(f"duplicate persona id {ids[ids.duplicated()].iloc[0]!r}. Give each persona its own.")
+        typed = [row.pop("weight", "1") for row in rows]
+        weights = pd.to_numeric(pd.Series(typed), errors="coerce").to_numpy(float)
+        if (bad := np.flatnonzero(~((weights > 0) & np.isfinite(weights)))).size:
+            raise InputError(
+                f"persona {bad[0] + 1} has the weight {typed[bad[0]]!r}. `weight` is its survey weight, a number above 0."
+            )
+        profiles = pd.DataFrame(rows, index=ids.index).apply(_one_spelling)
+        return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index))
+
+    @classmethod
+    def from_margins(cls, margins: weighting.Margins, size: int, seed: int = 0) -> "Population":
+        """Invented people who meet each margin to the nearest person. The fields are independent of each other."""
+        rows = np.arange(_checked_size(size))
+        columns = {}
+        for name, shares in weighting.as_shares(margins).items():
+            codes = np.repeat(np.arange(len(shares)), weighting.apportion(shares.to_numpy(), size))
+            order = np.argsort(uniforms(rows, seed, "margins", name))
+            columns[name] = pd.Categorical.from_codes(codes[order], list(shares.index))
+        note = "The personas were made from margins alone, so their profile fields are unrelated to each other."
+        ids = (rows + 1).astype(str).astype(object)
+        return cls(pd.DataFrame(columns), np.ones(size), ids, pd.DataFrame(index=range(size)), notes=(note,))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __repr__(self) -> str:
+        return f"Population({len(self):,} people; profile: {', '.join(self.profiles)})"
+
+    @property
+    def effective_size(self) -> float:
+        """How many equally weighted people these are worth."""
+        return effective_size(self.weights)
+
+    @property
+    def fields(self) -> list[str]:
+        """The columns that people can be grouped by."""
+        return [*self.profiles, *self.extra]
+
+    def column(self, name: str) -> pd.Series:
+        name = require(name, self.fields, "profile or extra field")
+        return self.profiles[name] if name in self.profiles else self.extra[name]
+
+    def take(self, rows: np.ndarray) -> "Population":
+        """The people at these row numbers."""
+        return replace(
+            self,
+            profiles=self.profiles.iloc[rows].reset_index(drop=True),
+            extra=self.extra.iloc[rows].reset_index(drop=True),
+            weights=self.weights[rows],
+            source_ids=self.source_ids[rows],
+            recorded={key: values[rows] for key, values in self.recorded.items()},
+        )
+
+    def sample(self, size: int, seed: int = 0) -> "Population":
+        """A weighted draw with replacement. Each drawn persona has weight 1."""
+        return self._drawn(self._draw(np.arange(len(self)), _checked_size(size), seed, "sample"))
+
+    def where(self, condition: Mapping[str, Any] | None = None, /, **more: Any) -> "Population":
+        """Those who meet every condition: `where(party="Democrat", Q20="Yes", age={"min": 30})`."""
+        wanted = {**(condition or {}), **more}
+        keep = np.ones(len(self), bool)
+        for name, values in wanted.items():
+            keep &= self.meets(name, values)
+        if not self.weights[keep].any():
+            raise InputError(f"nobody meets the filter {wanted}. Loosen it.")
+        return self.take(np.flatnonzero(keep))
+
+    def meets(self, name: str, wanted: Any) -> np.ndarray:
+        """Who has a wanted value in a field, or gave a wanted recorded answer to a question."""
+        if lookup(name, self.fields):
+            return holds(name, self.column(name), wanted)
+        question = self.questions[require(name, [*self.fields, *self.questions.ids], "field or question")]
+        items = question.items()
+        return answered(items, [labelled(item, self.recorded[item.key]) for item in items], wanted)
+
+    def rake(self, margins: weighting.Margins, trim: float | None = None) -> "Population":
+        """Reweight to target shares. `trim` caps a weight at that many times the mean."""
+        targets = weighting.as_shares(margins)
+        weights = weighting.rake(self.weights, {name: self.column(name) for name in targets}, targets, trim)
+        note = (
+            f"Weights were raked to {', '.join(targets)}: {len(self):,} people have an effective size of "
+            f"{effective_size(weights):,.0f}, and the largest weight is {weights.max():.1f} times the mean."
+        )
+        return replace(self, weights=weights, notes=(*self.notes, note))
+
+    def quota(self, quotas: weighting.Margins, size: int, seed: int = 0) -> "Population":
+        """A weighted draw with replacement that fills each quota exactly, to the nearest person."""
+        targets = weighting.as_shares(quotas)
+        cells = weighting.fill_quotas(self.weights, {n: self.column(n) for n in targets}, targets, _checked_size(size))
+        rows = np.concatenate([self._draw(pool, count, seed, "quota", n) for n, (pool, count) in enumerate(cells)])
+        # Shuffled, or the first small group would hold only the first cell.
+        return self._drawn(rows[np.argsort(uniforms(np.arange(size), seed, "quota order"))])
+
+    def _draw(self, pool: np.ndarray, size: int, *key: object) -> np.ndarray:
+        cumulative = np.cumsum(self.weights[pool])
+        return pool[np.searchsorted(cumulative, uniforms(np.arange(size), *key) * cumulative[-1], side="right")]
+
+    def _drawn(self, rows: np.ndarray) -> "Population":
+        return replace(self.take(rows), weights=np.ones(len(rows)))
+
+
+def labelled(item: Item, coded: np.ndarray) -> pd.Series:
+    """Coded answers as labels, numbers or texts."""
+    if item.question.type in ("open", "numeric"):
+        return pd.Series(coded)
+    return pd.Series(pd.Categorical.from_codes(coded, item.options))
+
+
+def answered(items: list[Item], answers: list[pd.Series], wanted: Any) -> np.ndarray:
+    """Who gave a wanted answer to a question: chose it, ticked it, or ranked it first."""
+    question = items[0].question
+    if question.type == "open":
+        raise InputError(f"{question.id} is an open question, so a condition cannot test it.")
+    if question.type in ("single", "numeric"):
+        return holds(question.id, answers[0], wanted, question.options)
+    chosen = holds(question.id, pd.Series(question.options), wanted, question.options)
+    mark = items[0].options[1 if question.type == "multi" else 0]
+    hits = [(values == mark).to_numpy(bool) for values, use in zip(answers, chosen, strict=True) if use]
+    return np.any(hits, axis=0) if hits else np.zeros(len(answers[0]), bool)
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, str]]:
+    """Each row's values by column, without the missing ones."""
+    rows = frame.astype(object).to_numpy().tolist()
+    names = list(frame)
+    return [{name: value for name, value in zip(names, row, strict=True) if isinstance(value, str)} for row in rows]
+
+
+def _one_spelling(values: pd.Series) -> pd.Series:
+    first: dict[str, str] = {}
+    return values.map(lambda value: first.setdefault(fold(value), value), na_action="ignore").astype("category")
+
+
+def _checked_size(size: int) -> int:
+    if not 1 <= size <= MAX_SIZE:
+        raise InputError(f"size must be from 1 to {MAX_SIZE:,}, and is {size:,}.")
+    return size

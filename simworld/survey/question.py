@@ -1,0 +1,179 @@
+"""Questions, and the single-choice items that minds answer."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from simworld.core.documents import Keyword, OneOrMore, Spec
+from simworld.core.errors import InputError, listing
+from simworld.core.text import as_text, fold, repeated, require
+from simworld.survey.conditions import Condition
+
+MAX_OPTIONS = 300
+MAX_TEXT = 10_000
+SELECTION = ("Not selected", "Selected")
+PIPE = re.compile(r"\{([^{}]+)\}")
+
+# "Unsure" and "Neither" are absent on purpose: they are usually the middle of a scale.
+_NON_ANSWER = re.compile(
+    r"(i )?(don'?t|do not) know|dk|refused?|(i )?prefer not to (say|answer)|no answer|not applicable|n/a"
+    r"|can'?t (choose|say)|no opinion|decline to (state|answer)"
+)
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
+
+
+def is_non_answer(label: str) -> bool:
+    """Whether a label is an English way to say "don't know" or to refuse."""
+    return any(_NON_ANSWER.fullmatch(part.strip(" .()")) for part in [fold(label), *fold(label).split("/")])
+
+
+class Question(Spec):
+    """One question. With options it is a single choice, and without them it is open, unless `type` says otherwise."""
+
+    id: Annotated[str, Field(min_length=1, max_length=200)]
+    text: Text
+    type: Annotated[Literal["single", "open", "multi", "numeric", "ranking"], Keyword] = "single"
+    options: tuple[Text, ...] = ()
+    ordered: bool = False
+    off_scale: OneOrMore[str] | None = None  # left out: options such as "Don't know" are recognised
+    statements: tuple[Text, ...] = ()  # each option as a sentence that a person could say
+    block: str | None = None
+    same_as: str | None = None
+    ask_if: OneOrMore[Condition] = ()
+    skip_if: OneOrMore[Condition] = ()
+    exclusive: OneOrMore[str] = ()  # multi-select options that rule out the others
+    max_choices: Annotated[int, Field(ge=1)] | None = None
+    min: float | None = None
+    max: float | None = None
+    bins: tuple[tuple[float, ...], ...] = ()  # numeric: the values that each bin's answers are drawn from
+
+    @model_validator(mode="before")
+    @classmethod
+    def _open_without_options(cls, data: Any) -> Any:
+        if isinstance(data, dict) and not {"options", "type"} & {str(key).lower() for key in data}:
+            return {**data, "type": "open"}
+        return data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        name, count = f"question {self.id!r}", len(self.options)
+        if self.type in ("open", "numeric"):
+            if count or self.ordered:
+                raise ValueError(f"{name} is {self.type}, so it takes no `options` or `ordered`.")
+        elif count < 2:
+            raise ValueError(f"{name} needs at least two options, and has {count}. For free text, leave `options` out.")
+        if count > MAX_OPTIONS:
+            raise ValueError(f"{name} has {count} options and the limit is {MAX_OPTIONS}.")
+        if again := repeated(self.options):
+            raise ValueError(f"{name} lists the option {listing(again)} twice. Keep one.")
+        for label in (*(self.off_scale or ()), *self.exclusive):
+            require(label, self.options, "option", name)
+        if self.statements and len(self.statements) != count:
+            raise ValueError(f"{name} has {count} options, so it needs {count} statements, in the same order.")
+        if self.ordered and count - len(self.non_answers) < 2:
+            raise ValueError(f"{name} is ordered, so it needs at least two options on the scale.")
+        if (self.exclusive or self.max_choices) and self.type != "multi":
+            raise ValueError(f"{name}: `exclusive` and `max_choices` need `type: multi`.")
+        if (self.min is not None or self.max is not None) and self.type != "numeric":
+            raise ValueError(f"{name}: `min` and `max` need `type: numeric`.")
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError(f"{name}: `min` must be below `max`.")
+        return self
+
+    @property
+    def non_answers(self) -> tuple[str, ...]:
+        """The "don't know" and refusal options, which stay off an ordered scale."""
+        if self.off_scale is None:
+            return tuple(filter(is_non_answer, self.options))
+        return tuple(require(label, self.options, "option") for label in self.off_scale)
+
+    def items(self) -> list["Item"]:
+        """What is asked of a mind: one item, or one per option of a multi-select or ranking."""
+        if self.type == "multi":
+            return [Item(self, label, SELECTION, ordered=False) for label in self.options]
+        if self.type == "ranking":
+            ranks = tuple(str(rank + 1) for rank in range(len(self.options)))
+            return [Item(self, label, ranks, ordered=True) for label in self.options]
+        if self.type == "numeric":
+            ends = (dict.fromkeys(map(as_text, (values[0], values[-1]))) for values in self.bins)
+            return [Item(self, "", tuple(" – ".join(end) for end in ends), ordered=True)]
+        return [Item(self, "", self.options, self.ordered)]
+
+    def worded(self, wording: str | None, piped: Mapping[str, str]) -> str:
+        """The text, or a form's wording of it, with earlier answers in place of each `{id}`."""
+        return PIPE.sub(lambda found: piped.get(found[1], found[0]), wording or self.text)
+
+    def changed(self, **settings: Any) -> "Question":
+        """A copy with some settings replaced."""
+        return Question.checked(**{**self.model_dump(), **settings})
+
+
+@dataclass(frozen=True)
+class Item:
+    """One choice within a question. An open question is one item with no options."""
+
+    question: Question
+    name: str  # the option being ticked or ranked, otherwise empty
+    options: tuple[str, ...]
+    ordered: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.question.id}[{self.name}]" if self.name else self.question.id
+
+    @cached_property
+    def on_scale(self) -> np.ndarray:
+        off = self.question.non_answers if self.question.type == "single" else ()
+        return np.array([label not in off for label in self.options], bool)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Each option as a number: a stance from 0 to 1, a rank, a tick or a bin's mean. NaN where it has none."""
+        count = len(self.options)
+        if self.question.type == "numeric":
+            return np.array([np.mean(values) for values in self.question.bins])
+        if self.question.type in ("multi", "ranking"):
+            return np.arange(count, dtype=float) + (self.question.type == "ranking")
+        values = np.full(count, np.nan)
+        if self.ordered or self.on_scale.sum() == 2:
+            values[self.on_scale] = np.linspace(0, 1, self.on_scale.sum())
+        return values
+
+
+class Questions:
+    """Questions in the order asked. Index by id, position or slice."""
+
+    def __init__(self, questions: "Iterable[Question] | Question" = ()) -> None:
+        self._all = [questions] if isinstance(questions, Question) else list(questions)
+        if strays := [each for each in self._all if not isinstance(each, Question)]:
+            raise InputError(f"expected Question objects, such as survey.questions['id'], not {listing(strays, 3)}.")
+        if again := repeated(question.id for question in self._all):
+            raise InputError(f"duplicate question id {listing(again)}. Give each question its own id.")
+        self._by_id = {question.id: question for question in self._all}
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._by_id)
+
+    def __getitem__(self, key: str | int | slice) -> Any:
+        if isinstance(key, str):
+            return self._by_id.get(key) or self._by_id[require(key, self._by_id, "question")]
+        return Questions(self._all[key]) if isinstance(key, slice) else self._all[key]
+
+    def __iter__(self) -> Iterator[Question]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __contains__(self, question_id: object) -> bool:
+        return question_id in self._by_id
+
+    def __repr__(self) -> str:
+        return f"Questions({listing(self.ids)})"

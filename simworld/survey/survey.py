@@ -1,0 +1,82 @@
+"""A survey: real people and what they answered."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.draws import uniforms
+from simworld.core.errors import InputError
+from simworld.core.packing import pack, unpack
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Survey:
+    name: str
+    people: Population
+
+    @property
+    def questions(self) -> Questions:
+        return self.people.questions
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __repr__(self) -> str:
+        return f"Survey({self.name!r}, {len(self):,} people, {len(self.questions)} questions)"
+
+    def split(self, share: float = 0.5, seed: int = 0) -> tuple["Survey", "Survey"]:
+        """Two surveys of different people, the first holding `share` of them."""
+        cut = round(len(self) * share)
+        if not 0 < cut < len(self):
+            raise InputError(f"a share of {share} of {len(self):,} people leaves one side of the split empty.")
+        order = np.argsort(uniforms(np.arange(len(self)), seed, "split"))
+        first, second = (replace(self, people=self.people.take(np.sort(rows))) for rows in np.split(order, [cut]))
+        return first, second
+
+    def to_bytes(self) -> bytes:
+        people = self.people
+        texts = {key: values.tolist() for key, values in people.recorded.items() if values.dtype == object}
+        numeric = [key for key in people.recorded if key not in texts]
+        arrays = {"weights": people.weights} | {f"answers{n}": people.recorded[key] for n, key in enumerate(numeric)}
+        labels = {}
+        for part, frame in (("profiles", people.profiles), ("extra", people.extra)):
+            labels[part] = {name: list(frame[name].cat.categories) for name in frame}
+            arrays |= {f"{part}{n}": frame[name].cat.codes.to_numpy() for n, name in enumerate(frame)}
+        description = {
+            "name": self.name,
+            "ids": people.source_ids.tolist(),
+            "labels": labels,
+            "bands": people.bands,
+            "notes": people.notes,
+            "questions": [question.model_dump(exclude_defaults=True) for question in people.questions],
+            "numeric": numeric,
+            "texts": texts,
+        }
+        return pack("survey", FORMAT_VERSION, description, arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Survey":
+        about, arrays = unpack("survey", FORMAT_VERSION, data)
+
+        def frame(part: str) -> pd.DataFrame:
+            columns = enumerate(about["labels"][part].items())
+            values = {name: pd.Categorical.from_codes(arrays[f"{part}{n}"], labels) for n, (name, labels) in columns}
+            return pd.DataFrame(values, index=range(len(about["ids"])))
+
+        people = Population(
+            profiles=frame("profiles"),
+            weights=arrays["weights"],
+            source_ids=np.array(about["ids"], object),
+            extra=frame("extra"),
+            bands={name: tuple(starts) for name, starts in about["bands"].items()},
+            questions=Questions(Question.model_validate(each) for each in about["questions"]),
+            recorded={key: arrays[f"answers{n}"] for n, key in enumerate(about["numeric"])}
+            | {key: np.array(texts, object) for key, texts in about["texts"].items()},
+            notes=tuple(about["notes"]),
+        )
+        return cls(about["name"], people)

@@ -1,0 +1,1 @@
+"""Tables of respondents, read from the files that survey tools save."""

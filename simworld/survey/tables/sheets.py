@@ -1,0 +1,127 @@
+"""Delimited text and Excel, whose header has to be found."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from simworld.core.errors import InputError
+from simworld.core.files import read_text
+from simworld.core.text import as_text, require
+from simworld.survey.tables.headers import ROWS_SEARCHED, Header, Heading, find_header
+from simworld.survey.tables.table import MAX_COLUMNS, Column, Table
+
+MAX_UNZIPPED_MB = 2000
+
+
+def read_delimited(path: Path, encoding: str | None, expected: Collection[str]) -> Table:
+    data = re.sub(r"\r\n?", "\n", read_text(path, encoding)).encode()
+    if b"\0" in data:
+        raise InputError(f"{path}: this is not a text table. Give the file the ending of its real format.")
+    try:
+        separator = max(",;\t|", key=lambda each: _regularity(data, each))
+        rows, ends = zip(*_first_rows(data, separator), strict=True) if data.strip() else ((), ())
+    except csv.Error as error:
+        raise InputError(f"{path}: cannot be read as a table ({error}). Look for an unclosed quote.") from None
+    hint = rows and separator.join(rows[0]).lower().startswith("sep=")  # Excel's note of the separator
+    header = _checked(path, find_header([[], *rows[1:]] if hint else list(rows), expected))
+    width = max(map(len, rows))
+    body = io.BytesIO(data)
+    body.seek(ends[header.rows - 1])
+    try:
+        frame = pd.read_csv(
+            body,
+            sep=separator,
+            names=range(width),
+            dtype="category",
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=separator != "\t",
+        )
+    except pd.errors.ParserError as error:
+        cause = re.sub(r"(line|row) (\d+)", lambda m: f"row {int(m[2]) + header.rows + (m[1] == 'row')}", str(error))
+        raise InputError(
+            f"{path}: {cause.rpartition('error: ')[2].strip()}. Put quotes around a cell that holds {separator!r}, "
+            "and close every quote."
+        ) from None
+    return _table(str(path), header, frame)
+
+
+def read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNZIPPED_MB * 1e6:
+            raise InputError(f"{path}: unpacked, this is past the limit of {MAX_UNZIPPED_MB:,} MB. Save it as CSV.")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we do not read
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    try:
+        names = [require(sheet, book.sheetnames, "sheet", str(path))] if sheet else book.sheetnames
+        sheets = {name: book[name] for name in names if hasattr(book[name], "iter_rows")}
+        for each in sheets.values():
+            each.reset_dimensions()  # exporters often record a wrong size
+        headers = {name: find_header(_texts(each.values), expected) for name, each in sheets.items()}
+        # A workbook often opens with notes, so take the sheet that has the wanted columns, or else the widest.
+        name = max(
+            headers, key=lambda n: (sum(h.name in expected for h in headers[n].headings), len(headers[n].headings))
+        )
+        header = _checked(path, headers[name])
+        frame = pd.DataFrame(list(islice(sheets[name].values, header.rows, None)), dtype=object)
+    finally:
+        book.close()
+    return _table(f"{path} (sheet {name!r})" if len(sheets) > 1 else str(path), header, frame)
+
+
+def _texts(rows: Iterator[tuple[object, ...]]) -> list[list[str]]:
+    return [["" if cell is None else as_text(cell) for cell in row] for row in islice(rows, ROWS_SEARCHED)]
+
+
+def _first_rows(data: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
+    """The first rows, each with the offset at which it ends."""
+    stream = io.BytesIO(data)
+    lines = (line.decode() for line in iter(stream.readline, b""))
+    for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"), ROWS_SEARCHED):
+        yield row, stream.tell()
+
+
+def _regularity(data: bytes, separator: str) -> tuple[bool, int, int]:
+    """How well a separator cuts the rows into one number of cells.
+
+    Decimal commas or commas within answers can cut the rows evenly too, but seldom the header as well.
+    """
+    try:
+        widths = [len(row) for row, _ in _first_rows(data, separator) if row]
+    except csv.Error:
+        return False, 0, 0
+    width, count = Counter(widths).most_common(1)[0] if widths else (0, 0)
+    return width > 1 and count * 2 >= len(widths), count if width > 1 else 0, width
+
+
+def _checked(path: Path, header: Header) -> Header:
+    if not header.headings:
+        raise InputError(f"{path}: the file is empty.")
+    if len(header.headings) > MAX_COLUMNS:
+        raise InputError(f"{path}: there are {len(header.headings):,} columns and the limit is {MAX_COLUMNS:,}.")
+    return header
+
+
+def _table(source: str, header: Header, frame: pd.DataFrame) -> Table:
+    frame = frame.reindex(columns=range(max(frame.shape[1], len(header.headings))))
+    headings = chain(header.headings, iter(lambda: Heading(""), None))
+    columns = [heading.describe(Column.of(heading.name, frame[n])) for n, heading in zip(frame, headings, strict=False)]
+    named = max(n for n, heading in enumerate(header.headings, 1) if heading.name or n == 1)
+    table = Table(source, columns, header.rows + 1, header.tool)
+    for column in columns[named:]:
+        # Cells beyond the header mean that a row has slipped, and its other cells are then in the wrong columns.
+        if column.name in table.columns:
+            strays = [at for at, value in enumerate(column.values) if value]
+            fix = "Name that column, or put quotes around the cell that holds a separator."
+            table.refuse(column, strays, "there are cells beyond the header", fix)
+    return table

@@ -1,0 +1,1 @@
+"""The Mesa model, its persona agents and the graphs they talk on."""

@@ -1,0 +1,59 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from helpers import Result, write_toy_survey
+from server import Server
+
+import simworld as sw
+from simworld.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("SIMWORLD_DATA", ROOT.parent / "shared" / "data")).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Each test has its own folder, so the default database is its own, and sees none of the user's keys."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_", "LANGSMITH_"))]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip(f"the real surveys are not at {DATA}; set SIMWORLD_DATA")
+    return DATA
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """A survey of invented people, written to toy.csv and toy.yaml."""
+    return sw.read_survey(write_toy_survey(tmp_path))
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(each) for each in arguments])
+        out, err = capsys.readouterr()
+        return Result(status, out, err, json.loads(out) if "--json" in arguments and out else None)
+
+    return run

@@ -1,0 +1,97 @@
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import yaml
+
+import simworld as sw
+
+SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+SCALE = sw.Question(id="tax", text="Should taxes rise?", options=["Disagree", "Unsure", "Agree"], ordered=True)
+PETS = sw.Question(id="pet", text="Which pet is best?", options=["Cat", "Dog", "Fish", "Bird"])
+# The true chances of each answer to SCALE in the toy survey.
+TRUTH = {"Left": [0.1, 0.2, 0.7], "Right": [0.6, 0.3, 0.1]}
+
+TOY_SURVEY = """\
+data: toy.csv
+id: id
+weight: w
+missing: [-1]
+profile:
+  age: {column: age, bands: [35, 55]}
+  party: {column: party, labels: {1: Left, 2: Right}}
+extra: {town: town}
+questions:
+  - {id: tax, text: "Should taxes rise?", options: {1: Disagree, 2: Unsure, 3: Agree}, ordered: true}
+  - {id: pet, text: "Which pet is best?", options: [Cat, Dog, Fish, Bird]}
+  - {id: dogs, text: "Do you walk a dog?", options: [Yes, No]}
+"""
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+    json: Any
+
+
+def toy_frame(size=600, seed=0):
+    rng = np.random.default_rng(seed)
+    party = rng.integers(1, 3, size)
+    chances = np.array(list(TRUTH.values()))[party - 1]
+    pet = rng.choice(PETS.options, size, p=[0.4, 0.4, 0.15, 0.05])
+    columns = {
+        "id": [f"p{n:04}" for n in range(size)],
+        "w": rng.uniform(0.5, 2, size).round(4),
+        "age": rng.integers(18, 80, size),
+        "party": party,
+        "town": rng.choice(["Ash", "Elm"], size),
+        "tax": 1 + (chances.cumsum(axis=1) < rng.random(size)[:, None]).sum(axis=1),
+        "pet": pet,
+        "dogs": np.where((pet == "Dog") ^ (rng.random(size) < 0.05), "Yes", "No"),
+    }
+    return pd.DataFrame(columns)
+
+
+def write_toy_survey(folder, size=600, seed=0):
+    toy_frame(size, seed).to_csv(folder / "toy.csv", index=False)
+    return write(folder / "toy.yaml", TOY_SURVEY)
+
+
+def write(path, content):
+    path = Path(path)
+    text = content if isinstance(content, str) else yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def personas(count):
+    return sw.Population.of({"age": 20 + n, "party": ["Left", "Right"][n % 2]} for n in range(count))
+
+
+def stored(run):
+    """Everything that two equal runs have in common."""
+    frames = run.answers(), run.probabilities(), run.utterances(), run.heard()
+    return [frame.drop(columns="run_id").astype(object).fillna("").to_numpy().tolist() for frame in frames]
+
+
+def one(frame, **where):
+    for name, value in where.items():
+        frame = frame[frame[name] == value]
+    assert len(frame) == 1, frame
+    return frame.iloc[0]
+
+
+class Fixed(sw.BaseMind):
+    """Gives everyone the probabilities listed under an item's key, and otherwise even ones."""
+
+    def __init__(self, **chances):
+        self.chances = chances
+
+    def probabilities(self, batch):
+        own = self.chances.get(batch.item.key, [1.0] * len(batch.options))
+        return np.tile(own, (len(batch), 1))
+
+    def text(self, batch):
+        return [f"I am persona {persona}." for persona in batch.personas]

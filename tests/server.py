@@ -1,0 +1,113 @@
+"""A deterministic model server on loopback, which speaks the OpenAI, Ollama and Anthropic chat protocols."""
+
+import hashlib
+import json
+import math
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def options_in(prompt):
+    """The lettered options of a prompt, as {letter: label}."""
+    return dict(re.findall(r"^([A-Z]{1,2})\. (.*)$", prompt, re.MULTILINE))
+
+
+def digest(*parts):
+    return int(hashlib.sha256(repr(parts).encode()).hexdigest()[:8], 16)
+
+
+def by_meaning(prompt):
+    """Odds that depend on the option's label and on all that comes before the options, never on their order."""
+    before = prompt.split("\nA. ")[0]
+    return {letter: 1 + digest(before, label) % 9 for letter, label in options_in(prompt).items()}
+
+
+def always_a(prompt):
+    return {letter: 97 if letter == "A" else 1 for letter in options_in(prompt)}
+
+
+class Server(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.odds = by_meaning  # prompt -> {token: odds}
+        self.has_logprobs = True
+        self.says = lambda prompt: None  # a text to send in place of the usual one
+        self.fault = lambda body: None  # (status, message, headers) to send in place of a reply
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Tests kill their clients in mid-request."""
+
+    @property
+    def model(self):
+        return {"model": "openai:test", "base_url": f"{self.url}/v1"}
+
+    @property
+    def prompts(self):
+        return ["\n".join(message["content"] for message in body["messages"]) for body in self.requests]
+
+    def reply(self, body):
+        prompt = body["messages"][-1]["content"]
+        if not options_in(prompt):
+            said = self.says(prompt)
+            return f"Remark {digest(prompt, body.get('seed'))}." if said is None else said, None
+        odds = self.odds(prompt)
+        chances = {token: each / sum(odds.values()) for token, each in odds.items()}
+        text = json.dumps(chances) if "JSON" in prompt else max(chances, key=chances.get)
+        top = [{"token": token, "logprob": math.log(p)} for token, p in chances.items()]
+        logprobs = [{"token": text, "logprob": -0.1, "top_logprobs": top}]
+        return self.says(prompt) or text, logprobs if self.has_logprobs and body.get("logprobs") else None
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        if fault := self.server.fault(body):
+            status, message, headers = fault
+            return self.send(status, {"error": {"message": message, "type": "error"}}, headers)
+        text, logprobs = self.server.reply(body)
+        message, shared = {"role": "assistant", "content": text}, {"id": "1", "model": body["model"]}
+        if self.path.endswith("/api/chat"):
+            reply = {"message": message, "done": True, "done_reason": "stop", "logprobs": logprobs}
+        elif self.path.endswith("/messages"):
+            usage = {"input_tokens": 9, "output_tokens": 1}
+            reply = {
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "text", "text": text}],
+                "usage": usage,
+            }
+        else:
+            choice = {
+                "index": 0,
+                "message": message,
+                "finish_reason": "stop",
+                "logprobs": logprobs and {"content": logprobs},
+            }
+            reply = {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10}}
+        self.send(200, shared | reply, {})
+
+    def send(self, status, reply, headers):
+        data = json.dumps(reply).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,92 @@
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+from helpers import SCALE, Fixed, personas, stored, write
+
+import simworld as sw
+
+
+def study(server, **mind):
+    settings = {
+        "seed": 3,
+        "population": {"survey": "toy.yaml", "size": 8},
+        "questions": ["tax"],
+        "mind": {"fit": "toy.yaml", **server.model, "concurrency": 2, **mind},
+        "deliberation": {"rounds": 2, "graph": {"kind": "groups", "size": 4}},
+        "evaluate": [{"drift": {"speech": False}}],
+    }
+    return write("study.yaml", settings)
+
+
+@pytest.mark.parametrize(("how", "after"), [(signal.SIGKILL, 5), (signal.SIGKILL, 47), (signal.SIGINT, 75)])
+def test_a_killed_run_resumes_from_the_store_alone_to_the_same_result(server, toy, cli, tmp_path, how, after):
+    whole = sw.run_study(study(server), "whole.db")
+    needed = len(server.requests)
+    server.requests.clear()
+    command = [sys.executable, "-m", "simworld", "run", "study.yaml", "--batch-size", "3"]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    once = threading.Lock()
+
+    def kill(body):
+        if len(server.requests) >= after and once.acquire(blocking=False):
+            process.send_signal(how)
+            process.wait(30)
+
+    server.fault = kill
+    _, err = process.communicate(timeout=120)
+    if how == signal.SIGINT:
+        assert process.returncode == 1
+        assert "simworld resume" in err
+    assert sw.load_run().status == ("stopped" if how == signal.SIGINT else "running")
+    for name in ("toy.csv", "toy.yaml", "study.yaml"):
+        (tmp_path / name).unlink()
+
+    assert cli("resume", sw.load_run().id).status == 0
+    assert sw.load_run().status == "finished"
+    assert stored(sw.load_run()) == stored(whole)
+    assert len(server.requests) <= needed + 2
+
+
+def test_a_budget_is_never_passed_and_can_be_raised(server, toy, cli):
+    result = cli("run", study(server, budget={"calls": 21}))
+    assert (result.status, len(server.requests)) == (1, 21)
+    assert "budget of 21 calls" in result.err
+    assert "not finished" in cli("show").out
+    assert (cli("resume").status, len(server.requests)) == (1, 21)
+    assert cli("resume", "--calls", 1000).status == 0
+    assert stored(sw.load_run()) == stored(sw.run_study(study(server), "whole.db"))
+
+
+def test_a_fitted_survey_resumes_with_its_stored_parameters(toy):
+    class Crashes(sw.PersonaAgent):
+        def recall(self, question):
+            if question.id == "pet" and self.persona_id == 300 and not mended:
+                raise OSError("power cut")
+            return ()
+
+    mended = False
+    with pytest.raises(OSError, match="power cut"):
+        sw.World(toy.people, sw.Mind(fit=toy), agent=Crashes, batch_size=128).survey(toy.questions)
+    assert len(sw.load_run().answers()) == 600 + 256
+    with pytest.raises(sw.InputError, match="Crashes"):
+        sw.resume()
+    mended = True
+    assert stored(sw.resume(agent=Crashes)) == stored(sw.World(toy.people, sw.Mind(fit=toy)).survey(toy.questions))
+
+
+def test_a_users_own_mind_resumes_from_python():
+    with pytest.raises(sw.SimworldError):
+        sw.World(personas(3), Fixed(tax=[1])).survey(SCALE)
+    with pytest.raises(sw.InputError, match=r"mind=\.\.\."):
+        sw.resume()
+    assert len(sw.resume(mind=Fixed()).answers()) == 3
+
+
+def test_a_run_does_not_go_on_with_another_model(server, toy):
+    with pytest.raises(sw.RunStopped) as caught:
+        sw.run_study(study(server, budget={"calls": 1}))
+    with pytest.raises(sw.InputError, match="Use the same one"):
+        sw.resume(caught.value.run_id, mind=sw.Mind(fit=toy, **server.model | {"model": "openai:other"}))
