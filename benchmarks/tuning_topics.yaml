@@ -14,6 +14,10 @@ small_talk:
 topics:
   - text: Is the country spending too much, about the right amount, or too little on welfare?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on welfare
+      - We should keep spending on welfare as it is
+      - We should spend more on welfare
     first:
       - the payments reward people for staying home and fraud is everywhere
       - taxpayers are squeezed while the programs keep growing and wasting money
@@ -22,6 +26,10 @@ topics:
       - the payments have not kept up with prices and children are suffering
   - text: Is the country spending too much, about the right amount, or too little on the military?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on the military
+      - We should keep spending on the military as it is
+      - We should spend more on the military
     first:
       - billions vanish into weapons that never work
       - our defense budget already dwarfs every other country's
@@ -30,6 +38,10 @@ topics:
       - rivals are arming fast and our troops lack basic equipment
   - text: Is the country spending too much, about the right amount, or too little on space exploration?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on space exploration
+      - We should keep spending on space exploration as it is
+      - We should spend more on space exploration
     first:
       - rockets burn billions while people here sleep on the street
       - the missions run far over budget and give nothing back

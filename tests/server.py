@@ -66,7 +66,7 @@ class Server(ThreadingHTTPServer):
             return f"Remark {digest(prompt, body.get('seed'))}." if said is None else said, None
         odds = self.odds(prompt)
         chances = {token: each / sum(odds.values()) for token, each in odds.items()}
-        text = json.dumps(chances) if "JSON" in prompt else max(chances, key=chances.get)
+        text = json.dumps(chances) if "{" in prompt.splitlines()[-1] else max(chances, key=chances.get)
         top = [{"token": token, "logprob": math.log(p)} for token, p in chances.items()]
         logprobs = [{"token": text, "logprob": -0.1, "top_logprobs": top}]
         return self.says(prompt) or text, logprobs if self.has_logprobs and body.get("logprobs") else None

@@ -14,7 +14,7 @@ def test_a_parrot_shows(server, cli):
     result = cli("listen", "openai:test", "--base-url", f"{server.url}/v1", "--json").json
     rows = pd.DataFrame(result["results"])
     assert one(rows, heard="arguments").topics >= 20
-    assert rows["right_way"].tolist() == [1, 0, 1, 0]
+    assert rows["right_way"].tolist() == [20 / 24, 0, 20 / 24, 0]  # it is deaf to the four topics with statements
     assert one(rows, heard="off-topic").movement == 0
     assert "parrot" in result["verdict"]
 

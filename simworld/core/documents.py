@@ -13,7 +13,7 @@ from simworld.core.files import check_file, read_text
 
 MAX_MB = 5
 MAX_DEPTH = 20
-MAX_VALUES = 500_000  # counted with aliases expanded
+MAX_VALUES = 200_000  # counted with aliases expanded
 
 Place = tuple[str | int, ...]
 T = TypeVar("T")

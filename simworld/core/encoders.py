@@ -11,7 +11,7 @@ from simworld.core.errors import InputError
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-JUDGE = "cross-encoder/nli-MiniLM2-L6-H768"
+JUDGE = "cross-encoder/nli-deberta-v3-base"
 
 
 def is_english(language: str) -> bool:

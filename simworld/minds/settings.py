@@ -22,7 +22,7 @@ class MindSettings(Spec):
     readout: Annotated[Literal["logprobs", "stated"], Keyword] | None = None
     orders: Annotated[int, Field(ge=1)] | None = None
     influence: Annotated[float, Field(ge=0)] = 1.0
-    temperature: Annotated[float, Field(ge=0)] = 0.7
+    temperature: Annotated[float, Field(ge=0)] = 0.6
     max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
     timeout: Annotated[float, Field(gt=0)] = 120.0

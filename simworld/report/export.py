@@ -57,7 +57,15 @@ def _wide(run: StoredRun) -> Sheet:
                 values = pd.Categorical.from_codes(answers.choices, item.options, ordered=item.ordered)
             columns[name] = pd.Series(values, index=answers.personas).reindex(people.index)
         where = pd.DataFrame(step._asdict(), index=people.index)
-        frames.append(pd.concat([where.merge(people, left_index=True, right_index=True, suffixes=("", "_field")), pd.DataFrame(columns)], axis=1))
+        frames.append(
+            pd.concat(
+                [
+                    where.merge(people, left_index=True, right_index=True, suffixes=("", "_field")),
+                    pd.DataFrame(columns),
+                ],
+                axis=1,
+            )
+        )
     return Sheet(pd.concat(frames, ignore_index=True) if frames else people, texts)
 
 

@@ -44,7 +44,9 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path) -> Path:
         agreement={by: _json(plots.agreement(part)) for by, part in real[real["round"] == 0].groupby("by", sort=False)},
         paths=list(_paths(scores)),
         questions=[_question(run, each, shares, real[real["by"] == ""]) for each in run.questions[:_MOST_QUESTIONS]],
-        pretest=None if run.study["deliberation"] else pretest(run).round(2).dropna(axis=1, how="all").astype(object).fillna(""),
+        pretest=None
+        if run.study["deliberation"]
+        else pretest(run).round(2).dropna(axis=1, how="all").astype(object).fillna(""),
         transcript=_transcript(run),
         counts=counts,
         sources=summary.sources(run),

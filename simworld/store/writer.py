@@ -41,7 +41,7 @@ class RunWriter:
     ) -> None:
         self._open(database, "r" + secrets.token_hex(4)[1:])  # the letter keeps spreadsheets from reading a number
         mind = account.settings | {"basis": account.basis, "notes": account.notes, "files": list(account.files)}
-        created = datetime.now(UTC).isoformat(timespec="seconds")
+        created = datetime.now(UTC).isoformat(timespec="milliseconds")
         row = (self.run_id, study["name"], study["seed"], created, _json(study), _json(mind), _json(_versions()))
         with self._writing() as db:
             run = db.exec_driver_sql(

@@ -13,7 +13,6 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_share
 from simworld.core.metrics import total_variation
 from simworld.minds.base import Assignment, BaseMind, Batch, Context, Remark
-from simworld.minds.language.prompts import Prompts
 from simworld.minds.ledger import MemoryLedger
 from simworld.study.progress import progress_bar
 from simworld.survey.population import Population
@@ -27,6 +26,7 @@ Reasons = Annotated[tuple[Text, ...], Field(min_length=1)]
 class Topic(Spec):
     text: Text
     options: Annotated[tuple[Text, ...], Field(min_length=2)]
+    statements: tuple[Text, ...] = ()
     first: Reasons  # for the first option, each written to follow "because"
     last: Reasons
 
@@ -45,16 +45,14 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
     """
     file = Document(Path(topics)).parse(Topics)
     people = Population.of(file.listeners)
-    questions = [
-        Question.checked(id=str(n), text=t.text, options=t.options, ordered=True) for n, t in enumerate(file.topics)
-    ]
+    asked = (topic.model_dump(exclude={"first", "last"}) for topic in file.topics)
+    questions = [Question.checked(id=str(n), ordered=True, **each) for n, each in enumerate(asked)]
     ready = mind.prepare(Assignment(people, Questions(questions), MemoryLedger(), talks=True))
-    prompts = Prompts(getattr(mind, "templates", {}), "en", "")
     rows = []
     with progress_bar(len(questions), progress) as bar:
         for n, (topic, question) in enumerate(zip(file.topics, questions, strict=True)):
             bar.stage(topic.text)
-            talk = _talk(topic, np.roll(file.small_talk, -n).tolist(), prompts)
+            talk = _talk(topic, np.roll(file.small_talk, -n).tolist())
             contexts = [Context(), *(_heard(texts, len(people)) for sides in talk.values() for texts in sides)]
             batch = Batch(question.items()[0], people, np.full(len(contexts), n % len(people)), contexts)
             ((item, answers),) = answer(ready, batch)
@@ -84,16 +82,14 @@ def verdict(results: pd.DataFrame) -> str:
     return text
 
 
-def _talk(topic: Topic, small_talk: list[str], prompts: Prompts) -> dict[str, list[Sequence[str]]]:
+def _talk(topic: Topic, small_talk: list[str]) -> dict[str, list[Sequence[str]]]:
     """Each kind of talk, for the first option and for the last. Arguments open as a persona's speech does."""
-    sides = [(topic.options[0], topic.first), (topic.options[-1], topic.last)]
-    openings = [prompts.render("opening", {}, question=topic.text, answer=option, statement="") for option, _ in sides]
+    stances = topic.statements or [f'My answer is "{option}"' for option in topic.options]
+    sides = [(stances[0], topic.first), (stances[-1], topic.last)]
     return {
-        "arguments": [
-            [f"{opening} {r}." for r in reasons] for opening, (_, reasons) in zip(openings, sides, strict=True)
-        ],
-        "reasons alone": [[f"{r[0].upper()}{r[1:]}." for r in reasons] for _, reasons in sides],
-        "bare assertion": [[f'My answer is "{option}".'] * len(reasons) for option, reasons in sides],
+        "arguments": [[f"{stance}, because {reason}." for reason in reasons] for stance, reasons in sides],
+        "reasons alone": [[f"{reason[0].upper()}{reason[1:]}." for reason in reasons] for _, reasons in sides],
+        "bare assertion": [[f"{stance}."] * len(reasons) for stance, reasons in sides],
         "off-topic": [small_talk[:2], small_talk[2:4]],
     }
 

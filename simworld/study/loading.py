@@ -17,7 +17,7 @@ from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.run import Run
-from simworld.study.spec import PersonasFile, SourceSpec, StudySpec
+from simworld.study.spec import PersonasFile, SourceSpec, StudySpec, Targets
 from simworld.study.world import World
 from simworld.survey.datasets import DATASETS
 from simworld.survey.loading import read_survey, with_labels
@@ -78,16 +78,18 @@ class _Study:
         if spec.survey or spec.dataset:
             people = self._survey(spec, "population").people
         else:
-            with at("population", "margins" if spec.margins is not None else "personas"):
-                made = spec.margins is not None
-                people = Population.from_margins(spec.margins or {}, spec.size or 0, seed) if made else self._personas()
+            with at("population", "personas" if spec.margins is None else "margins"):
+                if spec.margins is None:
+                    people = self._personas()
+                else:
+                    people = Population.from_margins(self._targets(spec.margins), spec.size or 0, seed)
             with at("population", "where"):
                 people = people.where(spec.where) if spec.where else people
         with at("population", "rake"):
-            people = people.rake(spec.rake, spec.trim) if spec.rake else people
+            people = people.rake(self._targets(spec.rake), spec.trim) if spec.rake else people
         if spec.quota and spec.size:
             with at("population", "quota"):
-                return people.quota(spec.quota, spec.size, seed)
+                return people.quota(self._targets(spec.quota), spec.size, seed)
         return people.sample(spec.size, seed) if spec.size and not spec.margins else people
 
     def mind(self) -> BaseMind:
@@ -141,6 +143,10 @@ class _Study:
     def _written(self, number: int) -> list[QuestionSpec]:
         listed = isinstance(self.document.data[lookup("questions", self.document.data) or ""], list)
         return self.document.parse(QuestionSpec, ("questions", number) if listed else ("questions",)).expanded()
+
+    def _targets(self, written: Any) -> dict[str, dict[str, str]]:
+        shares = Document(self.document.beside(written)).data if isinstance(written, str) else written
+        return Targets.checked(shares=shares).shares
 
     def _personas(self) -> Population:
         written = self.spec.population.personas

@@ -10,7 +10,6 @@ from simworld.survey.conditions import Condition
 from simworld.survey.population import MAX_SIZE
 from simworld.world.plan import Deliberation, Forms, Recall, Seed, Setting
 
-Margins = dict[str, dict[str, str]]
 # A plug-in's name, alone or as the one key above its settings.
 Plugin = Annotated[
     dict[str, dict[str, Any]],
@@ -47,13 +46,17 @@ class PersonasFile(Spec):
     personas: Personas
 
 
+class Targets(Spec):
+    shares: dict[str, dict[str, str]]
+
+
 class PopulationSpec(SourceSpec):
     personas: Any = None  # a list, or the path of a file that has one
-    margins: Margins | None = None
+    margins: Any = None  # like `rake` and `quota`: shares by field, or the path of a file of them
     size: Annotated[int, Field(ge=1, le=MAX_SIZE)] | None = None
-    rake: Margins | None = None
+    rake: Any = None
     trim: float | None = None
-    quota: Margins | None = None
+    quota: Any = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -15,6 +15,10 @@ small_talk:
 topics:
   - text: Is the country spending too much, about the right amount, or too little on public libraries?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on public libraries
+      - We should keep spending on public libraries as it is
+      - We should spend more on public libraries
     first:
       - the buildings stand half empty and cost a fortune to run
       - everything is online now and the money is wasted
@@ -23,6 +27,10 @@ topics:
       - the shelves are bare and the opening hours keep being cut
   - text: Is the country spending too much, about the right amount, or too little on prisons?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on prisons
+      - We should keep spending on prisons as it is
+      - We should spend more on prisons
     first:
       - we pour billions into cells that only breed more crime
       - each inmate costs more than a year at university
@@ -31,6 +39,10 @@ topics:
       - the buildings are crumbling and there is no money for training inmates
   - text: Is the country spending too much, about the right amount, or too little on farm subsidies?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on farm subsidies
+      - We should keep spending on farm subsidies as it is
+      - We should spend more on farm subsidies
     first:
       - the cheques go to rich landowners who do not need them
       - we pay for mountains of crops that nobody eats
@@ -39,6 +51,10 @@ topics:
       - growers cannot survive a drought without more help
   - text: Is the country spending too much, about the right amount, or too little on mental health care?
     options: [Too much, About right, Too little]
+    statements:
+      - We should cut spending on mental health care
+      - We should keep spending on mental health care as it is
+      - We should spend more on mental health care
     first:
       - budgets have doubled and nothing has improved
       - the money disappears into consultants and paperwork

@@ -105,8 +105,7 @@ def _ticks(question: Question, chances: np.ndarray, draws: np.ndarray, shared: n
 def _ranks(probabilities: np.ndarray, draws: list[np.ndarray]) -> np.ndarray:
     """Fill the ranks from first to last, each by the items' chances of that rank given that they are still left."""
     hazard = (probabilities + 1e-12) / np.cumsum(probabilities[..., ::-1] + 1e-12, axis=2)[..., ::-1]
-    odds = hazard / np.maximum(1 - hazard, 1e-9)
     ranks = np.full(probabilities.shape[:2], -1)
     for rank, draw in enumerate(draws):
-        ranks[np.arange(len(ranks)), choose(np.where(ranks < 0, odds[..., rank], 0), draw)] = rank
+        ranks[np.arange(len(ranks)), choose(np.where(ranks < 0, hazard[..., rank], 0), draw)] = rank
     return ranks

@@ -47,18 +47,21 @@ letters: |-
 stated: |-
   {{ question }}
   {% for letter, option in lettered %}{{ letter }}. {{ option }}
-  {% endfor %}How likely is a person like you to give each answer? Reply with only a JSON object that gives each letter its probability, adding up to 1.
+  {% endfor %}How likely is a person like you to give each answer? Reply with only this JSON, with probabilities that add up to 1: { {%- for letter, option in lettered %}"{{ letter }}": p{{ ", " if not loop.last }}{% endfor -%} }
 
 write: |-
   {{ question }}
   Answer in your own words, in one or two sentences.
 
 speak: |-
-  {{ question }}
-  {% if statement %}Your view: {{ statement }}. Tell the group your view and your main reason, in one sentence.
-  {%- elif answer %}Your answer is "{{ answer }}". Tell the group your answer and your main reason, in one sentence.
-  {%- else %}Tell the group what you think and why, in one sentence.{% endif %}
+  {% if statement %}You strongly believe this: {{ statement }}. Say so, with one good argument for it, in one short sentence.
+  {%- elif answer %}{{ question }}
+  Your answer is "{{ answer }}". Tell the group your answer and your main reason, in one sentence.
+  {%- else %}{{ question }}
+  Tell the group what you think and why, in one sentence.{% endif %}
 
-# A local model's speech starts with these words, which keeps a small one on its own side.
+# A local model's speech starts with these words. They keep a small one on its own side, best of all when they
+# make it name a consequence.
 opening: >-
-  {% if statement %}{{ statement }}, because{% elif answer %}My answer is "{{ answer }}", because{% else %}I think{% endif %}
+  {% if statement %}{{ statement }}, because{{ " that would" if " should " in statement }}
+  {%- elif answer %}My answer is "{{ answer }}", because{% else %}I think{% endif %}

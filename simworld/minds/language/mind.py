@@ -75,7 +75,9 @@ class LanguageMind(BaseMind):
     def _call(
         self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
     ) -> Call:
-        labels = self.prompts.options(item, profile)
+        # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
+        by_statement = kind == "words" and item.question.type == "single" and item.question.statements
+        labels = by_statement or self.prompts.options(item, profile)
         options = [labels[n] for n in order]
         task = self.prompts.render(
             "letters" if kind == "logprobs" else kind,

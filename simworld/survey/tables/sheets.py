@@ -40,7 +40,7 @@ def read_delimited(path: Path, encoding: str | None, expected: Collection[str]) 
             body,
             sep=separator,
             names=range(width),
-            dtype="category",
+            dtype=str,
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=separator != "\t",

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from helpers import write
+
+import simworld as sw
+
+QUALTRICS = """\
+StartDate,ResponseId,Q1,Q2,Q3
+Start Date,Response ID,"How good is it?<br>
+Be honest.",Hours a week,What is your gender?
+"{""ImportId"":""startDate""}","{""ImportId"":""_recordId""}","{""ImportId"":""QID1""}","{""ImportId"":""QID2_TEXT""}","{""ImportId"":""QID3""}"
+1/2/2025 10:00,R_1,Good,3,Woman
+1/2/2025 11:00,R_2,Poor,12,Man
+1/2/2025 12:00,R_3,Excellent,0,woman
+1/2/2025 13:00,R_4,Don't know,,Man
+"""
+SURVEYMONKEY = """\
+Respondent ID,Which do you own?,,,Rate these,,Why?
+,Car,Bike,Boat,Buses,Trains,Open-Ended Response
+1,Car,,Boat,Agree,Disagree,They are late
+2,,Bike,,Strongly agree,Agree,
+3,Car,Bike,,Disagree,Neutral,No idea
+"""
+FORMS = """\
+Timestamp,What is your age?,Which do you read?
+2025/01/02 10:00,20,"Books, Papers, in print"
+2025/01/02 11:00,30,Books
+2025/01/02 12:00,20,"Papers, in print"
+2025/01/02 13:00,40,"Books, Blogs"
+2025/01/02 14:00,40,Blogs
+"""
+
+
+def drafted(cli, text):
+    assert cli("inspect", write("export.csv", text), "-o", "drafts/survey.yaml").status == 0
+    return sw.read_survey("drafts/survey.yaml"), Path("drafts/survey.yaml").read_text(encoding="utf-8")
+
+
+def test_inspect_gives_rows_texts_and_counts(cli):
+    found = cli("inspect", write("export.csv", QUALTRICS), "--json").json
+    assert found["rows"] == 4
+    assert found["columns"][2]["text"] == "How good is it? Be honest."
+    assert found["columns"][4] == {"name": "Q3", "text": "What is your gender?", "counts": {"Woman": 2, "Man": 2}}
+
+
+def test_a_qualtrics_draft_marks_its_guesses(cli):
+    survey, text = drafted(cli, QUALTRICS)
+    assert survey.people.source_ids.tolist() == ["R_1", "R_2", "R_3", "R_4"]
+    assert list(survey.people.profiles) == ["Q3"]
+    assert survey.questions["Q1"].options == ("Poor", "Good", "Excellent", "Don't know")
+    assert survey.questions["Q1"].ordered
+    assert "GUESS: the order" in text
+    np.testing.assert_equal(survey.people.recorded["Q2"], [3, 12, 0, np.nan])
+
+
+def test_a_surveymonkey_draft_has_its_multi_select_and_grid(cli):
+    survey, text = drafted(cli, SURVEYMONKEY)
+    owned, buses, trains = survey.questions
+    assert (owned.type, owned.options) == ("multi", ("Car", "Bike", "Boat"))
+    assert survey.people.meets(owned.id, "Bike").tolist() == [False, True, True]
+    assert (buses.text, trains.options) == ("Rate these Buses", ("Disagree", "Neutral", "Agree"))
+    assert "open question" in text
+
+
+def test_a_google_forms_draft_splits_lists_whose_labels_hold_commas(cli):
+    survey, _ = drafted(cli, FORMS)
+    (read,) = survey.questions
+    assert set(read.options) == {"Books", "Papers, in print", "Blogs"}
+    assert survey.people.meets(read.id, "Papers, in print").tolist() == [True, False, True, False, False]
+
+
+def test_a_draft_keeps_awkward_text_and_spots_missing_codes(cli):
+    labels = ["a: b", "#1", "- x", "null", 'say "hi"']
+    frame = pd.DataFrame({"Is it {so}?": labels * 4, "scale": [1, 2, 3, -1, 99] * 4})
+    survey, _ = drafted(cli, frame.to_csv(index=False))
+    assert set(survey.questions[0].options) == set(labels)
+    assert survey.people.recorded["scale"][:5].tolist() == [0, 1, 2, -1, -1]
+
+
+def test_a_draft_never_replaces_a_file(cli):
+    drafted(cli, FORMS)
+    assert cli("inspect", "export.csv", "-o", "drafts/survey.yaml").status == 2
