@@ -98,7 +98,8 @@ def test_the_pretest_table(cli):
 SHARES = {
     "shares.yaml": "n: 400\nshares:\n- {question: tax, shares: {Agree: 50%, disagree: 30%, Unsure: 20%}}\n"
     "- {question: tax, group: {party: left}, shares: {Agree: 0.8, Disagree: 0.1, Unsure: 0.1}}",
-    "shares.csv": "Question;Party;Option;Share;N\ntax;All;Agree;50;400\ntax;All;Disagree;30;400\ntax;All;Unsure;20;400\n"
+    "shares.csv": "Question;Party;Option;Share;N\n"
+    "tax;All;Agree;50;400\ntax;All;Disagree;30;400\ntax;All;Unsure;20;400\n"
     "tax;Left;Agree;0,8;\ntax;Left;Disagree;0,1;\ntax;Left;Unsure;0,1;\n",
 }
 

@@ -85,7 +85,7 @@ class Document:
         """The whole file, or the part at a place, as a spec."""
         data: Any = self.data
         for step in at:
-            data = data[step] if isinstance(data, list) else {key.lower(): v for key, v in data.items()}[step]
+            data = data[int(step)] if isinstance(data, list) else {key.lower(): v for key, v in data.items()}[step]
         try:
             return spec.model_validate(data)
         except ValidationError as error:

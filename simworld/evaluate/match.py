@@ -170,7 +170,7 @@ def _grid(item: Item, numbers: np.ndarray) -> np.ndarray:
     values = np.unique(np.r_[numbers[~np.isnan(numbers)], limits])
     if len(values) > _GRID:
         values = np.unique(
-            np.r_[np.quantile(values, np.linspace(0, 1, _GRID // 2)), np.linspace(*values[[0, -1]], _GRID // 2)]
+            np.r_[np.quantile(values, np.linspace(0, 1, _GRID // 2)), np.linspace(values[0], values[-1], _GRID // 2)]
         )
     return values if len(values) > 1 else np.append(values, values + 1)
 

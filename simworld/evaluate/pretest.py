@@ -25,7 +25,8 @@ def pretest(run: StoredRun) -> pd.DataFrame:
     """One row per item. `base` is the share of people whom the skip logic lets through, and `base_n` their number."""
     gaps = (
         run.query(
-            "SELECT question_id, item, avg(order_gap) AS gap FROM v_answers WHERE run_id = :run_id AND round = 0 GROUP BY 1, 2"
+            "SELECT question_id, item, avg(order_gap) AS gap FROM v_answers "
+            "WHERE run_id = :run_id AND round = 0 GROUP BY 1, 2"
         )
         .set_index(["question_id", "item"])["gap"]
         .astype(float)

@@ -19,7 +19,8 @@ def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
     ending = path.suffix.lower()
     if ending not in (*WRITERS, ".jsonl", ".graphml"):
         raise InputError(
-            f"{path}: end the name in {', '.join(WRITERS)} for answers, .jsonl for the transcript or .graphml for the graph."
+            f"{path}: end the name in {', '.join(WRITERS)} for answers, .jsonl for the transcript "
+            "or .graphml for the graph."
         )
     if ending not in WRITERS and not run.study["deliberation"]:
         raise InputError(

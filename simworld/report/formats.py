@@ -83,7 +83,8 @@ def _labelled(sheet: Sheet, path: Path) -> None:
 
     stata = path.suffix.lower() == ".dta"
     columns: dict[str, pd.Series] = {}
-    texts, labels = {}, {}
+    texts: dict[str, str] = {}
+    labels: dict[str, dict[float, str]] = {}
     for name, cells in sheet.frame.items():
         variable = _variable(name, {each.lower() for each in columns}, 32 if stata else 64)
         texts[variable] = sheet.texts.get(name, name)[:80] if stata else _cut(sheet.texts.get(name, name), 255)

@@ -69,7 +69,8 @@ def _real_shares(run: StoredRun, scores: pd.DataFrame) -> pd.DataFrame:
 def _question(run: StoredRun, question: Question, shares: pd.DataFrame, real: pd.DataFrame) -> dict[str, Any]:
     shown = {"question": question, "basis": run.mind["basis"].get(question.id), "figure": None, "texts": []}
     if question.type == "open":
-        sql = "SELECT DISTINCT answer FROM v_answers WHERE run_id = :run_id AND question_id = :id AND status = 'ok' LIMIT :n"
+        sql = "SELECT DISTINCT answer FROM v_answers WHERE run_id = :run_id AND question_id = :id"
+        sql += " AND status = 'ok' LIMIT :n"
         return shown | {"texts": run.query(sql, id=question.id, n=_MOST_TEXTS)["answer"].tolist()}
     shares, real = (
         shares[shares["question"] == question.id],

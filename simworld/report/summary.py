@@ -113,7 +113,7 @@ def _consistency(scores: pd.DataFrame) -> Iterator[str]:
         return float((part[column] * part["n"]).sum() / part["n"].sum())
 
     if len(part := scores[scores["metric"] == "order_sensitivity"]):
-        yield f"Changing the order of the options moves the model's answer by {mean(part, 'value'):.2f} TV before averaging."
+        yield f"Another option order moves the model's answer by {mean(part, 'value'):.2f} TV before averaging."
     if len(part := scores[scores["metric"] == "speech_agreement"]):
         yield (
             f"An entailment model puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "

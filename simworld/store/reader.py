@@ -140,7 +140,8 @@ class StoredRun:
 
     def spoken(self, step: Step, question_id: str, turn: int) -> list[Utterance]:
         """The speeches stored for one turn, failed ones too."""
-        sql = f"SELECT {', '.join(Utterance._fields)} FROM utterances WHERE step = ({_STEP}) AND question_id = ? AND turn = ?"
+        sql = f"SELECT {', '.join(Utterance._fields)} FROM utterances WHERE step = ({_STEP})"
+        sql += " AND question_id = ? AND turn = ?"
         return [Utterance(*row) for row in self.database.rows(sql, self._key, *step, question_id, turn)]
 
     def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:

@@ -85,7 +85,7 @@ class RunWriter:
                     answers.personas.tolist(),
                     answers.status.tolist(),
                     repeat(0),
-                    np.where(answers.choices < 0, None, answers.choices.astype(object)).tolist(),
+                    np.where(answers.choices < 0, np.nan, answers.choices).tolist(),
                     answers.values.tolist(),  # SQLite stores NaN as NULL
                     answers.texts.tolist(),
                     answers.sources.tolist(),

@@ -35,7 +35,8 @@ def draft_survey(table: Table, source: dict[str, str | None]) -> str:
         if found := next((c for c in columns if pattern.search(fold(c.name)) and suits(c)), None):
             lines.append(_line(key, found.name, "from the column's name"))
             columns = [column for column in columns if column is not found]
-    profile, asked = [], []
+    profile: list[Column] = []
+    asked: list[Column] = []
     for column in columns:
         if why := _why_not(column):
             left_out.append(f"#   {column.name[:80]}: {why}")

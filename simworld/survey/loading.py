@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simworld.core.documents import Document
@@ -78,7 +79,8 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
         return pd.DataFrame(columns, index=range(len(table)))
 
     profiles, extra = fields("profile", spec.profile), fields("extra", spec.extra)
-    questions, recorded, seen = [], {}, set()
+    questions, seen = [], set()
+    recorded: dict[str, np.ndarray] = {}
     specs: dict[str, QuestionSpec] = {}
     for number, written in enumerate(spec.questions):
         with at("questions", number):

@@ -50,9 +50,7 @@ class Population:
         typed = [row.pop("weight", "1") for row in rows]
         weights = pd.to_numeric(pd.Series(typed), errors="coerce").to_numpy(float)
         if (bad := np.flatnonzero(~((weights > 0) & np.isfinite(weights)))).size:
-            raise InputError(
-                f"persona {bad[0] + 1} has the weight {typed[bad[0]]!r}. `weight` is its survey weight, a number above 0."
-            )
+            raise InputError(f"persona {bad[0] + 1} has the weight {typed[bad[0]]!r}. A survey weight must be above 0.")
         profiles = pd.DataFrame(rows, index=ids.index).apply(_one_spelling)
         return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index))
 

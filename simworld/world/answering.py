@@ -43,7 +43,7 @@ def answer(mind: BaseMind, batch: Batch) -> list[tuple[Item, Answers]]:
             result.details.setdefault(row, {}).setdefault("error", "the mind gave no probabilities for this question")
         if question.type == "numeric":
             within = draws("within")
-            for row in np.flatnonzero(~failed):
+            for row in np.flatnonzero(~failed).tolist():
                 values = question.bins[chosen[row]]
                 result.values[row] = number = values[int(within[row] * len(values))]
                 result.texts[row] = as_text(number)

@@ -67,7 +67,7 @@ class LocalBackend:
         prompts = {call: self._prompt(call) for call in calls}
         room = self._window - self._max_tokens
         fitting = [call for call in calls if len(prompts[call]) <= room]
-        replies = {
+        replies: dict[Call, Json] = {
             call: {"error": f"the prompt has {len(prompts[call]):,} tokens and the model takes {room:,}"}
             for call in calls
         }
@@ -172,7 +172,7 @@ class LocalBackend:
 
     @torch.inference_mode()
     def _reads_trees(self, config: Any) -> bool:
-        """Whether branches stay apart. They do not in recurrent or sliding-window layers, so those read one at a time."""
+        """Whether branches stay apart, which they do not in recurrent or sliding-window layers."""
         layers = set(getattr(config, "layer_types", None) or ())
         if layers - {"attention", "full_attention"} or (not layers and getattr(config, "sliding_window", None)):
             return False

@@ -1,6 +1,7 @@
 """SPSS and Stata files, which carry their own labels and missing codes."""
 
 from pathlib import Path
+from typing import Any
 
 from simworld.core.text import as_text, fold, tidy
 from simworld.survey.bands import as_numbers
@@ -21,7 +22,8 @@ def read_labelled(path: Path, encoding: str | None) -> Table:
         column.labels = {fold(as_text(code)): tidy(label) for code, label in labels.items() if label.strip()}
         codes = [*column.values, *column.labels]
         missing = [as_text(code) for code in meta.missing_user_values.get(name, [])]
-        for span in meta.missing_ranges.get(name, []):
+        spans: list[Any] = meta.missing_ranges.get(name, [])
+        for span in spans:
             if isinstance(span["lo"], str):
                 missing.append(span["lo"])
             else:
