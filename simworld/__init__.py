@@ -5,16 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simworld.core.errors import InputError, RunStopped, SimworldError
+    from simworld.evaluate.coherence import Coherence
     from simworld.evaluate.consistency import Consistency
     from simworld.evaluate.drift import Drift
+    from simworld.evaluate.flattening import Flattening
     from simworld.evaluate.forms import FormEffect
     from simworld.evaluate.match import DistributionMatch
+    from simworld.evaluate.persons import PersonMatch
+    from simworld.evaluate.subjectivity import Subjectivity
     from simworld.minds.base import BaseMind, Batch
     from simworld.minds.mind import Mind
+    from simworld.study.backtesting import backtest
     from simworld.study.listening import check_listening
     from simworld.study.loading import run_study
     from simworld.study.resuming import resume
     from simworld.study.run import Run, load_run, query, runs
+    from simworld.study.segments import choose_segments
     from simworld.study.world import World
     from simworld.survey import datasets
     from simworld.survey.loading import read_survey
@@ -32,12 +38,18 @@ _HOMES = {
     "evaluate.drift": ("Drift",),
     "evaluate.forms": ("FormEffect",),
     "evaluate.match": ("DistributionMatch",),
+    "evaluate.coherence": ("Coherence",),
+    "evaluate.flattening": ("Flattening",),
+    "evaluate.persons": ("PersonMatch",),
+    "evaluate.subjectivity": ("Subjectivity",),
     "minds.base": ("BaseMind", "Batch"),
     "minds.mind": ("Mind",),
     "study.listening": ("check_listening",),
     "study.loading": ("run_study",),
     "study.resuming": ("resume",),
     "study.run": ("Run", "load_run", "query", "runs"),
+    "study.backtesting": ("backtest",),
+    "study.segments": ("choose_segments",),
     "study.world": ("World",),
     "survey.datasets": ("datasets",),
     "survey.loading": ("read_survey",),

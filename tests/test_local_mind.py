@@ -30,7 +30,7 @@ def test_shared_beginnings_give_the_scores_of_plain_passes():
     run = sw.World(personas(3), sw.Mind(model=SMALL_MODEL)).survey(CHOICE)
     assert_scores_are_those_of_plain_passes(run, NAME)
     assert len(run.mind["backend"]["revision"]) == 40
-    assert run.mind["basis"] == {"diet": "the model alone"}
+    assert run.basis == {"diet": "the model alone"}
 
 
 def test_a_sliding_window_model_in_a_folder_is_read_one_prompt_at_a_time(tmp_path):

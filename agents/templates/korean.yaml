@@ -44,6 +44,9 @@ stated: |-
   {% for letter, option in lettered %}{{ letter }}. {{ option }}
   {% endfor %}당신 같은 사람이 각 보기를 고를 확률은 얼마입니까? 합이 1이 되게 하여 다음 형식으로만 답하십시오: { {%- for letter, option in lettered %}"{{ letter }}": 확률{{ ", " if not loop.last }}{% endfor -%} }
 
+believe: 당신은 무엇을 믿습니까?
+belief: "저 같은 사람{% if profile %}({{ profile.values() | join(', ') }}){% endif %}으로서 저는 이렇게 생각합니다:"
+
 write: |-
   {{ question }}
   한두 문장으로 자유롭게 답하십시오.

@@ -12,8 +12,10 @@ import simworld as sw
 from simworld.cli.output import describe, print_json, print_run, print_table, say
 from simworld.core.errors import InputError
 from simworld.core.files import check_file, read_text
-from simworld.report.files import replacing
+from simworld.core.writing import replacing
 from simworld.report.summary import counts
+from simworld.report.tables import MEANINGS
+from simworld.survey.datasets import DATASETS
 from simworld.survey.draft import draft_survey
 from simworld.survey.tables.read import read_table
 from simworld.survey.tables.table import Table
@@ -97,6 +99,21 @@ def export(options: Namespace) -> None:
 
 def report(options: Namespace) -> None:
     say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output)}")
+
+
+def backtest(options: Namespace) -> None:
+    survey = DATASETS[options.survey]() if options.survey in DATASETS else options.survey
+    hold_out = options.hold_out or ("wave" if options.later else "people" if options.pilot is None else "pilot")
+    names = ("later", "pilot", "draws", "by", "model", "base_url", "readout", "seed", "db")
+    settings = {name: value for name in names if (value := getattr(options, name)) is not None}
+    result = sw.backtest(survey, hold_out, use_answers=not options.profile_only, progress=True, **settings)
+    if options.json:
+        print_json({"title": result.title, "scores": result.scores, "details": result.details})
+    else:
+        say(result.title, "bold")
+        print_table(result.table.reset_index(), " ".join(f"{metric}: {MEANINGS[metric]}." for metric in result.table))
+    if options.output:
+        print(f"Wrote {result.report(options.output)}", file=sys.stderr)
 
 
 def listen(options: Namespace) -> None:

@@ -67,7 +67,7 @@ def describe(run: "Run", scores: pd.DataFrame) -> dict[str, Any]:
         "seed": run.seed,
         "created_at": run.created_at,
         "counts": summary.counts(run),
-        "basis": run.mind["basis"],
+        "questions": run.mind["questions"],
         "findings": summary.findings(scores),
         "notes": [*run.notes, *scores.attrs["notes"]],
         "shares": run.shares(),
@@ -102,5 +102,11 @@ def _share_table(run: "Run") -> pd.DataFrame:
         else:
             parts = [f"{row.option} {row.share:.0%}" for row in part.itertuples()]
         when = {"when": f"after {arm}" if round else "start"} if run.study["deliberation"] else {}
-        rows.append({"question": id, **when, "simulated shares": ", ".join(parts)})
-    return pd.DataFrame(rows)
+        margin = (part["high"] - part["low"]).max() / 2
+        precision = {
+            "95% within": "" if pd.isna(margin) else f"±{100 * margin:.0f}",
+            "rests on": "" if round else run.basis.get(id, ""),
+        }
+        rows.append({"question": id, **when, "simulated shares": ", ".join(parts), **precision})
+    table = pd.DataFrame(rows)
+    return table.loc[:, (table != "").any()]

@@ -38,9 +38,20 @@ def clustered_share(hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray)
     share, low, high = clustered_mean(hits, weights, clusters)
     if np.isnan(low):
         return Estimate(share, low, high)
-    k = 1.96**2 / effective_size(weights[~np.isnan(hits)])
-    centre, half = (share + k / 2) / (1 + k), np.sqrt(max(k * share * (1 - share), 0) + k**2 / 4) / (1 + k)
-    return Estimate(share, max(min(low, centre - half), 0.0), min(max(high, centre + half), 1.0))
+    least, most = wilson(np.array(share), np.array(effective_size(weights[~np.isnan(hits)])))
+    return Estimate(share, max(min(low, float(least)), 0.0), min(max(high, float(most)), 1.0))
+
+
+def wilson(share: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval for a share that is worth `size` respondents."""
+    k = 1.96**2 / np.maximum(size, 1e-9)
+    centre, half = (share + k / 2) / (1 + k), np.sqrt(np.maximum(k * share * (1 - share), 0) + k**2 / 4) / (1 + k)
+    return np.maximum(centre - half, 0), np.minimum(centre + half, 1)
+
+
+def worth(predicted: np.ndarray, real: np.ndarray) -> float:
+    """The largest sample size whose Wilson intervals around these predictions hold 95% of the real shares."""
+    return float(np.quantile(1.96**2 * real * (1 - real) / np.maximum((predicted - real) ** 2, 1e-9), 0.05))
 
 
 def resampled(value: float, resamples: np.ndarray, lowest: float = 0.0, highest: float = 1.0) -> Estimate:

@@ -48,3 +48,37 @@ def simbench_score(distance: np.ndarray, uniform_distance: np.ndarray) -> np.nda
 def effective_size(weights: np.ndarray) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0.0
+
+
+def subjectivity(p: np.ndarray) -> np.ndarray:
+    """Entropy as a share of the most possible: 0 if everyone agrees, and 1 if every option is as common."""
+    return entropy(p) / np.log(p.shape[-1])
+
+
+def correlations(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted correlations between columns, each pair over the rows where neither is NaN."""
+    given, x = (~np.isnan(columns)).astype(float), np.nan_to_num(columns)
+    weighted = given * weights[:, None]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        total = given.T @ weighted
+        mean = x.T @ weighted / total
+        variance = (x**2).T @ weighted / total - mean**2
+        variance[variance < 1e-12] = np.nan
+        return (x.T @ (x * weights[:, None]) / total - mean * mean.T) / np.sqrt(variance * variance.T)
+
+
+def cronbach_alpha(covariance: np.ndarray) -> float:
+    """From the items' covariances. From their correlations, it is the standardised alpha."""
+    count = len(covariance)
+    return float(count / (count - 1) * (1 - np.trace(covariance) / covariance.sum()))
+
+
+def person_scores(p: np.ndarray, truth: np.ndarray, positions: np.ndarray | None) -> dict[str, np.ndarray]:
+    """For each person: whether the likeliest option is theirs, the log loss, and on a scale the median's nearness."""
+    rows, best = np.arange(len(p)), p >= p.max(axis=1, keepdims=True) - 1e-12
+    scores = {"accuracy": best[rows, truth] / best.sum(axis=1), "log_loss": -np.log(np.maximum(p[rows, truth], 1e-6))}
+    if positions is not None:
+        on = ~np.isnan(positions)
+        median = positions[on][(np.cumsum(normalise(p[:, on]), axis=1) < 0.5 - 1e-12).sum(axis=1)]
+        scores["ordinal_alignment"] = 1 - np.abs(median - positions[truth]) / np.ptp(positions[on])
+    return scores

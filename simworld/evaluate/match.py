@@ -12,15 +12,15 @@ from simworld.core.errors import InputError, listing
 from simworld.core.intervals import resampled
 from simworld.core.text import lookup
 from simworld.evaluate.base import ALL, ends, expected, pooled, tidy
-from simworld.evaluate.real import RealGroup, Respondents, Toplines, reference
+from simworld.evaluate.real import RealGroup, Respondents, Toplines, bases, reference
+from simworld.minds.preparing import MODEL_ALONE
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
-from simworld.survey.matching import aligned, folded, shared_people
+from simworld.survey.matching import aligned, folded
 from simworld.survey.question import Item
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
-MODEL_ALONE = "the model alone"
 _MOST_GROUPS = 12
 _GRID = 200  # numeric answers are compared on at most this many values
 
@@ -35,6 +35,7 @@ class Comparison(NamedTuple):
     simulated: np.ndarray
     uniform: np.ndarray
     positions: np.ndarray | None
+    weight: float  # of the simulated group
 
 
 class Distance(NamedTuple):
@@ -78,7 +79,7 @@ class DistributionMatch:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         real = self._reference(run)
-        basis = _bases(run, real)
+        basis = bases(run, real)
         found: dict[tuple[Any, ...], Distance] = {}  # by metric, arm, round, by, group, question, item
         for each in self._comparisons(run, real):
             for metric, distance in _distances(each, basis[each.item.question.id]):
@@ -100,7 +101,7 @@ class DistributionMatch:
     def shares(self, run: StoredRun) -> pd.DataFrame:
         """Simulated and real shares of every option, with the real ones' 95% intervals."""
         rows = []
-        for each in self._comparisons(run, self._reference(run)):
+        for each in self.comparisons(run):
             if each.item.question.type != "numeric":
                 low, high = np.quantile(each.real.shares[1:], [0.025, 0.975], axis=0)
                 where = (each.arm, each.round, each.item.question.id, each.item.name, each.real.by, each.real.group)
@@ -110,6 +111,12 @@ class DistributionMatch:
                 ]
         names = ["arm", "round", "question", "item", "by", "group", "option", "simulated", "real", "low", "high"]
         return pd.DataFrame(rows, columns=names)
+
+    def comparisons(self, run: StoredRun) -> Iterator[Comparison]:
+        return self._comparisons(run, self._reference(run))
+
+    def basis(self, run: StoredRun) -> str:
+        return "; ".join(sorted(set(bases(run, self._reference(run)).values())))
 
     def _reference(self, run: StoredRun) -> Respondents | Toplines:
         data = run.comparison if self.real is None else self.real
@@ -142,7 +149,9 @@ class DistributionMatch:
                 personas, weights = answers["persona"].to_numpy(), answers["weight"].to_numpy()
                 for group in groups:
                     if (own := weights * group.personas[personas]).any():
-                        yield Comparison(arm, round, item, group, metrics.normalise(own @ rows), uniform, positions)
+                        yield Comparison(
+                            arm, round, item, group, metrics.normalise(own @ rows), uniform, positions, own.sum()
+                        )
 
     def _open_answers(self, run: StoredRun, real: Respondents) -> dict[tuple[Any, ...], Distance]:
         """The distance between the mean embeddings of simulated and real texts, beside that of the question's own."""
@@ -226,13 +235,3 @@ def _rows(found: dict[tuple[Any, ...], Distance]) -> Iterator[dict[str, Any]]:
             baseline, floor = metrics.simbench_score(np.array([each.baseline[0], each.floor]), uniform[0])
             interval = resampled(float(scores[0]), scores[1:], -np.inf, 100)
             yield row | interval._asdict() | {"metric": "score", "baseline": baseline, "floor": floor}
-
-
-def _bases(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
-    """What each question's score rests on."""
-    fitted = "a fit to other data, unless these shares came from it"
-    if run.fit and isinstance(real, Respondents):
-        overlap = shared_people(real.survey.people, run.fit.people)
-        fitted = "in-sample" if overlap > 0.95 else f"{overlap:.0%} in-sample" if overlap > 0.02 else "held-out people"
-    stated = {id: run.mind["basis"].get(id, "the user's own mind") for id in run.questions.ids}
-    return {id: fitted if basis.endswith("real answers") else basis for id, basis in stated.items()}

@@ -37,7 +37,7 @@ def pretest(run: StoredRun) -> pd.DataFrame:
             if len(answers := pooled(run, item, arm, round)):
                 row = {"question": item.question.id, "item": item.name} | _measures(item, answers)
                 row["order_sensitivity"] = gaps[item.question.id, item.name]
-                rows.append(row | {"flags": _flags(row), "basis": run.mind["basis"].get(item.question.id, "")})
+                rows.append(row | {"flags": _flags(row), "basis": run.basis.get(item.question.id, "")})
     return pd.DataFrame(rows)
 
 

@@ -1,39 +1,91 @@
-"""The simulated answers, added up."""
+"""The simulated answers added up, with intervals that follow the real data behind them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simworld.core.metrics import normalise
+from simworld.core.intervals import wilson
+from simworld.core.metrics import effective_size, normalise
+from simworld.core.text import lookup
 from simworld.evaluate.base import ALL, ends, expected, pooled
+from simworld.minds.fitted.knowledge import choices, standing
+from simworld.minds.fitted.precision import sample_size
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
+from simworld.survey.groups import Groups, tally
 from simworld.survey.question import Item
+
+_COLUMNS = ["arm", "round", "question", "item", "group", "option", "share", "low", "high", "drawn"]
+_COLUMNS += ["n", "worth", "error", "basis", "date"]
 
 
 def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
     """Each option's weighted share, at the start and in each arm's last round.
 
-    `share` is the mean probability, and `drawn` the share whose drawn answer it is.
+    `share` is the mean probability and `drawn` the share whose drawn answer it is. `worth` is how many real
+    respondents the estimate is as good as, and `error` the TV that the mind's test of itself found.
     """
     groups = run.people.column(by) if by else pd.Series([ALL] * len(run.people), dtype="category")
+    support, rows = _Support(run, by), []
     items = [item for question in run.questions if question.type != "open" for item in question.items()]
-    rows = [
-        (arm, round, item.question.id, item.name, *row)
-        for arm, round in ends(run)
-        for item in items
-        for row in _shares(item, pooled(run, item, arm, round), groups)
-    ]
-    return pd.DataFrame(rows, columns=["arm", "round", "question", "item", "group", "option", "share", "drawn", "n"])
+    for (arm, round), item in ((end, item) for end in ends(run) for item in items):
+        answers = pooled(run, item, arm, round)
+        answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
+        codes = groups.cat.codes.to_numpy()[answers["persona"]]
+        about = run.mind["questions"].get(item.question.id, {})
+        for code in np.unique(codes[codes >= 0]):
+            part = answers[codes == code]
+            weights, chances = part["weight"].to_numpy(), expected(item, part)
+            share, drawn = normalise(weights @ chances), normalise(weights @ expected(item, part, drawn=True))
+            # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
+            moved = round or run.study["forms"] or run.study["recall"]
+            worth = np.nan if moved else support.worth(item, part)
+            spread = normalise(weights) @ (chances - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
+            personas = effective_size(np.bincount(part["persona"], weights)) if run.people.sampled else np.inf
+            low, high = wilson(share, 1 / (1 / worth + spread / personas))
+            error = np.nan if moved else about.get("group_tv" if by else "tv", np.nan)
+            where = (arm, round, item.question.id, item.name, groups.cat.categories[code])
+            rest = (len(part), worth, error, about.get("basis"), about.get("date"))
+            rows += [(*where, *row, *rest) for row in zip(item.options, share, low, high, drawn, strict=True)]
+    return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _shares(item: Item, answers: pd.DataFrame, groups: pd.Series) -> Iterator[tuple[Any, ...]]:
-    answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
-    codes = groups.cat.codes.to_numpy()[answers["persona"]]
-    for code in np.unique(codes[codes >= 0]):
-        part = answers[codes == code]
-        share, drawn = (normalise(part["weight"].to_numpy() @ expected(item, part, each)) for each in (False, True))
-        for row in zip(item.options, share, drawn, strict=True):
-            yield groups.cat.categories[code], *row, len(part)
+class _Support:
+    """How much real data speaks for some personas. Their number does not come into it."""
+
+    def __init__(self, run: StoredRun, by: str | None) -> None:
+        self._run, self._fit = run, run.fit.people if run.fit else None
+        self._answered: dict[str, np.ndarray] = {}
+        if self._fit is None:
+            return
+        fields = [name for name in self._fit.profiles if lookup(name, run.people.profiles)]
+        if by and not lookup(by, fields):
+            self._fit = None  # the fit cannot tell these groups apart, so its error in them is unknown
+            return
+        self._groups = Groups.of(self._fit, fields, least=1)
+        self._members, self._personas = self._groups.members(self._fit), self._groups.members(run.people)
+
+    def worth(self, item: Item, answers: pd.DataFrame) -> float:
+        about: dict[str, Any] = self._run.mind["questions"].get(item.question.id, {})
+        if self._fit is None or not (about.get("answers") or about.get("worth")):
+            return np.nan
+        fit, weights = self._fit, answers["weight"].to_numpy()
+        wanted = self._personas[:, answers["persona"]] @ weights / weights.sum()
+        real = self._members @ fit.weights / fit.weights.sum()
+        if about["kind"] == "new":
+            return float(
+                about["worth"] if np.abs(wanted - real).max() < 0.1 else min(about["worth"], about["group_worth"])
+            )
+        source = standing(fit, item.question).source
+        assert source
+        given = choices(fit, item, source) >= 0
+        if about["kind"] != "piloted":  # only those whom the skip logic let through are being estimated
+            real = self._members @ (fit.weights * given) / (fit.weights @ given)
+        if item.key not in self._answered:
+            sizes = tally(self._members, fit.weights, given[:, None]).sizes
+            self._answered[item.key] = sizes * min(1, given.sum() / about["design_effect"] / sizes[0])
+        # Prediction-powered inference leans on the rest of the fit, which is itself only a sample.
+        gain, answered = about.get("gain", 1), self._answered[item.key]
+        gain = 1 / (1 / gain + (1 - 1 / gain) * answered[0] / fit.effective_size)
+        return float(sample_size(self._groups, real, answered, wanted, gain, about.get("strength", 1)))

@@ -1,6 +1,6 @@
 """What a mind is asked and what it gives back. Subclass `BaseMind` to write your own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class Batch:
     people: Population
     personas: np.ndarray  # row numbers in `people`
     contexts: Sequence[Context]
-    key: tuple[object, ...] = ()  # with a persona's id, this seeds its sampled text
+    key: tuple[object, ...] = ()  # with a persona's id, seeds its sampled text. It starts with seed and replicate.
     stances: np.ndarray | None = None  # for speech: the option each speaker argues for, or -1. None otherwise.
 
     def __len__(self) -> int:
@@ -96,6 +96,7 @@ class Assignment:
     talks: bool = False
     experiments: bool = False  # forms vary the wording or order
     recall: bool = False  # personas see their own earlier answers
+    self_test: bool = True  # find the error of estimates from pilots. A backtest does that itself.
     language: str = "en"
     context: str = ""
     saved: dict[str, bytes] = field(default_factory=dict)  # on resume, the files of the mind's first `Account`
@@ -106,9 +107,10 @@ class Account:
     """What a mind tells the store about itself."""
 
     settings: dict[str, Any] = field(default_factory=dict)
-    basis: dict[str, str] = field(default_factory=dict)  # by question id: what its answers rest on
+    # By question id: its `kind`, the `basis` that its answers rest on, and what is known of their error.
+    questions: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, Callable[[], bytes]] = field(default_factory=dict)
 
 
 class BaseMind:
@@ -124,6 +126,10 @@ class BaseMind:
         """For each persona, its speech if `batch.stances` is given, and otherwise its open answer."""
         raise NotImplementedError
 
+    def draws(self, batch: Batch) -> np.ndarray | None:
+        """Each persona's draw in [0, 1), for a mind that links them across questions. None leaves them independent."""
+        return None
+
     def adapt(self, question: Question) -> Question:
         """The question as this mind will answer it. A numeric one gets its bins here."""
         return even_bins(question) if question.type == "numeric" and not question.bins else question
@@ -136,6 +142,9 @@ class BaseMind:
                 f"{type(self).__name__} has no `text` method, so it cannot speak or answer open questions."
             )
         return self
+
+    def calibrate(self, advance: Callable[[float], None]) -> None:
+        """Preparation that makes model calls, and so has to wait until the run is stored. Report shares done."""
 
     def account(self) -> Account:
         return Account({"class": f"{type(self).__module__}.{type(self).__qualname__}"})

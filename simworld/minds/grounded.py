@@ -1,6 +1,6 @@
 """Real answers set where a persona starts, and a language model moves it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from simworld.core.metrics import softmax
 from simworld.minds.base import Account, BaseMind, Batch, Context, Reading, Words
 from simworld.minds.fitted.mind import FittedMind
 from simworld.minds.language.mind import LanguageMind
+from simworld.minds.new.mind import NewQuestionMind
 
 _FLOOR = 1e-4
 _BLANK = Context()
@@ -24,10 +25,14 @@ class GroundedMind(BaseMind):
     """A `Mind` made ready for one run. It has the parts that the run needs."""
 
     def __init__(
-        self, fitted: FittedMind | None, language: LanguageMind | None, influence: float, account: Account
+        self,
+        fitted: FittedMind | None,
+        estimator: NewQuestionMind | None,
+        language: LanguageMind | None,
+        influence: float,
+        account: Account,
     ) -> None:
-        self._fitted = fitted
-        self._language = language
+        self._fitted, self._estimator, self._language = fitted, estimator, language
         self._influence = influence
         self._account = account
         self.batch_size = max(64, 16 * language.dispatcher.backend.concurrency) if language else 50_000
@@ -35,11 +40,21 @@ class GroundedMind(BaseMind):
     def account(self) -> Account:
         return self._account
 
+    def calibrate(self, advance: Callable[[float], None]) -> None:
+        if self._estimator:
+            error = self._estimator.learn(advance)
+            for question in self._estimator.questions:
+                self._account.questions[question.id] |= error
+
+    def draws(self, batch: Batch) -> np.ndarray | None:
+        return self._fitted.draws(batch) if self._fitted else None
+
     def probabilities(self, batch: Batch) -> Reading:
-        if not (self._fitted and self._fitted.knows(batch.item)):
-            assert self._language, "Mind.prepare refuses a question that neither part can answer"
+        real = next((part for part in (self._fitted, self._estimator) if part and part.knows(batch.item)), None)
+        if real is None:
+            assert self._language, "preparing refuses a question that no part can answer"
             return self._language.probabilities(batch)
-        reading = self._fitted.probabilities(batch)
+        reading = real.probabilities(batch)
         moved = np.flatnonzero([context != _BLANK and context != context.blank() for context in batch.contexts])
         if self._language and moved.size:
             now = batch.take(moved)
@@ -50,7 +65,7 @@ class GroundedMind(BaseMind):
             for n, row in enumerate(moved.tolist()):
                 first, second = before.details[n], after.details[n]
                 reading.details[row] = second | {
-                    "source": f"fit+{second.get('source', after.source)}",
+                    "source": f"{reading.source}+{second.get('source', after.source)}",
                     "calls": second["calls"] + first["calls"],
                 }
                 if "error" in first:
@@ -58,5 +73,5 @@ class GroundedMind(BaseMind):
         return reading
 
     def text(self, batch: Batch) -> Sequence[Words]:
-        assert self._language, "Mind.prepare refuses talk and open questions without a model"
+        assert self._language, "preparing refuses talk and open questions without a model"
         return self._language.text(batch)

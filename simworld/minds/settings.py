@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from simworld.core.documents import Keyword, Spec
+from simworld.core.documents import Keyword, OneOrMore, Spec
 
 PREFIXES = ("hf", "openai", "ollama", "anthropic")
 
@@ -19,8 +19,12 @@ class MindSettings(Spec):
     base_url: str | None = None
     revision: str | None = None
     device: str | None = None
-    readout: Annotated[Literal["logprobs", "stated"], Keyword] | None = None
+    readout: Annotated[Literal["words", "letters", "logprobs", "stated", "similarity"], Keyword] | None = None
     orders: Annotated[int, Field(ge=1)] | None = None
+    coherent: bool = False
+    new_questions: Annotated[Literal["estimate", "model"], Keyword] | None = None
+    segments: OneOrMore[str] | None = None
+    embedder: str | None = None
     influence: Annotated[float, Field(ge=0)] = 1.0
     temperature: Annotated[float, Field(ge=0)] = 0.6
     max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
-from simworld.report.files import replacing
+from simworld.core.writing import replacing
 from simworld.report.formats import WRITERS, Sheet, printable
 from simworld.store.reader import StoredRun
 from simworld.survey.population import records

@@ -5,18 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
-import plotly.graph_objects as go
-from plotly.offline import get_plotlyjs
 
-from simworld.core.errors import InputError
 from simworld.evaluate.base import ALL, ends, units
 from simworld.evaluate.match import DistributionMatch
 from simworld.evaluate.pretest import pretest
 from simworld.evaluate.toplines import toplines
 from simworld.report import plots, summary
-from simworld.report.files import replacing
+from simworld.report.html import write_page
 from simworld.report.tables import score_table
 from simworld.store.reader import StoredRun
 from simworld.survey.population import records
@@ -25,23 +21,21 @@ from simworld.survey.question import Question
 _MOST_QUESTIONS = 100
 _MOST_REMARKS = 1000
 _MOST_TEXTS = 10
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("simworld.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-)
 
 
 def write_report(run: StoredRun, scores: pd.DataFrame, path: Path) -> Path:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a report is an HTML file, so its name must end in .html.")
     counts, shares = summary.counts(run), toplines(run)
     real = _real_shares(run, scores)
-    page = _TEMPLATES.get_template("run.html.jinja").render(
+    return write_page(
+        "run.html.jinja",
+        path,
+        title=run.name,
         run=run,
         overview=summary.overview(run, counts),
         findings=summary.findings(scores),
         notes=[*summary.notes(run), *scores.attrs.get("notes", [])],
         tables={name: score_table(part) for name, part in summary.headline(scores).groupby("evaluator", sort=False)},
-        agreement={by: _json(plots.agreement(part)) for by, part in real[real["round"] == 0].groupby("by", sort=False)},
+        agreement={by: (plots.agreement(part)) for by, part in real[real["round"] == 0].groupby("by", sort=False)},
         paths=list(_paths(scores)),
         questions=[_question(run, each, shares, real[real["by"] == ""]) for each in run.questions[:_MOST_QUESTIONS]],
         pretest=None
@@ -51,11 +45,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path) -> Path:
         counts=counts,
         sources=summary.sources(run),
         settings=json.dumps(run.study["source"] or run.mind.get("settings", {}), indent=1, ensure_ascii=False),
-        plotly=get_plotlyjs(),
     )
-    with replacing(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
-    return path
 
 
 def _real_shares(run: StoredRun, scores: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +57,7 @@ def _real_shares(run: StoredRun, scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _question(run: StoredRun, question: Question, shares: pd.DataFrame, real: pd.DataFrame) -> dict[str, Any]:
-    shown = {"question": question, "basis": run.mind["basis"].get(question.id), "figure": None, "texts": []}
+    shown = {"question": question, "basis": run.basis.get(question.id), "figure": None, "texts": [], "margin": None}
     if question.type == "open":
         sql = "SELECT DISTINCT answer FROM v_answers WHERE run_id = :run_id AND question_id = :id"
         sql += " AND status = 'ok' LIMIT :n"
@@ -76,6 +66,8 @@ def _question(run: StoredRun, question: Question, shares: pd.DataFrame, real: pd
         shares[shares["question"] == question.id],
         real[(real["question"] == question.id) & (real["round"] == 0)],
     )
+    if (widths := (shares["high"] - shares["low"]).dropna()).size:
+        shown["margin"] = f"{50 * widths.max():.0f}"
     bars = {}
     for arm, round in ends(run):
         if len(part := shares[(shares["arm"] == arm) & (shares["round"] == round)]):
@@ -86,21 +78,17 @@ def _question(run: StoredRun, question: Question, shares: pd.DataFrame, real: pd
         return shown
     item = question.items()[0]
     if not item.name:
-        return shown | {
-            "figure": _json(plots.stacked(item, {k: v.set_index("option")["share"] for k, v in bars.items()}))
-        }
+        return shown | {"figure": (plots.stacked(item, {k: v.set_index("option")["share"] for k, v in bars.items()}))}
     values = dict(zip(item.options, item.values, strict=True))
     means = {k: (v["share"] * v["option"].map(values)).groupby(v["item"], sort=False).sum() for k, v in bars.items()}
-    return shown | {
-        "figure": _json(plots.ticked(means, "Share selecting" if question.type == "multi" else "Mean rank"))
-    }
+    return shown | {"figure": (plots.ticked(means, "Share selecting" if question.type == "multi" else "Mean rank"))}
 
 
 def _paths(scores: pd.DataFrame) -> Iterator[tuple[str, list[Any]]]:
     titles = {"changed": "Share who changed", "expected_shift": "Shift towards the last option"}
     drift = scores[scores["metric"].isin(titles) & (scores["item"] == "") & (scores["question"] != ALL)]
     for question, part in list(drift.groupby("question", sort=False))[:_MOST_QUESTIONS]:
-        yield question, [_json(plots.paths(each, titles[name])) for name, each in part.groupby("metric", sort=False)]
+        yield question, [(plots.paths(each, titles[name])) for name, each in part.groupby("metric", sort=False)]
 
 
 def _transcript(run: StoredRun) -> list[tuple[str, list[dict[str, Any]]]]:
@@ -116,7 +104,3 @@ def _transcript(run: StoredRun) -> list[tuple[str, list[dict[str, Any]]]]:
         (f"{arm}, {question}, group {group}" + f", replicate {replicate}" * bool(replicate), part.to_dict("records"))
         for (replicate, arm, question, group), part in said.groupby(["replicate", "arm", "question_id", "group"])
     ]
-
-
-def _json(figure: go.Figure) -> Any:
-    return json.loads(figure.to_json())

@@ -81,6 +81,16 @@ def paths(drift: pd.DataFrame, title: str) -> go.Figure:
     return figure.update_xaxes(tick0=0, dtick=max(int(drift["round"].max()) // 10, 1))
 
 
+def ranked(scores: pd.DataFrame) -> go.Figure:
+    """Each predictor's score with its interval, best first."""
+    scores = scores.sort_values("value")
+    figure = _figure(80 + 34 * len(scores), "", "")
+    colours = [_COLOURS[0] if name == "simworld" else "#aaa" for name in scores["predictor"]]
+    names = [_text(name, 28) for name in scores["predictor"]]
+    figure.add_bar(x=scores["value"], y=names, orientation="h", marker_color=colours, error_x=_errors(scores, "value"))
+    return figure.update_yaxes(autorange="reversed", type="category").update_layout(showlegend=False)
+
+
 def _figure(height: int, x: str, y: str) -> go.Figure:
     figure = go.Figure()
     legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0}

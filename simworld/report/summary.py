@@ -11,7 +11,10 @@ from simworld.store.reader import StoredRun
 
 _SOURCES = {
     "fit": "fitted to real answers",
+    "estimate": "estimated from other questions",
+    "similarity": "the similarity of the model's own words to each option",
     "words": "the model's probabilities for each option's words",
+    "letters": "the model's probabilities for each option's letter",
     "logprobs": "the model's log-probs for each option's letter",
     "stated": "probabilities that the model stated",
     "picked": "single options that the model picked when asked for probabilities",
@@ -39,6 +42,8 @@ def overview(run: StoredRun, n: dict[str, int]) -> str:
     if fit := run.mind.get("fit"):
         used = f" and {_count(len(fit['inputs']), 'other recorded answer')}" * bool(fit["inputs"])
         text += f" The fit is to {fit['people']:,} people of {fit['name']}, and uses a persona's profile{used}."
+    if dates := dict.fromkeys(about["date"] for about in run.mind["questions"].values() if about.get("date")):
+        text += f" Estimates hold for {'; '.join(dates)}, and opinion may have moved since."
     return text
 
 
@@ -52,8 +57,38 @@ def sources(run: StoredRun) -> str:
     return f"Answers: {'; '.join(parts)}." if parts else "There is no usable answer."
 
 
+def standings(questions: dict[str, dict[str, Any]]) -> list[str]:
+    """Each question as known, reworded, piloted or new, with those of one kind together."""
+    kinds: dict[str, list[str]] = {}
+    for id, about in questions.items():
+        kinds.setdefault(
+            about["kind"] if about["kind"] == "known" else f"{about['kind']} ({about['basis']})", []
+        ).append(id)
+    return [f"{kind[0].upper()}{kind[1:]}: {listing(ids, 60)}" for kind, ids in kinds.items()]
+
+
+def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """What the mind's tests of itself found, once for all the questions that it holds for."""
+    found: dict[str, list[str]] = {}
+    for id, about in questions.items():
+        if "tv" in about:
+            how = f"with pilots of this size on {about['tested_on']} known questions"
+            if about["kind"] == "new":
+                how = f"on {about['tested_on']} known questions, each with its block held out"
+            text = (
+                f"estimated from {about['basis']}. Tested {how}, such estimates missed by {about['tv']:.2f} TV overall"
+            )
+            text += f" and {about['group_tv']:.2f} in groups" if "group_tv" in about else ""
+            text += f"; a uniform guess missed by {about['uniform_tv']:.2f}." if "uniform_tv" in about else "."
+            text += f" The model failed on {_count(about['failed'], 'question')}." if about.get("failed") else ""
+            found.setdefault(text, []).append(id)
+        elif about["kind"] == "reworded":
+            found.setdefault("taken to be answered as in the fit's own wording.", []).append(id)
+    yield from (f"{listing(ids)}: {text}" for text, ids in found.items())
+
+
 def notes(run: StoredRun) -> list[str]:
-    found = [*run.people.notes, *run.mind["notes"]]
+    found = [*run.people.notes, *run.mind["notes"], *_errors(run.mind["questions"])]
     if run.status != "finished":
         found.insert(
             0, f"This run is not finished{f' ({run.cause})' if run.cause else ''}, so its results are partial."

@@ -6,6 +6,8 @@ from simworld.evaluate.base import ALL
 
 MEANINGS = {
     "tv": "total variation, the share who would have to answer differently",
+    "group_tv": "the mean total variation within groups",
+    "gap_sign": "share of the real gaps, by their size, that point the right way",
     "js": "Jensen-Shannon divergence, in bits",
     "wasserstein": "distance along the scale, as a share of it",
     "ks": "largest gap between the cumulative distributions",
@@ -19,6 +21,16 @@ MEANINGS = {
     "order_sensitivity": "TV between option orders",
     "uninformative": "share of answers that follow position, not meaning",
     "speech_agreement": "share of reasons judged to be on the speaker's side",
+    "accuracy": "share whose likeliest option is their real answer",
+    "ordinal_alignment": "1 less the predicted median's distance from the real answer",
+    "log_loss": "surprise at the real answer, in nats",
+    "within_variance": "simulated over real variance within groups",
+    "between_variance": "the same between groups",
+    "gap_size": "how much of the real gaps between groups is there",
+    "reversed_gaps": "share of clear real gaps that point the other way",
+    "subjectivity": "0 if everyone agrees, 1 if every option is as common",
+    "correlation_error": "mean absolute error of the correlations between items",
+    "alpha_error": "error of a block's standardised Cronbach's alpha",
     "form_effect": "share on this form less share on the first",
 }
 

@@ -47,6 +47,11 @@ class StoredRun:
         """Why the run stopped, if it did."""
         return self.database.rows("SELECT cause FROM runs WHERE key = ?", self._key)[0][0]
 
+    @property
+    def basis(self) -> dict[str, str]:
+        """By question id: what its answers rest on."""
+        return {id: about["basis"] for id, about in self.mind["questions"].items()}
+
     @cached_property
     def questions(self) -> Questions:
         return Questions(Question.model_validate(each) for each in self.study["questions"])

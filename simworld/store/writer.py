@@ -40,14 +40,16 @@ class RunWriter:
         files: Mapping[str, bytes],
     ) -> None:
         self._open(database, "r" + secrets.token_hex(4)[1:])  # the letter keeps spreadsheets from reading a number
-        mind = account.settings | {"basis": account.basis, "notes": account.notes, "files": list(account.files)}
         created = datetime.now(UTC).isoformat(timespec="milliseconds")
-        row = (self.run_id, study["name"], study["seed"], created, _json(study), _json(mind), _json(_versions()))
+        row = (self.run_id, study["name"], study["seed"], created, _json(study), _account(account), _json(_versions()))
         with self._writing() as db:
             run = db.exec_driver_sql(
                 "INSERT INTO runs VALUES (NULL, ?, ?, 'running', ?, ?, ?, ?, ?, NULL)", row
             ).lastrowid
-            self._insert("files", [(run, *file) for file in {**files, **account.files}.items()])
+            self._insert(
+                "files",
+                [(run, *file) for file in {**files, **{name: make() for name, make in account.files.items()}}.items()],
+            )
             about = people.source_ids.tolist(), people.weights.tolist(), _rows(people.profiles), _rows(people.extra)
             self._insert("personas", zip(repeat(run), range(len(people)), *about))
             if graph is not None:
@@ -55,7 +57,12 @@ class RunWriter:
                 self._insert("edges", ((run, speaker, listener, float(weight)) for speaker, listener, weight in ties))
             for position, question in enumerate(questions):
                 for item in question.items():
-                    described = (position, question.type, question.text, account.basis.get(question.id))
+                    described = (
+                        position,
+                        question.type,
+                        question.text,
+                        account.questions.get(question.id, {}).get("basis"),
+                    )
                     sql = "INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
                     key = db.exec_driver_sql(sql, (run, question.id, item.name, *described)).lastrowid
                     self._insert("options", ((key, *option) for option in enumerate(item.options)))
@@ -72,6 +79,10 @@ class RunWriter:
     def set_status(self, status: str, cause: str | None = None) -> None:
         with self._writing() as db:
             db.exec_driver_sql("UPDATE runs SET status = ?, cause = ? WHERE key = ?", (status, cause, self._run))
+
+    def set_account(self, account: Account) -> None:
+        with self._writing() as db:
+            db.exec_driver_sql("UPDATE runs SET mind = ? WHERE key = ?", (_account(account), self._run))
 
     def answers(self, step: Step, batches: Iterable[tuple[Item, Answers]]) -> None:
         """One transaction, so that no persona is ever stored with only some of a question's items."""
@@ -167,6 +178,12 @@ def add_file(database: Database, run_id: str, name: str, data: bytes) -> None:
         connection.exec_driver_sql(
             "INSERT OR REPLACE INTO files SELECT key, ?, ? FROM runs WHERE id = ?", (name, data, run_id)
         )
+
+
+def _account(account: Account) -> str:
+    return _json(
+        account.settings | {"questions": account.questions, "notes": account.notes, "files": list(account.files)}
+    )
 
 
 def _json(value: Any) -> str:

@@ -48,6 +48,7 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
     asked = (topic.model_dump(exclude={"first", "last"}) for topic in file.topics)
     questions = [Question.checked(id=str(n), ordered=True, **each) for n, each in enumerate(asked)]
     ready = mind.prepare(Assignment(people, Questions(questions), MemoryLedger(), talks=True))
+    ready.calibrate(lambda done: None)
     rows = []
     with progress_bar(len(questions), progress) as bar:
         for n, (topic, question) in enumerate(zip(file.topics, questions, strict=True)):

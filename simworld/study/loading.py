@@ -17,6 +17,7 @@ from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.run import Run
+from simworld.study.segments import choose_segments
 from simworld.study.spec import PersonasFile, SourceSpec, StudySpec, Targets
 from simworld.study.world import World
 from simworld.survey.datasets import DATASETS
@@ -37,6 +38,12 @@ def run_study(
     spec, document = study.spec, study.document
     people, mind = study.people(), study.mind()
     questions, comparison = study.questions(people, mind), study.comparison()
+    if fields := spec.population.segments:
+        with document.at("population", "segments"):
+            fit = mind.fit if isinstance(mind, Mind) else None
+            people = people.segments(
+                choose_segments(fit or Survey("", people), people) if fields == ("auto",) else fields
+            )
     if comparison is not None:
         with document.at("compare_with"):
             reference(comparison, people).check(questions)
@@ -94,20 +101,22 @@ class _Study:
 
     def mind(self) -> BaseMind:
         spec = self.spec.mind
-        fit = self._survey(spec.fit, "mind", "fit") if spec.fit else None
+        fit = [self._survey(each, "mind", "fit") for each in spec.fit]
         with self.document.at("mind"):
             if spec.plugin:
                 if spec.model_fields_set != {"plugin"}:
                     raise InputError("a `plugin` takes its settings under its own name, and no other keys beside it.")
                 return plugins.build("mind", *_typed(spec.plugin))
-            settings = spec.model_dump(exclude={"fit", "templates", "plugin", "coherent"}, exclude_unset=True)
+            settings = spec.model_dump(exclude={"fit", "templates", "plugin", "load"}, exclude_unset=True)
             if (
                 spec.model
                 and spec.model.startswith("hf:")
                 and (folder := self.document.beside(spec.model[3:])).is_dir()
             ):
                 settings["model"] = f"hf:{folder.resolve()}"
-            return Mind(fit, templates=self.document.beside(spec.templates) if spec.templates else None, **settings)
+            settings |= {"fit": fit} if fit else {}
+            settings |= {"templates": self.document.beside(spec.templates)} if spec.templates else {}
+            return Mind.load(self.document.beside(spec.load), **settings) if spec.load else Mind(**settings)
 
     def questions(self, people: Population, mind: BaseMind) -> Questions:
         """An id names a question of the population's survey, or else of the fit's."""

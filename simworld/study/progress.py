@@ -8,9 +8,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 
 class Bar:
-    def __init__(self, advance: Callable[[int], None], stage: Callable[[str], None]) -> None:
+    def __init__(self, advance: Callable[[float], None], stage: Callable[[str], None]) -> None:
         self.advance = advance
         self.stage = stage
+
+
+def announce(lines: list[str], show: bool | None) -> None:
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    if show or (show is None and (console.is_terminal or console.is_jupyter)):
+        for line in lines:
+            console.print(line, soft_wrap=True)
 
 
 @contextmanager

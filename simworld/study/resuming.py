@@ -43,7 +43,7 @@ def resume(
     writer.reopen(run.database, run.id)
     graph = run.graph if plan.deliberation else None
     Runner(plan, run.people, graph, ready, writer, agent or PersonaAgent, batch_size, progress).run()
-    return run
+    return Run(run.database, run.id)
 
 
 def _stored_mind(run: Run, changes: dict[str, Any]) -> BaseMind:

@@ -10,6 +10,7 @@ import pandas as pd
 from simworld.core import plugins
 from simworld.core.errors import InputError, RunStopped
 from simworld.evaluate.base import Evaluator, evaluate, tidy
+from simworld.evaluate.coherence import Coherence
 from simworld.evaluate.consistency import Consistency
 from simworld.evaluate.drift import Drift
 from simworld.evaluate.forms import FormEffect
@@ -22,6 +23,7 @@ from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.reader import StoredRun
 from simworld.store.writer import add_file
 from simworld.study.runner import Collectors
+from simworld.survey.survey import Survey
 
 
 class Run(StoredRun):
@@ -90,6 +92,8 @@ class Run(StoredRun):
         written = any(question.type == "open" for question in self.questions)
         if self.comparison is not None and (speech or not written):
             evaluators.append(DistributionMatch.by_shared_fields(self))
+        if self.mind.get("settings", {}).get("coherent") and isinstance(self.comparison, Survey) and speech:
+            evaluators.append(Coherence())
         if self.study["forms"]:
             evaluators.append(FormEffect())
         if self.study["deliberation"]:

@@ -9,9 +9,10 @@ import networkx as nx
 
 from simworld.core.errors import RunStopped
 from simworld.minds.base import Assignment, BaseMind
+from simworld.report.summary import standings
 from simworld.store.records import Step
 from simworld.store.writer import RunWriter
-from simworld.study.progress import progress_bar
+from simworld.study.progress import announce, progress_bar
 from simworld.survey.population import Population
 from simworld.survey.question import Questions
 from simworld.world.agent import PersonaAgent
@@ -68,6 +69,11 @@ class Runner:
 
     def _play(self) -> Collectors:
         plan, collectors = self.plan, {}
+        announce(standings(self.mind.account().questions), self.progress)
+        with progress_bar(1, self.progress) as bar:
+            bar.stage(f"run {self.writer.run_id}: preparing")
+            self.mind.calibrate(bar.advance)
+        self.writer.set_account(self.mind.account())
         polls = len(plan.arms) * (plan.rounds + 1) * len(plan.questions)
         speeches = sum(arm != "silent" for arm in plan.arms) * plan.rounds * len(plan.agenda)
         with progress_bar((polls + speeches) * len(self.people) * plan.replicates, self.progress) as bar:

@@ -55,6 +55,7 @@ class PopulationSpec(SourceSpec):
     margins: Any = None  # like `rake` and `quota`: shares by field, or the path of a file of them
     size: Annotated[int, Field(ge=1, le=MAX_SIZE)] | None = None
     rake: Any = None
+    segments: OneOrMore[str] = ()  # profile fields, or `auto`
     trim: float | None = None
     quota: Any = None
 
@@ -68,9 +69,9 @@ class PopulationSpec(SourceSpec):
 
 
 class MindSpec(MindSettings):
-    fit: Source | None = None
+    fit: OneOrMore[Source] = ()
+    load: str | None = None  # a saved mind, which the other keys change
     templates: str | None = None
-    coherent: bool = False
     plugin: Plugin | None = None
 
 

@@ -15,7 +15,7 @@ from simworld.survey.decoding import Decoder
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.spec import FieldSpec, QuestionSpec, SurveySpec
-from simworld.survey.survey import Survey
+from simworld.survey.survey import Fieldwork, Survey
 from simworld.survey.tables.read import read_table
 from simworld.survey.tables.table import Table
 
@@ -43,7 +43,10 @@ def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | 
         if source is None:
             raise InputError("name the table of respondents, such as `data: respondents.csv`.")
         table = read_table(source, encoding=spec.encoding, sheet=spec.sheet, expected=spec.column_names)
-    return Survey(spec.name or name, _people(table, spec, at))
+    people = _people(table, spec, at)
+    return Survey(
+        spec.name or name, people, dict.fromkeys(people.questions.ids, Fieldwork(spec.date, spec.design_effect))
+    )
 
 
 def with_labels(question: Question, earlier: Mapping[str, QuestionSpec]) -> Question:

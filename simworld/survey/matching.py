@@ -6,7 +6,7 @@ import pandas as pd
 from simworld.core.errors import InputError, listing
 from simworld.core.text import fold, lookup
 from simworld.survey.bands import banded
-from simworld.survey.population import Population
+from simworld.survey.population import Population, has_answer
 from simworld.survey.question import Item, Question, Questions
 
 
@@ -62,25 +62,27 @@ def folded(values: pd.Series) -> np.ndarray:
     return np.array([*map(fold, values.cat.categories), ""], object)[values.cat.codes]
 
 
-def shared_people(people: Population, others: Population) -> float:
-    """The share of `people` who are also in `others`: the same id and the same values wherever both have one.
+def same_people(people: Population, others: Population) -> tuple[np.ndarray, np.ndarray]:
+    """Paired rows of those who are in both: the same id, and the same values wherever both have one.
 
     Ids alone would not do, since two files are often both numbered from 1.
     """
-    ours, theirs = [people.source_ids], [others.source_ids]
+    sides = (pd.DataFrame({"id": each.source_ids}).reset_index() for each in (people, others))
+    ours, theirs = pd.merge(*sides, on="id")[["index_x", "index_y"]].to_numpy().T
+    columns = []
     for name in people.profiles:
         if lookup(name, others.profiles):
             pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
             if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
-                ours.append(pair[0])
-                theirs.append(pair[1])
+                columns.append(pair)
     for question in people.questions:
         if other := counterpart(question, others.questions):
-            for item in question.items():
-                ours.append(people.recorded[item.key])
-                theirs.append(recorded_answers(others, item, other).astype(ours[-1].dtype))
-    keys = [pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(side))), index=False) for side in (ours, theirs)]
-    return float(keys[0].isin(keys[1]).mean())
+            columns += [(people.recorded[item.key], recorded_answers(others, item, other)) for item in question.items()]
+    for own, other_own in columns:
+        a, b = own[ours], other_own[theirs]
+        agree = (a == b) | ~has_answer(a) | ~has_answer(b)
+        ours, theirs = ours[agree], theirs[agree]
+    return ours, theirs
 
 
 def _wording(question: Question) -> tuple[object, ...]:

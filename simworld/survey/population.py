@@ -13,7 +13,7 @@ from simworld.core.metrics import effective_size
 from simworld.core.text import as_text, fold, lookup, require
 from simworld.survey import weighting
 from simworld.survey.conditions import holds
-from simworld.survey.question import MAX_TEXT, Item, Questions
+from simworld.survey.question import MAX_TEXT, Item, Question, Questions
 
 MAX_SIZE = 10_000_000
 
@@ -31,6 +31,7 @@ class Population:
     # By item key: option positions with -1 for missing, numbers with NaN, or texts with "".
     recorded: dict[str, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # how these people were chosen or weighted
+    sampled: bool = False  # a draw that stands for a larger population, with sampling error of its own
 
     @classmethod
     def of(cls, personas: Iterable[Mapping[str, Any]]) -> "Population":
@@ -51,7 +52,7 @@ class Population:
         weights = pd.to_numeric(pd.Series(typed), errors="coerce").to_numpy(float)
         if (bad := np.flatnonzero(~((weights > 0) & np.isfinite(weights)))).size:
             raise InputError(f"persona {bad[0] + 1} has the weight {typed[bad[0]]!r}. A survey weight must be above 0.")
-        profiles = pd.DataFrame(rows, index=ids.index).apply(_one_spelling)
+        profiles = pd.DataFrame(rows, index=ids.index).apply(one_spelling)
         return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index))
 
     @classmethod
@@ -138,12 +139,36 @@ class Population:
         # Shuffled, or the first small group would hold only the first cell.
         return self._drawn(rows[np.argsort(uniforms(np.arange(size), seed, "quota order"))])
 
+    def segments(self, fields: Iterable[str]) -> "Population":
+        """One persona for each combination of these fields, weighted by its real share."""
+        names = [require(name, self.profiles, "profile field") for name in fields]
+        if not names:
+            raise InputError("segments need at least one profile field.")
+        cells = self.profiles.groupby(names, observed=True, dropna=False).ngroup().to_numpy()
+        weights = np.bincount(cells, self.weights) / self.weights.sum()
+        first = np.unique(cells, return_index=True)[1][weights > 0]
+        profiles = self.profiles[names].iloc[first].reset_index(drop=True)
+        ids = np.arange(1, len(first) + 1).astype(str).astype(object)
+        note = f"The personas are {len(first)} segments by {', '.join(names)}, each weighted by its real share."
+        extra = pd.DataFrame(index=profiles.index)
+        return Population(profiles, weights[weights > 0], ids, extra, self.bands, notes=(*self.notes, note))
+
     def _draw(self, pool: np.ndarray, size: int, *key: object) -> np.ndarray:
         cumulative = np.cumsum(self.weights[pool])
         return pool[np.searchsorted(cumulative, uniforms(np.arange(size), *key) * cumulative[-1], side="right")]
 
     def _drawn(self, rows: np.ndarray) -> "Population":
-        return replace(self.take(rows), weights=np.ones(len(rows)))
+        return replace(self.take(rows), weights=np.ones(len(rows)), sampled=True)
+
+
+def blank_answers(question: Question, count: int) -> np.ndarray:
+    """No answers to one of a question's items, coded as recorded answers are."""
+    none, kind = {"open": ("", object), "numeric": (np.nan, float)}.get(question.type, (-1, np.int16))
+    return np.full(count, none, kind)
+
+
+def has_answer(coded: np.ndarray) -> np.ndarray:
+    return coded != "" if coded.dtype == object else ~np.isnan(coded) if coded.dtype == float else coded >= 0
 
 
 def labelled(item: Item, coded: np.ndarray) -> pd.Series:
@@ -173,7 +198,7 @@ def records(frame: pd.DataFrame) -> list[dict[str, str]]:
     return [{name: value for name, value in zip(names, row, strict=True) if isinstance(value, str)} for row in rows]
 
 
-def _one_spelling(values: pd.Series) -> pd.Series:
+def one_spelling(values: pd.Series) -> pd.Series:
     first: dict[str, str] = {}
     return values.map(lambda value: first.setdefault(fold(value), value), na_action="ignore").astype("category")
 

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simworld.core.documents import Keyword, OneOrMore, Spec
 from simworld.core.errors import listing
@@ -103,6 +103,8 @@ class QuestionSpec(Spec):
 class SurveySpec(Spec):
     data: str | None = None
     name: str | None = None
+    date: str | None = None
+    design_effect: Annotated[float, Field(ge=1)] = 1.0
     encoding: str | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None

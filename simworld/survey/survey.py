@@ -1,6 +1,7 @@
 """A survey: real people and what they answered."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,16 @@ from simworld.survey.question import Question, Questions
 FORMAT_VERSION = 1
 
 
+class Fieldwork(NamedTuple):
+    date: str | None = None
+    design_effect: float = 1.0  # of the whole design, weighting included
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey:
     name: str
     people: Population
+    fieldwork: dict[str, Fieldwork] = field(default_factory=dict)  # by question id
 
     @property
     def questions(self) -> Questions:
@@ -53,6 +60,8 @@ class Survey:
             "labels": labels,
             "bands": people.bands,
             "notes": people.notes,
+            "sampled": people.sampled,
+            "fieldwork": self.fieldwork,
             "questions": [question.model_dump(exclude_defaults=True) for question in people.questions],
             "numeric": numeric,
             "texts": texts,
@@ -78,5 +87,6 @@ class Survey:
             recorded={key: arrays[f"answers{n}"] for n, key in enumerate(about["numeric"])}
             | {key: np.array(texts, object) for key, texts in about["texts"].items()},
             notes=tuple(about["notes"]),
+            sampled=about["sampled"],
         )
-        return cls(about["name"], people)
+        return cls(about["name"], people, {id: Fieldwork(*work) for id, work in about["fieldwork"].items()})

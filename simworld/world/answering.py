@@ -27,13 +27,17 @@ def answer(mind: BaseMind, batch: Batch) -> list[tuple[Item, Answers]]:
     def draws(*purpose: object) -> np.ndarray:
         return uniforms(personas, *batch.key, *purpose)
 
+    def own_draws(item: Item) -> np.ndarray:
+        linked = mind.draws(replace(batch, item=item))
+        return linked if linked is not None else draws(item.name) if item.name else draws()
+
     if question.type == "multi":
         chances = np.column_stack([p[:, 1] for p in probabilities])
-        choices = _ticks(question, chances, np.column_stack([draws(item.name) for item in items]), draws()).T
+        choices = _ticks(question, chances, np.column_stack([1 - own_draws(item) for item in items]), draws()).T
     elif question.type == "ranking":
         choices = _ranks(np.stack(probabilities, axis=1), [draws(rank) for rank in range(len(items))]).T
     else:
-        choices = choose(probabilities[0], draws())[None]
+        choices = choose(probabilities[0], own_draws(items[0]))[None]
     for item, result, chosen in zip(items, results, choices, strict=True):
         result.status[failed] = FAILED
         result.probabilities[failed] = np.nan

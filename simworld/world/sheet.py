@@ -7,7 +7,7 @@ import pandas as pd
 
 from simworld.core.text import as_text, lookup
 from simworld.store.records import Answers
-from simworld.survey.population import Population, answered, labelled
+from simworld.survey.population import Population, answered, blank_answers, labelled
 from simworld.survey.question import Item, Question, Questions
 
 
@@ -18,8 +18,7 @@ class Sheet:
         self._items = {question.id: question.items() for question in questions}
         self._answers: dict[str, np.ndarray] = {}  # by item key, coded as a population's recorded answers are
         for question in questions:
-            none, kind = {"open": ("", object), "numeric": (np.nan, float)}.get(question.type, (-1, np.int16))
-            self._answers |= {item.key: np.full(len(people), none, kind) for item in self._items[question.id]}
+            self._answers |= {item.key: blank_answers(question, len(people)) for item in self._items[question.id]}
 
     def enter(self, item: Item, answers: Answers) -> None:
         column = {"open": answers.texts, "numeric": answers.values}.get(item.question.type, answers.choices)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from simworld.core.errors import listing
 from simworld.core.text import fold, lookup
-from simworld.survey.bands import as_numbers, banded
+from simworld.survey.bands import banded
+from simworld.survey.groups import band_starts
 from simworld.survey.matching import counterpart, folded, recorded_answers
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question, Questions
@@ -77,11 +78,8 @@ class Features:
 
 
 def _learn_field(fit: Population, name: str) -> dict[str, Any]:
-    values, starts = fit.profiles[name], list(fit.bands.get(name, ()))
-    numbers = as_numbers(values.cat.categories)
-    if not starts and len(numbers) > 12 and not np.isnan(numbers).any() and values.notna().any():
-        starts = np.unique(np.nanquantile(np.append(numbers, np.nan)[values.cat.codes], np.arange(1, 6) / 6)).tolist()
-        values = banded(values, starts)
+    starts = band_starts(fit, name)
+    values = banded(fit.profiles[name], starts) if starts else fit.profiles[name]
     counts = values.value_counts().iloc[:_LEVELS]
     counts = counts[counts > 0]
     return {"levels": list(counts.index), "shares": (counts / counts.sum()).tolist(), "bands": starts}

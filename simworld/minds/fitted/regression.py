@@ -37,19 +37,27 @@ def contrasts(item: Item) -> Contrasts:
 
 
 def fit_choices(
-    features: np.ndarray, groups: np.ndarray, choices: np.ndarray, weights: np.ndarray, moves: Contrasts
+    features: np.ndarray,
+    groups: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    moves: Contrasts,
+    trust: float = 1,
 ) -> np.ndarray:
-    """Coefficients, features by options. The first feature is the constant, and each group shares its penalties."""
+    """Coefficients, features by options. The first feature is the constant, and each group shares its penalties.
+
+    `targets` has a row of indicators or probabilities per person, and each person counts `trust` times.
+    """
     basis, kinds = moves
     if not kinds.size:
         return np.zeros((features.shape[1], 1))
-    weights = weights * effective_size(weights) / weights.sum()
-    observed = features.T @ (np.eye(len(basis))[choices] * weights[:, None]) @ basis
+    weights = trust * weights * effective_size(weights) / weights.sum()
+    observed = features.T @ (targets * weights[:, None]) @ basis
     cells = groups[:, None] * len(_START) + kinds
     start = np.tile(_START, groups.max() + 1)
     variance = start.copy()
     coefficients = np.zeros(cells.shape)
-    coefficients[0] = np.log(np.bincount(choices, weights, len(basis)) + 0.5) @ basis
+    coefficients[0] = np.log(weights @ targets + 0.5) @ basis
     for update in range(_UPDATES + 1):
         precision = 1 / variance[cells]
         precision[0] = 1 / _INTERCEPT_VARIANCE

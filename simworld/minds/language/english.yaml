@@ -49,6 +49,10 @@ stated: |-
   {% for letter, option in lettered %}{{ letter }}. {{ option }}
   {% endfor %}How likely is a person like you to give each answer? Reply with only this JSON, with probabilities that add up to 1: { {%- for letter, option in lettered %}"{{ letter }}": p{{ ", " if not loop.last }}{% endfor -%} }
 
+# For a new question, a local model scores its text as what each segment would say after `belief`.
+believe: What do you believe?
+belief: "Speaking for people like me{% if profile %} ({{ profile.values() | join(', ') }}){% endif %}, I believe this:"
+
 write: |-
   {{ question }}
   Answer in your own words, in one or two sentences.

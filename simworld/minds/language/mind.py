@@ -12,23 +12,30 @@ from simworld.minds.language.calls import Call
 from simworld.minds.language.dispatch import Dispatcher
 from simworld.minds.language.orders import disagreement, orders_for, uninformative
 from simworld.minds.language.prompts import Prompts
+from simworld.minds.language.similarity import rate
 from simworld.minds.ledger import Json
+from simworld.survey.population import Population, records
 from simworld.survey.question import Item
 
-Readout = Literal["words", "logprobs", "stated"]
+Readout = Literal["words", "letters", "logprobs", "stated", "similarity"]
 _MOST_LETTERS = 20  # servers list no more tokens than this
 
 
 class LanguageMind(BaseMind):
-    def __init__(self, dispatcher: Dispatcher, prompts: Prompts, readout: Readout | None, orders: int | None) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, prompts: Prompts, readout: Readout | None, orders: int | None, embedder: str
+    ) -> None:
         """With no `readout`, the first call finds out whether the model gives log-probs."""
         self.dispatcher = dispatcher
         self.prompts = prompts
         self._readout = readout
         self._orders = orders
+        self._embedder = embedder
 
     def probabilities(self, batch: Batch) -> Reading:
         item = batch.item
+        if self._readout == "similarity" and item.question.type == "single":
+            return self._rated(batch)
         asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
         orders = [orders_for(item, self._orders, context.reverse) for context in batch.contexts]
         kind = self._kind(item, *asked[0], orders[0][0])
@@ -64,8 +71,38 @@ class LanguageMind(BaseMind):
             calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona)))
         return [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
 
+    def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
+        """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
+        if not self.dispatcher.backend.continues:
+            return np.full((len(texts), len(people)), np.nan)
+        starts = [
+            (
+                self.prompts.messages(self.prompts.render("believe", profile), 0, profile, Context()),
+                self.prompts.render("belief", profile),
+            )
+            for profile in records(people.profiles)
+        ]
+        calls = [Call("words", *start, (f" {text}",)) for text in texts for start in starts]
+        scores = [reply.get("scores", [np.nan])[0] for _, reply in self.dispatcher.send(calls)]
+        return np.array(scores, float).reshape(len(texts), len(people))
+
+    def _rated(self, batch: Batch) -> Reading:
+        """The persona answers in its own words and never sees the options, so there is no position to favour."""
+        written = self.text(batch)
+        reading = Reading(np.full((len(batch), len(batch.options)), np.nan), "similarity")
+        if usable := [row for row, each in enumerate(written) if each.text]:
+            anchors = batch.question.statements or batch.options
+            reading.probabilities[usable] = rate([written[row].text for row in usable], anchors, self._embedder)
+        for row, each in enumerate(written):
+            reading.details[row] = {"calls": [each.call]} | ({"error": each.error} if each.error else {})
+        return reading
+
     def _kind(self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray) -> Readout:
-        if self._readout != "words" and len(item.options) > _MOST_LETTERS:
+        if self._readout == "similarity":  # ticks, ranks and numbers have no sentences to be near
+            return "words" if self.dispatcher.backend.continues else "stated"
+        if self._readout == "letters" and len(item.options) > 26:  # "A" would begin "AA"
+            return "words"
+        if self._readout not in ("words", "letters") and len(item.options) > _MOST_LETTERS:
             return "stated"
         if self._readout is None:
             ((_, reply),) = self.dispatcher.send([self._call("logprobs", item, persona, profile, context, order)])
@@ -87,6 +124,8 @@ class LanguageMind(BaseMind):
             lettered=list(zip(replies.LETTERS, options, strict=False)),
         )
         messages = self.prompts.messages(task, persona, profile, context)
+        if kind == "letters":
+            return Call("words", messages, "", replies.LETTERS[: len(options)])
         if kind != "words":
             return Call(kind, messages)
         # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.

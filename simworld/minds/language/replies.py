@@ -33,11 +33,11 @@ class Shown(NamedTuple):
 def read(kind: str, reply: Json, options: Sequence[str]) -> Shown:
     if "error" in reply:
         raise Unusable(reply["error"])
-    if kind == "words":
+    if kind in ("words", "letters"):
         scores = np.array(reply["scores"], float)
         if not np.isfinite(scores).all():
             raise Unusable("the model's scores are not finite")
-        return Shown(softmax(scores), "words", float(np.exp(scores).sum()))
+        return Shown(softmax(scores), kind, float(np.exp(scores).sum()))
     return _from_logprobs(reply, len(options)) if kind == "logprobs" else _from_statement(reply, options)
 
 

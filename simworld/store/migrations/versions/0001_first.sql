@@ -123,6 +123,12 @@ CREATE TABLE calls (
     PRIMARY KEY (run, id)
 );
 
+-- Replies to calls that belong to no run.
+CREATE TABLE cache (
+    id TEXT PRIMARY KEY,
+    reply TEXT NOT NULL
+);
+
 CREATE VIEW v_runs AS
 SELECT id AS run_id, name, status, seed, created_at, cause, study, mind, versions FROM runs;
 

@@ -1,0 +1,1 @@
+"""Estimates for questions that nobody in the fit has answered."""

@@ -1,0 +1,93 @@
+"""The signals that a new question's answers are predicted from. Each is a row of log odds over its options."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simworld.core.metrics import normalise
+from simworld.minds.new.readings import Heard
+from simworld.minds.new.scales import Scale
+from simworld.survey.groups import Groups
+
+OVERALL = ("usual shape", "similar questions", "model's answer", "model's answer less its labels")
+GAPS = ("usual gap", "gap on similar questions", "model's gap", "own words")
+_SHARPNESS = 10.0  # a question 0.1 nearer in cosine counts e times as much
+
+
+class Signals(NamedTuple):
+    overall: np.ndarray  # OVERALL by options
+    gaps: np.ndarray  # groups by GAPS by options
+
+
+@dataclass
+class Evidence:
+    """All that is at hand on the known questions, which come first, and on the new ones after them."""
+
+    groups: Groups
+    sizes: np.ndarray  # each group's share of the weight
+    real: list[np.ndarray]  # for the known questions: groups by options
+    scales: list[Scale]
+    vectors: np.ndarray  # the texts' embeddings
+    asked: np.ndarray  # the groups that the model was asked about
+    heard: list[Heard] | None
+
+    def __post_init__(self) -> None:
+        self._spread = np.array([scale.spread(real) for scale, real in zip(self.scales, self.real, strict=False)])
+        self._leans = np.array(
+            [(real - real[0]) @ s.positions for s, real in zip(self.scales, self.real, strict=False)]
+        )
+        self._model_leans = np.array([self._lean(n) for n in range(len(self.scales))])
+
+    def signals(self, question: int, others: np.ndarray) -> Signals:
+        """For one question, from the real answers to `others` alone."""
+        scale = self.scales[question]
+        near = np.exp(_SHARPNESS * (self.vectors[others] @ self.vectors[question]))
+        usual, similar = (np.log(scale.gather(_mean(self._spread[others], w))) for w in (np.ones(len(others)), near))
+        overall = np.zeros((len(OVERALL), usual.shape[1]))
+        gaps = np.zeros((len(usual), len(GAPS), usual.shape[1]))
+        overall[:2] = usual[0], similar[0] - usual[0]
+        gaps[:, 0], gaps[:, 1] = usual - usual[0], (similar - similar[0]) - (usual - usual[0])
+        if self.heard:
+            heard = self.heard[question]
+            answer = _mean(heard.answers, self.sizes[self.asked])
+            overall[2:] = answer, answer - heard.labels
+            gaps[self.asked, 2:] = self._model_gaps(question, others)
+        return Signals(np.nan_to_num(overall), np.nan_to_num(gaps))
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        """Each segment's values less the mean of its field."""
+        fields = np.array([self.groups.labels[group][0] for group in self.asked])
+        return np.array(
+            [own - _mean(values, self.sizes[self.asked] * (fields == f)) for own, f in zip(values, fields, strict=True)]
+        )
+
+    def _lean(self, question: int) -> np.ndarray:
+        """Segments by 2: how far towards "yes" the model's answer puts each, and its own-words score."""
+        if not self.heard:
+            return np.zeros((0, 2))
+        heard, positions = self.heard[question], self.scales[question].positions
+        slope = heard.answers @ positions / max(positions @ positions, 1)
+        return self._centred(np.column_stack([slope, heard.own_words]))
+
+    def _model_gaps(self, question: int, others: np.ndarray) -> np.ndarray:
+        """Models flatten groups and favour some on every question. So take out the habit, and restore the size."""
+        assert self.heard
+        scale, fields = self.scales[question], np.array([self.groups.labels[group][0] for group in self.asked])
+        habit = _mean(self._model_leans[others], np.ones(len(others)))
+        model = np.nan_to_num(self._model_leans[others] - habit)
+        real = self._leans[others][:, self.asked] - self._leans[others][:, self.asked].mean(axis=0)
+        stretch = np.zeros_like(habit)
+        for own in (fields == field for field in set(fields)):
+            # A shift of 1 in the mean position takes a slope of about 2.5 in log odds.
+            stretch[own] = 2.5 * real[:, own].std() / np.maximum(model[:, own].std(axis=(0, 1)), 1e-3)
+        gaps = (stretch * (self._model_leans[question] - habit))[:, :, None] * scale.positions
+        if not scale.ordered:
+            gaps[:, 0] = stretch[:, :1] * self._centred(self.heard[question].answers)
+        return gaps
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean along the first axis, of what is not NaN."""
+    weights = weights.reshape(-1, *[1] * (values.ndim - 1)) * ~np.isnan(values)
+    return (np.nan_to_num(values) * np.moveaxis(normalise(np.moveaxis(weights, 0, -1)), -1, 0)).sum(axis=0)

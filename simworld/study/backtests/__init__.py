@@ -1,0 +1,1 @@
+"""Testing a mind on real answers that it was not shown."""
