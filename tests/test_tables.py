@@ -5,6 +5,7 @@ import pytest
 from helpers import write
 
 import simworld as sw
+from simworld.survey.tables.read import read_table
 
 FRAME = pd.DataFrame(
     {
@@ -49,6 +50,10 @@ TEXTS = {
     "title": f"Wave 3, spring\n\n{CSV}".encode(),
     "padded title": f"Wave 3,,,,\nSaved,today,,,\n,,,,\n{CSV}".encode(),
     "empty rows": (CSV.replace("\n008", "\n\n,,,,\n008") + ",,,,\n\n").encode(),
+    "footer": f"{CSV}\nSource: our panel\n".encode(),
+    "joined files": CSV.replace("\n009", "\nid,w,town,q,diet\n009").encode(),
+    "accents as macOS stores them": CSV.replace("É", "E\u0301").encode(),
+    "full-width digits": CSV.replace("0.5", "\uff10\uff0e\uff15").encode(),
     "empty last column": CSV.replace("\n", ",\n").encode(),
     "case and spaces": CSV.replace("id,w,town,q,diet", " ID , W ,Town,Q,DIET").replace("None", " none ").encode(),
     "codes as decimals, and labels": CSV.replace("Évry,1,", "Évry,1.0,").replace("Évry,2,", "Évry,no,").encode(),
@@ -152,3 +157,93 @@ def test_limits_on_size_and_options(tmp_path):
         sw.read_survey({"data": "huge.csv"})
     with pytest.raises(sw.InputError, match="limit is 300"):
         sw.Question.checked(id="q", text="?", options=list(range(301)))
+
+
+def cells(text):
+    table = read_table(write("data.csv", text))
+    return {name: column.cells().tolist() for name, column in table.columns.items()}
+
+
+PLAIN = "id,q,town\n1,Yes,Ash\n2,No,Elm\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Wave 3, spring, final\n\n{PLAIN}",
+        f"{PLAIN}\nSource: our panel\nSaved on Monday\n",
+        f"{PLAIN}\x1a",
+        PLAIN.replace("\n2", "\n\ufeffID,q,town\n2"),
+        PLAIN.replace("\n1", "\n\n1"),
+    ],
+)
+def test_titles_notes_and_repeated_headers_without_a_survey_file(text):
+    assert cells(text) == {"id": ["1", "2"], "q": ["Yes", "No"], "town": ["Ash", "Elm"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("q\nYes, a lot\nNo\nYes, a lot\n", {"q": ["Yes, a lot", "No", "Yes, a lot"]}),
+        ("w\n1,5\n2,25\n", {"w": ["1,5", "2,25"]}),
+        ("id;Pay, net\n1;2,5\n2;3,5\n", {"id": ["1", "2"], "Pay, net": ["2,5", "3,5"]}),
+        ("Wave 3\nid,2019,2020\n1,5,6\n", {"id": ["1"], "2019": ["5"], "2020": ["6"]}),
+        ('id,why\n1,"Well,\nperhaps"\n2\n', {"id": ["1", "2"], "why": ["Well,\nperhaps", ""]}),
+        ("q,r\nYes,a\nNo,b\nNot sure,\n", {"q": ["Yes", "No", "Not sure"], "r": ["a", "b", ""]}),
+        ("q,r\n1,a\n1,b\nNot sure,\n", {"q": ["1", "1", "Not sure"], "r": ["a", "b", ""]}),
+        ("성별,gdzie\n남 👍,Łódź\n", {"성별": ["남 👍"], "gdzie": ["Łódź"]}),
+    ],
+)
+def test_every_respondent_is_kept_in_the_right_columns(text, expected):
+    assert cells(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{PLAIN}Total,2,\n", "row 4: 'Total' looks like a note or a total"),
+        (f"{PLAIN}\nWeighted by age, sex, town, party, income\n", "row 5: 'Weighted by age' looks like a note"),
+        ("q,town\n1,Yes,Ash\n2,No,Elm\n", "beyond the header.*row 2"),
+        (f'{PLAIN}3,"Yes,Ash\n4,"No,Elm\n', "column 'q': a cell runs on into the next rows.*row 4"),
+    ],
+)
+def test_rows_that_may_not_be_respondents_are_named(text, message):
+    with pytest.raises(sw.InputError, match=message):
+        cells(text)
+
+
+def test_a_point_in_a_file_with_semicolons_could_mark_thousands():
+    survey = {"data": "data.csv", "questions": [{"id": "pay", "text": "?", "type": "numeric"}]}
+    write("data.csv", "w;pay\n0,5;1.250\n1,5;950\n")
+    with pytest.raises(sw.InputError, match=r"decimals or thousands: '1\.250'"):
+        sw.read_survey(survey)
+    assert sw.read_survey(survey | {"decimal": ","}).people.recorded["pay"].tolist() == [1250, 950]
+    write("data.csv", "w;pay\n1;1.250\n1;0.5\n")
+    assert sw.read_survey(survey).people.recorded["pay"].tolist() == [1.25, 0.5]
+
+
+def test_sheets_with_the_same_columns_need_sheet():
+    with pd.ExcelWriter("data.xlsx") as book:
+        FRAME[:2].to_excel(book, sheet_name="Pilot", index=False)
+        FRAME.to_excel(book, sheet_name="Main", index=False)
+    with pytest.raises(sw.InputError, match="'Pilot', 'Main' have the same columns"):
+        assert_read_right("data.xlsx")
+    assert_read_right("data.xlsx", f"sheet: main\n{SURVEY}")
+
+
+def test_a_survey_file_is_not_read_in_the_encoding_of_its_table(tmp_path):
+    (tmp_path / "data.csv").write_bytes(CSV.encode("cp1252"))
+    survey = write("survey.yaml", "encoding: cp1252\n" + SURVEY.replace("Well", "Café"))
+    assert sw.read_survey(survey, "data.csv").questions["q"].text == "Café"
+
+
+@pytest.mark.parametrize(("encoding", "town"), [("cp949", "서울 강남구"), ("cp1251", "Нижний Новгород")])
+def test_other_encodings_are_asked_for(tmp_path, encoding, town):
+    (tmp_path / "data.csv").write_bytes(f"id,town\n1,{town}\n2,{town}\n".encode(encoding))
+    with pytest.raises(sw.InputError, match="name the encoding"):
+        read_table("data.csv")
+    assert read_table("data.csv", encoding=encoding)["town"].tally() == {town: 2}
+
+
+def test_a_survey_file_copied_from_a_web_page():
+    assert_read_right(FRAME, SURVEY.replace("  - ", "\xa0\xa0-\xa0").replace("weight: ", "weight:\xa0"))

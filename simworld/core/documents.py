@@ -1,5 +1,6 @@
 """YAML files checked against pydantic models, with errors that name the line."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,9 @@ from simworld.core.files import check_file, read_text
 MAX_MB = 5
 MAX_DEPTH = 20
 MAX_VALUES = 200_000  # counted with aliases expanded
+
+# A line up to its value. Copied from a web page, it has no-break spaces, which YAML takes for letters.
+_LINE_START = re.compile(r"^[ \xa0-]*(\w+\xa0*:\xa0*)?", re.MULTILINE)
 
 Place = tuple[str | int, ...]
 T = TypeVar("T")
@@ -66,7 +70,7 @@ class Document:
         self.path = path
         self._lines: dict[Place, int] = {}
         self._values = 0
-        text = read_text(path)
+        text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), read_text(path))
         try:
             self._check_depth(text)
             root = yaml.compose(text, yaml.BaseLoader)

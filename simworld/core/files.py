@@ -22,10 +22,16 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             return codecs.decode(path.read_bytes(), encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
-    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    match = charset_normalizer.from_bytes(
+        path.read_bytes(),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,  # a survey file's `encoding:` line is about its table, not itself
+        steps=1,
+        chunk_size=100_000,  # by a few short samples, UTF-8 can look like Windows-1252
+    ).best()
     if match is None:
         raise InputError(
-            f"{path}: this is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or for a table "
-            "name its encoding (`encoding: cp949` in a survey file, `--encoding` for inspect)."
+            f"{path}: this is not UTF-8, and its encoding is unclear. Save it as UTF-8, or for a table name the "
+            "encoding, such as cp1252, cp1251 or cp949 (`encoding:` in a survey file, `--encoding` for inspect)."
         )
     return str(match).removeprefix("\ufeff")

@@ -13,8 +13,8 @@ _WHOLE_WITH_COMMA = re.compile(r"(?<=\d),0{1,2}$")
 
 
 def tidy(text: str) -> str:
-    """The text with single spaces and none at the ends."""
-    return " ".join(text.split())
+    """The text with single spaces and none at the ends, and with accents and invisible marks made uniform."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
 
 def fold(value: object) -> str:

@@ -3,15 +3,22 @@
 import html
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from simworld.core.text import fold, tidy
+from simworld.survey.tables.numbers import is_number
 from simworld.survey.tables.table import Column
 
 ROWS_SEARCHED = 50
 
 _MARKUP = re.compile(r"</?(br|p|div|span|b|i|u|em|strong|a|li|ul|font)\b[^<>]*>", re.IGNORECASE)
 _OPEN = "open-ended response"
+_QUALTRICS = {("startdate", "start date"), ("responseid", "response id"), ("v1", "responseid")}
+_QUALTRICS_OWN = re.compile(
+    r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration \(in seconds\)|Finished|ResponseId|Recipient\w+"
+    r"|ExternalReference|Location(Lat|Long)itude|DistributionChannel|UserLanguage"
+    r"|.+_(DO(_.+)?|NPS_GROUP|First Click|Last Click|Page Submit|Click Count)"  # display order, and timers
+)
 
 
 @dataclass
@@ -20,9 +27,10 @@ class Heading:
     text: str = ""
     kind: str = ""
     item: str = ""
+    block: str = ""
 
     def describe(self, column: Column) -> Column:
-        column.text, column.kind, column.item = self.text, self.kind, self.item
+        column.text, column.kind, column.item, column.block = self.text, self.kind, self.item, self.block
         return column
 
 
@@ -31,6 +39,7 @@ class Header:
     headings: list[Heading]
     rows: int  # how many rows come before the first respondent
     tool: str = ""
+    cells: list[list[str]] = field(default_factory=list)  # those rows
 
 
 def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header:
@@ -38,6 +47,12 @@ def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header
     rows = [[cell.strip() for cell in row] for row in rows]
     width = max((max((n + 1 for n, cell in enumerate(row) if cell), default=0) for row in rows), default=0)
     rows = [(row + [""] * width)[:width] for row in rows]
+    header = _header(rows, expected)
+    header.cells = rows[: header.rows]
+    return header
+
+
+def _header(rows: list[list[str]], expected: Collection[str]) -> Header:
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
         return Header([], 0)
@@ -48,16 +63,13 @@ def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header
         if at >= 1 and _is_surveymonkey(above[-1], rows[number]):
             return Header(_surveymonkey(above[-1], rows[number]), number + 1, "SurveyMonkey")
         # Qualtrics leaves the third row out of its Excel and legacy exports.
-        if at >= 1 and (fold(above[-1][0]), fold(rows[number][0])) in (
-            ("startdate", "start date"),
-            ("v1", "responseid"),
-        ):
+        if at >= 1 and _QUALTRICS & set(zip(map(fold, above[-1][:20]), map(fold, rows[number]), strict=False)):
             following = rows[filled[at + 1]] if at + 1 < len(filled) else []
             if not any(cell.startswith('{"ImportId"') for cell in following):
-                return Header(list(map(_qualtrics, above[-1], rows[number], [""] * width)), number + 1, "Qualtrics")
+                return Header(list(map(_qualtrics, above[-1], rows[number])), number + 1, "Qualtrics")
     number = _plain_header(rows, filled, expected)
     forms = fold(rows[number][0]) == "timestamp"
-    headings = [Heading(cell, tidy(cell) if forms else "") for cell in rows[number]]
+    headings = list(map(_google_forms if forms else Heading, rows[number]))
     return Header(headings, number + 1, "Google Forms" if forms else "")
 
 
@@ -68,20 +80,51 @@ def _plain_header(rows: list[list[str]], filled: list[int], expected: Collection
         return filled[hits.index(max(hits))]
     # A title leaves most cells empty. A header leaves at most an index column unnamed.
     sizes = [sum(map(bool, rows[number])) for number in filled]
-    needed = max(min(max(sizes), 2), 0.7 * max(sizes))
-    return next(number for number, size in zip(filled, sizes, strict=True) if size >= needed)
+    most = max(sizes[:-1] or sizes)  # the last row may be a note that commas cut up
+    at = next(at for at, size in enumerate(sizes) if size >= max(min(most, 2), 0.7 * most))
+
+    def answers(at: int) -> bool:
+        """Whether a row starts with a number, or holds a value that comes again further down."""
+        cells = [(n, cell) for n, cell in enumerate(rows[filled[at]]) if cell]
+        # A whole row that comes again is the header of a joined file, unless it is too short to tell.
+        below = [rows[number] for number in filled[at + 1 :] if rows[number] != rows[filled[at]] or len(cells) < 3]
+        again = any(row[n] == cell and not is_number(cell) for n, cell in cells for row in below)
+        return again or is_number(cells[0][1])
+
+    # Rows can be wider than their header, and the first of them must not be taken for it.
+    if at and filled[at - 1] + 1 == filled[at] and answers(at):
+        return filled[at - 1]
+    # A title can be as wide as the table, and then an empty row sets it apart.
+    apart = at + 2 < len(filled) and filled[at] + 1 < filled[at + 1] == filled[at + 2] - 1
+    words = apart and not any(map(is_number, rows[filled[at + 1]]))
+    if words and sizes[at + 1] >= sizes[at] and not answers(at + 1) and any(map(is_number, rows[filled[at + 2]])):
+        return filled[at + 1]
+    return filled[at]
 
 
 def _plain(text: str) -> str:
     return tidy(html.unescape(_MARKUP.sub(" ", text)))
 
 
-def _qualtrics(name: str, text: str, about: str) -> Heading:
-    source = re.search(r'"ImportId":\s*"([^"]*)', about)
-    kind = ""
-    if source:
-        kind = "text" if source[1].endswith("_TEXT") else "" if source[1].startswith("QID") else "metadata"
-    return Heading(name, _plain(text).removesuffix(" - Selected Choice"), kind)
+def _qualtrics(name: str, text: str, about: str = "") -> Heading:
+    source = found[1] if (found := re.search(r'"ImportId":\s*"([^"]*)', about)) else ""
+    text = _plain(text).replace(" - Selected Choice", "")
+    if _QUALTRICS_OWN.fullmatch(name):
+        return Heading(name, text, "metadata")
+    if (source or name).endswith("_TEXT"):
+        return Heading(name, text, "text")
+    if source and not source.startswith("QID"):
+        return Heading(name, text, "embedded")
+    # The columns of a grid, a ranking or a split multi-select are named Q4_1, Q4_2 and headed "Question - Part".
+    part = re.fullmatch(r"(.+)_\d+", name)
+    question, _, item = text.partition(" - ")
+    return Heading(name, question, "item", item, part[1]) if part and item else Heading(name, text)
+
+
+def _google_forms(name: str) -> Heading:
+    if row := re.fullmatch(r"(.+) \[(.+)\]", tidy(name)):
+        return Heading(name, row[1], "item", row[2])
+    return Heading(name, tidy(name))
 
 
 def _is_surveymonkey(first: list[str], second: list[str]) -> bool:
@@ -103,6 +146,8 @@ def _surveymonkey(first: list[str], second: list[str]) -> list[Heading]:
             headings.append(Heading(top, kind="metadata"))
         elif fold(below) in ("response", _OPEN):
             headings.append(Heading(question, question, "text" if fold(below) == _OPEN else ""))
+        elif fold(below).endswith("(please specify)"):
+            headings.append(Heading(f"{question} - {below}", f"{question} {below}", "text"))
         else:
             headings.append(Heading(f"{question} - {below}", question, "item", below))
     return headings

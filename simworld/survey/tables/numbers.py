@@ -13,11 +13,12 @@ def _written_with(point: str, groups: str) -> re.Pattern[str]:
 
 
 _FORMS = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+_WIDE = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")  # the minus sign, and marks as East Asian keyboards type them
 
 
 def parse(value: str, decimal: str) -> float:
     """The number, or NaN if the value is not one when written with this decimal mark."""
-    value = value.replace("−", "-")
+    value = value.translate(_WIDE)
     if len(value) > 40 or not _FORMS[decimal].fullmatch(value):
         return np.nan
     return float(re.sub(rf"[^\d{decimal}eE+-]", "", value).replace(",", "."))
@@ -35,7 +36,7 @@ def read_numbers(table: Table, column: Column, missing: np.ndarray, decimal: str
         return np.array([np.nan if absent else parse(value, mark) for value, absent in pairs])
 
     numbers = read(decimal or ".")
-    if not decimal and any("," in value for value in column.values):
+    if not decimal and (table.decimal_commas or any("," in value for value in column.values)):
         commas = read(",")
         if np.isnan(commas).sum() < np.isnan(numbers).sum():
             numbers = commas
@@ -43,7 +44,7 @@ def read_numbers(table: Table, column: Column, missing: np.ndarray, decimal: str
             table.refuse(
                 column,
                 np.flatnonzero(np.abs(numbers - commas) > 0),
-                "a comma here could mark decimals or thousands",
+                "the mark here could be for decimals or thousands",
                 'Say which with `decimal: ","` or `decimal: "."` in the survey file.',
             )
     table.refuse(column, np.flatnonzero(np.isnan(numbers) & ~missing), "not a number", fix)

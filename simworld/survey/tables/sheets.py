@@ -5,34 +5,42 @@ import io
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.files import read_text
-from simworld.core.text import as_text, require
+from simworld.core.text import as_text, fold, require
 from simworld.survey.tables.headers import ROWS_SEARCHED, Header, Heading, find_header
+from simworld.survey.tables.strays import notes, repeats
 from simworld.survey.tables.table import MAX_COLUMNS, Column, Table
 
 MAX_UNZIPPED_MB = 2000
+_NO_SEPARATOR = "\x1f"
 
 
 def read_delimited(path: Path, encoding: str | None, expected: Collection[str]) -> Table:
     data = re.sub(r"\r\n?", "\n", read_text(path, encoding)).encode()
     if b"\0" in data:
         raise InputError(f"{path}: this is not a text table. Give the file the ending of its real format.")
+    return _delimited(path, data, max(",;\t|", key=lambda each: _regularity(data, each)), expected)
+
+
+def _delimited(path: Path, data: bytes, separator: str, expected: Collection[str]) -> Table:
     try:
-        separator = max(",;\t|", key=lambda each: _regularity(data, each))
         rows, ends = zip(*_first_rows(data, separator), strict=True) if data.strip() else ((), ())
     except csv.Error as error:
         raise InputError(f"{path}: cannot be read as a table ({error}). Look for an unclosed quote.") from None
     hint = rows and separator.join(rows[0]).lower().startswith("sep=")  # Excel's note of the separator
     header = _checked(path, find_header([[], *rows[1:]] if hint else list(rows), expected))
     width = max(map(len, rows))
+    if separator == "," and width > 1 and len(rows[header.rows - 1]) == 1:
+        # Where Excel separates with semicolons, it leaves the commas of a single column unquoted.
+        return _delimited(path, data, _NO_SEPARATOR, expected)
     body = io.BytesIO(data)
     body.seek(ends[header.rows - 1])
     try:
@@ -51,7 +59,23 @@ def read_delimited(path: Path, encoding: str | None, expected: Collection[str]) 
             f"{path}: {cause.rpartition('error: ')[2].strip()}. Put quotes around a cell that holds {separator!r}, "
             "and close every quote."
         ) from None
-    return _table(str(path), header, frame)
+    table = _table(str(path), header, frame)
+    table.decimal_commas = separator == ";" or (separator == "\t" and bool(re.search(rb"\t\d+,\d\d?\s", data)))
+    _check_quotes(table, data, separator)
+    return table
+
+
+def _check_quotes(table: Table, data: bytes, separator: str) -> None:
+    """A stray quote takes in the rows up to the next quote, and pandas lets that pass."""
+    for column in table.columns.values():
+        least = len(table.columns) - 1
+        swallowing = [at for at, value in enumerate(column.values) if "\n" in value and value.count(separator) >= least]
+        if swallowing:
+            try:
+                deque(csv.reader(io.StringIO(data.decode()), delimiter=separator, strict=True), maxlen=0)
+            except csv.Error:
+                table.refuse(column, swallowing, "a cell runs on into the next rows", "Close its quote.")
+            return
 
 
 def read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
@@ -69,10 +93,15 @@ def read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Tabl
             each.reset_dimensions()  # exporters often record a wrong size
         headers = {name: find_header(_texts(each.values), expected) for name, each in sheets.items()}
         # A workbook often opens with notes, so take the sheet that has the wanted columns, or else the widest.
-        name = max(
-            headers, key=lambda n: (sum(h.name in expected for h in headers[n].headings), len(headers[n].headings))
-        )
+        columns = {name: [fold(each.name) for each in header.headings] for name, header in headers.items()}
+        wanted = set(map(fold, expected))
+        name = max(columns, key=lambda each: (len(wanted.intersection(columns[each])), len(columns[each])))
         header = _checked(path, headers[name])
+        if len(alike := [each for each in columns if columns[each] == columns[name]]) > 1:
+            raise InputError(
+                f"{path}: the sheets {listing(alike)} have the same columns. "
+                "Name one (`sheet:` in a survey file, `--sheet` for inspect and init)."
+            )
         frame = pd.DataFrame(list(islice(sheets[name].values, header.rows, None)), dtype=object)
     finally:
         book.close()
@@ -91,17 +120,18 @@ def _first_rows(data: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
         yield row, stream.tell()
 
 
-def _regularity(data: bytes, separator: str) -> tuple[bool, int, int]:
+def _regularity(data: bytes, separator: str) -> tuple[bool, int, bool, int]:
     """How well a separator cuts the rows into one number of cells.
 
-    Decimal commas or commas within answers can cut the rows evenly too, but seldom the header as well.
+    Decimal commas or commas within answers can cut the rows evenly too, but seldom the header as well. Where
+    they do, and so does another separator, that one is no accident.
     """
     try:
         widths = [len(row) for row, _ in _first_rows(data, separator) if row]
     except csv.Error:
-        return False, 0, 0
+        return False, 0, False, 0
     width, count = Counter(widths).most_common(1)[0] if widths else (0, 0)
-    return width > 1 and count * 2 >= len(widths), count if width > 1 else 0, width
+    return width > 1 and count * 2 >= len(widths), count if width > 1 else 0, width > 1 and separator != ",", width
 
 
 def _checked(path: Path, header: Header) -> Header:
@@ -117,7 +147,9 @@ def _table(source: str, header: Header, frame: pd.DataFrame) -> Table:
     headings = chain(header.headings, iter(lambda: Heading(""), None))
     columns = [heading.describe(Column.of(heading.name, frame[n])) for n, heading in zip(frame, headings, strict=False)]
     named = max(n for n, heading in enumerate(header.headings, 1) if heading.name or n == 1)
-    table = Table(source, columns, header.rows + 1, header.tool)
+    skip = repeats(columns, header.cells)
+    skip |= notes(source, columns, skip, header.rows + 1)
+    table = Table(source, columns, header.rows + 1, header.tool, skip)
     for column in columns[named:]:
         # Cells beyond the header mean that a row has slipped, and its other cells are then in the wrong columns.
         if column.name in table.columns:

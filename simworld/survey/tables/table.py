@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,9 @@ class Column:
     text: str = ""  # the question or variable label, where the file has one
     labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by folded code
     missing: frozenset[str] = frozenset()  # folded codes that the file itself marks as missing
-    kind: str = ""  # what the export says this column is: "metadata", "text", "item" or nothing
+    kind: str = ""  # what the export says this column is: "metadata", "embedded", "text", "item" or nothing
     item: str = ""  # for an "item" column, the option or grid row that it stands for
+    block: str = ""  # and the export's name for its whole question
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> "Column":
@@ -34,11 +36,28 @@ class Column:
         return cls(name, values.tolist(), merged.astype(np.min_scalar_type(len(values)))[codes])
 
     @property
+    def wording(self) -> str:
+        return f"{self.text} {self.item}".strip()
+
+    @property
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.values))
 
+    @property
+    def filled(self) -> np.ndarray:
+        return np.array([value != "" for value in self.values])[self.codes]
+
     def cells(self) -> np.ndarray:
         return np.array(self.values, object)[self.codes]
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop the other rows, and the values that only they held."""
+        self.codes = self.codes[rows]
+        held = self.counts > 0
+        held[self.values.index("")] = True
+        if not held.all():
+            self.values = list(compress(self.values, held))
+            self.codes = (np.cumsum(held) - 1).astype(self.codes.dtype)[self.codes]
 
     def label(self, value: str) -> str:
         return self.labels.get(fold(value), value) if self.labels else value
@@ -54,12 +73,15 @@ class Column:
 
 
 class Table:
-    """Named columns. Rows in which every cell is empty are dropped."""
+    """Named columns. Rows in which every cell is empty are dropped, as are those that `skip` marks."""
 
-    def __init__(self, source: str, columns: list[Column], first_row: int = 1, tool: str = "") -> None:
+    def __init__(
+        self, source: str, columns: list[Column], first_row: int = 1, tool: str = "", skip: np.ndarray | None = None
+    ) -> None:
         self.source = source
         self.tool = tool  # the survey tool whose header rows were recognised
-        filled = [np.array([value != "" for value in column.values])[column.codes] for column in columns]
+        self.decimal_commas = False  # whether the file may come from where 1.250 is over a thousand
+        filled = [column.filled if skip is None else column.filled & ~skip for column in columns]
         keep = np.logical_or.reduce(filled) if columns else np.zeros(0, bool)
         if not keep.any():
             raise InputError(f"{source}: there are no respondents under the header.")
@@ -69,7 +91,7 @@ class Table:
         self.columns: dict[str, Column] = {}
         for number, (name, column, cells) in enumerate(zip(names, columns, filled, strict=True), 1):
             if name or cells.any():
-                column.codes = column.codes[keep]
+                column.keep(keep)
                 column.name = f"{name} (column {number})".strip() if name in self._repeated or not name else name
                 self.columns[column.name] = column
 
