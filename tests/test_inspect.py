@@ -60,7 +60,7 @@ def test_a_surveymonkey_draft_has_its_multi_select_and_grid(cli):
     owned, buses, trains = survey.questions
     assert (owned.type, owned.options) == ("multi", ("Car", "Bike", "Boat"))
     assert survey.people.meets(owned.id, "Bike").tolist() == [False, True, True]
-    assert (buses.text, trains.options) == ("Rate these Buses", ("Disagree", "Neutral", "Agree"))
+    assert (buses.text, trains.options) == ("Rate these Buses", ("Disagree", "Neutral", "Agree", "Strongly agree"))
     assert "open question" in text
 
 
@@ -82,3 +82,56 @@ def test_a_draft_keeps_awkward_text_and_spots_missing_codes(cli):
 def test_a_draft_never_replaces_a_file(cli):
     drafted(cli, FORMS)
     assert cli("inspect", "export.csv", "-o", "drafts/survey.yaml").status == 2
+
+
+QUALTRICS_PARTS = """\
+ResponseId,Q1_1,Q1_2,Q2_1,Q2_2,Q2_3,Q3_1,Q3_2,Q1_DO,age
+Response ID,Rate - Bus,Rate - Tram,Rank - A,Rank - B,Rank - C,Own? - Car,Own? - Bike,Rate - Display Order,age
+R_1,Agree,Agree,1,2,3,Car,,1|2,20
+R_2,Disagree,Agree,2,1,3,Car,Bike,2|1,30
+R_3,Neutral,NA,3,1,2,,Bike,1|2,NA
+"""
+
+
+def test_a_qualtrics_draft_has_its_grid_ranking_and_split_multi_select(cli):
+    survey, _ = drafted(cli, QUALTRICS_PARTS)
+    bus, tram, ranking, owned = survey.questions
+    assert bus.options == tram.options == ("Disagree", "Neutral", "Agree")
+    assert (bus.block, tram.block, tram.text) == ("Q1", "Q1", "Rate Tram")
+    assert survey.people.recorded["Q1_2"].tolist() == [2, 2, -1]
+    assert (ranking.id, ranking.type, ranking.options) == ("Q2", "ranking", ("A", "B", "C"))
+    assert survey.people.meets("Q2", "B").tolist() == [False, True, True]
+    assert (owned.id, owned.type, owned.options) == ("Q3", "multi", ("Car", "Bike"))
+    assert list(survey.people.profiles) == ["age"]
+
+
+def test_a_surveymonkey_write_in_is_not_a_choice(cli):
+    survey, _ = drafted(cli, "Respondent ID,Own?,,\n,Car,Bike,Other (please specify)\n1,Car,,ski\n2,,Bike,sled\n")
+    assert [question.options for question in survey.questions] == [("Car", "Bike")]
+
+
+def test_a_surveymonkey_multi_select_exported_as_codes(cli):
+    survey, _ = drafted(cli, "Respondent ID,Own?,,\n,Car,Bike,Boat\n1,1,,3\n2,,2,\n3,1,2,\n")
+    assert survey.people.meets("Own?", "Bike").tolist() == [False, True, True]
+
+
+def test_a_google_forms_draft_has_its_grid_and_no_addresses(cli):
+    rows = "2025/01/02,a@x.org,Yes,Yes\n2025/01/03,b@x.org,Yes,No\n"
+    survey, text = drafted(cli, f"Timestamp,Email Address,Ride? [Bus],Ride? [Tram]\n{rows}")
+    assert [(each.text, each.options) for each in survey.questions] == [
+        ("Ride? Bus", ("No", "Yes")),
+        ("Ride? Tram", ("No", "Yes")),
+    ]
+    assert "@" not in text
+
+
+def test_a_draft_in_another_language_stays_readable(cli):
+    frame = pd.DataFrame({"번호": range(1, 21), "찬성합니까?": ["찬성 👍", "반대"] * 10})
+    survey, text = drafted(cli, frame.to_csv(index=False))
+    assert [question.options for question in survey.questions] == [("찬성 👍", "반대")]
+    assert "👍" in text
+
+
+def test_cells_that_list_every_option_are_a_ranking(cli):
+    survey, _ = drafted(cli, "id,best\n1,A;B;C;\n2,B;A;C;\n3,C;A;B;\n4,A;C;B;\n")
+    assert survey.questions["best"].type == "ranking"

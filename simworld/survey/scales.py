@@ -31,6 +31,7 @@ _LADDERS = (
         "very .+",
         "extremely .+",
     ),
+    ("no", "maybe|unsure|not sure", "yes"),
     ("very low", "low", "medium", "high", "very high"),
 )
 
@@ -42,7 +43,7 @@ def scale_order(labels: list[str]) -> list[str] | None:
     readings += [[_rung(fold(label), ladder) for label in on] for ladder in _LADDERS]
     readings.append([_amount(fold(label)) for label in on])
     for places in readings:
-        if len(on) > 2 and None not in places and len(set(places)) == len(on):
+        if len(on) > 1 and None not in places and len(set(places)) == len(on):
             return [label for _, label in sorted(zip(places, on, strict=True))] + [x for x in labels if x not in on]
     return None
 
