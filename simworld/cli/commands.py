@@ -42,7 +42,7 @@ def init(options: Namespace) -> None:
 
 def inspect(options: Namespace) -> None:
     table = read_table(options.file, encoding=options.encoding, sheet=options.sheet)
-    columns = [{"name": c.name, "text": c.text or c.name, "counts": c.tally()} for c in table.columns.values()]
+    columns = [{"name": c.name, "text": c.wording or c.name, "counts": c.tally()} for c in table.columns.values()]
     if options.json:
         print_json({"rows": len(table), "columns": columns})
     else:
@@ -52,7 +52,7 @@ def inspect(options: Namespace) -> None:
             "bold",
         )
         shown = [
-            (c.name[:70], c.text[:140] * (c.text != c.name), _tally(c.tally(), len(table)))
+            (c.name[:70], c.wording[:140] * (c.wording != c.name), _tally(c.tally(), len(table)))
             for c in table.columns.values()
         ]
         frame = pd.DataFrame(shown, columns=["column", "text", "counts"])

@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("file")
     inspect.add_argument("-o", "--output", help="write a draft survey file here")
     for command in (init, inspect):
-        command.add_argument("--encoding", help="such as cp949, if the file is not UTF-8, UTF-16 or Windows-1252")
+        command.add_argument("--encoding", help="such as cp1251, if the file is not UTF-8")
         command.add_argument("--sheet", help="the Excel sheet to read")
 
     run = add("run", "run a study file")

@@ -107,6 +107,6 @@ def _share_table(run: "Run") -> pd.DataFrame:
             "95% within": "" if pd.isna(margin) else f"±{100 * margin:.0f}",
             "rests on": "" if round else run.basis.get(id, ""),
         }
-        rows.append({"question": id, **when, "simulated shares": ", ".join(parts), **precision})
+        rows.append({"question": id, **when, "simulated shares": " | ".join(parts), **precision})
     table = pd.DataFrame(rows)
     return table.loc[:, (table != "").any()]

@@ -85,7 +85,5 @@ class _Support:
         if item.key not in self._answered:
             sizes = tally(self._members, fit.weights, given[:, None]).sizes
             self._answered[item.key] = sizes * min(1, given.sum() / about["design_effect"] / sizes[0])
-        # Prediction-powered inference leans on the rest of the fit, which is itself only a sample.
         gain, answered = about.get("gain", 1), self._answered[item.key]
-        gain = 1 / (1 / gain + (1 - 1 / gain) * answered[0] / fit.effective_size)
         return float(sample_size(self._groups, real, answered, wanted, gain, about.get("strength", 1)))

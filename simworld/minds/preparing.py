@@ -95,9 +95,10 @@ def _refuse_without_model(fit: Survey, assignment: Assignment, unanswered: list[
         reused = [question.id for question in unanswered if lookup(question.id, fit.questions.ids)]
         hint = f" It has the id {listing(reused)}, with other text or options or no answers." if reused else ""
         raise InputError(
-            f"the fit has no real answers to {listing(question.id for question in unanswered)}.{hint} {_ADD_MODEL}, add "
+            f"the fit has no real answers to {listing(each.id for each in unanswered)}.{hint} {_ADD_MODEL}, add "
             "a pilot to `fit`, or name the fit's question with `same_as:`. For a rough guess at a single choice from "
-            f"the fit's other questions ({LEAST_QUESTIONS} or more, in {LEAST_BLOCKS} blocks), set `new_questions: estimate`."
+            f"the fit's other questions ({LEAST_QUESTIONS} or more, in {LEAST_BLOCKS} blocks), "
+            "set `new_questions: estimate`."
         )
 
 

@@ -117,7 +117,8 @@ def _for_new_questions(
     survey = mind.fit
     if not parts or not all(known_questions(fold.fit.people) for fold in parts):
         raise InputError(
-            f"holding out blocks needs {LEAST_QUESTIONS} single-choice questions in {LEAST_BLOCKS} blocks besides each one."
+            f"holding out blocks needs {LEAST_QUESTIONS} single-choice questions in {LEAST_BLOCKS} blocks "
+            "besides each one."
         )
     found = {}
     if mind.model is not None:

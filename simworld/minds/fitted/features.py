@@ -61,6 +61,15 @@ class Features:
             blocks.append(np.vstack([np.nan_to_num(each - self.means) @ self.patterns for each in columns]))
         return np.hstack(blocks)
 
+    def share_of(self, questions: list[Question], fit: Population) -> np.ndarray:
+        """The part of the fit's answer patterns that comes from these of the inputs, given in their order."""
+        widths = [
+            sum(_coded(item).shape[1] if each.type != "numeric" else 1 for item in each.items())
+            for each in map(fit.questions.__getitem__, self.inputs)
+        ]
+        own = np.repeat([id in Questions(questions) for id in self.inputs], widths)
+        return np.nan_to_num(_answer_columns(fit, Questions(questions), fit) - self.means[own]) @ self.patterns[own]
+
     def unseen(self, people: Population) -> list[str]:
         """Notes on what these people's profiles hold that the fit cannot use."""
         notes = []

@@ -1,10 +1,13 @@
 """Fitting one question at a time to a sparse table of people and questions."""
 
+from functools import cached_property
+
 import numpy as np
 
 from simworld.core.metrics import softmax
+from simworld.minds.fitted.borrowing import borrowed_prior
 from simworld.minds.fitted.features import Features
-from simworld.minds.fitted.regression import contrasts, fit_choices
+from simworld.minds.fitted.regression import Prior, contrasts, fit_choices, plain_prior
 from simworld.survey.groups import indicators
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question
@@ -19,12 +22,18 @@ class Learner:
         self.fit = fit
         self.features = Features.learn(fit, fields, inputs)
         self.table = self.features.of(fit, fit)
+        self._plain = plain_prior(self.features.groups)
+
+    @cached_property
+    def _borrowed(self) -> Prior:
+        return borrowed_prior(self.fit, self.features, self.table, self._plain)
 
     def coefficients(self, item: Item, choices: np.ndarray) -> np.ndarray:
         """`choices` has one entry per person, and -1 for those who did not answer."""
         rows = np.flatnonzero(choices >= 0)
         targets = indicators(choices[rows], len(item.options))
-        return fit_choices(self.table[rows], self.features.groups, targets, self.fit.weights[rows], contrasts(item))
+        prior = self._borrowed if len(rows) < len(self.fit) / 2 else self._plain
+        return fit_choices(self.table[rows], prior, targets, self.fit.weights[rows], contrasts(item))
 
     def predict(self, item: Item, choices: np.ndarray) -> np.ndarray:
         """Everyone's probabilities, those who did not answer included."""
@@ -32,7 +41,7 @@ class Learner:
 
     def imitate(self, item: Item, probabilities: np.ndarray) -> np.ndarray:
         """Coefficients that follow another learner's predictions. Those hold no noise, so they are hardly shrunk."""
-        return fit_choices(self.table, self.features.groups, probabilities, self.fit.weights, contrasts(item), trust=20)
+        return fit_choices(self.table, self._plain, probabilities, self.fit.weights, contrasts(item), trust=20)
 
     def gain(self, item: Item, choices: np.ndarray) -> float:
         """How many times its size a pilot is worth for the overall shares, as in prediction-powered inference.
@@ -49,4 +58,6 @@ class Learner:
             rest[rows[fold::_FOLDS]] = -1
             predicted[fold::_FOLDS] = softmax(self.table[rows[fold::_FOLDS]] @ self.coefficients(item, rest))
         spread, left = (weights @ ((answers - centre) ** 2).sum(axis=1) for centre in (answers.mean(axis=0), predicted))
-        return float(np.clip(spread / left, 1, 10))
+        unexplained = min(left / spread, 1) if spread else 1
+        # The part that is explained leans on the rest of the fit, which is itself only a sample.
+        return float(1 / (unexplained + (1 - unexplained) * len(rows) / len(self.fit)))

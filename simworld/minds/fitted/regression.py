@@ -13,7 +13,8 @@ _INTERCEPT_VARIANCE = 6.0
 # Where each variance starts, for a shift along the scale, a change in spread, the rest, and unordered options.
 # It counts as this many coefficients' worth of evidence, which matters only when there are few answers.
 _START = np.array([0.3, 0.1, 0.02, 0.15])
-_START_WEIGHT = 2.0
+_GROUP_SCALE = np.array([0.4, 0.5, 0.15])  # for the profile, the strongest answer patterns, and the rest
+_START_WEIGHT = 4.0
 _UPDATES = 4
 
 
@@ -36,15 +37,21 @@ def contrasts(item: Item) -> Contrasts:
     return Contrasts(basis, kinds)
 
 
+class Prior(NamedTuple):
+    """What coefficients are expected to look like. Each group's overall size is then learned from the answers."""
+
+    groups: np.ndarray  # by feature
+    shapes: np.ndarray  # for each kind of contrast, features by features: the inverse covariance
+
+
+def plain_prior(groups: np.ndarray) -> Prior:
+    return Prior(groups, np.array([np.diag(1 / (start * _GROUP_SCALE[groups])) for start in _START]))
+
+
 def fit_choices(
-    features: np.ndarray,
-    groups: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    moves: Contrasts,
-    trust: float = 1,
+    features: np.ndarray, prior: Prior, targets: np.ndarray, weights: np.ndarray, moves: Contrasts, trust: float = 1
 ) -> np.ndarray:
-    """Coefficients, features by options. The first feature is the constant, and each group shares its penalties.
+    """Coefficients, features by options. The first feature is the constant.
 
     `targets` has a row of indicators or probabilities per person, and each person counts `trust` times.
     """
@@ -53,22 +60,26 @@ def fit_choices(
         return np.zeros((features.shape[1], 1))
     weights = trust * weights * effective_size(weights) / weights.sum()
     observed = features.T @ (targets * weights[:, None]) @ basis
-    cells = groups[:, None] * len(_START) + kinds
-    start = np.tile(_START, groups.max() + 1)
-    variance = start.copy()
+    cells = prior.groups[:, None] * len(_START) + kinds
+    sizes = np.ones(cells.max() + 1)
     coefficients = np.zeros(cells.shape)
     coefficients[0] = np.log(weights @ targets + 0.5) @ basis
     for update in range(_UPDATES + 1):
-        precision = 1 / variance[cells]
-        precision[0] = 1 / _INTERCEPT_VARIANCE
+        precision = prior.shapes[kinds] / sizes[cells].T[:, :, None]
+        precision[:, 0, 0] = 1 / _INTERCEPT_VARIANCE
         roots = _inverse_roots(features, weights, softmax(features @ coefficients @ basis.T), basis, precision)
         coefficients = _maximise(features, weights, observed, basis, precision, coefficients, roots)
         if update < _UPDATES:
-            determined = 1 - precision * (roots**2).sum(axis=2).T
-            squares = np.bincount(cells[1:].ravel(), coefficients[1:].ravel() ** 2, len(start))
-            counts = np.bincount(cells[1:].ravel(), determined[1:].ravel(), len(start))
-            variance = (squares + _START_WEIGHT * start) / (counts + _START_WEIGHT)
+            determined = 1 - (precision @ roots * roots).sum(axis=2).T
+            squares = coefficients * _times(prior.shapes[kinds], coefficients)
+            totals = (np.bincount(cells[1:].ravel(), each[1:].ravel(), len(sizes)) for each in (squares, determined))
+            sizes = np.divide(*(total + _START_WEIGHT for total in totals))
     return coefficients @ basis.T
+
+
+def _times(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Each contrast's matrix times its own column."""
+    return np.einsum("kij,jk->ik", matrices, columns)
 
 
 def _inverse_roots(
@@ -76,7 +87,7 @@ def _inverse_roots(
 ) -> np.ndarray:
     """For each contrast, R such that R R' is the inverse of the curvature, taking the contrasts as independent."""
     curvature = (p @ basis**2 - (p @ basis) ** 2) * weights[:, None]
-    blocks = ((features * c[:, None]).T @ features + np.diag(a) for c, a in zip(curvature.T, precision.T, strict=True))
+    blocks = ((features * c[:, None]).T @ features + a for c, a in zip(curvature.T, precision, strict=True))
     return np.array([linalg.inv(linalg.cholesky(block)) for block in blocks])
 
 
@@ -92,7 +103,7 @@ def _maximise(
     """The posterior mode. Stepping in units of `roots` makes the problem nearly round, so it takes few steps."""
 
     def at(step: np.ndarray) -> np.ndarray:
-        return start + np.einsum("kij,kj->ik", roots, step.reshape(roots.shape[:2]))
+        return start + _times(roots, step.reshape(roots.shape[:2]).T)
 
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients = at(step)
@@ -100,8 +111,9 @@ def _maximise(
         top = logits.max(axis=0)
         odds = np.exp(logits - top)
         total = odds.sum(axis=0)
-        value = weights @ (np.log(total) + top) + ((precision * coefficients / 2 - observed) * coefficients).sum()
-        slope = (basis.T @ (odds * (weights / total)) @ features).T - observed + precision * coefficients
+        pull = _times(precision, coefficients)
+        value = weights @ (np.log(total) + top) + ((pull / 2 - observed) * coefficients).sum()
+        slope = (basis.T @ (odds * (weights / total)) @ features).T - observed + pull
         return value, np.einsum("kij,ik->kj", roots, slope).ravel()
 
     result = optimize.minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options={"gtol": 1e-3})

@@ -1,7 +1,7 @@
 """A mind for new questions, which tests itself on known ones by holding out their blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from simworld.minds.language.mind import LanguageMind
 from simworld.minds.new.mix import Mix
 from simworld.minds.new.readings import ask_model
 from simworld.minds.new.scales import scales
-from simworld.minds.new.signals import GAPS, OVERALL, Evidence
+from simworld.minds.new.signals import Evidence, block_weights
 from simworld.survey.groups import Groups, indicators, tally
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question
@@ -42,7 +42,6 @@ class NewQuestionMind(BaseMind):
     language: LanguageMind | None
     embedder: str
     segments: tuple[str, ...] | None = None  # the fields that the model is asked about
-    use: set[str] = field(default_factory=lambda: {*OVERALL, *GAPS})
 
     def knows(self, item: Item) -> bool:
         return item.question in self.questions
@@ -58,12 +57,12 @@ class NewQuestionMind(BaseMind):
         members = groups.members(fit)
         evidence = self._evidence(known, groups, members, advance)
         block = blocks(known)
-        counts = 1 / np.sqrt(np.bincount(block)[block])  # a block's questions miss together
+        counts = block_weights(block)
         signals = [evidence.signals(n, np.flatnonzero(block != block[n])) for n in range(len(known))]
 
         def mix(rows: np.ndarray) -> Mix:
             cases = [signals[n] for n in rows], [evidence.real[n] for n in rows]
-            return Mix.learn(*cases, counts[rows], evidence.sizes, self.use)
+            return Mix.learn(*cases, counts[rows], evidence.sizes)
 
         without = {number: mix(np.flatnonzero(block != number)) for number in set(block)}
         held_out = [softmax(without[block[n]].log_odds(each)) for n, each in enumerate(signals)]
@@ -100,7 +99,7 @@ class NewQuestionMind(BaseMind):
             if failed > len(heard) / 2:
                 raise RunStopped(f"the model gave no usable answer to {failed} of {len(heard)} questions. See v_calls.")
         sizes = members @ self.fit.weights / self.fit.weights.sum()
-        return Evidence(groups, sizes, real, scales(items, self.embedder), vectors, asked, heard)
+        return Evidence(groups, sizes, real, blocks(known), scales(items, self.embedder), vectors, asked, heard)
 
     def _asked(self, groups: Groups) -> np.ndarray:
         """The groups of the fields that matter most, as long as they are few. With no field, everyone."""

@@ -23,18 +23,13 @@ class Mix:
     gaps: np.ndarray
 
     @classmethod
-    def learn(
-        cls, signals: list[Signals], real: list[np.ndarray], counts: np.ndarray, sizes: np.ndarray, use: set[str]
-    ) -> "Mix":
-        """`counts` is how much each question counts, `sizes` each group's weight, and `use` the signals allowed."""
+    def learn(cls, signals: list[Signals], real: list[np.ndarray], counts: np.ndarray, sizes: np.ndarray) -> "Mix":
+        """`counts` is how much each question counts, and `sizes` each group's weight."""
         overall, gaps = [], []
         for each, shares, count in zip(signals, real, counts, strict=True):
             overall.append((each.overall[None], np.zeros_like(shares[:1]), shares[:1], np.array([count])))
             gaps.append((each.gaps[1:], np.log(shares[:1]), shares[1:], count * sizes[1:]))
-        return cls(
-            _weights("overall", overall, np.array([name in use for name in OVERALL])),
-            _weights("gaps", gaps, np.array([name in use for name in GAPS])),
-        )
+        return cls(_weights("overall", overall), _weights("gaps", gaps))
 
     def log_odds(self, signals: Signals) -> np.ndarray:
         """Groups by options."""
@@ -44,9 +39,9 @@ class Mix:
         return dict(zip((*OVERALL, *GAPS), np.r_[self.overall, self.gaps].round(3).tolist(), strict=True))
 
 
-def _weights(part: str, cases: list[Case], allowed: np.ndarray) -> np.ndarray:
+def _weights(part: str, cases: list[Case]) -> np.ndarray:
     """No weight may be negative: a signal that seems to work backwards is noise."""
-    start = _START[part] * allowed
+    start = _START[part]
     widest = max(case[0].shape[2] for case in cases)
 
     def padded(values: np.ndarray, fill: float) -> np.ndarray:
@@ -63,4 +58,4 @@ def _weights(part: str, cases: list[Case], allowed: np.ndarray) -> np.ndarray:
         value = -counts @ (real * np.log(predicted + 1e-300)).sum(axis=1) + strain @ (weights - start) / 2
         return value, np.einsum("r,rsk,rk->s", counts, signals, predicted - real) + strain
 
-    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, 3 * each) for each in allowed]).x
+    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, 3)] * len(start)).x

@@ -27,6 +27,7 @@ class Evidence:
     groups: Groups
     sizes: np.ndarray  # each group's share of the weight
     real: list[np.ndarray]  # for the known questions: groups by options
+    blocks: np.ndarray  # of the known questions
     scales: list[Scale]
     vectors: np.ndarray  # the texts' embeddings
     asked: np.ndarray  # the groups that the model was asked about
@@ -42,18 +43,26 @@ class Evidence:
     def signals(self, question: int, others: np.ndarray) -> Signals:
         """For one question, from the real answers to `others` alone."""
         scale = self.scales[question]
-        near = np.exp(_SHARPNESS * (self.vectors[others] @ self.vectors[question]))
-        usual, similar = (np.log(scale.gather(_mean(self._spread[others], w))) for w in (np.ones(len(others)), near))
+        counts = block_weights(self.blocks[others])
+        near = counts * np.exp(_SHARPNESS * (self.vectors[others] @ self.vectors[question]))
+        usual, similar = (np.log(scale.gather(_mean(self._spread[others], w))) for w in (counts, near))
         overall = np.zeros((len(OVERALL), usual.shape[1]))
         gaps = np.zeros((len(usual), len(GAPS), usual.shape[1]))
         overall[:2] = usual[0], similar[0] - usual[0]
         gaps[:, 0], gaps[:, 1] = usual - usual[0], (similar - similar[0]) - (usual - usual[0])
+        gaps[:, 0] *= self._steadiness(others)[:, None]
         if self.heard:
             heard = self.heard[question]
             answer = _mean(heard.answers, self.sizes[self.asked])
             overall[2:] = answer, answer - heard.labels
             gaps[self.asked, 2:] = self._model_gaps(question, others)
         return Signals(np.nan_to_num(overall), np.nan_to_num(gaps))
+
+    def _steadiness(self, others: np.ndarray) -> np.ndarray:
+        """For each group, from 0 to 1: how far its usual lean is the same in every block, and not an accident of some."""
+        blocks = self.blocks[others]
+        leans = np.array([self._leans[others][blocks == each].mean(axis=0) for each in set(blocks)])
+        return np.clip(1 - leans.var(axis=0, ddof=1) / len(leans) / np.maximum(leans.mean(axis=0) ** 2, 1e-12), 0, 1)
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         """Each segment's values less the mean of its field."""
@@ -85,6 +94,11 @@ class Evidence:
         if not scale.ordered:
             gaps[:, 0] = stretch[:, :1] * self._centred(self.heard[question].answers)
         return gaps
+
+
+def block_weights(blocks: np.ndarray) -> np.ndarray:
+    """How much each question counts. A block's questions go together, so ten of them are not ten times the evidence."""
+    return 1 / np.sqrt(np.bincount(blocks)[blocks])
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

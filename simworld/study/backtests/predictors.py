@@ -33,7 +33,7 @@ def real_choices(fold: Fold, item: Item) -> np.ndarray | None:
 
 
 def of_mind(mind: BaseMind, ledger: Ledger, fields: list[str] | None = None) -> Predictor:
-    """A `Mind` that has a fit gets the fold's in its place. With `fields`, personas have only those in their profile."""
+    """A `Mind` that has a fit gets the fold's in its place. With `fields`, profiles hold only those."""
 
     def predict(fold: Fold) -> Iterator[np.ndarray]:
         own, people = mind, fold.personas
