@@ -45,7 +45,7 @@ def tidy(rows: Iterable[dict[str, Any]], notes: Iterable[str] = (), **shared: An
 
 def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
     rows, notes = [], []
-    for evaluator in evaluators:
+    for evaluator in evaluators if run.steps else ():
         frame = evaluator(run)
         name = getattr(evaluator, "__name__", type(evaluator).__name__)
         rows += [{"evaluator": name} | row for row in frame.to_dict("records")]
@@ -69,10 +69,15 @@ def pooled(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
+def rests_on_draws(item: Item) -> bool:
+    """Whether rules across the question's items bend the shares away from this one's probabilities."""
+    return item.question.type == "ranking" or bool(item.question.max_choices)
+
+
 def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarray:
-    """Each answer as a distribution: its probabilities, or its draw where rules across items bend them."""
+    """Each answer as a distribution: its probabilities, or its draw."""
     count = len(item.options)
-    if drawn or item.question.type == "ranking" or item.question.max_choices:
+    if drawn or rests_on_draws(item):
         return np.vstack([np.eye(count), np.full(count, np.nan)])[answers["choice"].to_numpy()]
     return answers[list(range(count))].to_numpy()
 

@@ -8,7 +8,8 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import resampled
 from simworld.core.metrics import correlations, cronbach_alpha
 from simworld.evaluate.base import ends, expected, pooled, tidy
-from simworld.evaluate.real import Respondents, bases
+from simworld.evaluate.basis import bases
+from simworld.evaluate.real import Respondents
 from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
 

@@ -34,7 +34,9 @@ class Drift:
         for step in run.steps:
             if step.replicate == 0 and step.round:
                 rounds.setdefault(step.arm, []).append(step.round)
-        items = [item for question in run.questions if question.type != "open" for item in question.items()]
+        items = [
+            question.items()[0] for question in run.questions if question.type == "single"
+        ]  # the rest are not discussed
         rows = [row for item in items for arm in rounds for row in _opinions(run, item, arm, rounds[arm])]
         notes = []
         if self.speech and len(said := run.utterances()):

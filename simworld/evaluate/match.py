@@ -12,7 +12,8 @@ from simworld.core.errors import InputError, listing
 from simworld.core.intervals import resampled
 from simworld.core.text import lookup
 from simworld.evaluate.base import ALL, ends, expected, pooled, tidy
-from simworld.evaluate.real import RealGroup, Respondents, Toplines, bases, reference
+from simworld.evaluate.basis import bases
+from simworld.evaluate.real import RealGroup, Respondents, Toplines, reference
 from simworld.minds.preparing import MODEL_ALONE
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK

@@ -10,7 +10,8 @@ from simworld.core import metrics
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
 from simworld.evaluate.base import ALL, ends, pooled, tidy
-from simworld.evaluate.real import Respondents, bases
+from simworld.evaluate.basis import bases
+from simworld.evaluate.real import Respondents
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
 from simworld.survey.groups import indicators

@@ -12,10 +12,8 @@ from simworld.core.errors import InputError, listing
 from simworld.core.metrics import normalise
 from simworld.core.text import fold, lookup, require
 from simworld.evaluate.base import ALL
-from simworld.minds.fitted.knowledge import standing
-from simworld.store.reader import StoredRun
-from simworld.survey.matching import aligned, counterpart, folded, recorded_answers, same_people
-from simworld.survey.population import Population, has_answer
+from simworld.survey.matching import aligned, counterpart, folded, recorded_answers
+from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
@@ -126,25 +124,3 @@ def reference(real: Survey | Shares, people: Population, by: tuple[str, ...] = (
     if not isinstance(real, Survey):
         raise InputError(f"real data must be a survey or published shares, not a {type(real).__name__}.")
     return Respondents(real, people, by)
-
-
-def bases(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
-    """What each question's score rests on. It is in-sample as far as the fit had these people's own answers to it."""
-    found = {id: run.basis.get(id, "the user's own mind") for id in run.questions.ids}
-    if not run.fit:
-        return found
-    fit = run.fit.people
-    pairs = same_people(real.survey.people, fit) if isinstance(real, Respondents) else None
-    for question in run.questions:
-        kind, _, source = standing(fit, question)
-        item = question.items()[0]
-        if source and not isinstance(real, Respondents):
-            found[question.id] += ", which may be the source of these shares"
-        elif source and pairs and isinstance(real, Respondents) and (answers := real.answers(item)) is not None:
-            seen = np.unique(pairs[0][has_answer(fit.recorded[source.items()[0].key][pairs[1]])])
-            overlap = has_answer(answers[seen]).sum() / max(has_answer(answers).sum(), 1)
-            people = (
-                "in-sample" if overlap > 0.95 else f"{overlap:.0%} in-sample" if overlap > 0.03 else "held-out people"
-            )
-            found[question.id] = f"{found[question.id]}, {people}" if kind == "piloted" else people
-    return found

@@ -8,14 +8,17 @@ import pandas as pd
 from simworld.core.intervals import wilson
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.text import lookup
-from simworld.evaluate.base import ALL, ends, expected, pooled
+from simworld.evaluate.base import ALL, ends, expected, pooled, rests_on_draws
+from simworld.minds.fitted.features import LEVELS
 from simworld.minds.fitted.knowledge import choices, standing
 from simworld.minds.fitted.precision import sample_size
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
 from simworld.survey.groups import Groups, tally
+from simworld.survey.matching import aligned, folded
 from simworld.survey.question import Item
 
+_MOST_STRANGERS = 0.05
 _COLUMNS = ["arm", "round", "question", "item", "group", "option", "share", "low", "high", "drawn"]
 _COLUMNS += ["n", "worth", "error", "basis", "date"]
 
@@ -31,6 +34,7 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
     items = [item for question in run.questions if question.type != "open" for item in question.items()]
     for (arm, round), item in ((end, item) for end in ends(run) for item in items):
         answers = pooled(run, item, arm, round)
+        by_draws = rests_on_draws(item) or (answers["status"] != OK).any()
         answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
         codes = groups.cat.codes.to_numpy()[answers["persona"]]
         about = run.mind["questions"].get(item.question.id, {})
@@ -42,7 +46,10 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
             moved = round or run.study["forms"] or run.study["recall"]
             worth = np.nan if moved else support.worth(item, part)
             spread = normalise(weights) @ (chances - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
-            personas = effective_size(np.bincount(part["persona"], weights)) if run.people.sampled else np.inf
+            personas = np.inf
+            if run.people.sampled or by_draws:
+                personas = effective_size(np.bincount(part["persona"], weights))
+                spread += (1 - spread) / personas  # a handful of personas understate their own spread
             low, high = wilson(share, 1 / (1 / worth + spread / personas))
             error = np.nan if moved else about.get("group_tv" if by else "tv", np.nan)
             where = (arm, round, item.question.id, item.name, groups.cat.categories[code])
@@ -60,17 +67,25 @@ class _Support:
         if self._fit is None:
             return
         fields = [name for name in self._fit.profiles if lookup(name, run.people.profiles)]
-        if by and not lookup(by, fields):
-            self._fit = None  # the fit cannot tell these groups apart, so its error in them is unknown
+        if not all(lookup(name, fields) for name in (*run.people.chosen_by, *filter(None, [by]))):
+            self._fit = None  # the fit cannot tell these people from the rest, so its error in them is unknown
             return
-        self._groups = Groups.of(self._fit, fields, least=1)
+        self._groups = Groups.of(self._fit, fields, least=1, most=LEVELS)
         self._members, self._personas = self._groups.members(self._fit), self._groups.members(run.people)
+        self._strangers = np.zeros(len(run.people), bool)  # those with a value that the fit has not learned
+        for name in filter(lambda name: len(self._groups.within(name)) < LEVELS or lookup(name, [by or ""]), fields):
+            known = self._personas[self._groups.within(name)].any(axis=0)
+            if not len(self._groups.within(name)):  # a field with one value has no groups
+                known = np.isin(folded(aligned(run.people, name, self._fit)), folded(self._fit.profiles[name]))
+            self._strangers |= ~known & run.people.column(name).notna().to_numpy()
 
     def worth(self, item: Item, answers: pd.DataFrame) -> float:
         about: dict[str, Any] = self._run.mind["questions"].get(item.question.id, {})
         if self._fit is None or not (about.get("answers") or about.get("worth")):
             return np.nan
         fit, weights = self._fit, answers["weight"].to_numpy()
+        if weights @ self._strangers[answers["persona"]] > _MOST_STRANGERS * weights.sum():
+            return np.nan
         wanted = self._personas[:, answers["persona"]] @ weights / weights.sum()
         real = self._members @ fit.weights / fit.weights.sum()
         if about["kind"] == "new":

@@ -45,7 +45,7 @@ class Mind(BaseMind):
         fits = list(fit) if isinstance(fit, list | tuple) else [] if fit is None else [fit]
         if not fits and model is None:
             raise InputError("a mind needs `fit` (a survey of real answers), `model` (a language model), or both.")
-        if not (model is None or isinstance(model, str) or hasattr(model, "invoke")):
+        if not (model is None or isinstance(model, str) or _is_langchain(model)):
             raise InputError(f'`model` must be a name such as "hf:NAME" or a chat model, not a {type(model).__name__}.')
         if strays := [each for each in fits if not isinstance(each, Fit)]:
             raise InputError(f"`fit` must be a survey or a survey file's path, not a {type(strays[0]).__name__}.")
@@ -84,3 +84,9 @@ class Mind(BaseMind):
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise InputError(f"{path}: this is not a saved mind, or it is damaged. Save it again.") from None
         return cls(**{"fit": fit, "templates": about["templates"], **about["settings"], **changes})
+
+
+def _is_langchain(model: object) -> bool:
+    from langchain_core.runnables import Runnable  # a chat model, or one with settings bound to it
+
+    return isinstance(model, Runnable)

@@ -7,7 +7,7 @@ from simworld.core.encoders import default_embedder, is_english
 from simworld.core.errors import InputError, listing
 from simworld.core.text import lookup, require
 from simworld.minds.base import Account, Assignment
-from simworld.minds.fitted.knowledge import Standing, standing
+from simworld.minds.fitted.knowledge import Standing, standing, twins
 from simworld.minds.fitted.mind import FittedMind
 from simworld.minds.fitted.parameters import Parameters, learn
 from simworld.minds.grounded import GroundedMind
@@ -57,6 +57,11 @@ def prepare(
         account.notes.append(
             f"No real answers stand behind {listing(question.id for question in alone)}: those rest on the language "
             "model alone, and a small model is often further from real people than a uniform guess."
+        )
+    if given := [q.id for q in questions if set(twins(assignment.people, q)) & set(assignment.people.profiles)]:
+        account.notes.append(
+            f"A profile field is made from the same column as {listing(given)}, so the personas already know that "
+            "answer and its scores mean nothing."
         )
     if settings.coherent and new:
         account.notes.append(

@@ -82,6 +82,11 @@ def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
             text += f"; a uniform guess missed by {about['uniform_tv']:.2f}." if "uniform_tv" in about else "."
             text += f" The model failed on {_count(about['failed'], 'question')}." if about.get("failed") else ""
             found.setdefault(text, []).append(id)
+        elif about["kind"] == "piloted":
+            text = (
+                f"estimated from {about['basis']}, with too few known questions to test that on. Go by the intervals."
+            )
+            found.setdefault(text, []).append(id)
         elif about["kind"] == "reworded":
             found.setdefault("taken to be answered as in the fit's own wording.", []).append(id)
     yield from (f"{listing(ids)}: {text}" for text, ids in found.items())
@@ -136,7 +141,7 @@ def _match(scores: pd.DataFrame) -> Iterator[str]:
 
 
 def _drift(scores: pd.DataFrame) -> Iterator[str]:
-    changed = scores[(scores["metric"] == "changed") & (scores["item"] == "")]
+    changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
     for question, part in list(changed.groupby("question", sort=False))[:5]:
         last = part[part["round"] == part["round"].max()]
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())

@@ -1,6 +1,7 @@
 """The handle on a stored run."""
 
 import json
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -70,35 +71,46 @@ class Run(StoredRun):
             stored = json.loads(kept)
             return tidy(stored["rows"], stored["notes"])
         finished = self.status == "finished"
-        try:
-            scores = evaluate(self, self._standard_evaluators(speech=True))
-        except InputError as error:
-            scores = evaluate(self, self._standard_evaluators(speech=False))
-            scores.attrs["notes"].append(f"Some scores are missing: {error}")
-            return scores
-        if finished:
-            rows = scores.astype({"round": float}).to_dict("records")
-            try:
-                add_file(self.database, self.id, name, json.dumps({"rows": rows, **scores.attrs}, default=str).encode())
-            except RunStopped:  # a read-only copy of the database can still be scored
-                return scores
+        missing: list[str] = []
+
+        def forgiving(*choices: Evaluator) -> Evaluator:
+            """The first of these that can be done. One that cannot must not cost the run its other scores."""
+
+            def attempt(run: StoredRun) -> pd.DataFrame:
+                for evaluator in choices:
+                    try:
+                        return evaluate(run, [evaluator])
+                    except InputError as error:
+                        missing.append(f"Some scores are missing: {error}")
+                return tidy([])
+
+            return attempt
+
+        scores = evaluate(self, [forgiving(*choices) for choices in self._standard_evaluators()])
+        scores.attrs["notes"] += dict.fromkeys(missing)
+        if finished and not missing:
+            kept = json.dumps(
+                {"rows": scores.astype({"round": float}).to_dict("records"), **scores.attrs}, default=str
+            ).encode()
+            with suppress(RunStopped):  # a read-only copy of the database can still be scored
+                add_file(self.database, self.id, name, kept)
         return scores
 
-    def _standard_evaluators(self, speech: bool) -> list[Evaluator]:
-        named = [pair for each in self.study["evaluate"] for pair in each.items()]
-        if named and speech:
-            return [plugins.build("evaluator", *pair) for pair in named]
-        evaluators: list[Evaluator] = []
-        written = any(question.type == "open" for question in self.questions)
-        if self.comparison is not None and (speech or not written):
-            evaluators.append(DistributionMatch.by_shared_fields(self))
-        if self.mind.get("settings", {}).get("coherent") and isinstance(self.comparison, Survey) and speech:
-            evaluators.append(Coherence())
+    def _standard_evaluators(self) -> list[tuple[Evaluator, ...]]:
+        """Each with its stand-in, if it needs a model that may not load."""
+        if named := [pair for each in self.study["evaluate"] for pair in each.items()]:
+            return [(lambda run, pair=pair: evaluate(run, [plugins.build("evaluator", *pair)]),) for pair in named]  # type: ignore[misc]
+        evaluators: list[tuple[Evaluator, ...]] = []
+        if self.comparison is not None:
+            evaluators.append((DistributionMatch.by_shared_fields(self),))
+        linked = sum(bool(about.get("answers")) for about in self.mind["questions"].values()) > 1
+        if self.mind.get("settings", {}).get("coherent") and linked and isinstance(self.comparison, Survey):
+            evaluators.append((Coherence(),))
         if self.study["forms"]:
-            evaluators.append(FormEffect())
+            evaluators.append((FormEffect(),))
         if self.study["deliberation"]:
-            evaluators.append(Drift(speech))
-        return [*evaluators, Consistency(speech)]
+            evaluators.append((Drift(), Drift(speech=False)))
+        return [*evaluators, (Consistency(), Consistency(speech=False))]
 
 
 def load_run(run_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Run:

@@ -8,8 +8,10 @@ import mesa
 import networkx as nx
 
 from simworld.core.errors import InputError
+from simworld.core.text import require
 from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
+from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.writer import RunWriter
 from simworld.study.run import Run
@@ -98,6 +100,13 @@ class World:
         """Everything that can be checked is checked before a model loads or a run is stored."""
         people, questions = with_forms(plan, self.people), Questions(plan.questions)
         routes(plan, people)
+        if isinstance(self.mind, Mind) and self.mind.fit:
+            compared = compare_with.questions.ids if isinstance(compare_with, Survey) else []
+            compared += [line.question for line in compare_with.lines] if isinstance(compare_with, Shares) else []
+            for question in (each for each in questions if each.same_as):
+                require(
+                    question.same_as, [*self.mind.fit.questions.ids, *compared], "question", f"{question.id}, `same_as`"
+                )
         if plan.talks and not plan.agenda:
             raise InputError("a deliberation needs a single-choice or open question to talk about.")
         recipe = graphs.groups() if self.graph is None else self.graph

@@ -27,12 +27,12 @@ class Groups:
     bands: dict[str, tuple[float, ...]]
 
     @classmethod
-    def of(cls, people: Population, fields: list[str], least: int = 30) -> "Groups":
+    def of(cls, people: Population, fields: list[str], least: int = 30, most: int = _MOST_LEVELS) -> "Groups":
         labels, bands = [("", "")], {}
         for name in fields:
             bands[name] = starts = band_starts(people, name)
             counts = (banded(people.column(name), starts) if starts else people.column(name)).value_counts()
-            common = counts[counts >= least].index[:_MOST_LEVELS]
+            common = counts[counts >= least].index[:most]
             labels += [(name, label) for label in common] * (len(common) > 1)
         return cls(labels, bands)
 

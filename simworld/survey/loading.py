@@ -97,7 +97,32 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
                 questions.append(question)
                 specs[each.id] = each
     bands = {name: each.bands for name, each in (spec.profile | spec.extra).items() if each.bands}
-    return Population(profiles, weights, ids, extra, bands, Questions(questions), recorded)
+    return Population(
+        profiles,
+        weights,
+        ids,
+        extra,
+        bands,
+        Questions(questions),
+        recorded,
+        numbered=not spec.id,
+        twins=_twins(specs, spec.profile),
+    )
+
+
+def _twins(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldSpec]) -> dict[str, tuple[str, ...]]:
+    """For each question, the other questions and profile fields that are made from one of its columns."""
+    users: dict[str, list[str]] = {}
+    for name, columns in (
+        *((id, each.column_names) for id, each in questions.items()),
+        *((name, [each.column or name]) for name, each in profile.items()),
+    ):
+        for column in columns:
+            users.setdefault(fold(column), []).append(name)
+    shared = {id: [users[fold(column)] for column in each.column_names] for id, each in questions.items()}
+    return {
+        id: tuple({n: 0 for names in found for n in names}) for id, found in shared.items() if max(map(len, found)) > 1
+    }
 
 
 @contextmanager

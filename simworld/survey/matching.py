@@ -1,5 +1,7 @@
 """Recognising the same question, field or person in two sources."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -69,20 +71,30 @@ def same_people(people: Population, others: Population) -> tuple[np.ndarray, np.
     """
     sides = (pd.DataFrame({"id": each.source_ids}).reset_index() for each in (people, others))
     ours, theirs = pd.merge(*sides, on="id")[["index_x", "index_y"]].to_numpy().T
-    columns = []
-    for name in people.profiles:
-        if lookup(name, others.profiles):
-            pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
-            if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
-                columns.append(pair)
-    for question in people.questions:
-        if other := counterpart(question, others.questions):
-            columns += [(people.recorded[item.key], recorded_answers(others, item, other)) for item in question.items()]
-    for own, other_own in columns:
+    for own, other_own in _shared_columns(people, others):
         a, b = own[ours], other_own[theirs]
         agree = (a == b) | ~has_answer(a) | ~has_answer(b)
         ours, theirs = ours[agree], theirs[agree]
     return ours, theirs
+
+
+def row_keys(people: Population, others: Population) -> tuple[pd.Series, pd.Series]:
+    """A hash of each row's values in the columns that both have, for when there are no ids to go by."""
+    ours, theirs = (pd.DataFrame(dict(enumerate(side))) for side in zip(*_shared_columns(people, others), strict=True))
+    return pd.util.hash_pandas_object(ours, index=False), pd.util.hash_pandas_object(theirs, index=False)
+
+
+def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for name in people.profiles:
+        if lookup(name, others.profiles):
+            pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
+            if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
+                yield pair
+    for question in people.questions:
+        if other := counterpart(question, others.questions):
+            for item in question.items():
+                own = people.recorded[item.key]
+                yield own, recorded_answers(others, item, other).astype(own.dtype)
 
 
 def _wording(question: Question) -> tuple[object, ...]:

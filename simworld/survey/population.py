@@ -31,6 +31,11 @@ class Population:
     # By item key: option positions with -1 for missing, numbers with NaN, or texts with "".
     recorded: dict[str, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # how these people were chosen or weighted
+    chosen_by: tuple[str, ...] = ()  # the fields and questions that they were written, filtered or weighted by
+    numbered: bool = False  # the ids are only row numbers
+    twins: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # questions and fields read from a question's column
     sampled: bool = False  # a draw that stands for a larger population, with sampling error of its own
 
     @classmethod
@@ -53,7 +58,7 @@ class Population:
         if (bad := np.flatnonzero(~((weights > 0) & np.isfinite(weights)))).size:
             raise InputError(f"persona {bad[0] + 1} has the weight {typed[bad[0]]!r}. A survey weight must be above 0.")
         profiles = pd.DataFrame(rows, index=ids.index).apply(one_spelling)
-        return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index))
+        return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index), chosen_by=tuple(profiles))
 
     @classmethod
     def from_margins(cls, margins: weighting.Margins, size: int, seed: int = 0) -> "Population":
@@ -66,7 +71,14 @@ class Population:
             columns[name] = pd.Categorical.from_codes(codes[order], list(shares.index))
         note = "The personas were made from margins alone, so their profile fields are unrelated to each other."
         ids = (rows + 1).astype(str).astype(object)
-        return cls(pd.DataFrame(columns), np.ones(size), ids, pd.DataFrame(index=range(size)), notes=(note,))
+        return cls(
+            pd.DataFrame(columns),
+            np.ones(size),
+            ids,
+            pd.DataFrame(index=range(size)),
+            notes=(note,),
+            chosen_by=tuple(columns),
+        )
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -111,7 +123,7 @@ class Population:
             keep &= self.meets(name, values)
         if not self.weights[keep].any():
             raise InputError(f"nobody meets the filter {wanted}. Loosen it.")
-        return self.take(np.flatnonzero(keep))
+        return replace(self.take(np.flatnonzero(keep)), chosen_by=(*self.chosen_by, *wanted))
 
     def meets(self, name: str, wanted: Any) -> np.ndarray:
         """Who has a wanted value in a field, or gave a wanted recorded answer to a question."""
@@ -129,7 +141,7 @@ class Population:
             f"Weights were raked to {', '.join(targets)}: {len(self):,} people have an effective size of "
             f"{effective_size(weights):,.0f}, and the largest weight is {weights.max():.1f} times the mean."
         )
-        return replace(self, weights=weights, notes=(*self.notes, note))
+        return replace(self, weights=weights, notes=(*self.notes, note), chosen_by=(*self.chosen_by, *targets))
 
     def quota(self, quotas: weighting.Margins, size: int, seed: int = 0) -> "Population":
         """A weighted draw with replacement that fills each quota exactly, to the nearest person."""
@@ -137,7 +149,8 @@ class Population:
         cells = weighting.fill_quotas(self.weights, {n: self.column(n) for n in targets}, targets, _checked_size(size))
         rows = np.concatenate([self._draw(pool, count, seed, "quota", n) for n, (pool, count) in enumerate(cells)])
         # Shuffled, or the first small group would hold only the first cell.
-        return self._drawn(rows[np.argsort(uniforms(np.arange(size), seed, "quota order"))])
+        drawn = self._drawn(rows[np.argsort(uniforms(np.arange(size), seed, "quota order"))])
+        return replace(drawn, chosen_by=(*self.chosen_by, *targets))
 
     def segments(self, fields: Iterable[str]) -> "Population":
         """One persona for each combination of these fields, weighted by its real share."""
@@ -150,8 +163,11 @@ class Population:
         profiles = self.profiles[names].iloc[first].reset_index(drop=True)
         ids = np.arange(1, len(first) + 1).astype(str).astype(object)
         note = f"The personas are {len(first)} segments by {', '.join(names)}, each weighted by its real share."
+        note += " Skip logic, rankings and numbers get one draw per segment, so they need many `replicates`."
         extra = pd.DataFrame(index=profiles.index)
-        return Population(profiles, weights[weights > 0], ids, extra, self.bands, notes=(*self.notes, note))
+        return Population(
+            profiles, weights[weights > 0], ids, extra, self.bands, notes=(*self.notes, note), chosen_by=self.chosen_by
+        )
 
     def _draw(self, pool: np.ndarray, size: int, *key: object) -> np.ndarray:
         cumulative = np.cumsum(self.weights[pool])

@@ -1,10 +1,12 @@
 """Several surveys of different people as one sparse table, such as a past survey and a pilot."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from simworld.core.errors import InputError, listing
 from simworld.core.text import fold, lookup
 from simworld.survey.bands import banded
 from simworld.survey.matching import counterpart, recorded_answers
@@ -43,7 +45,16 @@ def stack(surveys: Sequence[Survey]) -> Survey:
     weights = np.concatenate([each.people.weights / each.people.weights.mean() for each in surveys])
     ids = np.concatenate([each.people.source_ids for each in surveys])
     questions = Questions(question for question, _ in sources)
-    people = Population(profiles, weights, ids, pd.DataFrame(index=profiles.index), bands, questions, recorded)
+    people = Population(
+        profiles,
+        weights,
+        ids,
+        pd.DataFrame(index=profiles.index),
+        bands,
+        questions,
+        recorded,
+        numbered=any(each.people.numbered for each in surveys),
+    )
     return Survey(" and ".join(survey.name for survey in surveys), people, fieldwork)
 
 
@@ -53,11 +64,19 @@ def _profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tu
     for people in populations:
         for own in people.profiles:
             name = names.setdefault(fold(own), own)
-            if own in people.bands:
-                bands.setdefault(name, people.bands[own])
+            if own in people.bands and bands.setdefault(name, people.bands[own]) != people.bands[own]:
+                raise InputError(f"the surveys in `fit` cut {name} into different `bands`. Give them the same.")
     frames = []
     for people in populations:
         columns = {names[fold(own)]: values for own, values in people.profiles.items()}
         columns = {name: banded(values, bands[name]) if name in bands else values for name, values in columns.items()}
         frames.append(pd.DataFrame(columns, index=people.profiles.index).astype(object))
+    for name in names.values():
+        found = [frame[name].dropna().unique() for frame in frames if name in frame and frame[name].notna().any()]
+        for first, labels in pairwise(found):
+            if set(map(fold, first)).isdisjoint(map(fold, labels)):
+                raise InputError(
+                    f"the surveys in `fit` share no value of {name}: one has {listing(first, 4)} and another "
+                    f"{listing(labels, 4)}. Label them alike with `labels:`, or rename one field."
+                )
     return pd.concat(frames, ignore_index=True).apply(one_spelling), bands

@@ -61,6 +61,9 @@ class Survey:
             "bands": people.bands,
             "notes": people.notes,
             "sampled": people.sampled,
+            "chosen_by": people.chosen_by,
+            "numbered": people.numbered,
+            "twins": people.twins,
             "fieldwork": self.fieldwork,
             "questions": [question.model_dump(exclude_defaults=True) for question in people.questions],
             "numeric": numeric,
@@ -88,5 +91,8 @@ class Survey:
             | {key: np.array(texts, object) for key, texts in about["texts"].items()},
             notes=tuple(about["notes"]),
             sampled=about["sampled"],
+            chosen_by=tuple(about["chosen_by"]),
+            numbered=about["numbered"],
+            twins={id: tuple(names) for id, names in about["twins"].items()},
         )
         return cls(about["name"], people, {id: Fieldwork(*work) for id, work in about["fieldwork"].items()})

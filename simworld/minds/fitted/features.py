@@ -14,7 +14,7 @@ from simworld.survey.matching import counterpart, folded, recorded_answers
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question, Questions
 
-_LEVELS = 60  # a field's rarer values count as average
+LEVELS = 60  # a field's rarer values count as average
 _PATTERNS = 80
 _ROWS_FOR_PATTERNS = 20_000
 
@@ -89,7 +89,7 @@ class Features:
 def _learn_field(fit: Population, name: str) -> dict[str, Any]:
     starts = band_starts(fit, name)
     values = banded(fit.profiles[name], starts) if starts else fit.profiles[name]
-    counts = values.value_counts().iloc[:_LEVELS]
+    counts = values.value_counts().iloc[:LEVELS]
     counts = counts[counts > 0]
     return {"levels": list(counts.index), "shares": (counts / counts.sum()).tolist(), "bands": starts}
 

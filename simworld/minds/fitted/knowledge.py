@@ -45,10 +45,17 @@ def answered_by_most(fit: Population, rows: np.ndarray, among: list[Question]) -
     ]
 
 
+def twins(people: Population, question: Question) -> tuple[str, ...]:
+    """The questions and profile fields that hold the personas' own answer to this question, under another name."""
+    own = counterpart(question, people.questions)
+    return people.twins.get(own.id if own else question.id, ())
+
+
 def safe_inputs(fit: Population, people: Population, asked: Questions) -> list[Question]:
     """The fit's questions that the personas have answered too, less any that could give an asked answer away."""
     names = {fold(name) for each in asked for name in (each.id, each.same_as or each.id)}
     names |= {fold(other.id) for each in asked if (other := counterpart(each, fit.questions))}
+    names |= {fold(name) for each in asked for name in twins(people, each)}
     texts = {fold(each.text) for each in asked}
     inputs = {}
     for own in people.questions:

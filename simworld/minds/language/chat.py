@@ -127,5 +127,9 @@ def _top_logprobs(logprobs: Any) -> list[list[Any]] | None:
 def _secrets(model: Any) -> list[str]:
     """Anything that a server might echo in an error and that must not be stored."""
     found = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
-    found += [each.get_secret_value() for each in vars(model).values() if hasattr(each, "get_secret_value")]
+    found += [
+        each.get_secret_value()
+        for each in vars(getattr(model, "bound", model)).values()
+        if hasattr(each, "get_secret_value")
+    ]
     return [secret for secret in found if len(secret) >= 8]

@@ -59,7 +59,7 @@ class Evidence:
         return Signals(np.nan_to_num(overall), np.nan_to_num(gaps))
 
     def _steadiness(self, others: np.ndarray) -> np.ndarray:
-        """For each group, from 0 to 1: how far its usual lean is the same in every block, and not an accident of some."""
+        """For each group, from 0 to 1: how far its usual lean is the same in every block."""
         blocks = self.blocks[others]
         leans = np.array([self._leans[others][blocks == each].mean(axis=0) for each in set(blocks)])
         return np.clip(1 - leans.var(axis=0, ddof=1) / len(leans) / np.maximum(leans.mean(axis=0) ** 2, 1e-12), 0, 1)

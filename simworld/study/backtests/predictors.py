@@ -82,7 +82,9 @@ def logistic_regression(components: int | None = None) -> Predictor:
             if answers is None or len(set(answers[answers >= 0])) < 2:
                 yield np.tile(_shares(fold, item), (len(wanted), 1))
                 continue
-            model = LogisticRegression(C=strength, max_iter=1000).fit(known[answers >= 0], answers[answers >= 0])
+            rows, weights = answers >= 0, fold.fit.people.weights
+            model = LogisticRegression(C=strength, max_iter=1000)
+            model.fit(known[rows], answers[rows], weights[rows] / weights[rows].mean())
             predicted = np.full((len(wanted), len(item.options)), 0.5 / (answers >= 0).sum())  # for unchosen options
             predicted[:, model.classes_] = model.predict_proba(wanted)
             yield normalise(predicted)

@@ -32,7 +32,7 @@ def score(fold: Fold, predictors: Mapping[str, Predictor], groups: Groups) -> It
             if usable.any():
                 shares = tally(members, weights, np.nan_to_num(predicted) * usable[:, None]).shares
                 persons = metrics.person_scores(predicted[usable], truth[usable], item.values if item.ordered else None)
-                means = {metric: pd.Series(values).mean() for metric, values in persons.items()}
+                means = {metric: _mean(values, weights[usable]) for metric, values in persons.items()}
                 yield about | {"predictor": name} | _distances(item, shares, real, sizes) | means
         if (answers := real_choices(fold, item)) is not None:
             crosstab = tally(theirs, fold.fit.people.weights, indicators(answers, len(item.options))).shares
@@ -51,6 +51,10 @@ def summarise(details: pd.DataFrame) -> pd.DataFrame:
             estimate = clustered_mean(part[metric].to_numpy(float), weights, part["block"].to_numpy())
             rows.append({"predictor": name, "metric": metric, **estimate._asdict(), "blocks": part["block"].nunique()})
     return pd.DataFrame(rows)
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return clustered_mean(values, weights, np.zeros(len(values))).value
 
 
 def _distances(item: Item, shares: np.ndarray, real: np.ndarray, sizes: np.ndarray) -> dict[str, float]:

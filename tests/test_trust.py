@@ -1,0 +1,111 @@
+"""Numbers that would look better than they are."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers import PETS, SCALE, TOY_SURVEY, one, toy_frame, write
+
+import simworld as sw
+
+TOY = yaml.load(TOY_SURVEY, yaml.BaseLoader)
+
+
+def test_every_group_of_a_field_with_many_values_is_worth_its_own_respondents():
+    frame = toy_frame(1500).assign(state=[f"s{n % 30}" for n in range(1500)], w=1)
+    survey = sw.read_survey(TOY | {"profile": ["state"]}, frame)
+    worth = sw.World(survey.people, sw.Mind(fit=survey)).survey(SCALE).shares(by="state")["worth"]
+    assert worth.tolist() == pytest.approx([51] * 90, abs=1)
+
+
+def test_people_whom_the_fit_cannot_speak_for_have_no_interval(toy):
+    def has_interval(people):
+        return sw.World(people, sw.Mind(fit=toy)).survey(SCALE).shares()["low"].notna().all()
+
+    assert has_interval(toy.people.where(party="Left"))
+    assert has_interval([{"party": "left", "age": 40}])
+    assert not any(map(has_interval, [toy.people.where(town="Ash"), [{"party": "Green"}], [{"job": "nun"}]]))
+
+
+def test_what_rests_on_a_few_draws_has_a_wide_interval(toy):
+    gated = toy.questions["tax"].changed(ask_if={"dogs": "Yes"})
+    shares = (
+        sw.World(toy.people.segments(["party", "age"]), sw.Mind(fit=toy))
+        .survey([toy.questions["dogs"], gated])
+        .shares()
+    )
+    widths = (shares["high"] - shares["low"]).groupby(shares["question"]).min()
+    assert widths["dogs"] < 0.1 < 0.4 < widths["tax"]
+
+
+def test_another_question_on_the_same_column_is_not_used_and_a_profile_field_is_pointed_out():
+    net = {"id": "net", "column": "TAX", "text": "Agree at all?", "options": {1: "No", 2: "No", 3: "Yes"}}
+    survey = sw.read_survey(TOY | {"questions": [*TOY["questions"], net]}, toy_frame())
+    run = sw.World(survey.people, sw.Mind(fit=survey)).survey(survey.questions["net"])
+    assert (run.mind["fit"]["inputs"], run.notes) == (["pet", "dogs"], [])
+    survey = sw.read_survey(TOY | {"profile": {"view": "tax"}}, toy_frame())
+    assert "already know" in sw.World(survey.people, sw.Mind(fit=survey)).survey(SCALE).notes[0]
+
+
+def test_overlap_is_found_without_ids():
+    def read(frame, **changes):
+        return sw.read_survey(TOY | {"id": None, "extra": None, "profile": ["age", "party", "town"]} | changes, frame)
+
+    def basis(fit, real):
+        run = sw.World(real.people, sw.Mind(fit=fit)).survey(SCALE, compare_with=real)
+        return one(run.evaluate(), metric="tv", question="tax", by="").basis
+
+    assert basis(read(toy_frame()), read(toy_frame()[1:])) == "in-sample"
+    assert basis(read(toy_frame()), read(toy_frame(seed=1))) == "held-out people"
+    assert basis(*read(toy_frame(), profile=[]).split()) == "held-out people"
+    assert "no ids" in basis(read(toy_frame(), profile=[]), read(toy_frame(seed=1), profile=[]))
+
+
+@pytest.mark.parametrize(
+    ("profile", "message"),
+    [
+        ({"party": {"labels": {1: "Liberal", 2: "Tory"}}}, "share no value of party"),
+        ({"age": {"bands": [30]}}, "bands"),
+    ],
+)
+def test_a_pilot_with_other_labels_or_bands_is_refused(toy, profile, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.Mind(fit=[toy, sw.read_survey(TOY | {"profile": profile}, toy_frame(50))])
+
+
+def test_a_mistyped_same_as_is_refused(toy, server):
+    with pytest.raises(sw.InputError, match="no question 'taxx'"):
+        sw.World(toy.people, sw.Mind(fit=toy, **server.model)).survey(SCALE.changed(text="Other?", same_as="taxx"))
+
+
+def test_the_backtests_regression_has_the_weights_too():
+    frame = toy_frame(1500)
+    survey = sw.read_survey(
+        TOY | {"questions": TOY["questions"][:1]}, frame.assign(w=np.where(frame["tax"] == 3, 4, 1))
+    )
+    assert sw.backtest(survey).table["tv"]["logistic regression"] < 0.06
+
+
+def test_one_evaluator_that_cannot_run_costs_no_other_its_scores(toy, cli):
+    study = {"population": {"survey": "toy.yaml"}, "mind": {"fit": "toy.yaml"}, "compare_with": "toy.yaml"}
+    result = cli(
+        "run", write("study.yaml", study | {"evaluate": ["drift", {"match": {"by": "town"}}, "persons"]}), "--json"
+    )
+    scores = pd.DataFrame(result.json["scores"])
+    assert (set(scores["evaluator"]), set(scores["by"])) == ({"match", "persons"}, {"", "town"})
+    assert any("drift needs a deliberation" in note for note in result.json["notes"])
+
+
+@pytest.mark.parametrize("calls", [0, 8, 20])
+def test_a_run_stopped_at_any_point_can_be_read(toy, server, cli, calls):
+    mind = sw.Mind(fit=toy, coherent=True, budget={"calls": calls}, **server.model)
+    with pytest.raises(sw.RunStopped):
+        sw.World(toy.people.sample(3), mind).deliberate(
+            [PETS.changed(id="new", text="New?"), SCALE, PETS], compare_with=toy
+        )
+    assert "nan" not in cli("show").out
+    assert [cli(*each).status for each in (["pretest"], ["report", "-o", "r.html"], ["export", "-o", "a.sav"])] == [
+        0,
+        0,
+        0,
+    ]
