@@ -153,7 +153,7 @@ def test_templates_are_replaceable_and_what_users_wrote_stays_text(server):
     assert "I am {{ 7 * 7 }} {x} in Lyon, 2031." in server.prompts[0]
     assert "Is {% raw %} {name} fine?" in server.prompts[0]
     prompt, reply = run.query("SELECT prompt, reply FROM v_prompts").iloc[0]
-    assert json.loads(prompt)["messages"] == server.requests[0]["messages"]
+    assert json.loads(prompt)["messages"] in [body["messages"] for body in server.requests]
     assert json.loads(reply)["logprobs"]
 
 

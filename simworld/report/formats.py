@@ -83,7 +83,7 @@ def _labelled(sheet: Sheet, path: Path) -> None:
 
     stata = path.suffix.lower() == ".dta"
     columns: dict[str, pd.Series] = {}
-    texts: dict[str, str] = {}
+    texts: dict[str, str | None] = {}
     labels: dict[str, dict[float, str]] = {}
     for name, cells in sheet.frame.items():
         variable = _variable(name, {each.lower() for each in columns}, 32 if stata else 64)

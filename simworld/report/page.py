@@ -57,7 +57,13 @@ def _real_shares(run: StoredRun, scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _question(run: StoredRun, question: Question, shares: pd.DataFrame, real: pd.DataFrame) -> dict[str, Any]:
-    shown = {"question": question, "basis": run.basis.get(question.id), "figure": None, "texts": [], "margin": None}
+    shown: dict[str, Any] = {
+        "question": question,
+        "basis": run.basis.get(question.id),
+        "figure": None,
+        "texts": [],
+        "margin": None,
+    }
     if question.type == "open":
         sql = "SELECT DISTINCT answer FROM v_answers WHERE run_id = :run_id AND question_id = :id"
         sql += " AND status = 'ok' LIMIT :n"

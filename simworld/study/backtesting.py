@@ -67,8 +67,8 @@ def backtest(
     `settings` are a `Mind`'s, such as `model`. `minds` are more to test, and each one's fit is replaced by the fold's.
     Without `use_answers`, personas have only their profile. Model calls are kept in `db` and never repeated.
     """
-    survey, later = (read_survey(each) if isinstance(each, str | Path) else each for each in (survey, later))
-    assert survey
+    survey = survey if isinstance(survey, Survey) else read_survey(survey)
+    later = read_survey(later) if isinstance(later, str | Path) else later
     hold_out = require(hold_out, HOLD_OUTS, "way to hold out")
     if (hold_out == "wave") != (later is not None):
         raise InputError("holding out a `wave` and giving a `later` survey go together.")

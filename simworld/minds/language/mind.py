@@ -126,7 +126,7 @@ class LanguageMind(BaseMind):
         messages = self.prompts.messages(task, persona, profile, context)
         if kind == "letters":
             return Call("words", messages, "", replies.LETTERS[: len(options)])
-        if kind != "words":
+        if kind == "logprobs" or kind == "stated":
             return Call(kind, messages)
         # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
         nested = any(a != b and b.startswith(a) for a in options for b in options)
