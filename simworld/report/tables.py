@@ -54,14 +54,14 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         f"{low} to {high}" if low else "" for low, high in zip(numbers("low"), numbers("high"), strict=True)
     ]
     table["baseline"], table["baseline is"] = numbers("baseline"), scores["baseline_name"].to_numpy()
-    table["sampling error"], table["basis"] = numbers("floor"), scores["basis"].to_numpy()
+    table["if perfect"], table["basis"] = numbers("floor"), scores["basis"].to_numpy()
     caption = []
-    for name in [
-        name for name in table if name not in ("metric", "value", "baseline", "95% interval", "sampling error")
-    ]:
+    for name in [name for name in table if name not in ("metric", "value", "baseline", "95% interval", "if perfect")]:
         if table[name].nunique() == 1:
             value = table.pop(name).iloc[0]
             if value not in ("", ALL, "main") and (name, value) != ("round", "0"):
                 caption.append(f"{name.capitalize().removesuffix(' is')}: {value}.")
     caption += [f"{metric}: {MEANINGS[metric]}." for metric in scores["metric"].unique() if metric in MEANINGS]
+    if (table["if perfect"] != "").any():
+        caption.append("If perfect: what the real sample's own sampling error would leave.")
     return table.loc[:, (table != "").any()], " ".join(caption)

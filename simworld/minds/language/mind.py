@@ -131,7 +131,7 @@ class LanguageMind(BaseMind):
         # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
         nested = any(a != b and b.startswith(a) for a in options for b in options)
         endings = tuple(option + '"' * nested for option in options)
-        return Call(kind, messages, self.prompts.render("lead", profile), endings)
+        return Call("words", messages, self.prompts.render("lead", profile), endings)
 
 
 def _average(
