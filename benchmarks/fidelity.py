@@ -23,7 +23,7 @@ from simworld.minds.fitted.knowledge import blocks, complete_choices
 from simworld.minds.fitted.learner import Learner
 from simworld.minds.fitted.precision import drawn_pilot, pilot_error, sample_size
 from simworld.study.backtests.folds import without
-from simworld.survey.groups import Groups, indicators, tally
+from simworld.survey.groups import Groups, indicators, make_up, tally
 
 
 def chile():
@@ -87,7 +87,7 @@ def intervals(survey, options, draws=540):
     groups = Groups.of(fit, fields, least=1)
     members = groups.members(fit)
     shown = np.flatnonzero(members.sum(axis=1) >= len(fit) / 30)
-    real, wanted = members @ fit.weights / fit.weights.sum(), tally(members, fit.weights, members.T * 1.0).shares
+    wanted = make_up(members, fit.weights)
     covered, widths = [], []
     for block in set(blocks(known)):
         held = [each for each, own in zip(known, blocks(known), strict=True) if own == block]
@@ -102,7 +102,7 @@ def intervals(survey, options, draws=540):
             answers = drawn_pilot(fit.recorded[question.id], 100, "benchmark", question.id, draw)
             own, answered = tally(members, fit.weights, indicators(answers, count))
             estimate = tally(members, fit.weights, learner.predict(item, answers)).shares
-            size = sample_size(groups, real, answered, wanted, learner.gain(item, answers), strength)
+            size = sample_size(groups, wanted[0], answered, wanted, learner.gain(item, answers), strength)
             (low, high), (own_low, own_high) = (
                 wilson(estimate, size[:, None]),
                 wilson(np.nan_to_num(own), answered[:, None]),

@@ -12,6 +12,7 @@ from server import options_in
 import simworld as sw
 from simworld.core.metrics import cronbach_alpha, subjectivity
 from simworld.core.projection import project
+from simworld.survey.groups import Groups, make_up
 
 OPTIONS = ["Disagree", "Unsure", "Agree"]
 # Each statement's popularity, and how far the left is from the right on it. The test server can read both.
@@ -158,6 +159,13 @@ def test_a_pilots_intervals_gain_from_prediction_and_mostly_hold_the_truth(every
         held += shares["real"].between(shares["low"], shares["high"]).tolist()
         assert (shares["error"] < 0.15).all()
     assert np.mean(held) >= 0.85
+
+
+def test_a_groups_make_up_is_a_share_of_that_group(everyone):
+    groups = Groups.of(everyone.people, ["party", "town"])
+    shares = make_up(groups.members(everyone.people), everyone.people.weights)
+    assert np.diag(shares) == pytest.approx(1)
+    assert shares[:, groups.within("town")].sum(axis=1) == pytest.approx(1)
 
 
 def test_what_no_real_data_supports_has_no_interval(toy):

@@ -65,6 +65,11 @@ def band_starts(people: Population, name: str) -> tuple[float, ...]:
     return tuple(np.unique(sixths).tolist())
 
 
+def make_up(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Groups by groups: the share of each row's group that is in each column's. Row 0 is everyone's."""
+    return normalise(members * weights) @ members.T
+
+
 def indicators(choices: np.ndarray, count: int) -> np.ndarray:
     """Choices as rows of zeros and a one. A missing choice is all zeros."""
     return np.eye(count + 1, count)[choices]

@@ -9,7 +9,7 @@ from simworld.core.intervals import wilson
 from simworld.core.metrics import total_variation
 from simworld.minds.fitted.knowledge import blocks
 from simworld.minds.fitted.learner import Learner
-from simworld.survey.groups import Groups, indicators, tally
+from simworld.survey.groups import Groups, indicators, make_up, tally
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 
@@ -42,8 +42,7 @@ def pilot_error(
         return {}
     groups = Groups.of(fit, fields)
     members = groups.members(fit)
-    real = members @ fit.weights / fit.weights.sum()
-    wanted = tally(members, fit.weights, members.T.astype(float)).shares
+    wanted = make_up(members, fit.weights)
     distances, covered = [], []
     for number in np.linspace(0, len(known) - 1, min(_STAND_INS, len(known))).round().astype(int):
         question, item = known[number], known[number].items()[0]
@@ -56,7 +55,7 @@ def pilot_error(
             estimate = tally(members, fit.weights, learner.predict(item, pilot)).shares
             answered = tally(members, fit.weights, indicators(pilot, len(item.options))).sizes
             distances.append(total_variation(estimate, truth))
-            sizes = (sample_size(groups, real, answered, wanted, 1, each)[:, None] for each in _STRENGTHS)
+            sizes = (sample_size(groups, wanted[0], answered, wanted, 1, each)[:, None] for each in _STRENGTHS)
             covered.append(
                 [
                     ((low <= truth) & (truth <= high))[1:].mean(axis=1)

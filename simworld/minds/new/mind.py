@@ -19,7 +19,7 @@ from simworld.minds.new.mix import Mix
 from simworld.minds.new.readings import ask_model
 from simworld.minds.new.scales import scales
 from simworld.minds.new.signals import Evidence, block_weights
-from simworld.survey.groups import Groups, indicators, tally
+from simworld.survey.groups import Groups, indicators, make_up, tally
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question
 
@@ -69,8 +69,7 @@ class NewQuestionMind(BaseMind):
         everything = np.arange(len(known))
         final = mix(everything)
         # Fields overlap, so adding up their gaps would overshoot. These effects give each group its gap just once.
-        centred = members[1:].T - evidence.sizes[1:]
-        overlap = normalise(members[1:] * fit.weights) @ centred
+        overlap = make_up(members, fit.weights)[1:, 1:] - evidence.sizes[1:]
         self._centred = groups.members(self.people)[1:].T - evidence.sizes[1:]
         self._log_odds = {}
         for n, question in enumerate(self.questions, len(known)):

@@ -49,8 +49,7 @@ class Evidence:
         overall = np.zeros((len(OVERALL), usual.shape[1]))
         gaps = np.zeros((len(usual), len(GAPS), usual.shape[1]))
         overall[:2] = usual[0], similar[0] - usual[0]
-        gaps[:, 0], gaps[:, 1] = usual - usual[0], (similar - similar[0]) - (usual - usual[0])
-        gaps[:, 0] *= self._steadiness(others)[:, None]
+        gaps[:, 0], gaps[:, 1] = (usual - usual[0]) * self._steadiness(others)[:, None], similar - similar[0]
         if self.heard:
             heard = self.heard[question]
             answer = _mean(heard.answers, self.sizes[self.asked])

@@ -106,7 +106,12 @@ def _one_hot(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         levels = pd.Series(theirs).value_counts().index[:100].to_numpy()
         sides.append((theirs[:, None] == levels, ours[:, None] == levels))
     for question in people.questions:
-        if question.type in ("single", "multi") and (other := counterpart(question, fit.questions)):
+        other = counterpart(question, fit.questions)
+        if other and question.type == "numeric":
+            theirs, ours = fit.recorded[other.id][:, None], people.recorded[question.id][:, None]
+            centre, scale = np.nanmean(theirs), np.nanstd(theirs) or 1
+            sides.append((np.nan_to_num((theirs - centre) / scale), np.nan_to_num((ours - centre) / scale)))
+        elif other and question.type != "open":
             for item in question.items():
                 count = len(item.options)
                 sides.append(
