@@ -141,7 +141,7 @@ KOREAN = Path(__file__).parent.parent / "agents" / "templates" / "korean.yaml"
 def test_a_korean_study_goes_from_export_to_report_with_no_english_in_its_prompts(server, cli, tmp_path, has_logprobs):
     rows = [f"{['남성', '여성'][n % 2]},{20 + n},{['찬성', '반대', '모름'][n % 3]}" for n in range(30)]
     (tmp_path / "조사.csv").write_bytes("\n".join(["성별,나이,기본소득에 찬성하십니까?", *rows]).encode("cp949"))
-    assert cli("inspect", "조사.csv", "--json").json["columns"][0]["counts"] == {
+    assert cli("inspect", "조사.csv", "--encoding", "cp949", "--json").json["columns"][0]["counts"] == {
         "남성": 15,
         "여성": 15,
     }

@@ -16,7 +16,7 @@ def check_file(path: Path, most_mb: int) -> None:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The file's text. Left to itself this reads UTF-8, UTF-16, Windows-1252 and Korean Windows-949."""
+    """The file's text. Left to itself this reads UTF-8, UTF-16 and Windows-1252."""
     try:
         if encoding:
             return codecs.decode(path.read_bytes(), encoding).removeprefix("\ufeff")
@@ -24,7 +24,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
     match = charset_normalizer.from_bytes(
         path.read_bytes(),
-        cp_isolation=["utf_8", "utf_16", "cp1252", "cp949"],
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
         preemptive_behaviour=False,  # a survey file's `encoding:` line is about its table, not itself
         steps=1,
         chunk_size=100_000,  # by a few short samples, UTF-8 can look like Windows-1252
@@ -32,6 +32,6 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     if match is None:
         raise InputError(
             f"{path}: this is not UTF-8, and its encoding is unclear. Save it as UTF-8, or for a table name the "
-            "encoding, such as cp1252 or cp1251 (`encoding:` in a survey file, `--encoding` for inspect)."
+            "encoding, such as cp1252, cp1251 or cp949 (`encoding:` in a survey file, `--encoding` for inspect)."
         )
     return str(match).removeprefix("\ufeff")
