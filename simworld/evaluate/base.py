@@ -53,6 +53,11 @@ def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
     return tidy(rows, notes)
 
 
+def choice_items(run: StoredRun) -> list[Item]:
+    """The items that have options, which is all but the open questions."""
+    return [item for question in run.questions if question.type != "open" for item in question.items()]
+
+
 def units(run: StoredRun, arm: str) -> np.ndarray:
     """Each persona's unit of analysis: its connected group if it could hear others, and otherwise itself."""
     return clusters(run.graph) if arm == "debate" else np.arange(len(run.people))

@@ -1,5 +1,6 @@
 """What a score rests on, and above all whether the fit had seen the answers that it is scored against."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,11 @@ def bases(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
             people = overlap.described(has_answer(answers), has_answer(fit.recorded[source.items()[0].key]))
             found[question.id] = people if kind == "known" else f"{found[question.id]}, {people}"
     return found
+
+
+def joined(each: Iterable[str]) -> str:
+    """The basis of a score over several questions."""
+    return "; ".join(sorted(set(each)))
 
 
 class _Overlap:

@@ -8,7 +8,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import resampled
 from simworld.core.metrics import correlations, cronbach_alpha
 from simworld.evaluate.base import ends, expected, pooled, tidy
-from simworld.evaluate.basis import bases
+from simworld.evaluate.basis import bases, joined
 from simworld.evaluate.real import Respondents
 from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
@@ -72,7 +72,7 @@ class Coherence:
                     "alpha_error", np.abs(simulated - true), abs(unlinked - true[0]), np.abs(true[1:] - true[0]).mean()
                 )
                 rows.append(found | {"by": "block", "group": block or "all", "simulated": simulated, "real": true[0]})
-        basis = "; ".join(sorted(set(bases(run, real).values())))
+        basis = joined(bases(run, real).values())
         return tidy(
             rows,
             evaluator="coherence",

@@ -5,7 +5,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
-from simworld.evaluate.base import ends, expected, pooled, tidy
+from simworld.evaluate.base import choice_items, ends, expected, pooled, tidy
 from simworld.store.reader import StoredRun
 from simworld.world.routing import FORM
 
@@ -17,7 +17,7 @@ class FormEffect:
         if not run.study["forms"]:
             raise InputError(f"run {run.id} has no `forms`, so there is no experiment to evaluate.")
         control, *others = run.study["forms"]
-        items = [item for question in run.questions if question.type != "open" for item in question.items()]
+        items = choice_items(run)
         rows = []
         for item, (arm, round) in ((item, start) for item in items for start in ends(run)[:1]):
             answers = pooled(run, item, arm, round)

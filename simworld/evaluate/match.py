@@ -11,8 +11,8 @@ from simworld.core import encoders, metrics
 from simworld.core.errors import InputError, listing
 from simworld.core.intervals import resampled
 from simworld.core.text import lookup
-from simworld.evaluate.base import ALL, ends, expected, pooled, tidy
-from simworld.evaluate.basis import bases
+from simworld.evaluate.base import ALL, choice_items, ends, expected, pooled, tidy
+from simworld.evaluate.basis import bases, joined
 from simworld.evaluate.real import RealGroup, Respondents, Toplines, reference
 from simworld.minds.preparing import MODEL_ALONE
 from simworld.store.reader import StoredRun
@@ -117,7 +117,7 @@ class DistributionMatch:
         return self._comparisons(run, self._reference(run))
 
     def basis(self, run: StoredRun) -> str:
-        return "; ".join(sorted(set(bases(run, self._reference(run)).values())))
+        return joined(bases(run, self._reference(run)).values())
 
     def _reference(self, run: StoredRun) -> Respondents | Toplines:
         data = run.comparison if self.real is None else self.real
@@ -128,7 +128,7 @@ class DistributionMatch:
         return real
 
     def _comparisons(self, run: StoredRun, real: Respondents | Toplines) -> Iterator[Comparison]:
-        items = [item for question in run.questions if question.type != "open" for item in question.items()]
+        items = choice_items(run)
         for arm, round in ends(run):
             for item in items:
                 answers = pooled(run, item, arm, round)
@@ -226,7 +226,7 @@ def _rows(found: dict[tuple[Any, ...], Distance]) -> Iterator[dict[str, Any]]:
     names = ("metric", "arm", "round", "by", "group", "question", "item")
     for key in sorted(found, key=lambda key: key[5] != ALL):
         each = found[key]
-        row = dict(zip(names, key, strict=True)) | {"n": each.n, "basis": "; ".join(sorted(each.basis))}
+        row = dict(zip(names, key, strict=True)) | {"n": each.n, "basis": joined(each.basis)}
         row["baseline_name"] = "the question's own text" if key[0] == "text_distance" else "uniform guess"
         interval = resampled(float(each.value[0]), each.value[1:])
         yield row | interval._asdict() | {"baseline": each.baseline[0], "floor": each.floor}

@@ -10,7 +10,7 @@ from simworld.core import metrics
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
 from simworld.evaluate.base import ALL, ends, pooled, tidy
-from simworld.evaluate.basis import bases
+from simworld.evaluate.basis import bases, joined
 from simworld.evaluate.real import Respondents
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
@@ -57,7 +57,7 @@ class PersonMatch:
                     | {"baseline": np.average(part["baseline"], weights=weights), "baseline_name": _BASELINES[metric]}
                     | {
                         "n": part["person"].nunique(),
-                        "basis": basis.get(question) or "; ".join(sorted(set(basis.values()))),
+                        "basis": basis.get(question) or joined(basis.values()),
                     }
                 )
         return tidy(rows, evaluator="persons")

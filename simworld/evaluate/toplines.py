@@ -8,7 +8,7 @@ import pandas as pd
 from simworld.core.intervals import wilson
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.text import lookup
-from simworld.evaluate.base import ALL, ends, expected, pooled, rests_on_draws
+from simworld.evaluate.base import ALL, choice_items, ends, expected, pooled, rests_on_draws
 from simworld.minds.fitted.features import LEVELS
 from simworld.minds.fitted.knowledge import choices, standing
 from simworld.minds.fitted.precision import sample_size
@@ -31,7 +31,7 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
     """
     groups = run.people.column(by) if by else pd.Series([ALL] * len(run.people), dtype="category")
     support, rows = _Support(run, by), []
-    items = [item for question in run.questions if question.type != "open" for item in question.items()]
+    items = choice_items(run)
     for (arm, round), item in ((end, item) for end in ends(run) for item in items):
         answers = pooled(run, item, arm, round)
         by_draws = rests_on_draws(item) or (answers["status"] != OK).any()

@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from simworld.core.draws import choose, seed_for
 from simworld.core.metrics import correlations, softmax
 from simworld.core.projection import project
+from simworld.survey.groups import indicators
 from simworld.survey.question import Item
 
 BLOCK = 1000
@@ -101,10 +102,7 @@ def _steer(
 
 def _orders(items: list[Item], choices: list[np.ndarray]) -> list[np.ndarray]:
     """A scale keeps its order. Other options are lined up by how their choosers differ on the remaining items."""
-    columns = [
-        np.eye(len(item.options) + 1, len(item.options))[each[:_ROWS]]
-        for item, each in zip(items, choices, strict=True)
-    ]
+    columns = [indicators(each[:_ROWS], len(item.options)) for item, each in zip(items, choices, strict=True)]
     orders = []
     for number, (item, own) in enumerate(zip(items, columns, strict=True)):
         order = np.argsort(~item.on_scale, kind="stable")
