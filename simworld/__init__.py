@@ -5,19 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simworld.core.errors import InputError, RunStopped, SimworldError
+    from simworld.evaluate.arguments import ArgumentCoverage
+    from simworld.evaluate.change_fit import ChangeFit
     from simworld.evaluate.coherence import Coherence
     from simworld.evaluate.consistency import Consistency
     from simworld.evaluate.drift import Drift
+    from simworld.evaluate.dynamics import Assortativity, GroupChange
     from simworld.evaluate.flattening import Flattening
     from simworld.evaluate.forms import FormEffect
     from simworld.evaluate.match import DistributionMatch
+    from simworld.evaluate.peers import PeerEffect, StartDependence
     from simworld.evaluate.persons import PersonMatch
+    from simworld.evaluate.replay import RealChange
     from simworld.evaluate.subjectivity import Subjectivity
     from simworld.minds.base import BaseMind, Batch
     from simworld.minds.mind import Mind
+    from simworld.study.auditing import audit, load_sweep
     from simworld.study.backtesting import backtest
     from simworld.study.listening import check_listening
-    from simworld.study.loading import run_study
+    from simworld.study.loading import run_study, run_sweep
     from simworld.study.resuming import resume
     from simworld.study.run import Run, load_run, query, runs
     from simworld.study.segments import choose_segments
@@ -28,8 +34,9 @@ if TYPE_CHECKING:
     from simworld.survey.question import Question
     from simworld.survey.shares import read_shares
     from simworld.survey.survey import Survey
-    from simworld.world import graphs
+    from simworld.world import graphs, rules
     from simworld.world.agent import PersonaAgent
+    from simworld.world.protocols import Protocol
 
 # Each name is imported on first use, so that `import simworld` and `simworld --help` are instant.
 _HOMES = {
@@ -42,10 +49,16 @@ _HOMES = {
     "evaluate.flattening": ("Flattening",),
     "evaluate.persons": ("PersonMatch",),
     "evaluate.subjectivity": ("Subjectivity",),
+    "evaluate.arguments": ("ArgumentCoverage",),
+    "evaluate.change_fit": ("ChangeFit",),
+    "evaluate.dynamics": ("Assortativity", "GroupChange"),
+    "evaluate.peers": ("PeerEffect", "StartDependence"),
+    "evaluate.replay": ("RealChange",),
+    "study.auditing": ("audit", "load_sweep"),
     "minds.base": ("BaseMind", "Batch"),
     "minds.mind": ("Mind",),
     "study.listening": ("check_listening",),
-    "study.loading": ("run_study",),
+    "study.loading": ("run_study", "run_sweep"),
     "study.resuming": ("resume",),
     "study.run": ("Run", "load_run", "query", "runs"),
     "study.backtesting": ("backtest",),
@@ -58,6 +71,8 @@ _HOMES = {
     "survey.shares": ("read_shares",),
     "survey.survey": ("Survey",),
     "world.agent": ("PersonaAgent",),
+    "world.protocols": ("Protocol",),
+    "world.rules": ("rules",),
     "world.graphs": ("graphs",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

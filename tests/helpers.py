@@ -95,3 +95,22 @@ class Fixed(sw.BaseMind):
 
     def text(self, batch):
         return [f"I am persona {persona}." for persona in batch.personas]
+
+
+class Follower(Fixed):
+    """Starts anywhere, by persona, and gives `pull` of its probability to what it last heard others argue."""
+
+    def __init__(self, pull=0.5):
+        self.pull = pull
+
+    def probabilities(self, batch):
+        rows = []
+        for persona, context in zip(batch.personas, batch.contexts, strict=True):
+            own = np.random.default_rng(persona).dirichlet(np.ones(len(batch.options)))
+            texts = [remark.text for remark in context.heard if remark.speaker != persona]
+            heard = np.array([sum(f"say {option}." in text for text in texts) for option in batch.options])
+            rows.append((1 - self.pull) * own + self.pull * heard / heard.sum() if heard.any() else own)
+        return np.array(rows)
+
+    def text(self, batch):
+        return [f"I say {batch.options[stance]}." for stance in batch.stances]

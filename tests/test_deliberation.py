@@ -54,15 +54,6 @@ def test_a_speaker_argues_the_answer_that_it_last_drew(server):
         assert f'Your answer is "{held}"' in json.loads(row.prompt)["messages"][-1]["content"]
 
 
-def test_memory_is_bounded_and_keeps_the_personas_own_remark(server):
-    world = sw.World(personas(8), sw.Mind(**server.model), graph=sw.graphs.complete())
-    run = world.deliberate(SCALE, rounds=3, memory=3, arms=["debate"])
-    assert max(prompt.count("Remark") for prompt in server.prompts) == 3
-    heard = run.query(HEARD)
-    assert set(heard.groupby(["round", "listener"]).size()) == {3}
-    assert (heard["speaker"] == heard["listener"]).sum() == 8 * 3
-
-
 def test_answers_do_not_depend_on_batch_size_but_do_on_the_seed(server, toy):
     def run(seed, batch_size):
         world = sw.World(toy.people.sample(7), sw.Mind(fit=toy, **server.model), seed=seed, batch_size=batch_size)
@@ -79,11 +70,6 @@ def test_any_networkx_graph_will_do():
     assert sw.World(personas(6), Fixed(), graph=nx.grid_2d_graph(2, 3)).deliberate(SCALE).graph.number_of_edges() == 14
     with pytest.raises(sw.InputError, match="4 nodes and there are 3 people"):
         sw.World(people, Fixed(), graph=nx.path_graph(4)).deliberate(SCALE)
-
-
-@pytest.mark.parametrize(("count", "sizes"), [(18, [6, 6, 6]), (19, [6, 6, 7]), (4, [4]), (1, [1])])
-def test_groups_leave_nobody_over(count, sizes):
-    assert sorted(map(len, nx.connected_components(sw.graphs.groups(6)(personas(count), 0)))) == sizes
 
 
 def test_mesas_data_collector_sees_every_round_of_every_arm(server):

@@ -18,8 +18,10 @@ def files(folder, *patterns):
 
 
 @files("scenarios", "*.py", "*.yaml")
-def test_scenario(path, cli):
+def test_scenario(path, cli, request, monkeypatch):
     if path.suffix == ".py":
+        folders = [request.getfixturevalue("data") / path.stem] if path.stem == "america_in_one_room" else []
+        monkeypatch.setattr("sys.argv", [path.name, *map(str, folders)])
         runpy.run_path(str(path))
     else:
         assert cli("run", path).status == 0

@@ -6,7 +6,7 @@ system: >-
 
 heard: |-
   모임에서 나온 말:
-  {% for remark in heard %}참가자 {{ remark.speaker }}: {{ remark.text }}
+  {% for remark in heard %}{{ {"Moderator": "사회자", "Briefing": "안내문"}.get(remark.role) or "참가자 " ~ remark.speaker }}: {{ remark.text }}
   {% endfor %}
   당신은 참가자 {{ speaker }}입니다.
 

@@ -5,16 +5,20 @@ import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import yaml
 
 import simworld as sw
-from simworld.cli.output import describe, print_json, print_run, print_table, say
+from simworld.cli.output import describe, print_json, print_run, print_sweep, print_table, say
 from simworld.core.errors import InputError
 from simworld.core.files import check_file, read_text
 from simworld.core.writing import replacing
 from simworld.report.summary import counts
 from simworld.report.tables import MEANINGS
+from simworld.store.database import Database
+from simworld.store.sweeps import is_sweep
 from simworld.survey.datasets import DATASETS
 from simworld.survey.draft import draft_survey
 from simworld.survey.tables.read import read_table
@@ -66,9 +70,36 @@ def run(options: Namespace) -> int:
     return _finished(sw.run_study(options.study, options.db, batch_size=options.batch_size, progress=True), options)
 
 
+def sweep(options: Namespace) -> None:
+    over = {key: _value(key, f"[{text}]") for key, text in _pairs(options.over, "--over").items()}
+    settings = {"over": over, "batch_size": options.batch_size, "progress": True}
+    print_sweep(sw.run_sweep(options.study, options.db, **settings), options.json)
+
+
 def resume(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in ("calls", "base_url", "batch_size")}
+    if is_sweep(Database(options.db), options.run_id):
+        print_sweep(sw.load_sweep(options.run_id, options.db).resume(progress=True, **settings), options.json)
+        return 0
     return _finished(sw.resume(options.run_id, options.db, progress=True, **settings), options)
+
+
+def fork(options: Namespace) -> int:
+    changes = {key: _value(key, text) for key, text in _pairs(options.set, "--set").items()}
+    return _finished(sw.load_run(options.run_id, options.db).fork(options.round, changes, progress=True), options)
+
+
+def audit(options: Namespace) -> None:
+    from simworld.study.auditing import FACTORS, check_request
+
+    where, wording = _pairs(options.where, "--where"), _pairs(options.wording, "--wording")
+    effect, vary = check_request(options.effect, options.vary or FACTORS)
+    if Path(options.study).suffix.lower() in (".yaml", ".yml"):
+        run = sw.run_study(options.study, options.db, progress=True)
+    else:
+        run = sw.load_run(options.study, options.db)
+    found = sw.audit(run, effect, where, vary=vary, models=options.model, wording=wording, progress=True)
+    print_sweep(found, options.json)
 
 
 def runs(options: Namespace) -> None:
@@ -76,7 +107,10 @@ def runs(options: Namespace) -> None:
 
 
 def show(options: Namespace) -> None:
-    _show(sw.load_run(options.run_id, options.db), options)
+    if is_sweep(Database(options.db), options.run_id):
+        print_sweep(sw.load_sweep(options.run_id, options.db), options.json)
+    else:
+        _show(sw.load_run(options.run_id, options.db), options)
 
 
 def pretest(options: Namespace) -> None:
@@ -126,6 +160,20 @@ def listen(options: Namespace) -> None:
     else:
         print_table(results)
         say(verdict(results))
+
+
+def _pairs(typed: list[str], flag: str) -> dict[str, str]:
+    if strays := [each for each in typed if "=" not in each]:
+        raise InputError(f"{flag} takes KEY=VALUE, and got {strays[0]!r}.")
+    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in typed)}
+
+
+def _value(key: str, text: str) -> Any:
+    """As it would be read in a study file."""
+    try:
+        return None if text in ("", "null") else yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        raise InputError(f"the value of {key} is not valid YAML. Put text that holds `: ` in quotes.") from None
 
 
 def _print(frame: pd.DataFrame, options: Namespace) -> None:

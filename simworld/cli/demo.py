@@ -34,7 +34,7 @@ def run_demo(db: Path, model: str, size: int, as_json: bool) -> int:
         say(f"\n2. {size} of them talk it over in small groups: {gss.questions[_QUESTION].text}\n", "bold")
 
     world = sw.World(members, mind, graph=sw.graphs.groups(6), seed=_SEED, db=db, progress=True)
-    forum = world.deliberate(gss.questions[_QUESTION], rounds=2, memory=6, name="demo-forum")
+    forum = world.deliberate(gss.questions[_QUESTION], rounds=2, memory=240, name="demo-forum")
     drift = forum.evaluate()
     reports = [run.report(db.with_name(f"{run.name}.html"), scores) for run, scores in ((poll, match), (forum, drift))]
     if as_json:

@@ -54,14 +54,29 @@ def _parser() -> argparse.ArgumentParser:
 
     run = add("run", "run a study file")
     run.add_argument("study")
-    resume = add("resume", "finish a run that was stopped or killed", run=True)
+    sweep = add("sweep", "run a study once for each combination of some settings")
+    sweep.add_argument("study")
+    sweep.add_argument("--over", action="append", default=[], metavar="KEY=A,B", help="beside the study's own `sweep`")
+    resume = add("resume", "finish a run, sweep or audit that was stopped or killed", run=True)
     resume.add_argument("--calls", type=int, help="a new budget of model calls, for the whole run")
     resume.add_argument("--base-url", help="the server's new address, if it has moved")
-    for command in (run, resume):
+    for command in (run, sweep, resume):
         command.add_argument("--batch-size", type=int, help="personas asked at a time; the answers do not depend on it")
 
+    fork = add("fork", "go on from one of a run's rounds with something changed", run=True)
+    fork.add_argument("--round", type=int, required=True, help="the last round that is shared")
+    fork.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as mind.influence=0.5")
+
+    audit = add("audit", "rerun a study with one thing varied at a time, and see whether an effect holds")
+    audit.add_argument("study", nargs="?", default="latest", help="a study file, or a run's id or name")
+    audit.add_argument("--effect", default="peer_pull", help="default: %(default)s")
+    audit.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help="such as question=tax")
+    audit.add_argument("--vary", action="append", metavar="WHAT", help='only this, such as seed or "persona format"')
+    audit.add_argument("--model", action="append", default=[], help="another model to try")
+    audit.add_argument("--wording", action="append", default=[], metavar="ID=TEXT", help="another text for a question")
+
     add("runs", "list the stored runs")
-    add("show", "show a run's answers and scores", run=True)
+    add("show", "show the answers and scores of a run, sweep or audit", run=True)
     add("pretest", "show each item's base, don't-know rate, ceilings and order sensitivity", run=True)
     add("query", "run a read-only SQL query over the views").add_argument("sql", help="the query, or a .sql file")
 

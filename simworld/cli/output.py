@@ -16,6 +16,7 @@ from simworld.report.tables import score_table
 
 if TYPE_CHECKING:
     from simworld.study.run import Run
+    from simworld.study.sweeping import Sweep
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # stored text must not be able to drive the terminal
 _MOST_ROWS = 24
@@ -84,11 +85,55 @@ def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True) -> None:
     for name, part in summary.headline(scores).groupby("evaluator", sort=False):
         say(f"\n{str(name).capitalize()}", "bold")
         print_table(*score_table(part), most=_MOST_ROWS)
+    if len(votes := _vote_table(run)):
+        say("\nClosing vote", "bold")
+        print_table(votes, most=_MOST_ROWS)
     say()
     for text in summary.findings(scores):
         say(text)
     for text in (*run.notes, *scores.attrs["notes"]):
         say(f"Note: {text}", "yellow")
+
+
+def print_sweep(sweep: "Sweep", as_json: bool) -> None:
+    from simworld.study.auditing import Audit
+
+    about: dict[str, Any] = {"sweep_id": sweep.id, "name": sweep.name, "kind": sweep.kind}
+    if isinstance(sweep, Audit):
+        about |= {"stable": sweep.stable, "verdict": sweep.verdict, "variants": sweep.table, **sweep.about}
+    else:
+        scores = sweep.evaluate()
+        about |= {"runs": sweep.settings, "scores": scores, "notes": scores.attrs["notes"]}
+    if as_json:
+        return print_json(about)
+    unfinished = sum(run.status != "finished" for run in sweep.runs)
+    say(
+        f"{sweep.name}: {sweep.kind} {sweep.id}, {len(sweep.settings)} runs"
+        + f", {unfinished} unfinished" * bool(unfinished),
+        "bold",
+    )
+    if isinstance(sweep, Audit):
+        print_table(sweep.table)
+        return say("\n" + "\n".join(sweep.verdict))
+    shown = (
+        pd.concat(summary.headline(part) for _, part in scores.groupby("run_id", sort=False)) if len(scores) else scores
+    )
+    for name, part in shown.groupby("evaluator", sort=False):
+        table, caption = score_table(part)
+        say(f"\n{str(name).capitalize()}", "bold")
+        settings = pd.DataFrame([sweep.settings[id] for id in part["run_id"]])
+        print_table(pd.concat([settings, table], axis=1), caption, most=2 * _MOST_ROWS)
+    for text in about["notes"]:
+        say(f"Note: {text}", "yellow")
+
+
+def _vote_table(run: "Run") -> pd.DataFrame:
+    if run.query("SELECT 1 FROM v_votes WHERE run_id = :run_id LIMIT 1").empty:
+        return pd.DataFrame()
+    votes = run.votes()
+    overall = votes[votes["group"] == "all"].groupby(["question", "arm", "vote"], sort=False)["votes"].sum()
+    won = votes[votes["group"] != "all"].groupby(["question", "arm", "vote"])["wins"].sum()
+    return overall.to_frame().assign(**{"groups won": won}).reset_index()
 
 
 def _share_table(run: "Run") -> pd.DataFrame:

@@ -1,16 +1,18 @@
 """YAML files checked against pydantic models, with errors that name the line."""
 
+import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.files import check_file, read_text
+from simworld.core.text import lookup
 
 MAX_MB = 5
 MAX_DEPTH = 20
@@ -22,7 +24,8 @@ _LINE_START = re.compile(r"^[ \xa0-]*(\w+\xa0*:\xa0*)?", re.MULTILINE)
 Place = tuple[str | int, ...]
 T = TypeVar("T")
 
-Keyword = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Keyword = BeforeValidator(lambda value: _keyword(value) if isinstance(value, str) else value)
+Share = Annotated[float, Field(ge=0, le=1)]
 OneOrMore = Annotated[
     tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int | float | dict) else value)
 ]
@@ -57,6 +60,28 @@ class Spec(BaseModel):
             return cls.model_validate(settings)
         except ValidationError as error:
             raise InputError("\n".join(f"{_spell(at)}: {text}".lstrip(": ") for at, text in _faults(error))) from None
+
+
+class Kind(Spec):
+    """One of several kinds of a thing, each with settings of its own."""
+
+    kind: str
+
+
+def one_of(what: str, *kinds: type[Kind]) -> BeforeValidator:
+    """Picks the class by `kind`. A bare name stands for that kind with its defaults, and no name for the first."""
+    by_name = {each.model_fields["kind"].default: each for each in kinds}
+
+    def pick(value: Any) -> Any:
+        if not isinstance(value, str | dict):
+            return value
+        typed = {"kind": value} if isinstance(value, str) else {str(k).strip().lower(): v for k, v in value.items()}
+        name = _keyword(str(typed.get("kind") or next(iter(by_name))))
+        if name not in by_name:
+            raise ValueError(f"there is no {what} {name!r}. {suggest(name, by_name)}")
+        return by_name[name].model_validate(typed | {"kind": name})
+
+    return BeforeValidator(pick)
 
 
 S = TypeVar("S", bound=Spec)
@@ -149,6 +174,28 @@ class Document:
             else:
                 own[key.value] = value
         return merged | own
+
+
+def set_path(settings: dict[str, Any], path: Sequence[str], value: Any) -> None:
+    """Set a value deep in nested settings. Keys match in any letter case, and a list takes positions from 0."""
+    place: Any = settings
+    for depth, name in enumerate(path):
+        key: Any
+        if isinstance(place, dict):
+            key = lookup(name, place) or name
+        elif isinstance(place, list) and name.isdecimal() and int(name) < len(place):
+            key = int(name)
+        else:
+            raise InputError(f"there is no {'.'.join(path[: depth + 1])} to set. Set all of {'.'.join(path[:depth])}.")
+        if depth == len(path) - 1:
+            place[key] = value
+        else:
+            inner = place.get(key) if isinstance(place, dict) else place[key]
+            place[key] = place = {} if inner is None else list(inner) if isinstance(inner, tuple) else copy.copy(inner)
+
+
+def _keyword(typed: str) -> str:
+    return re.sub(r"[\s\-–]+", "_", typed.strip().lower())
 
 
 def _lowered(place: Place) -> Place:

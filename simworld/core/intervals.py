@@ -1,11 +1,15 @@
 """95% intervals."""
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from simworld.core.metrics import effective_size
+
+_LEAST = 1.5  # one large cluster and a few stragglers are worth less than this, and give no interval
 
 
 class Estimate(NamedTuple):
@@ -14,23 +18,57 @@ class Estimate(NamedTuple):
     high: float
 
 
-def clustered_mean(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray) -> Estimate:
+def clustered_mean(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> Estimate:
     """A weighted mean with a t interval that treats each cluster as one observation. NaN values are left out.
 
     People who talked to each other are not independent, so one cluster gives no interval.
     """
-    keep = ~np.isnan(values) & (weights > 0)
+    return _estimate(*_clustered(values, weights, clusters))
+
+
+def detectable(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, planned: int | None = None) -> float:
+    """The true mean that `planned` clusters like these would tell from zero 80% of the time, at the 5% level."""
+    _, error, count = _clustered(values, weights, clusters)
+    if np.isnan(error):
+        return np.nan
+    size = planned or count
+    return float(special.nctdtrinc(size - 1, 0.2, special.stdtrit(size - 1, 0.975)) * error * np.sqrt(count / size))
+
+
+def jackknifed(
+    statistics: Callable[[np.ndarray], Mapping[str, float]], clusters: ArrayLike, most: int = 40
+) -> dict[str, Estimate]:
+    """Statistics of a mask of rows, with intervals from leaving out each cluster, in at most `most` folds."""
+    folds = np.unique(np.asarray(clusters), return_inverse=True)[1] % most
+    whole, count = statistics(folds >= 0), effective_size(np.bincount(folds))
+    parts = [statistics(folds != fold) for fold in range(folds.max() + 1)] if count >= _LEAST else []
+    return {
+        name: _estimate(
+            value, np.std([part[name] for part in parts]) * np.sqrt(len(parts) - 1) if parts else np.nan, count
+        )
+        for name, value in whole.items()
+    }
+
+
+def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tuple[float, float, float]:
+    """The mean, its standard error, and how many equal clusters these are worth.
+
+    A large cluster pulls the mean to itself and so hides its own error, which Bell and McCaffrey's correction undoes.
+    """
+    x, w = np.asarray(values, float), np.asarray(weights, float)
+    keep = ~np.isnan(x) & (w > 0)
     if not keep.any():
-        return Estimate(np.nan, np.nan, np.nan)
-    mean = float(np.average(values[keep], weights=weights[keep]))
-    values, weights = values[keep], weights[keep] / weights[keep].sum()
-    _, cluster = np.unique(clusters[keep], return_inverse=True)
-    residuals = np.bincount(cluster, weights * (values - mean))
-    count = len(residuals)
-    if count < 2:
-        return Estimate(mean, np.nan, np.nan)
-    half = special.stdtrit(count - 1, 0.975) * np.sqrt((residuals**2).sum() * count / (count - 1))
-    return Estimate(mean, mean - half, mean + half)
+        return np.nan, np.nan, 0
+    x, w = x[keep], w[keep]
+    mean, cluster = float(np.average(x, weights=w)), np.unique(np.asarray(clusters)[keep], return_inverse=True)[1]
+    shares, residuals = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * (x - mean)) / w.sum()
+    count = effective_size(shares)
+    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= _LEAST else np.nan, count
+
+
+def _estimate(value: float, error: float, count: float) -> Estimate:
+    half = np.nan if np.isnan(error) else special.stdtrit(count - 1, 0.975) * error
+    return Estimate(float(value), float(value - half), float(value + half))
 
 
 def clustered_share(hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray) -> Estimate:

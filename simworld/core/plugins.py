@@ -1,5 +1,6 @@
-"""Other packages' evaluators and minds, found by entry point."""
+"""Other packages' evaluators, minds and protocols, found by entry point."""
 
+from collections.abc import Iterable
 from importlib.metadata import entry_points
 from inspect import signature
 from typing import Any
@@ -8,10 +9,13 @@ from simworld.core.errors import InputError
 from simworld.core.text import require
 
 
-def build(kind: str, name: str, settings: dict[str, Any]) -> Any:
-    """Call what is registered as `name` in the group `simworld.<kind>s`, with the settings as keywords."""
+def build(kind: str, name: str, settings: dict[str, Any], also: Iterable[str] = ()) -> Any:
+    """Call what is registered as `name` in the group `simworld.<kind>s`, with the settings as keywords.
+
+    `also` are the built-in names, for the message when there is no such one.
+    """
     found = entry_points(group=f"simworld.{kind}s")
-    make = found[require(name, sorted(found.names), kind)].load()
+    make = found[require(name, [*sorted(found.names), *also], kind)].load()
     try:
         signature(make).bind(**settings)
     except TypeError as error:

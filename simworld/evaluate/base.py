@@ -1,6 +1,7 @@
 """The tidy frame that every evaluator returns."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.survey.question import Item
-from simworld.world.graphs import clusters
+from simworld.world.plan import Plan
 
 Evaluator = Callable[[StoredRun], pd.DataFrame]
 
@@ -58,9 +59,16 @@ def choice_items(run: StoredRun) -> list[Item]:
     return [item for question in run.questions if question.type != "open" for item in question.items()]
 
 
-def units(run: StoredRun, arm: str) -> np.ndarray:
-    """Each persona's unit of analysis: its connected group if it could hear others, and otherwise itself."""
-    return clusters(run.graph) if arm == "debate" else np.arange(len(run.people))
+@lru_cache(maxsize=4)
+def plan_of(run: StoredRun) -> Plan:
+    return Plan.model_validate(run.study)
+
+
+def speeches(run: StoredRun) -> pd.DataFrame:
+    """What personas said on the question. `own` is the text without the opening that the template dictated."""
+    said = run.utterances(kind="speech")
+    pairs = zip(said["text"], said["opening"], strict=True)
+    return said.assign(own=[text.removeprefix(opening).strip() for text, opening in pairs])
 
 
 def pooled(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
@@ -70,6 +78,7 @@ def pooled(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
         answers = run.columns(item, Step(arm, replicate, round))
         columns = {"persona": answers.personas, "replicate": replicate, "weight": run.people.weights[answers.personas]}
         columns |= {"status": answers.status, "choice": answers.choices, "value": answers.values, "text": answers.texts}
+        columns |= {"given": answers.given, "source": answers.sources}
         frames.append(pd.DataFrame(columns | dict(enumerate(answers.probabilities.T))))
     return pd.concat(frames, ignore_index=True)
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from simworld.core import encoders
 from simworld.core.intervals import clustered_mean, clustered_share
-from simworld.evaluate.base import tidy, units
+from simworld.evaluate.base import speeches, tidy
+from simworld.evaluate.units import units
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 
@@ -21,7 +22,7 @@ class Consistency:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         rows, notes = list(_orders(run)), []
-        said = run.utterances().dropna(subset="stance")
+        said = speeches(run).dropna(subset="stance")
         if self.speech and len(said):
             if self.judge or encoders.is_english(run.study["language"]):
                 rows += _speech(run, said, self.judge or encoders.JUDGE)
@@ -53,11 +54,14 @@ def judged_sides(question: Question, texts: Sequence[str], judge: str) -> np.nda
 
 def _orders(run: StoredRun) -> Iterator[dict[str, Any]]:
     probed = run.query(
-        "SELECT question_id, arm, persona_id, order_gap, uninformative FROM v_answers "
+        "SELECT question_id, arm, replicate, persona_id, order_gap, uninformative FROM v_answers "
         "WHERE run_id = :run_id AND order_gap IS NOT NULL"
     )
     for (question, arm), part in probed.groupby(["question_id", "arm"], sort=False):
-        weights, clusters = run.people.weights[part["persona_id"]], units(run, arm)[part["persona_id"]]
+        weights, clusters = (
+            run.people.weights[part["persona_id"]],
+            units(run, arm)[part["replicate"], part["persona_id"]],
+        )
         about = {"question": question, "arm": arm, "n": len(part), "basis": "the model, before orders are averaged"}
         about |= {"baseline": 0.0, "baseline_name": "no position bias"}
         gap, low, high = clustered_mean(part["order_gap"].to_numpy(), weights, clusters)
@@ -83,12 +87,13 @@ def _speech(run: StoredRun, said: pd.DataFrame, judge: str) -> Iterator[dict[str
             continue
         part, held = part[sided], held[sided]
         # The dictated opening states the answer, so judging it would prove nothing.
-        own = [text.removeprefix(opening).strip() for text, opening in zip(part["text"], part["opening"], strict=True)]
-        judged = judged_sides(question, own, judge)
+        judged = judged_sides(question, part["own"].tolist(), judge)
         weights = run.people.weights[part["persona_id"]]
         count = len(question.options)
         chance = np.bincount(held, weights, count) @ np.bincount(judged, weights, count) / weights.sum() ** 2
-        agreement = clustered_share((judged == held).astype(float), weights, units(run, arm)[part["persona_id"]])
+        agreement = clustered_share(
+            (judged == held).astype(float), weights, units(run, arm)[part["replicate"], part["persona_id"]]
+        )
         about = {"metric": "speech_agreement", "question": id, "arm": arm, "n": len(part)}
         yield (
             about

@@ -12,9 +12,12 @@ from simworld.survey.bins import even_bins
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item, Question, Questions
 
+# Reserved persona ids. A moderator's words depend on the talk, and a briefing's are fixed beforehand.
+MODERATOR, BRIEFING = -1, -2
+
 
 class Remark(NamedTuple):
-    """Something that a persona said."""
+    """Something that a persona, a moderator or a briefing said."""
 
     id: str
     speaker: int
@@ -46,6 +49,7 @@ class Batch:
     contexts: Sequence[Context]
     key: tuple[object, ...] = ()  # with a persona's id, seeds its sampled text. It starts with seed and replicate.
     stances: np.ndarray | None = None  # for speech: the option each speaker argues for, or -1. None otherwise.
+    flipped: bool = False  # the personas started from the mirror image of what this mind gave them
 
     def __len__(self) -> int:
         return len(self.personas)

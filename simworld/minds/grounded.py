@@ -55,6 +55,8 @@ class GroundedMind(BaseMind):
             assert self._language, "preparing refuses a question that no part can answer"
             return self._language.probabilities(batch)
         reading = real.probabilities(batch)
+        if batch.flipped:
+            reading.probabilities = reading.probabilities[:, batch.item.mirror]
         moved = np.flatnonzero([context != _BLANK and context != context.blank() for context in batch.contexts])
         if self._language and moved.size:
             now = batch.take(moved)

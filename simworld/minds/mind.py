@@ -64,6 +64,14 @@ class Mind(BaseMind):
     def prepare(self, assignment: Assignment) -> GroundedMind:
         return prepare(self.fit, self.model, self.settings, self.templates, assignment)
 
+    def changed(self, **changes: Any) -> "Mind":
+        """A copy with some arguments replaced. Templates are added to this one's."""
+        settings = self.settings.model_dump(exclude_defaults=True) | {"model": self.model}
+        if changes.get("model", self.model) != self.model:
+            settings.pop("revision", None)
+        templates = self.templates | read_templates(changes.pop("templates", None))
+        return Mind(**{"fit": self.fit, **settings, **changes}, templates=templates)
+
     def save(self, path: str | Path) -> Path:
         """One file with the settings, the templates and the fit's respondents. A model object is not in it."""
         about = {"settings": self.settings.model_dump(mode="json", exclude_defaults=True), "templates": self.templates}

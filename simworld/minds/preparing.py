@@ -133,7 +133,7 @@ def _language(
         )
     dispatcher = Dispatcher(backend, assignment.ledger, settings.retries, settings.budget.calls)
     embedder = settings.embedder or default_embedder(assignment.language)
-    return LanguageMind(dispatcher, prompts, readout, settings.orders, embedder)
+    return LanguageMind(dispatcher, prompts, readout, settings, embedder)
 
 
 def _backend(model: Any, settings: MindSettings) -> tuple[Backend, Readout | None]:

@@ -21,6 +21,7 @@ class MindSettings(Spec):
     device: str | None = None
     readout: Annotated[Literal["words", "letters", "logprobs", "stated", "similarity"], Keyword] | None = None
     orders: Annotated[int, Field(ge=1)] | None = None
+    reverse: bool = False
     coherent: bool = False
     new_questions: Annotated[Literal["estimate", "model"], Keyword] | None = None
     segments: OneOrMore[str] | None = None

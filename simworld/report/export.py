@@ -75,7 +75,10 @@ def _transcript(run: StoredRun, path: Path) -> None:
     profiles = records(run.people.profiles)
     with path.open("w", encoding="utf-8") as file:
         for row in run.utterances().replace({np.nan: None}).to_dict("records"):
-            more = {"profile": profiles[row["persona_id"]], "heard_by": listeners.get(row["utterance_id"], [])}
+            more = {
+                "profile": profiles[row["persona_id"]] if row["persona_id"] >= 0 else {},
+                "heard_by": listeners.get(row["utterance_id"], []),
+            }
             file.write(json.dumps(row | more, ensure_ascii=False) + "\n")
 
 

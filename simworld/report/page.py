@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from simworld.evaluate.base import ALL, ends, units
+from simworld.evaluate.base import ALL, ends
 from simworld.evaluate.match import DistributionMatch
 from simworld.evaluate.pretest import pretest
 from simworld.evaluate.toplines import toplines
+from simworld.evaluate.units import groups
 from simworld.report import plots, summary
 from simworld.report.html import write_page
 from simworld.report.tables import score_table
@@ -104,9 +105,17 @@ def _transcript(run: StoredRun) -> list[tuple[str, list[dict[str, Any]]]]:
     )
     if said.empty:
         return []
-    who = [", ".join(profile.values()) for profile in records(run.people.profiles.iloc[said["persona_id"]])]
-    said = said.assign(group=units(run, "debate")[said["persona_id"]] + 1, who=who, stance=said["stance"].fillna(""))
+    personas, seats = said["persona_id"].clip(0), {arm: groups(run, arm) + 1 for arm in set(said["arm"])}
+    who = [", ".join(profile.values()) for profile in records(run.people.profiles.iloc[personas])]
+    group = [seats[arm][n, persona] for arm, n, persona in zip(said["arm"], said["replicate"], personas, strict=True)]
+    said = said.assign(group=group, who=who, stance=said["stance"].fillna(""))
+    said.loc[said["persona_id"] < 0, "group"] = 0
     return [
-        (f"{arm}, {question}, group {group}" + f", replicate {replicate}" * bool(replicate), part.to_dict("records"))
+        (
+            f"{arm}, {question}, "
+            + (f"group {group}" if group else "briefings and plenary")
+            + f", replicate {replicate}" * bool(replicate),
+            part.to_dict("records"),
+        )
         for (replicate, arm, question, group), part in said.groupby(["replicate", "arm", "question_id", "group"])
     ]

@@ -20,13 +20,16 @@ _SOURCES = {
     "picked": "single options that the model picked when asked for probabilities",
     "text": "written by the model",
     "custom": "from the user's own mind",
+    "rule": "moved by a rule",
+    "fitted rule": "moved by a rule fitted to real change",
+    "committed": "given by committed agents",
 }
 
 
 def counts(run: StoredRun) -> dict[str, int]:
     answers = run.query("SELECT status, count(*) AS n FROM v_answers WHERE run_id = :run_id GROUP BY 1")
     others = run.query(
-        "SELECT (SELECT count(*) FROM v_utterances WHERE run_id = :run_id) AS utterances, "
+        "SELECT (SELECT count(*) FROM v_utterances WHERE run_id = :run_id AND kind = 'speech') AS utterances, "
         "(SELECT coalesce(sum(attempts), 0) FROM v_calls WHERE run_id = :run_id) AS calls"
     )
     found = dict.fromkeys(("ok", "failed", "skipped"), 0) | dict(answers.to_numpy()) | others.iloc[0].to_dict()
@@ -94,6 +97,8 @@ def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 def notes(run: StoredRun) -> list[str]:
     found = [*run.people.notes, *run.mind["notes"], *_errors(run.mind["questions"])]
+    if past := run.study["past"]:
+        found.append(f"This is a fork of run {past[-1]['run']}, and shares its past up to round {past[-1]['round']}.")
     if run.status != "finished":
         found.insert(
             0, f"This run is not finished{f' ({run.cause})' if run.cause else ''}, so its results are partial."
@@ -116,15 +121,37 @@ def notes(run: StoredRun) -> list[str]:
 
 
 def findings(scores: pd.DataFrame) -> list[str]:
-    return [*_match(scores), *_drift(scores), *_consistency(scores)]
+    return [*_match(scores), *_peers(scores), *_drift(scores), *_consistency(scores)]
 
 
 def headline(scores: pd.DataFrame) -> pd.DataFrame:
     """The rows worth a first look: match as means over questions and groups, and drift in the last round."""
     match = scores["evaluator"] == "match"
     means = (scores["question"] == ALL) & (scores["group"] == ALL) & ((scores["by"] == "") | (scores["metric"] == "tv"))
-    early = (scores["evaluator"] == "drift") & (scores["round"] < scores["round"].max()).fillna(False)
-    return scores[(~match | means) & ~early]
+    by_round = scores["evaluator"].isin(["drift", "assortativity"])
+    early = by_round & (scores["round"] < scores.groupby("arm")["round"].transform("max")).fillna(False)
+    pooled = scores["evaluator"].isin(["peers", "groups"]) & scores["question"].eq(ALL).groupby(
+        scores["evaluator"]
+    ).transform("any")
+    return scores[(~match | means) & ~early & (~pooled | (scores["question"] == ALL))]
+
+
+def _peers(scores: pd.DataFrame) -> Iterator[str]:
+    pulls = scores[scores["metric"] == "peer_pull"]
+    for row in pulls.drop_duplicates(["arm", "control"]).itertuples() if len(pulls) else ():
+        text = (
+            f"In {row.arm}, people moved {abs(row.value):.3f} of the scale {'less' if row.value < 0 else 'more'} "
+            f"towards their neighbours than in {row.control}"
+        )
+        if pd.isna(row.low):
+            yield f"{text}. One connected group gives no interval, so that may be chance."
+        elif row.low <= 1e-9 and row.high >= -1e-9:
+            power = f" {row.basis.capitalize()} could detect {row.detectable:.3f}." if row.detectable > 0 else ""
+            yield f"{text}, which cannot be told from no effect ({row.low:+z.3f} to {row.high:+z.3f}).{power}"
+        else:
+            yield f"{text} ({row.low:+z.3f} to {row.high:+z.3f}, over {row.basis})."
+    for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
+        yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
 
 
 def _match(scores: pd.DataFrame) -> Iterator[str]:
@@ -143,9 +170,9 @@ def _match(scores: pd.DataFrame) -> Iterator[str]:
 def _drift(scores: pd.DataFrame) -> Iterator[str]:
     changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
     for question, part in list(changed.groupby("question", sort=False))[:5]:
-        last = part[part["round"] == part["round"].max()]
+        last = part.drop_duplicates("arm", keep="last")
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        yield f"On {question}, the share who changed their answer by round {last['round'].max()} is {arms}."
+        yield f"On {question}, the share who changed their answer by the end is {arms}."
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:
@@ -162,7 +189,7 @@ def _consistency(scores: pd.DataFrame) -> Iterator[str]:
 
 
 def _range(row: Any) -> str:
-    return "" if pd.isna(row.low) or row.arm == "silent" else f" ({row.low:.0%} to {row.high:.0%})"
+    return "" if pd.isna(row.low) or (row.arm, row.value) == ("silent", 0) else f" ({row.low:.0%} to {row.high:.0%})"
 
 
 def _count(count: int, noun: str) -> str:

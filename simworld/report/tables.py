@@ -32,6 +32,22 @@ MEANINGS = {
     "correlation_error": "mean absolute error of the correlations between items",
     "alpha_error": "error of a block's standardised Cronbach's alpha",
     "form_effect": "share on this form less share on the first",
+    "peer_pull": "the move towards one's neighbours' first answers, less that in the control",
+    "peer_shift": "the move towards the last option, less that in the control",
+    "peer_changed": "the share who changed, less that in the control",
+    "start_kept": "how much of the gap between a group and its flipped self is left",
+    "homogenisation": "the fall in a group's standard deviation",
+    "polarisation": "a group's move away from the middle of the scale",
+    "domination": "a group's move towards its advantaged members",
+    "assortativity": "the correlation of opinions across ties",
+    "start_error": "mean distance of the first answer from the real one",
+    "person_rmse": "error of the expected last answer",
+    "mean_error": "error of a question's mean",
+    "group_mean_error": "error of each group's mean",
+    "share_changed": "share whose last answer is not their first",
+    "mean_move": "how far a question's mean moved",
+    "room_pull": "slope of the last answer on the rest of the room's first, given one's own",
+    "argument_coverage": "share of real people's arguments that are made",
 }
 
 
@@ -46,17 +62,22 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         ]
 
     labels = [
-        name for name in ("metric", "question", "item", "option", "by", "group", "arm", "round") if name in scores
+        name
+        for name in ("metric", "question", "item", "option", "by", "group", "arm", "control", "round")
+        if name in scores
     ]
     table = scores[labels].astype(object).fillna("").astype(str).reset_index(drop=True)
     table["value"] = numbers("value")
     table["95% interval"] = [
         f"{low} to {high}" if low else "" for low, high in zip(numbers("low"), numbers("high"), strict=True)
     ]
+    if "detectable" in scores:
+        table["detectable"] = numbers("detectable")
     table["baseline"], table["baseline is"] = numbers("baseline"), scores["baseline_name"].to_numpy()
     table["if perfect"], table["basis"] = numbers("floor"), scores["basis"].to_numpy()
     caption = []
-    for name in [name for name in table if name not in ("metric", "value", "baseline", "95% interval", "if perfect")]:
+    kept = ("metric", "value", "baseline", "95% interval", "detectable", "if perfect")
+    for name in [name for name in table if name not in kept]:
         if table[name].nunique() == 1:
             value = table.pop(name).iloc[0]
             if value not in ("", ALL, "main") and (name, value) != ("round", "0"):
@@ -64,4 +85,6 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     caption += [f"{metric}: {MEANINGS[metric]}." for metric in scores["metric"].unique() if metric in MEANINGS]
     if (table["if perfect"] != "").any():
         caption.append("If perfect: what the real sample's own sampling error would leave.")
+    if "detectable" in table and (table["detectable"] != "").any():
+        caption.append("Detectable: the true effect that this many groups would find 80% of the time.")
     return table.loc[:, (table != "").any()], " ".join(caption)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError, suggest
+from simworld.core.network import Network
 from simworld.store.database import Database
 from simworld.store.records import Answers, Step, Utterance
 from simworld.survey.population import Population
@@ -16,6 +17,7 @@ from simworld.survey.question import Item, Question, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
+_KEPT_NETWORKS = 8
 _STEP = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
 
 
@@ -34,6 +36,7 @@ class StoredRun:
             raise InputError(f"{database.path}: there is no run {run_id!r}. {suggest(run_id, ids)}")
         self._key, self.id, self.name, self.seed, self.created_at, *documents = found[0]
         self.study, self.mind, self.versions = map(json.loads, documents)
+        self._networks: dict[int, Network] = {}
 
     def __repr__(self) -> str:
         return f"Run({self.id!r}, {self.name!r}, {self.status})"
@@ -76,15 +79,21 @@ class StoredRun:
         data = self.file("shares")
         return Shares.from_bytes(data) if data else None
 
-    @cached_property
+    @property
     def graph(self) -> nx.DiGraph:
-        """An edge runs from a speaker to someone who hears them."""
-        graph = nx.DiGraph()
-        graph.add_nodes_from(range(len(self.people)))
-        graph.add_weighted_edges_from(
-            self.database.rows("SELECT speaker, listener, weight FROM edges WHERE run = ?", self._key)
-        )
-        return graph
+        """The first arm's graph at the start. An edge runs from a speaker to someone who hears them."""
+        network = self.network(self.steps[0]) if self.steps else None
+        return (network or Network(len(self.people), [], [])).to_graph()
+
+    def network(self, step: Step) -> Network | None:
+        """Who could hear whom in one arm, replicate and round."""
+        found = self.database.rows(f"SELECT graph FROM steps WHERE key = ({_STEP})", self._key, *step)
+        key = found[0][0] if found else None
+        if key is not None and key not in self._networks:
+            ties = self.database.rows("SELECT speaker, listener, weight FROM edges WHERE graph = ?", key)
+            self._networks = dict(list(self._networks.items())[-_KEPT_NETWORKS:])
+            self._networks[key] = Network(len(self.people), *np.array(ties, float).reshape(-1, 3).T)
+        return None if key is None else self._networks[key]
 
     @property
     def steps(self) -> list[Step]:
@@ -122,13 +131,13 @@ class StoredRun:
     def columns(self, item: Item, step: Step) -> Answers:
         """The stored answers to one item in one step, as arrays."""
         rows = self.database.rows(
-            "SELECT persona, status, coalesce(choice, -1), value, probabilities, source, text, details FROM answers "
-            f"WHERE step = ({_STEP}) AND item = (SELECT key FROM items WHERE (run, question_id, item) = (?, ?, ?)) "
-            "ORDER BY persona",
+            "SELECT persona, status, coalesce(choice, -1), value, probabilities, source, text, given, details "
+            f"FROM answers WHERE step = ({_STEP}) "
+            "AND item = (SELECT key FROM items WHERE (run, question_id, item) = (?, ?, ?)) ORDER BY persona",
             *(self._key, *step, self._key, item.question.id, item.name),
         )
-        personas, status, choices, values, arrays, sources, texts, details = (
-            zip(*rows, strict=True) if rows else [()] * 8
+        personas, status, choices, values, arrays, sources, texts, given, details = (
+            zip(*rows, strict=True) if rows else [()] * 9
         )
         codes, distinct = pd.factorize(np.array(arrays, object))
         table = np.array([*json.loads(f"[{','.join(distinct)}]"), [np.nan] * len(item.options)], float)
@@ -140,13 +149,14 @@ class StoredRun:
             table[codes],
             np.array(sources, object),
             np.array(texts, object),
+            np.array(given, bool),
             {row: json.loads(each) for row, each in enumerate(details) if each},
         )
 
     def spoken(self, step: Step, question_id: str, turn: int) -> list[Utterance]:
         """The speeches stored for one turn, failed ones too."""
         sql = f"SELECT {', '.join(Utterance._fields)} FROM utterances WHERE step = ({_STEP})"
-        sql += " AND question_id = ? AND turn = ?"
+        sql += " AND question_id = ? AND turn = ? AND kind = 'speech'"
         return [Utterance(*row) for row in self.database.rows(sql, self._key, *step, question_id, turn)]
 
     def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:

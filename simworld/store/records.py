@@ -13,6 +13,9 @@ class Step(NamedTuple):
     replicate: int = 0
     round: int = 0
 
+    def utterance_id(self, turn: int, speaker: int | str, question_id: str) -> str:
+        return f"{self.arm}/{self.replicate}/{self.round}/{turn}/{speaker}/{question_id}"
+
 
 @dataclass
 class Answers:
@@ -25,6 +28,7 @@ class Answers:
     probabilities: np.ndarray  # a row of NaN for none
     sources: np.ndarray  # strings, or None
     texts: np.ndarray  # strings, or None where the answer is an option's label
+    given: np.ndarray  # the answer was imposed, not drawn
     details: dict[int, dict[str, Any]] = field(default_factory=dict)  # by row
 
     @classmethod
@@ -38,7 +42,13 @@ class Answers:
             np.full((count, options), np.nan),
             np.full(count, None, object),
             np.full(count, None, object),
+            np.zeros(count, bool),
         )
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        columns = {name: column[rows] for name, column in vars(self).items() if name != "details"}
+        chosen = enumerate(rows.tolist()) if self.details else ()
+        return Answers(**columns, details={new: self.details[old] for new, old in chosen if old in self.details})
 
 
 class Utterance(NamedTuple):
@@ -48,6 +58,7 @@ class Utterance(NamedTuple):
     persona: int
     stance: str | None
     text: str | None
-    opening: str
-    error: str | None
-    call: str | None
+    opening: str = ""
+    error: str | None = None
+    call: str | None = None
+    kind: str = "speech"  # or placebo, briefing, moderator

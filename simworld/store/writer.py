@@ -9,18 +9,20 @@ from importlib.metadata import PackageNotFoundError, version
 from itertools import repeat
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from simworld.core.draws import DRAW_VERSION
+from simworld.core.network import Network
 from simworld.minds.base import Account
 from simworld.minds.ledger import Json
 from simworld.store.database import Database
+from simworld.store.forks import copy_past
 from simworld.store.records import Answers, Step, Utterance
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item, Questions
 
+_CHUNK = 200_000
 _PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core", "torch", "transformers")
 
 
@@ -35,10 +37,11 @@ class RunWriter:
         study: Json,
         people: Population,
         questions: Questions,
-        graph: nx.Graph | None,
         account: Account,
         files: Mapping[str, bytes],
+        past: tuple[str, int] | None = None,
     ) -> None:
+        """`past` is the run that this one is forked from, and the last round that they share."""
         self._open(database, "r" + secrets.token_hex(4)[1:])  # the letter keeps spreadsheets from reading a number
         created = datetime.now(UTC).isoformat(timespec="milliseconds")
         row = (self.run_id, study["name"], study["seed"], created, _json(study), _account(account), _json(_versions()))
@@ -52,9 +55,6 @@ class RunWriter:
             )
             about = people.source_ids.tolist(), people.weights.tolist(), _rows(people.profiles), _rows(people.extra)
             self._insert("personas", zip(repeat(run), range(len(people)), *about))
-            if graph is not None:
-                ties = graph.to_directed(as_view=True).edges(data="weight", default=1.0)
-                self._insert("edges", ((run, speaker, listener, float(weight)) for speaker, listener, weight in ties))
             for position, question in enumerate(questions):
                 for item in question.items():
                     described = (
@@ -66,6 +66,8 @@ class RunWriter:
                     sql = "INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
                     key = db.exec_driver_sql(sql, (run, question.id, item.name, *described)).lastrowid
                     self._insert("options", ((key, *option) for option in enumerate(item.options)))
+            if past:
+                copy_past(db, run, *past, list(study["deliberation"]["arms"]))
         self._load_keys()
 
     def reopen(self, database: Database, run_id: str) -> None:
@@ -95,7 +97,7 @@ class RunWriter:
                 columns = (
                     answers.personas.tolist(),
                     answers.status.tolist(),
-                    repeat(0),
+                    answers.given.tolist(),
                     np.where(answers.choices < 0, np.nan, answers.choices).tolist(),
                     answers.values.tolist(),  # SQLite stores NaN as NULL
                     answers.texts.tolist(),
@@ -108,7 +110,25 @@ class RunWriter:
     def utterances(self, step: Step, utterances: Iterable[Utterance]) -> None:
         key = self._step(step)
         with self._writing():
-            self._insert("utterances", ((key, *each) for each in utterances))
+            self._insert("utterances", ((key, *each) for each in utterances), "OR IGNORE")
+
+    def network(self, step: Step, network: Network) -> None:
+        key = self._step(step)
+        with self._writing() as db:
+            named = self._run, network.digest
+            added = db.exec_driver_sql("INSERT OR IGNORE INTO graphs VALUES (NULL, ?, ?)", named)
+            if added.rowcount:
+                ties = network.ties
+                for start in range(0, len(ties[0]), _CHUNK):
+                    columns = (part[start : start + _CHUNK].tolist() for part in ties)
+                    self._insert("edges", zip(repeat(added.lastrowid), *columns))
+            sql = "UPDATE steps SET graph = (SELECT key FROM graphs WHERE (run, digest) = (?, ?)) WHERE key = ?"
+            db.exec_driver_sql(sql, (*named, key))
+
+    def votes(self, step: Step, question_id: str, votes: Sequence[str | None]) -> None:
+        key = self._step(step)
+        with self._writing():
+            self._insert("votes", ((key, question_id, *vote) for vote in enumerate(votes)), "OR IGNORE")
 
     def heard(self, step: Step, turn: int, pairs: Iterable[tuple[int, str]]) -> None:
         """Pairs of listener and utterance id. A resumed run may repeat those already stored."""
@@ -160,7 +180,7 @@ class RunWriter:
     def _step(self, step: Step) -> int:
         if step not in self._steps:
             with self._writing() as db:
-                db.exec_driver_sql("INSERT OR IGNORE INTO steps VALUES (NULL, ?, ?, ?, ?)", (self._run, *step))
+                db.exec_driver_sql("INSERT OR IGNORE INTO steps VALUES (NULL, ?, ?, ?, ?, NULL)", (self._run, *step))
                 sql = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
                 self._steps[step] = db.exec_driver_sql(sql, (self._run, *step)).scalar_one()
         return self._steps[step]

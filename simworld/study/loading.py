@@ -1,5 +1,7 @@
-"""Running a study file, through the same `World` that a script uses."""
+"""Running a study file, through the same `Design` that a script uses."""
 
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from simworld.core import plugins
-from simworld.core.documents import Document
+from simworld.core.documents import Document, set_path
 from simworld.core.errors import InputError
 from simworld.core.text import fold, lookup, require
 from simworld.evaluate.match import DistributionMatch
@@ -16,10 +18,11 @@ from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
-from simworld.study.run import Run
+from simworld.study.design import Design, setting_path
+from simworld.study.run import Run, carry_out
 from simworld.study.segments import choose_segments
 from simworld.study.spec import PersonasFile, SourceSpec, StudySpec, Targets
-from simworld.study.world import World
+from simworld.study.sweeping import Sweep, crossed, start_sweep
 from simworld.survey.datasets import DATASETS
 from simworld.survey.loading import read_survey, with_labels
 from simworld.survey.population import Population
@@ -28,13 +31,44 @@ from simworld.survey.shares import Shares, read_shares
 from simworld.survey.spec import QuestionSpec
 from simworld.survey.survey import Survey
 from simworld.survey.tables.read import read_table
-from simworld.world import graphs
 
 
 def run_study(
     path: str | Path, db: str | Path = DEFAULT_PATH, *, batch_size: int | None = None, progress: bool | None = None
 ) -> Run:
-    study = _Study(Path(path))
+    study = _Study(Document(Path(path)), {})
+    if study.spec.sweep:
+        raise InputError(f"{study.document.where('sweep')}: this study is a sweep. Run it with `simworld sweep`.")
+    design = _design(study)
+    with study.document.at():
+        return carry_out(design, db, batch_size, progress)
+
+
+def run_sweep(
+    path: str | Path,
+    db: str | Path = DEFAULT_PATH,
+    *,
+    over: Mapping[str, Sequence[Any]] | None = None,
+    batch_size: int | None = None,
+    progress: bool | None = None,
+) -> Sweep:
+    """A run for each combination of the study's `sweep`, and of any more settings in `over`."""
+    whole = _Study(Document(Path(path)), {})
+    cells = []
+    for changes in crossed({**whole.spec.sweep, **(over or {})}):
+        document = copy.copy(whole.document)
+        document.data = {key: value for key, value in document.data.items() if fold(key) != "sweep"}
+        try:
+            for key, value in changes.items():
+                set_path(document.data, setting_path(key, StudySpec.model_fields), value)
+            cells.append((changes, _design(_Study(document, whole.surveys))))
+            cells[-1][1].check()
+        except InputError as error:
+            raise InputError(f"{error}\nThis is in the sweep's run with {changes}.") from None
+    return start_sweep(whole.spec.name or Path(path).stem, cells, db).finish(cells, batch_size, progress)
+
+
+def _design(study: "_Study") -> Design:
     spec, document = study.spec, study.document
     people, mind = study.people(), study.mind()
     questions, comparison = study.questions(people, mind), study.comparison()
@@ -54,31 +88,47 @@ def run_study(
                 if comparison is None:
                     raise InputError("`match` needs real data. Add `compare_with`.")
                 reference(comparison, people, evaluator.by)
-    graph, deliberation = None, None
-    if spec.deliberation:
-        shape = spec.deliberation.graph
-        graph = graphs.groups(shape.size) if shape.kind == "groups" else graphs.complete()
-        deliberation = spec.deliberation.model_dump(exclude={"graph"})
-    setting = spec.model_dump(include={"seed", "language", "context"})
-    world = World(people, mind, graph=graph, db=db, batch_size=batch_size, progress=progress, **setting)
+    with document.at("deliberation"):
+        deliberation = spec.deliberation and _with_files(spec.deliberation.model_dump(), document.beside)
     with document.at():
-        plan = world.plan(
+        return Design.new(
+            people,
+            mind,
             questions,
+            comparison,
             name=spec.name or document.path.stem,
             deliberation=deliberation,
             mind=dict([_typed(spec.mind.plugin)]) if spec.mind.plugin else None,
             evaluate=[dict([_typed(each)]) for each in spec.evaluate],
             source=document.data,
-            **spec.model_dump(include={"replicates", "recall", "forms"}),
+            **spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms"}),
         )
-        return world.run(plan, comparison)
+
+
+def _with_files(talk: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
+    """A deliberation's or an arm's settings, with the paths in them taken from the study file's folder."""
+    talk = dict(talk)
+    if (graph := talk.get("graph") or {}).get("kind") == "file":
+        talk["graph"] = graph | {"path": str(beside(graph["path"]))}
+    if (rule := talk.get("rule") or {}).get("kind") == "fit":
+        talk["rule"] = rule | {key: str(beside(rule[key])) for key in ("before", "after")}
+    if talk.get("mind"):
+        talk["mind"] = _local(talk["mind"], beside)
+    return talk | ({"arms": {k: _with_files(v, beside) for k, v in talk["arms"].items()}} if "arms" in talk else {})
+
+
+def _local(mind: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
+    """A mind's settings, with its templates and any model folder likewise."""
+    model = mind.get("model") or ""
+    if model.startswith("hf:") and (folder := beside(model[3:])).is_dir():
+        mind = mind | {"model": f"hf:{folder.resolve()}"}
+    return mind | ({"templates": beside(mind["templates"])} if isinstance(mind.get("templates"), str) else {})
 
 
 class _Study:
-    def __init__(self, path: Path) -> None:
-        self.document = Document(path)
-        self.spec = self.document.parse(StudySpec)
-        self._surveys: dict[object, Survey] = {}
+    def __init__(self, document: Document, surveys: dict[object, Survey]) -> None:
+        self.document, self.surveys = document, surveys
+        self.spec = document.parse(StudySpec)
 
     def people(self) -> Population:
         spec, seed, at = self.spec.population, self.spec.seed, self.document.at
@@ -107,15 +157,8 @@ class _Study:
                 if spec.model_fields_set != {"plugin"}:
                     raise InputError("a `plugin` takes its settings under its own name, and no other keys beside it.")
                 return plugins.build("mind", *_typed(spec.plugin))
-            settings = spec.model_dump(exclude={"fit", "templates", "plugin", "load"}, exclude_unset=True)
-            if (
-                spec.model
-                and spec.model.startswith("hf:")
-                and (folder := self.document.beside(spec.model[3:])).is_dir()
-            ):
-                settings["model"] = f"hf:{folder.resolve()}"
-            settings |= {"fit": fit} if fit else {}
-            settings |= {"templates": self.document.beside(spec.templates)} if spec.templates else {}
+            settings = spec.model_dump(exclude={"fit", "plugin", "load"}, exclude_unset=True)
+            settings = _local(settings, self.document.beside) | ({"fit": fit} if fit else {})
             return Mind.load(self.document.beside(spec.load), **settings) if spec.load else Mind(**settings)
 
     def questions(self, people: Population, mind: BaseMind) -> Questions:
@@ -170,9 +213,9 @@ class _Study:
     def _survey(self, spec: SourceSpec, *place: str) -> Survey:
         with self.document.at(*place):
             key = self.document.beside(spec.survey) if spec.survey else require(spec.dataset, DATASETS, "dataset")
-            if key not in self._surveys:
-                self._surveys[key] = read_survey(key) if isinstance(key, Path) else DATASETS[key]()
-            survey = self._surveys[key]
+            if key not in self.surveys:
+                self.surveys[key] = read_survey(key) if isinstance(key, Path) else DATASETS[key]()
+            survey = self.surveys[key]
             if spec.half:
                 survey = survey.split(0.5, self.spec.seed)[spec.half == "second"]
         with self.document.at(*place, "where"):

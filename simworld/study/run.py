@@ -1,30 +1,29 @@
 """The handle on a stored run."""
 
-import json
-from contextlib import suppress
-from importlib.metadata import version
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import mesa
 import pandas as pd
 
-from simworld.core import plugins
-from simworld.core.errors import InputError, RunStopped
-from simworld.evaluate.base import Evaluator, evaluate, tidy
-from simworld.evaluate.coherence import Coherence
-from simworld.evaluate.consistency import Consistency
-from simworld.evaluate.drift import Drift
-from simworld.evaluate.forms import FormEffect
-from simworld.evaluate.match import DistributionMatch
+from simworld.core.errors import InputError
+from simworld.evaluate.arguments import argument_map
+from simworld.evaluate.base import Evaluator, evaluate
 from simworld.evaluate.pretest import pretest
 from simworld.evaluate.toplines import toplines
+from simworld.evaluate.votes import tally
+from simworld.minds.base import BaseMind
 from simworld.report.export import export
 from simworld.report.summary import notes
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.reader import StoredRun
-from simworld.store.writer import add_file
+from simworld.study.design import Design
+from simworld.study.forking import forked
 from simworld.study.runner import Collectors
-from simworld.survey.survey import Survey
+from simworld.study.scoring import standard_scores
+from simworld.world.agent import PersonaAgent
+from simworld.world.protocols import Protocol
 
 
 class Run(StoredRun):
@@ -39,7 +38,7 @@ class Run(StoredRun):
 
     def evaluate(self, *evaluators: Evaluator) -> pd.DataFrame:
         """One tidy frame of scores. With no evaluators: the study's own, or else all that suit the run."""
-        return evaluate(self, evaluators) if evaluators else self._standard_scores()
+        return evaluate(self, evaluators) if evaluators else standard_scores(self)
 
     def shares(self, by: str | None = None) -> pd.DataFrame:
         return toplines(self, by)
@@ -57,6 +56,34 @@ class Run(StoredRun):
         """Write the answers, the transcript (.jsonl) or the graph (.graphml), going by the path's ending."""
         return export(self, Path(path), wide)
 
+    def votes(self) -> pd.DataFrame:
+        """The closing vote in each group, and in each arm as a whole."""
+        return tally(self)
+
+    def arguments(self, embedder: str | None = None) -> pd.DataFrame:
+        """Each speech with the argument that it makes, found by embedding: who raised it, and when."""
+        return argument_map(self, embedder)
+
+    def fork(
+        self,
+        round: int,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        mind: BaseMind | None = None,
+        agent: type[PersonaAgent] | None = None,
+        progress: bool | None = None,
+        **settings: Any,
+    ) -> "Run":
+        """A new run that shares this one's past up to the end of `round`, and goes on with these settings changed.
+
+        Keys with dots, such as "mind.influence", go in `changes`. Pass again any objects of your own.
+        """
+        own = settings.get("protocol") if self.study["protocols"] else None
+        design = Design.of(self, mind, agent, own if isinstance(own, Protocol) else ())
+        return carry_out(
+            forked(self, design, round, {**(changes or {}), **settings}), self.database.path, None, progress
+        )
+
     def collector(self, arm: str | None = None, replicate: int = 0) -> mesa.DataCollector:
         """An arm's copy of the DataCollector that was passed to this run."""
         for (name, number), collector in self._collectors.items():
@@ -64,53 +91,17 @@ class Run(StoredRun):
                 return collector
         raise InputError(f"there is no collector for arm {arm!r}. Pass `collector=` to survey or deliberate.")
 
-    def _standard_scores(self) -> pd.DataFrame:
-        """Kept in the store once a run is finished, since embedding and judging take a while."""
-        name = f"scores {version('simworld')}"
-        if kept := self.file(name):
-            stored = json.loads(kept)
-            return tidy(stored["rows"], stored["notes"])
-        finished = self.status == "finished"
-        missing: list[str] = []
 
-        def forgiving(*choices: Evaluator) -> Evaluator:
-            """The first of these that can be done. One that cannot must not cost the run its other scores."""
-
-            def attempt(run: StoredRun) -> pd.DataFrame:
-                for evaluator in choices:
-                    try:
-                        return evaluate(run, [evaluator])
-                    except InputError as error:
-                        missing.append(f"Some scores are missing: {error}")
-                return tidy([])
-
-            return attempt
-
-        scores = evaluate(self, [forgiving(*choices) for choices in self._standard_evaluators()])
-        scores.attrs["notes"] += dict.fromkeys(missing)
-        if finished and not missing:
-            kept = json.dumps(
-                {"rows": scores.astype({"round": float}).to_dict("records"), **scores.attrs}, default=str
-            ).encode()
-            with suppress(RunStopped):  # a read-only copy of the database can still be scored
-                add_file(self.database, self.id, name, kept)
-        return scores
-
-    def _standard_evaluators(self) -> list[tuple[Evaluator, ...]]:
-        """Each with its stand-in, if it needs a model that may not load."""
-        if named := [pair for each in self.study["evaluate"] for pair in each.items()]:
-            return [(lambda run, pair=pair: evaluate(run, [plugins.build("evaluator", *pair)]),) for pair in named]  # type: ignore[misc]
-        evaluators: list[tuple[Evaluator, ...]] = []
-        if self.comparison is not None:
-            evaluators.append((DistributionMatch.by_shared_fields(self),))
-        linked = sum(bool(about.get("answers")) for about in self.mind["questions"].values()) > 1
-        if self.mind.get("settings", {}).get("coherent") and linked and isinstance(self.comparison, Survey):
-            evaluators.append((Coherence(),))
-        if self.study["forms"]:
-            evaluators.append((FormEffect(),))
-        if self.study["deliberation"]:
-            evaluators.append((Drift(), Drift(speech=False)))
-        return [*evaluators, (Consistency(), Consistency(speech=False))]
+def carry_out(
+    design: Design,
+    db: str | Path,
+    batch_size: int | None = None,
+    progress: bool | None = None,
+    collector: mesa.DataCollector | None = None,
+) -> Run:
+    runner = design.begin(db)
+    collectors = runner.run(batch_size, progress, collector)
+    return Run(runner.writer.database, runner.writer.run_id, collectors)
 
 
 def load_run(run_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Run:

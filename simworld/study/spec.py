@@ -8,7 +8,8 @@ from simworld.core.documents import Keyword, OneOrMore, Spec
 from simworld.minds.settings import MindSettings
 from simworld.survey.conditions import Condition
 from simworld.survey.population import MAX_SIZE
-from simworld.world.plan import Deliberation, Forms, Recall, Seed, Setting
+from simworld.world.arms import Deliberation, Setting
+from simworld.world.plan import Forms, Recall, Seed
 
 # A plug-in's name, alone or as the one key above its settings.
 Plugin = Annotated[
@@ -75,15 +76,6 @@ class MindSpec(MindSettings):
     plugin: Plugin | None = None
 
 
-class GraphSpec(Spec):
-    kind: Annotated[Literal["groups", "complete"], Keyword] = "groups"
-    size: Annotated[int, Field(ge=2)] = 6
-
-
-class DeliberationSpec(Deliberation):
-    graph: Annotated[GraphSpec, BeforeValidator(lambda v: {"kind": v} if isinstance(v, str) else v)] = GraphSpec()
-
-
 class StudySpec(Spec):
     name: str | None = None
     seed: Seed = 0
@@ -95,6 +87,7 @@ class StudySpec(Spec):
     replicates: Annotated[int, Field(ge=1, le=10_000)] = 1
     recall: Recall = 0
     forms: Forms = {}
-    deliberation: DeliberationSpec | None = None
+    deliberation: Deliberation | None = None
     compare_with: Source | None = None
     evaluate: OneOrMore[Plugin] = ()
+    sweep: dict[str, Annotated[OneOrMore[Any], Field(min_length=1)]] = {}  # values, by key with dots for depth

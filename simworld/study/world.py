@@ -1,6 +1,6 @@
 """The handle that starts runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +8,19 @@ import mesa
 import networkx as nx
 
 from simworld.core.errors import InputError
-from simworld.core.text import require
-from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
-from simworld.minds.mind import Mind
-from simworld.store.database import DEFAULT_PATH, Database
-from simworld.store.writer import RunWriter
-from simworld.study.run import Run
-from simworld.study.runner import Runner, assignment
+from simworld.store.database import DEFAULT_PATH
+from simworld.study.design import Design
+from simworld.study.run import Run, carry_out
+from simworld.study.sweeping import Sweep, crossed, start_sweep
 from simworld.survey.population import Population
-from simworld.survey.question import Question, Questions
+from simworld.survey.question import Question
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
-from simworld.world import graphs
 from simworld.world.agent import PersonaAgent
-from simworld.world.plan import ARMS, Plan
-from simworld.world.routing import routes, with_forms
+from simworld.world.arms import ARMS, Deliberation
+from simworld.world.graphs.shapes import Shape
+from simworld.world.protocols import Protocol
 
 
 class World:
@@ -34,7 +31,7 @@ class World:
         people: Population | Iterable[Mapping[str, Any]],
         mind: BaseMind,
         *,
-        graph: nx.Graph | graphs.Recipe | None = None,
+        graph: nx.Graph | Shape | Callable[[Population, int], nx.Graph] | None = None,
         seed: int = 0,
         db: str | Path = DEFAULT_PATH,
         language: str = "en",
@@ -66,60 +63,56 @@ class World:
         collector: mesa.DataCollector | None = None,
     ) -> Run:
         """Ask everyone once. `recall` is how many of its own earlier answers a persona sees."""
-        plan = self.plan(questions, name=name, replicates=replicates, recall=recall, forms=forms)
-        return self.run(plan, compare_with, collector)
+        settings = {"name": name, "replicates": replicates, "recall": recall, "forms": forms}
+        return self._run(self._design(questions, compare_with, **settings), collector)
 
     def deliberate(
         self,
         questions: Question | Iterable[Question],
         *,
         rounds: int = 2,
-        arms: Sequence[str] = ARMS,
-        memory: int = 12,
+        arms: Sequence[str | Mapping[str, Any]] | Mapping[str, Any] = ARMS,
+        protocol: str | Protocol = "neighbours",
         name: str = "deliberation",
         compare_with: Survey | Shares | None = None,
         replicates: int = 1,
         collector: mesa.DataCollector | None = None,
+        **settings: Any,
     ) -> Run:
-        """Ask everyone, then talk and ask again in each round. With no graph, people meet in groups of six."""
-        deliberation = {"rounds": rounds, "arms": arms, "memory": memory}
-        plan = self.plan(questions, name=name, replicates=replicates, deliberation=deliberation)
-        return self.run(plan, compare_with, collector)
+        """Ask everyone, then talk and ask again in each round. With no graph, people meet in groups of six.
 
-    def plan(self, questions: Question | Iterable[Question], **settings: Any) -> Plan:
-        asked = [self.mind.adapt(question) for question in Questions(questions)]
-        if not asked:
-            raise InputError("there are no questions to ask.")
-        agent = None if self.agent is PersonaAgent else self.agent.__qualname__
-        world = {"seed": self.seed, "language": self.language, "context": self.context, "agent": agent}
-        return Plan.checked(questions=asked, **world, **settings)
+        Other settings are a study file's under `deliberation`, such as memory, start, rule, messages and committed.
+        """
+        talk = {"graph": self.graph, "rounds": rounds, "arms": arms, "protocol": protocol} | settings
+        return self._run(
+            self._design(questions, compare_with, name=name, replicates=replicates, deliberation=talk), collector
+        )
 
-    def run(
-        self, plan: Plan, compare_with: Survey | Shares | None = None, collector: mesa.DataCollector | None = None
-    ) -> Run:
-        """Everything that can be checked is checked before a model loads or a run is stored."""
-        people, questions = with_forms(plan, self.people), Questions(plan.questions)
-        routes(plan, people)
-        if isinstance(self.mind, Mind) and self.mind.fit:
-            compared = compare_with.questions.ids if isinstance(compare_with, Survey) else []
-            compared += [line.question for line in compare_with.lines] if isinstance(compare_with, Shares) else []
-            for question in (each for each in questions if each.same_as):
-                require(
-                    question.same_as, [*self.mind.fit.questions.ids, *compared], "question", f"{question.id}, `same_as`"
-                )
-        if plan.talks and not plan.agenda:
-            raise InputError("a deliberation needs a single-choice or open question to talk about.")
-        recipe = graphs.groups() if self.graph is None else self.graph
-        graph = graphs.resolve(recipe, people, plan.seed) if plan.deliberation else None
-        files = {"population": Survey("population", people).to_bytes()}
-        if compare_with is not None:
-            reference(compare_with, people).check(questions)
-            files["shares" if isinstance(compare_with, Shares) else "comparison"] = compare_with.to_bytes()
-        database = Database(self.db) if Path(self.db).is_file() and Path(self.db).stat().st_size else None
-        writer = RunWriter()
-        mind = self.mind.prepare(assignment(plan, people, writer))
-        database = database or Database(self.db, create=True)
-        writer.begin(database, plan.model_dump(), people, questions, graph, mind.account(), files)
-        runner = Runner(plan, people, graph, mind, writer, self.agent, self.batch_size, self.progress, collector)
-        collectors = runner.run()
-        return Run(database, writer.run_id, collectors)
+    def sweep(
+        self,
+        questions: Question | Iterable[Question],
+        over: Mapping[str, Sequence[Any]],
+        *,
+        name: str = "sweep",
+        compare_with: Survey | Shares | None = None,
+        replicates: int = 1,
+        **settings: Any,
+    ) -> Sweep:
+        """A run for each combination in `over`, such as {"graph.size": [3, 6], "mind.influence": [0.5, 1]}.
+
+        They are deliberations if any of `deliberate`'s settings is given or swept, and otherwise surveys.
+        """
+        talks = settings or any(key.split(".")[0] in (*Deliberation.model_fields, "deliberation") for key in over)
+        talk = {"graph": self.graph} | settings if talks else None
+        design = self._design(questions, compare_with, name=name, replicates=replicates, deliberation=talk)
+        cells = [(changes, design.changed(changes)) for changes in crossed(over)]
+        return start_sweep(name, cells, self.db).finish(cells, self.batch_size, self.progress)
+
+    def _design(
+        self, questions: Question | Iterable[Question], compare_with: Survey | Shares | None, **settings: Any
+    ) -> Design:
+        world = {"seed": self.seed, "language": self.language, "context": self.context}
+        return Design.new(self.people, self.mind, questions, compare_with, self.agent, **world, **settings)
+
+    def _run(self, design: Design, collector: mesa.DataCollector | None) -> Run:
+        return carry_out(design, self.db, self.batch_size, self.progress, collector)

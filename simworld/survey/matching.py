@@ -53,6 +53,15 @@ def recorded_answers(people: Population, item: Item, other: Question) -> np.ndar
     return np.append(np.argsort(positions), -1)[values] if question.type == "single" else values
 
 
+def answers_by_id(people: Population, item: Item, ids: np.ndarray) -> np.ndarray:
+    """The options that the people with these ids chose, or -1. For two waves of a panel, whose answers differ."""
+    other = counterpart(item.question, people.questions)
+    if other is None:
+        return np.full(len(ids), -1)
+    answers = pd.Series(recorded_answers(people, item, other), people.source_ids)
+    return answers[~answers.index.duplicated()].reindex(ids, fill_value=-1).to_numpy(int)
+
+
 def aligned(people: Population, name: str, like: Population) -> pd.Series:
     """A column of `people`, with bare numbers put into the bands that `like` uses for that field."""
     field = lookup(name, like.bands)

@@ -133,6 +133,13 @@ class Item:
         return np.array([label not in off for label in self.options], bool)
 
     @cached_property
+    def mirror(self) -> np.ndarray:
+        """Each option's opposite. Those off the scale stay where they are."""
+        positions = np.arange(len(self.options))
+        positions[self.on_scale] = positions[self.on_scale][::-1]
+        return positions
+
+    @cached_property
     def values(self) -> np.ndarray:
         """Each option as a number: a stance from 0 to 1, a rank, a tick or a bin's mean. NaN where it has none."""
         count = len(self.options)

@@ -1,12 +1,13 @@
 """The persona agent. Subclass it to change when a persona speaks, what it takes in or what it remembers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import mesa
 
-from simworld.minds.base import Remark
+from simworld.minds.base import BRIEFING, Remark
 from simworld.survey.question import Question
+from simworld.world.memory import KEPT
 
 if TYPE_CHECKING:
     from simworld.world.society import Society
@@ -42,19 +43,35 @@ class PersonaAgent(mesa.Agent):
     def wants_to_speak(self, question: Question) -> bool:
         return True
 
-    def listen(self, question: Question, remarks: Sequence[Remark]) -> Sequence[Remark]:
-        """Take in a round's remarks, its own among them. What this returns is stored as heard."""
-        room = self.model.memory_size
-        own = [remark for remark in remarks if remark.speaker == self.persona_id]
-        others = [remark for remark in remarks if remark.speaker != self.persona_id]
-        kept = {*own, *others[max(len(others) + len(own) - room, 0) :]}
-        heard = [remark for remark in remarks if remark in kept]
-        self.memory[question.id] = [*self.memory.get(question.id, ()), *heard][-room:]
+    def public_answer(self, question: Question) -> str | None:
+        """The option that the persona argues for. Others hear only this, and never its private answer."""
+        return self.answer(question.id)
+
+    def listen(self, question: Question, remarks: Sequence[Remark], weights: Mapping[int, float]) -> Sequence[Remark]:
+        """Take in a turn's remarks, which come over ties of these weights. What this returns is stored as heard."""
+        held = self.memory.setdefault(question.id, [])
+        briefed = remarks[0].speaker == BRIEFING
+        heard = remarks if briefed else self.model.memory.take_in(self.persona_id, remarks, held, weights)
+        held += heard
+        held[:-KEPT] = [remark for remark in held[:-KEPT] if remark.speaker == BRIEFING]
         return heard
 
     def recall(self, question: Question) -> Sequence[Remark]:
-        """What the persona has in mind when it speaks or answers."""
-        return self.memory.get(question.id, ())
+        """What the persona has in mind. For a question that is off the agenda, it draws on all of the talk."""
+        if not self.memory:
+            return ()
+        held = self.memory.get(question.id, [])
+        if all(each.id != question.id for each in self.model.agenda):
+            held = sorted((each for remarks in self.memory.values() for each in remarks), key=lambda each: each.round)
+        return self.model.memory.recall(self.persona_id, held, self.model.round, question.text)
+
+    def vote(self, question: Question) -> str | None:
+        """On a scale, the end that the persona's last answer leans to, and otherwise that answer. None abstains."""
+        sides = [label for label in question.options if label not in question.non_answers]
+        if question.ordered:
+            stance = self.stance(question.id)
+            return sides[0] if stance < 0.5 else sides[-1] if stance > 0.5 else None
+        return answer if (answer := self.answer(question.id)) in sides else None
 
     def step(self) -> None:
         """Called at the end of each round, once everyone has answered."""

@@ -1,6 +1,6 @@
-"""From a mind's probabilities to answers: one seeded draw per persona, the same in every round and arm."""
+"""From a mind's probabilities to answers: one seeded draw per persona, the same in every arm."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +14,12 @@ from simworld.store.records import FAILED, OK, Answers
 from simworld.survey.question import Item, Question
 
 
-def answer(mind: BaseMind, batch: Batch) -> list[tuple[Item, Answers]]:
-    """The batch's answers to every item of its question. `batch.key` seeds the draws."""
+def answer(
+    mind: BaseMind,
+    batch: Batch,
+    moved: Callable[[Item, np.ndarray, np.ndarray], np.ndarray] = lambda item, personas, draws: draws,
+) -> list[tuple[Item, Answers]]:
+    """The batch's answers to every item of its question. `batch.key` seeds the draws, and `moved` may move them."""
     question, personas = batch.question, batch.personas
     if question.type == "open":
         return [(batch.item, _written(mind, batch))]
@@ -29,13 +33,16 @@ def answer(mind: BaseMind, batch: Batch) -> list[tuple[Item, Answers]]:
 
     def own_draws(item: Item) -> np.ndarray:
         linked = mind.draws(replace(batch, item=item))
-        return linked if linked is not None else draws(item.name) if item.name else draws()
+        own = linked if linked is not None else draws(item.name) if item.name else draws()
+        return moved(item, personas, own)
 
     if question.type == "multi":
         chances = np.column_stack([p[:, 1] for p in probabilities])
         choices = _ticks(question, chances, np.column_stack([1 - own_draws(item) for item in items]), draws()).T
     elif question.type == "ranking":
-        choices = _ranks(np.stack(probabilities, axis=1), [draws(rank) for rank in range(len(items))]).T
+        choices = _ranks(
+            np.stack(probabilities, axis=1), [moved(item, personas, draws(n)) for n, item in enumerate(items)]
+        ).T
     else:
         choices = choose(probabilities[0], own_draws(items[0]))[None]
     for item, result, chosen in zip(items, results, choices, strict=True):

@@ -1,20 +1,21 @@
 """What happens in a run. The plan is stored with the run, and is all that `resume` needs besides people and mind."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator
+import numpy as np
+from pydantic import BeforeValidator, Field
 
-from simworld.core.documents import Keyword, OneOrMore, Spec
+from simworld.core.documents import OneOrMore, Spec
+from simworld.core.errors import InputError
+from simworld.core.text import require
+from simworld.survey.population import Population
 from simworld.survey.question import Question, Text
+from simworld.world.arms import Arm, Deliberation, Setting
 
 FORMAT_VERSION = 1
-ARMS = ("debate", "monologue", "silent")
+_SURVEY = Arm(hears="nobody")
 
-Arm = Annotated[Literal["debate", "monologue", "silent"], Keyword]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
-Setting = Annotated[
-    str, BeforeValidator(lambda value: ", ".join(map(str, value.values())) if isinstance(value, dict) else value)
-]
 Recall = Annotated[
     int, Field(ge=0, le=100), BeforeValidator(lambda value: {"true": 10, "false": 0}.get(str(value).lower(), value))
 ]
@@ -34,17 +35,12 @@ Forms = Annotated[
 ]
 
 
-class Deliberation(Spec):
-    rounds: Annotated[int, Field(ge=1, le=10_000)] = 2
-    arms: Annotated[OneOrMore[Arm], Field(min_length=1)] = ARMS  # type: ignore[assignment]
-    memory: Annotated[int, Field(ge=1, le=1000)] = 12  # the remarks that a persona keeps, for each question
+class Past(Spec):
+    """The run that a fork was copied from, and the settings that held up to its last shared round."""
 
-    @field_validator("arms")
-    @classmethod
-    def _distinct(cls, arms: tuple[str, ...]) -> tuple[str, ...]:
-        if len(set(arms)) < len(arms):
-            raise ValueError("an arm is listed twice. Keep one.")
-        return arms
+    run: str
+    round: int
+    deliberation: Deliberation
 
 
 class Plan(Spec):
@@ -58,6 +54,9 @@ class Plan(Spec):
     recall: Recall = 0
     forms: Forms = {}
     deliberation: Deliberation | None = None
+    past: tuple[Past, ...] = ()
+    graphs: tuple[str, ...] = ()  # the names of the user's own graphs
+    protocols: tuple[str, ...] = ()  # and protocols
     agent: str | None = None  # the user's own agent class, if any
     mind: dict[str, dict[str, Any]] | None = None  # another package's mind by name, with its settings
     evaluate: tuple[dict[str, dict[str, Any]], ...] = ()  # evaluators by name, with their settings
@@ -65,17 +64,47 @@ class Plan(Spec):
 
     @property
     def arms(self) -> tuple[str, ...]:
-        return self.deliberation.arms if self.deliberation else ("main",)
+        return tuple(self.deliberation.arms) if self.deliberation else ("main",)
 
     @property
-    def rounds(self) -> int:
-        return self.deliberation.rounds if self.deliberation else 0
+    def needs_words(self) -> bool:
+        """Whether any arm speaks, or has something to read."""
+        arms = map(self.arm, self.arms)
+        return any(arm.speaks or arm.all_messages or arm.wording or arm.start == "prompted" for arm in arms)
 
-    @property
-    def agenda(self) -> list[Question]:
-        """The questions that personas talk about. Other kinds are only asked."""
+    def arm(self, name: str, round: int | None = None) -> Arm:
+        """An arm's settings in a round, or at the end."""
+        earlier = (past.deliberation for past in self.past if round is not None and round <= past.round)
+        deliberation = next(earlier, self.deliberation)
+        return deliberation.resolved[name] if deliberation else _SURVEY
+
+    def rounds(self, arm: str) -> int:
+        return self.arm(arm).rounds if self.deliberation else 0
+
+    def question(self, name: str) -> Question:
+        by_id = {question.id: question for question in self.questions}
+        return by_id[require(name, by_id, "question")]
+
+    def agenda(self, arm: Arm) -> list[Question]:
+        """The questions that are talked about. The others are only asked."""
+        if arm.agenda:
+            return list({question.id: question for question in map(self.question, arm.agenda)}.values())
         return [question for question in self.questions if question.type in ("single", "open")]
 
-    @property
-    def talks(self) -> bool:
-        return bool(self.deliberation) and self.arms != ("silent",)
+    def wording(self, arm: Arm) -> dict[str, str]:
+        return {self.question(name).id: text for name, text in arm.wording.items()}
+
+    def pledges(self, arm: Arm, people: Population, replicate: int) -> dict[str, np.ndarray]:
+        """By question id: the option that each persona is committed to, or -1."""
+        found: dict[str, np.ndarray] = {}
+        for number, each in enumerate(arm.committed):
+            try:
+                question = self.question(each.question or (self.agenda(arm) or self.questions)[0].id)
+                if question.type != "single":
+                    raise InputError(f"{question.id} is not a single choice. Name another `question`.")
+                option = question.options.index(require(each.answer, question.options, "option", question.id))
+                pledged = found.setdefault(question.id, np.full(len(people), -1))
+                pledged[each.personas(people, self.seed, replicate, "committed", number, free=pledged < 0)] = option
+            except InputError as error:
+                raise InputError(f"`committed`: {error}") from None
+        return found

@@ -17,6 +17,7 @@ class Sheet:
         self._questions = questions
         self._items = {question.id: question.items() for question in questions}
         self._answers: dict[str, np.ndarray] = {}  # by item key, coded as a population's recorded answers are
+        self._places: dict[str, np.ndarray] = {}  # by single choice's id. A rule leaves people between the options.
         for question in questions:
             self._answers |= {item.key: blank_answers(question, len(people)) for item in self._items[question.id]}
 
@@ -25,6 +26,17 @@ class Sheet:
         self._answers[item.key][answers.personas] = (
             np.where(pd.isna(column), "", column) if column.dtype == object else column
         )
+        if item.question.type == "single":
+            self._places.setdefault(item.key, np.full(len(self._people), np.nan))[answers.personas] = answers.values
+
+    def places(self, question: Question) -> np.ndarray:
+        """Each persona's place on a single choice's scale, from 0 to 1, or NaN."""
+        return self._places[question.id].copy() if question.id in self._places else np.full(len(self._people), np.nan)
+
+    def opinions(self, question: Question) -> np.ndarray:
+        """A number for each persona's option, in the scale's order. NaN for none."""
+        choices = self.choices(question)
+        return np.where(np.append(question.items()[0].on_scale, False)[choices], choices, np.nan)
 
     def choices(self, question: Question) -> np.ndarray:
         """Each persona's option in a single choice, or -1."""
@@ -45,9 +57,8 @@ class Sheet:
         return [question.options[n] for n in (np.flatnonzero(coded) if question.type == "multi" else np.argsort(coded))]
 
     def stance(self, question_id: str, persona: int) -> float:
-        (item, *_) = self._items[self._questions[question_id].id]
-        choice = self.choices(item.question)[persona]
-        return float(item.values[choice]) if choice >= 0 else np.nan
+        id = self._questions[question_id].id
+        return float(self._places[id][persona]) if id in self._places else np.nan
 
     def quoted(self, question_id: str, persona: int) -> str:
         """The answer as it is piped into a later question, or "" if there is none."""

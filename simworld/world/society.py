@@ -1,179 +1,157 @@
 """The Mesa model: one arm of one replicate of a run."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 import mesa
 import networkx as nx
 import numpy as np
 
 from simworld.core.draws import seed_for, uniforms
-from simworld.minds.base import BaseMind, Batch, Context, Remark
+from simworld.core.network import Network
+from simworld.minds.base import BaseMind
 from simworld.store.reader import StoredRun
-from simworld.store.records import SKIPPED, Answers, Step, Utterance
+from simworld.store.records import Answers, Step
 from simworld.store.writer import RunWriter
 from simworld.survey.population import Population, records
 from simworld.survey.question import Question, Questions
+from simworld.world import imposing, protocols
 from simworld.world.agent import PersonaAgent
-from simworld.world.answering import answer, words
-from simworld.world.graphs import clusters
+from simworld.world.asking import Asker
+from simworld.world.drawing import Drawing
+from simworld.world.floor import Floor
+from simworld.world.graphs.shapes import Crowd, Given
+from simworld.world.memory import Memory
 from simworld.world.plan import Plan
-from simworld.world.routing import Route, routes
+from simworld.world.protocols import Protocol
+from simworld.world.rules.classical import Opinions
 from simworld.world.sheet import Sheet
 
-_NOTHING = Context()
+
+@dataclass(frozen=True)
+class Parts:
+    """A user's own objects, which a plan can only name."""
+
+    agent: type[PersonaAgent] = PersonaAgent
+    graphs: Mapping[str, Network] = field(default_factory=dict)
+    protocols: Mapping[str, Protocol] = field(default_factory=dict)
 
 
 class Society(mesa.Model):
-    """Round 0 asks everyone. In each later round they speak, listen and answer again.
+    """Round 0 asks everyone. In each later round they talk, or follow a rule, and answer again.
 
     Whatever the store already holds is read back and not asked again, so resuming a run is replaying it.
     """
+
+    network: Network  # from the end of round 0, since it may depend on the first answers
 
     def __init__(
         self,
         plan: Plan,
         people: Population,
         mind: BaseMind,
-        graph: nx.Graph | None,
+        parts: Parts,
         writer: RunWriter,
         start: Step,
-        agent: type[PersonaAgent] = PersonaAgent,
         batch_size: int | None = None,
         advance: Callable[[int], None] = lambda count: None,
     ) -> None:
         super().__init__(rng=seed_for(plan.seed, start.replicate, "model"))
-        self.plan, self.people, self.mind, self.graph = plan, people, mind, graph
+        self.plan, self.people, self.writer, self._parts = plan, people, writer, parts
         self.arm, self.replicate, self.round = start
-        self.memory_size = plan.deliberation.memory if plan.deliberation else 0
+        self.stored = StoredRun(writer.database, writer.run_id)
         self.sheet = Sheet(people, Questions(plan.questions))
-        self.personas = [agent(self, persona_id) for persona_id in range(len(people))]
-        self._routes = routes(plan, people)
-        self._writer = writer
-        self._stored = StoredRun(writer.database, writer.run_id)
-        self._batch_size = batch_size or mind.batch_size
-        self._advance = advance
-        self._cluster = None if graph is None else clusters(graph)
+        self.drawing = Drawing(len(people), plan.seed, self.replicate)
+        self.asker = Asker(self, mind, batch_size, advance)
+        self._starts: dict[str, np.ndarray] = {}
+        self._as_graph = lru_cache(1)(Network.to_graph)
+        self._take_settings()
+        self.personas = [parts.agent(self, persona_id) for persona_id in range(len(people))]
 
     @cached_property
     def profiles(self) -> list[dict[str, str]]:
         return records(self.people.profiles)
 
-    def step(self) -> None:
-        self.round += 1
-        if self.arm != "silent":
-            for question in self.plan.agenda:
-                self._deliver(question, [each for route in self._routes for each in self._speak(question, route)])
-        self.poll()
-
-    def poll(self) -> None:
-        """Put every question to everyone whom it reaches."""
-        for route in self._routes:
-            for question in route.questions:
-                self._ask(question, route)
-        for agent in self.personas:
-            agent.step()
-        self._writer.states(self._now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
-
     @property
-    def _now(self) -> Step:
+    def now(self) -> Step:
         return Step(self.arm, self.replicate, self.round)
 
-    def _ask(self, question: Question, route: Route) -> None:
-        items = question.items()
-        for item in items:
-            stored = self._stored.columns(item, self._now)
-            self.sheet.enter(item, stored)
-        waiting = np.setdiff1d(route.personas, stored.personas, assume_unique=True)
-        reached = self.sheet.reaches(question, route.pipes(question), waiting)
-        skipped = [(item, Answers.empty(waiting[~reached], len(item.options), SKIPPED)) for item in items]
-        self._writer.answers(self._now, skipped)
-        for item, answers in skipped:
-            self.sheet.enter(item, answers)
-        self._advance(len(route.personas) - int(reached.sum()))
-        # The key has no round or arm in it, so that a fresh draw is never mistaken for a change of mind.
-        key = (self.plan.seed, self.replicate, question.id)
-        for personas in self._batches(waiting[reached]):
-            results = answer(
-                self.mind, Batch(items[0], self.people, personas, self._contexts(question, route, personas), key)
-            )
-            self._writer.answers(self._now, results)
-            for item, answers in results:
-                self.sheet.enter(item, answers)
-            self._advance(len(personas))
+    @property
+    def graph(self) -> nx.DiGraph:
+        """This round's ties, from speaker to listener."""
+        return self._as_graph(self.network)
 
-    def _speak(self, question: Question, route: Route) -> list[Utterance]:
-        """Everyone argues for the answer that they last drew, all at once."""
-        reached = route.personas[self.sheet.reaches(question, route.pipes(question), route.personas)]
-        willing = {persona for persona in reached.tolist() if self.personas[persona].wants_to_speak(question)}
-        spoken = [each for each in self._stored.spoken(self._now, question.id, 0) if each.persona in willing]
-        waiting = np.array(sorted(willing - {each.persona for each in spoken}), int)
-        self._advance(len(route.personas) - len(waiting))
-        key = (self.plan.seed, self.replicate, question.id, self.round, 0)
-        for personas in self._batches(waiting):
-            stances = self.sheet.choices(question)[personas]
-            batch = Batch(
-                question.items()[0], self.people, personas, self._contexts(question, route, personas), key, stances
-            )
-            new = [
-                Utterance(
-                    f"{self.arm}/{self.replicate}/{self.round}/0/{persona}/{question.id}",
-                    *(question.id, 0, persona, question.options[stance] if stance >= 0 else None),
-                    *(said.text or None, said.opening, said.error, said.call),
-                )
-                for persona, stance, said in zip(personas.tolist(), stances, words(self.mind, batch), strict=True)
-            ]
-            self._writer.utterances(self._now, new)
-            spoken += new
-            self._advance(len(personas))
-        return spoken
+    def begin(self) -> None:
+        self.asker.poll({})
+        if self.plan.deliberation:
+            self._starts = {question.id: self.sheet.places(question) for question in self.plan.questions}
+            self._connect(draw=True)
+        self._end_round()
 
-    def _deliver(self, question: Question, spoken: list[Utterance]) -> None:
-        """Remarks arrive in one shuffled order, so that nobody always has the last word."""
-        place = uniforms(np.arange(len(self.people)), self.plan.seed, self.replicate, question.id, self.round, "order")
-        arriving: dict[int, list[Remark]] = {}
-        for each in sorted(spoken, key=lambda each: place[each.persona]):
-            if each.text:
-                remark = Remark(each.id, each.persona, self.round, each.text)
-                audience = self.graph[each.persona] if self.arm == "debate" and self.graph is not None else ()
-                for listener in (each.persona, *audience):
-                    arriving.setdefault(listener, []).append(remark)
-        heard = [
-            (listener, remark.id)
-            for listener in sorted(arriving)
-            for remark in self.personas[listener].listen(question, arriving[listener])
-        ]
-        self._writer.heard(self._now, 0, heard)
+    def step(self) -> None:
+        self.round += 1
+        shape = self.talk.graph
+        if self.plan.arm(self.arm, self.round) is not self.talk:  # a fork's change begins here
+            self._take_settings()
+        self._connect(draw=self.talk.graph != shape or (self.talk.redraw and self.round > 1))
+        items = [item for question in self.plan.questions for item in question.items()]
+        self.drawing.waver(items, self.round, self.talk.persistence)
+        for question in self.agenda:
+            self._discuss(question)
+        self.asker.poll({question.id: self._follow_rule(question) for question in self.agenda if self.talk.rule})
+        self._end_round()
 
-    def _batches(self, personas: np.ndarray) -> Iterator[np.ndarray]:
-        if self._cluster is not None:  # a group stays together, since its prompts begin alike
-            personas = personas[np.argsort(self._cluster[personas], kind="stable")]
-        for start in range(0, len(personas), self._batch_size):
-            yield personas[start : start + self._batch_size]
+    def _take_settings(self) -> None:
+        self.talk = self.plan.arm(self.arm, self.round)
+        self.agenda = self.plan.agenda(self.talk)
+        self.memory = Memory(self.talk.memory, self.plan.language)
+        self.committed = self.plan.pledges(self.talk, self.people, self.replicate)
 
-    def _contexts(self, question: Question, route: Route, personas: np.ndarray) -> list[Context]:
-        pipes = route.pipes(question)
-        wording, reverse = route.wording.get(question.id), route.reverse.get(question.id)
-        plain = not (pipes or self.plan.recall or wording or reverse is not None)
-        contexts = []
-        for persona in personas.tolist():
-            heard = self.personas[persona].recall(question)
-            if plain and not heard:
-                contexts.append(_NOTHING)
+    def _connect(self, draw: bool) -> None:
+        """Settle who can hear whom in this round."""
+        talk, key = self.talk, (self.plan.seed, self.replicate, self.round)
+        if (stored := self.stored.network(self.now)) is not None:
+            self.network = stored
+            return
+        if draw or (talk.rewire and self.round > 1):
+            crowd = Crowd(self.people, self.sheet.opinions((self.agenda or self.plan.questions)[0]), key)
+            if not draw and talk.rewire:
+                self.network = talk.rewire.apply(self.network, crowd)
             else:
-                earlier = self._earlier(question, route, persona) if self.plan.recall else ()
-                contexts.append(Context(tuple(heard), earlier, wording, reverse, self._piped(pipes, persona)))
-        return contexts
+                own = isinstance(talk.graph, Given) and self._parts.graphs[talk.graph.name]
+                self.network = own or talk.graph.build(crowd)
+        self.writer.network(self.now, self.network)
 
-    def _piped(self, pipes: list[str], persona: int) -> tuple[tuple[str, str], ...]:
-        return tuple((id, self.sheet.quoted(id, persona)) for id in pipes)
+    def _discuss(self, question: Question) -> None:
+        messages = [
+            (each.text, each.personas(self.people, self.plan.seed, self.replicate, "message", each.text))
+            for each in self.talk.all_messages
+            if self.round in each.rounds and (not each.question or self.plan.question(each.question) is question)
+        ]
+        if messages or self.talk.speaks:
+            floor = Floor(self, question)
+            if messages:
+                floor.brief(messages)
+            if self.talk.speaks:
+                (self._parts.protocols.get(self.talk.protocol) or protocols.named(self.talk.protocol)).round(floor)
 
-    def _earlier(self, question: Question, route: Route, persona: int) -> tuple[tuple[str, str], ...]:
-        earlier: list[tuple[str, str]] = []
-        for each in reversed(route.questions[: [each.id for each in route.questions].index(question.id)]):
-            if len(earlier) == self.plan.recall:
-                break
-            if said := self.sheet.quoted(each.id, persona):
-                piped = dict(self._piped(route.pipes(each), persona))
-                earlier.insert(0, (each.worded(route.wording.get(each.id), piped), said))
-        return tuple(earlier)
+    def _follow_rule(self, question: Question) -> Answers:
+        assert self.talk.rule
+        item, start, now = question.items()[0], self._starts[question.id], self.sheet.places(question)
+        if (pledged := self.committed.get(question.id)) is not None:
+            start, now = (np.where(pledged >= 0, item.values[pledged], each) for each in (start, now))
+        network = self.network if self.talk.hears == "others" else Network(len(self.people), [], [])
+        key = (self.plan.seed, self.replicate, question.id, "rule")
+        opinions = Opinions(item, self.people, start, now, network, (*key, self.round, self.talk.order))
+        draws = uniforms(np.arange(len(now)), *key)
+        moving = ~np.isnan(start + now)
+        return imposing.by_rule(item, self.talk.rule.update(opinions), moving, self.sheet.choices(question), draws)
+
+    def _end_round(self) -> None:
+        for agent in self.personas:
+            agent.step()
+        self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
+        if self.talk.vote and self.round == self.plan.arm(self.arm).rounds:
+            for question in (each for each in self.agenda if each.type == "single"):
+                self.writer.votes(self.now, question.id, [agent.vote(question) for agent in self.personas])

@@ -9,7 +9,7 @@ system: >-
 # What was heard comes first, so that a local model reads a group's talk once for all its members.
 heard: |-
   Said in your group:
-  {% for remark in heard %}Person {{ remark.speaker }}: {{ remark.text }}
+  {% for remark in heard %}{{ remark.role or "Person " ~ remark.speaker }}: {{ remark.text }}
   {% endfor %}
   You are Person {{ speaker }}.
 

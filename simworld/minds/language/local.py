@@ -50,14 +50,15 @@ class LocalBackend:
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
         """Neighbours in sorted order share the longest beginnings."""
         groups: list[list[Call]] = []
-        tree = TokenTree()
+        tree, first = TokenTree(), 0
         for call in sorted(calls, key=lambda call: (call.kind, call.messages)):
-            full = len(tree) >= _TREE_TOKENS[call.kind] or not self._branches
+            prompt = self._prompt(call)
+            # The first prompt is not counted, or a long talk that a whole group shares would fill the tree alone.
+            full = len(tree) >= first + max(_TREE_TOKENS[call.kind], first) or not self._branches
             if not groups or full or groups[-1][0].kind != call.kind:
                 groups.append([])
-                tree = TokenTree()
+                tree, first = TokenTree(), len(prompt)
             groups[-1].append(call)
-            prompt = self._prompt(call)
             for ending in map(self._encode, call.continuations or [""]):
                 tree.add(prompt + ending)
         return groups

@@ -14,6 +14,7 @@ from simworld.minds.language.orders import disagreement, orders_for, uninformati
 from simworld.minds.language.prompts import Prompts
 from simworld.minds.language.similarity import rate
 from simworld.minds.ledger import Json
+from simworld.minds.settings import MindSettings
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item
 
@@ -23,13 +24,13 @@ _MOST_LETTERS = 20  # servers list no more tokens than this
 
 class LanguageMind(BaseMind):
     def __init__(
-        self, dispatcher: Dispatcher, prompts: Prompts, readout: Readout | None, orders: int | None, embedder: str
+        self, dispatcher: Dispatcher, prompts: Prompts, readout: Readout | None, settings: MindSettings, embedder: str
     ) -> None:
         """With no `readout`, the first call finds out whether the model gives log-probs."""
         self.dispatcher = dispatcher
         self.prompts = prompts
         self._readout = readout
-        self._orders = orders
+        self._orders, self._backwards = settings.orders, settings.reverse
         self._embedder = embedder
 
     def probabilities(self, batch: Batch) -> Reading:
@@ -37,7 +38,7 @@ class LanguageMind(BaseMind):
         if self._readout == "similarity" and item.question.type == "single":
             return self._rated(batch)
         asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
-        orders = [orders_for(item, self._orders, context.reverse) for context in batch.contexts]
+        orders = [orders_for(item, self._orders, context.reverse, self._backwards) for context in batch.contexts]
         kind = self._kind(item, *asked[0], orders[0][0])
         calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
         sent = iter(self.dispatcher.send([call for own in calls for call in own]))

@@ -8,13 +8,16 @@ from simworld.core.metrics import total_variation
 from simworld.survey.question import Item
 
 
-def orders_for(item: Item, most: int | None, reverse: bool | None) -> list[np.ndarray]:
-    """Forward and reversed for a scale, otherwise every rotation. "Don't know" stays last on a scale."""
-    declared = np.arange(len(item.options))
-    flipped = declared.copy()
-    flipped[item.on_scale] = declared[item.on_scale][::-1]
+def orders_for(item: Item, most: int | None, reverse: bool | None, backwards: bool = False) -> list[np.ndarray]:
+    """Forward and reversed for a scale, otherwise every rotation. "Don't know" stays last on a scale.
+
+    A form's `reverse` fixes one order. `backwards` only starts from the other end.
+    """
+    declared, flipped = np.arange(len(item.options)), item.mirror
     if reverse is not None and not item.name:
         return [flipped if reverse else declared]
+    if backwards:
+        declared, flipped = flipped, declared
     if item.ordered:
         return [declared, flipped][:most]
     count = min(most or len(declared), len(declared))

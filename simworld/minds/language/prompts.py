@@ -13,7 +13,7 @@ from simworld.core.documents import Document
 from simworld.core.encoders import is_english
 from simworld.core.errors import InputError, suggest
 from simworld.core.text import require
-from simworld.minds.base import Context
+from simworld.minds.base import BRIEFING, MODERATOR, Context
 from simworld.survey.question import Item
 
 ENGLISH = Path(__file__).with_name("english.yaml")
@@ -31,6 +31,7 @@ _VARIABLES = {
     "speak": {"question", "answer", "statement"},
     "opening": {"question", "answer", "statement"},
 }
+_ROLES = {MODERATOR: "Moderator", BRIEFING: "Briefing"}
 _JINJA = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined)
 
 Messages = tuple[tuple[str, str], ...]
@@ -83,9 +84,12 @@ class Prompts:
             parts.insert(1, self.render("earlier", profile, earlier=context.earlier))
         if context.heard:
             # People are numbered within the talk, so that a prompt does not depend on the population's size.
-            numbers = {id: n for n, id in enumerate(sorted({persona, *(r.speaker for r in context.heard)}), 1)}
+            speakers = sorted({persona, *(remark.speaker for remark in context.heard if remark.speaker >= 0)})
+            numbers = {id: n for n, id in enumerate(speakers, 1)}
             heard = [
-                {"speaker": numbers[r.speaker], "text": r.text, "own": r.speaker == persona} for r in context.heard
+                {"speaker": numbers.get(r.speaker), "role": _ROLES.get(r.speaker), "text": r.text}
+                | {"own": r.speaker == persona}
+                for r in context.heard
             ]
             parts[0] = f"{self.render('heard', profile, heard=heard, speaker=numbers[persona])} {parts[0]}".strip()
         system = self.render("system", profile)

@@ -1,5 +1,14 @@
 -- The tables are private. The views at the end are the public format.
 
+-- Runs that belong together. `about` is JSON: for an audit, its effect and what it could not vary.
+CREATE TABLE sweeps (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    about TEXT NOT NULL
+);
+
 CREATE TABLE runs (
     key INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -12,6 +21,13 @@ CREATE TABLE runs (
     versions TEXT NOT NULL,
     cause TEXT
 );
+
+CREATE TABLE swept (
+    sweep INTEGER NOT NULL REFERENCES sweeps ON DELETE CASCADE,
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    settings TEXT NOT NULL,
+    PRIMARY KEY (sweep, run)
+) WITHOUT ROWID;
 
 -- The population, the fit, its parameters and the comparison data, each in its own versioned format.
 CREATE TABLE files (
@@ -31,13 +47,21 @@ CREATE TABLE personas (
     PRIMARY KEY (run, id)
 ) WITHOUT ROWID;
 
+-- Steps with the same ties share one graph.
+CREATE TABLE graphs (
+    key INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    UNIQUE (run, digest)
+);
+
 -- A tie that works both ways has two rows.
 CREATE TABLE edges (
-    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    graph INTEGER NOT NULL REFERENCES graphs ON DELETE CASCADE,
     speaker INTEGER NOT NULL,
     listener INTEGER NOT NULL,
     weight REAL NOT NULL,
-    PRIMARY KEY (run, speaker, listener)
+    PRIMARY KEY (graph, speaker, listener)
 ) WITHOUT ROWID;
 
 CREATE TABLE items (
@@ -65,6 +89,7 @@ CREATE TABLE steps (
     arm TEXT NOT NULL,
     replicate INTEGER NOT NULL,
     round INTEGER NOT NULL,
+    graph INTEGER,
     UNIQUE (run, arm, replicate, round)
 );
 
@@ -96,6 +121,7 @@ CREATE TABLE utterances (
     opening TEXT NOT NULL,
     error TEXT,
     call TEXT,
+    kind TEXT NOT NULL,
     PRIMARY KEY (step, id)
 );
 
@@ -105,6 +131,15 @@ CREATE TABLE heard (
     listener INTEGER NOT NULL,
     utterance TEXT NOT NULL,
     PRIMARY KEY (step, turn, listener, utterance)
+) WITHOUT ROWID;
+
+-- A row with no choice is an abstention.
+CREATE TABLE votes (
+    step INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE,
+    question_id TEXT NOT NULL,
+    persona INTEGER NOT NULL,
+    choice TEXT,
+    PRIMARY KEY (step, question_id, persona)
 ) WITHOUT ROWID;
 
 CREATE TABLE states (
@@ -136,9 +171,13 @@ CREATE VIEW v_personas AS
 SELECT r.id AS run_id, p.id AS persona_id, p.source_id, p.weight, p.profile, p.extra
 FROM runs r JOIN personas p ON p.run = r.key;
 
+CREATE VIEW v_sweeps AS
+SELECT w.id AS sweep_id, w.name, w.kind, r.id AS run_id, m.settings
+FROM sweeps w JOIN swept m ON m.sweep = w.key JOIN runs r ON r.key = m.run;
+
 CREATE VIEW v_edges AS
-SELECT r.id AS run_id, e.speaker AS speaker_id, e.listener AS listener_id, e.weight
-FROM runs r JOIN edges e ON e.run = r.key;
+SELECT r.id AS run_id, s.arm, s.replicate, s.round, e.speaker AS speaker_id, e.listener AS listener_id, e.weight
+FROM runs r JOIN steps s ON s.run = r.key JOIN edges e ON e.graph = s.graph;
 
 CREATE VIEW v_questions AS
 SELECT r.id AS run_id, i.question_id, i.item, i.position, i.type, i.text, i.basis
@@ -172,13 +211,17 @@ WHERE a.probabilities IS NOT NULL;
 
 CREATE VIEW v_utterances AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, u.persona AS persona_id, u.question_id,
-    u.turn, u.id AS utterance_id, u.text, u.stance, u.opening
+    u.turn, u.id AS utterance_id, u.text, u.stance, u.opening, u.kind
 FROM runs r JOIN steps s ON s.run = r.key JOIN utterances u ON u.step = s.key
 WHERE u.text IS NOT NULL;
 
 CREATE VIEW v_heard AS
 SELECT r.id AS run_id, h.utterance AS utterance_id, h.listener AS listener_id, s.arm, s.replicate, s.round, h.turn
 FROM runs r JOIN steps s ON s.run = r.key JOIN heard h ON h.step = s.key;
+
+CREATE VIEW v_votes AS
+SELECT r.id AS run_id, s.arm, s.replicate, s.round, v.persona AS persona_id, v.question_id, v.choice AS vote
+FROM runs r JOIN steps s ON s.run = r.key JOIN votes v ON v.step = s.key;
 
 CREATE VIEW v_states AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, t.persona AS persona_id, t.state

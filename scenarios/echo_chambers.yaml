@@ -1,0 +1,17 @@
+# Do like-minded groups end further from the middle than mixed ones? A rule fits hundreds of people in a second. For
+# talk, remove `rule`, give the mind a `model`, and take fewer people.
+name: echo-chambers
+seed: 1
+population: {dataset: gss_spending, half: second, size: 600}
+questions: [natfare]
+mind:
+  fit: {dataset: gss_spending, half: first}
+deliberation:
+  rounds: 3
+  start: recorded
+  rule: {kind: friedkin_johnsen, susceptibility: 0.5}
+  arms:
+    mixed: {graph: {size: 6, balance: opinion}}
+    echo: {graph: {size: 6, alike: opinion}}
+    monologue:
+evaluate: [peers, groups, assortativity]

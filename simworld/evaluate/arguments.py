@@ -1,0 +1,139 @@
+"""The arguments that were raised, and how many of real people's they cover."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core import encoders
+from simworld.core.errors import InputError
+from simworld.core.intervals import resampled
+from simworld.core.text import require
+from simworld.core.text import tidy as tidy_text
+from simworld.evaluate.base import speeches, tidy
+from simworld.store.reader import StoredRun
+from simworld.survey.matching import counterpart
+from simworld.survey.survey import Survey
+
+_SAME = 0.55  # the cosine similarity from which two texts are taken to make one argument
+_MOST_CLUSTERED = 3000  # clustering costs the square of this. Any more texts join the nearest cluster.
+_DRAWS = 200
+_LEAST_REAL = 20
+
+
+def cluster(vectors: np.ndarray) -> np.ndarray:
+    """A number for each unit vector, by average linkage."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(vectors) < 2:
+        return np.zeros(len(vectors), int)
+    rows = np.unique(np.linspace(0, len(vectors) - 1, _MOST_CLUSTERED).astype(int))
+    found = fcluster(linkage(vectors[rows], "average", "cosine").clip(0), 1 - _SAME, "distance") - 1
+    centres = np.zeros((found.max() + 1, vectors.shape[1]))
+    np.add.at(centres, found, vectors[rows])
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    labels = np.concatenate(
+        [(part @ centres.T).argmax(axis=1) for part in np.array_split(vectors, len(vectors) // 5000 + 1)]
+    )
+    labels[rows] = found
+    return labels
+
+
+def argument_map(run: StoredRun, embedder: str | None = None) -> pd.DataFrame:
+    """A row per speech. `argument` counts from 1, the commonest first, and `example` is its most central wording.
+
+    `first` marks who raised it first in each arm and replicate.
+    """
+    said = speeches(run).sort_values(["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True)
+    if said.empty:
+        raise InputError(f"run {run.id} has no speech, so it has no arguments.")
+    vectors = encoders.embed(said["own"].tolist(), embedder or encoders.default_embedder(run.study["language"]))
+    # Embeddings put the two sides of a point close together, so each side is clustered apart.
+    said["side"] = [_side(run, id, stance) for id, stance in zip(said["question_id"], said["stance"], strict=True)]
+    said["argument"], said["example"] = 0, ""
+    for _, asked in said.groupby("question_id"):
+        members = [
+            rows.to_numpy()
+            for _, part in asked.groupby("side")
+            for _, rows in part.index.to_series().groupby(cluster(vectors[part.index]))
+        ]
+        for number, rows in enumerate(sorted(members, key=lambda rows: (-len(rows), rows[0])), 1):
+            central = rows[(vectors[rows] @ vectors[rows].sum(axis=0)).argmax()]
+            said.loc[rows, ["argument", "example"]] = number, said.at[central, "text"]
+    when = said["round"] * (said["turn"].max() + 1) + said["turn"]
+    said["first"] = when == when.groupby(
+        [said[key] for key in ("question_id", "argument", "arm", "replicate")]
+    ).transform("min")
+    columns = ["question_id", "argument", "side", "example", "arm", "replicate", "round", "turn", "persona_id", "first"]
+    return said.sort_values(["question_id", "argument"], kind="stable", ignore_index=True)[
+        [*columns, "utterance_id", "text"]
+    ]
+
+
+def _side(run: StoredRun, id: str, stance: Any) -> str:
+    question = run.questions[id]
+    if pd.isna(stance) or not question.ordered:
+        return "" if pd.isna(stance) else stance
+    item = question.items()[0]
+    scale, value = np.array(item.options)[item.on_scale], item.values[item.options.index(stance)]
+    return str(scale[0] if value < 0.5 else scale[-1] if value > 0.5 else stance)
+
+
+class ArgumentCoverage:
+    """The share of real people's arguments that an arm's speeches also make, beside as many other real replies.
+
+    `real` is a survey with the same open questions, or real replies by question id. By default it is `compare_with`.
+    """
+
+    def __init__(self, real: Survey | Mapping[str, Sequence[str]] | None = None, embedder: str | None = None) -> None:
+        self.real, self.embedder = real, embedder
+
+    def __call__(self, run: StoredRun) -> pd.DataFrame:
+        model = self.embedder or encoders.default_embedder(run.study["language"])
+        said, rows = speeches(run), []
+        for id, texts in self._replies(run).items():
+            real = encoders.embed(texts, model)
+            for arm, part in said[said["question_id"] == id].groupby("arm", sort=False):
+                scores, size = _coverage(real, encoders.embed(part["own"].tolist(), model))
+                ours, theirs = scores.T
+                basis = (
+                    f"{size} texts on each side, against the arguments in the other half of {len(texts)} real replies"
+                )
+                about = {"metric": "argument_coverage", "question": id, "arm": arm, "n": size, "basis": basis}
+                baseline = {"baseline": theirs.mean(), "baseline_name": "as many real replies"}
+                rows.append(about | resampled(ours.mean(), ours)._asdict() | baseline)
+        return tidy(rows, evaluator="arguments")
+
+    def _replies(self, run: StoredRun) -> dict[str, list[str]]:
+        real = run.comparison if self.real is None else self.real
+        if isinstance(real, Survey):
+            pairs = ((each.id, counterpart(each, real.questions)) for each in run.questions if each.type == "open")
+            real = {id: real.people.recorded[other.id].tolist() for id, other in pairs if other}
+        if not isinstance(real, Mapping) or not real:
+            raise InputError(
+                "argument coverage needs real replies: a survey with the same open question, or {id: texts}."
+            )
+        found = {}
+        for name, texts in real.items():
+            usable = [tidy_text(text) for text in texts if isinstance(text, str) and text.strip()]
+            if isinstance(texts, str) or len(usable) < _LEAST_REAL:
+                raise InputError(f"argument coverage needs a list of at least {_LEAST_REAL} real replies to {name!r}.")
+            found[require(name, run.questions.ids, "question")] = usable
+        return found
+
+
+def _coverage(real: np.ndarray, simulated: np.ndarray) -> tuple[np.ndarray, int]:
+    """For each draw, the coverage by simulated texts and by real ones that had no part in defining the arguments."""
+    rng, scores = np.random.default_rng(0), []
+    half = min(len(real) // 2, 500)
+    size = min(len(simulated), half)
+    for _ in range(_DRAWS):
+        order = rng.permutation(len(real))
+        known = real[order[:half]]
+        labels = cluster(known)
+        samples = simulated[rng.permutation(len(simulated))[:size]], real[order[half : half + size]]
+        # A text makes an argument if it would have joined its cluster.
+        means = np.array([known[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+        scores.append([((means @ sample.T).max(axis=1) >= _SAME).mean() for sample in samples])
+    return np.array(scores), size

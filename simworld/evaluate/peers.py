@@ -1,0 +1,134 @@
+"""What hearing other people adds, and whether where a group ends depends on where it began."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError
+from simworld.core.intervals import clustered_mean, detectable
+from simworld.core.text import require
+from simworld.evaluate.base import ALL, plan_of, tidy
+from simworld.evaluate.moves import each, heard_at_start, last_rounds, moves, scale_items, single_items, towards
+from simworld.evaluate.units import groups, units
+from simworld.store.reader import StoredRun
+from simworld.store.records import Step
+
+
+class PeerEffect:
+    """Each persona's change in an arm less its change in the control, at the end.
+
+    By default every arm that hears others is set against each arm that differs from it only in not hearing them.
+    Any two can be named. `detectable` is the effect that `groups` groups, by default the run's, would find 80% of
+    the time.
+    """
+
+    def __init__(self, arm: str | None = None, control: str | None = None, groups: int | None = None) -> None:
+        if groups is not None and groups < 2:
+            raise InputError(f"an effect needs at least 2 groups, not {groups}.")
+        self.arm, self.control, self.groups = arm, control, groups
+
+    def __call__(self, run: StoredRun) -> pd.DataFrame:
+        last_rounds(run, "the peer effect")
+        if not (pairs := self.pairs(run)):
+            raise InputError(f"run {run.id} has no arm with a control. Add a monologue arm, or name `control`.")
+        rows, notes = [], []
+        for arm, control in pairs:
+            table = self.differences(run, arm, control)
+            rows += [row | {"arm": arm, "control": control} for row in self._rows(table)]
+            if len(table) and np.isnan(clustered_mean(table["changed"], table["weight"], table["unit"]).low):
+                notes.append(f"{arm} has no interval, since it is all one connected group. Add groups or replicates.")
+        return tidy(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
+
+    def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
+        plan, names = plan_of(run), list(last_rounds(run, "the peer effect"))
+        talking = [name for name in names if plan.arm(name).hears == "others"]
+        arms = [require(self.arm, names, "arm")] if self.arm else talking
+        if self.control:
+            control = require(self.control, names, "arm")
+            return [(arm, control) for arm in arms if arm != control]
+        controls = [name for name in names if plan.arm(name).hears in ("self", "small_talk")]
+        return [(arm, name) for arm in arms for name in controls if plan.arm(name).controls(plan.arm(arm))]
+
+    def differences(self, run: StoredRun, arm: str, control: str) -> pd.DataFrame:
+        """A row per persona, replicate and question, with its `unit`. Those who hear nobody are left out."""
+        rounds, unit = last_rounds(run, "the peer effect"), units(run, arm, control)
+        round = min(rounds[arm], rounds[control])
+        # Against anything but a control for hearing others, people who hear nobody can differ too.
+        exposed = _hear_someone(run, arm, round) | (not plan_of(run).arm(control).controls(plan_of(run).arm(arm)))
+        tables = []
+        for item in single_items(run):
+            ours, theirs = moves(run, item, arm, round).align(moves(run, item, control, round), join="inner", axis=0)
+            shift = (ours["end"] - ours["start"]) - (theirs["end"] - theirs["start"])
+            table = ours[["replicate", "persona", "weight"]].assign(
+                question=item.question.id,
+                round=round,
+                unit=each(unit, ours),
+                shift=shift,
+                pull=shift * towards(each(heard_at_start(run, item, arm), ours), ours["before"].to_numpy()),
+                changed=ours["changed"] - theirs["changed"],
+            )
+            tables.append(table[each(exposed, ours)])
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["question"])
+
+    def _rows(self, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        parts = list(table.groupby("question", sort=False))
+        for question, part in [(ALL, table)] * (len(parts) > 1) + parts:
+            for name in ("pull", "changed") if question == ALL else ("pull", "shift", "changed"):
+                if count := int(part[name].notna().sum()):
+                    columns = part[name], part["weight"], part["unit"]
+                    about = {"metric": f"peer_{name}", "question": question, "round": part["round"].iloc[0], "n": count}
+                    about |= {"basis": f"{part['unit'][part[name].notna()].nunique():,} simulated groups"}
+                    yield about | clustered_mean(*columns)._asdict() | {"detectable": detectable(*columns, self.groups)}
+
+
+def _hear_someone(run: StoredRun, arm: str, round: int) -> np.ndarray:
+    found = np.zeros((run.study["replicates"], len(run.people)), bool)
+    for replicate, row in enumerate(found):
+        for network in {run.network(Step(arm, replicate, n)) for n in range(1, round + 1)}:
+            row[network.others.indices if network else []] = True
+    sql = (
+        "SELECT DISTINCT replicate, listener_id FROM v_utterances JOIN v_heard USING (run_id, arm, replicate, round, "
+        "utterance_id) WHERE run_id = :run_id AND arm = :arm AND kind = 'moderator'"
+    )
+    found[tuple(run.query(sql, arm=arm).to_numpy(int).T)] = True
+    return found
+
+
+class StartDependence:
+    """How much of the gap between a group and its flipped self is left at the end: 1 is all, and 0 is none."""
+
+    def __call__(self, run: StoredRun) -> pd.DataFrame:
+        rounds, rows, notes = last_rounds(run, "dependence on the start"), [], []
+        if not (pairs := self.pairs(run)):
+            raise InputError(f"run {run.id} has no flipped start to compare with. Add the arm `flipped`.")
+        for arm, flipped in pairs:
+            round, unit, group = min(rounds[arm], rounds[flipped]), units(run, arm, flipped), groups(run, arm)
+            for item in scale_items(run):
+                ours, theirs = moves(run, item, arm, round).align(moves(run, item, flipped, round), "inner", axis=0)
+                gaps = (ours - theirs)[["start", "end"]].dropna()
+                who = ours.loc[gaps.index]
+                sums = gaps.mul(who["weight"], axis=0).assign(weight=who["weight"])
+                sums = sums.groupby([each(unit, who), who["replicate"].to_numpy(), each(group, who)]).sum()
+                sums = sums[sums["start"].abs() > 1e-6 * sums["weight"]]
+                if sums.empty:
+                    notes.append(f"On {item.question.id}, flipping changed no group's start, so nothing can be told.")
+                    continue
+                # The slope of the last gap on the first, through zero.
+                columns = sums["end"] / sums["start"], sums["start"] ** 2 / sums["weight"], sums.index.codes[0]
+                about = {
+                    "metric": "start_kept",
+                    "arm": arm,
+                    "round": round,
+                    "question": item.question.id,
+                    "n": len(who),
+                }
+                basis = f"{len(set(columns[2])):,} simulated groups, against {flipped}"
+                rows.append(about | clustered_mean(*columns)._asdict() | {"basis": basis})
+        return tidy(rows, notes, evaluator="start", baseline=0.0, baseline_name="the start is forgotten")
+
+    def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
+        plan, names = plan_of(run), list(last_rounds(run, "dependence on the start"))
+        mirrors = {name: plan.arm(name).model_copy(update={"flip": True}) for name in names if not plan.arm(name).flip}
+        return [(arm, name) for arm, mirror in mirrors.items() for name in names if plan.arm(name) == mirror]

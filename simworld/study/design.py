@@ -1,0 +1,196 @@
+"""All that it takes to make a run. Forks, sweeps and audits are designs with something changed."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+
+from simworld.core import plugins
+from simworld.core.documents import set_path
+from simworld.core.errors import InputError, listing
+from simworld.core.network import Network
+from simworld.core.text import fold, require
+from simworld.evaluate.real import reference
+from simworld.minds.base import BaseMind
+from simworld.minds.language.prompts import read_templates
+from simworld.minds.mind import Mind
+from simworld.store.database import Database
+from simworld.store.reader import StoredRun
+from simworld.store.writer import RunWriter
+from simworld.study.arm_minds import Minds
+from simworld.study.runner import Runner
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+from simworld.survey.shares import Shares
+from simworld.survey.survey import Survey
+from simworld.world.agent import PersonaAgent
+from simworld.world.arms import Deliberation, named_arms
+from simworld.world.checks import check_arms
+from simworld.world.graphs import own
+from simworld.world.graphs.shapes import File, Given
+from simworld.world.plan import Plan
+from simworld.world.protocols import Protocol
+from simworld.world.routing import FORM, routes, with_forms
+from simworld.world.rules.fitted import ToFit
+from simworld.world.society import Parts
+
+_OWN = "your "  # begins the name of a protocol object
+_SETTINGS = ("name", "seed", "replicates", "language", "context", "recall", "questions", "mind", "deliberation")
+
+
+@dataclass(frozen=True)
+class Design:
+    plan: Plan
+    people: Population
+    mind: BaseMind
+    comparison: Survey | Shares | None = None
+    parts: Parts = field(default_factory=Parts)
+
+    @classmethod
+    def new(
+        cls,
+        people: Population,
+        mind: BaseMind,
+        questions: Question | Iterable[Question],
+        comparison: Survey | Shares | None = None,
+        agent: type[PersonaAgent] = PersonaAgent,
+        /,
+        **settings: Any,
+    ) -> "Design":
+        """`settings` are the plan's."""
+        asked = [mind.adapt(question) for question in Questions(questions)]
+        if not asked:
+            raise InputError("there are no questions to ask.")
+        settings |= {"questions": asked, "agent": None if agent is PersonaAgent else agent.__qualname__}
+        return cls(Plan(name="", questions=()), people, mind, comparison, Parts(agent)).planned(settings)
+
+    @classmethod
+    def of(
+        cls,
+        run: StoredRun,
+        mind: BaseMind | None = None,
+        agent: type[PersonaAgent] | None = None,
+        protocol: Protocol | Sequence[Protocol] = (),
+    ) -> "Design":
+        """A stored run's design. The store holds all of it but a user's own objects."""
+        plan, people = Plan.model_validate(run.study), run.people
+        if plan.agent and agent is None:
+            raise InputError(f"run {run.id} used the agent class {plan.agent}. Do this from Python, with agent=...")
+        given = list(protocol) if isinstance(protocol, Sequence) else [protocol]
+        if len(given) != len(plan.protocols):
+            raise InputError(
+                f"run {run.id} used {listing(plan.protocols) or 'no protocol of yours'}. Do this from Python, with "
+                "protocol=... for each of your own, in that order."
+            )
+        graphs = {name: Network.from_bytes(run.file(name) or b"") for name in plan.graphs}
+        if plan.forms:
+            people = replace(people, extra=people.extra.drop(columns=FORM))
+        parts = Parts(agent or PersonaAgent, graphs, dict(zip(plan.protocols, given, strict=True)))
+        return cls(plan, people, mind or _stored_mind(run), run.comparison, parts)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Design":
+        """Keys are a study file's, with dots for depth."""
+        settings = copy.deepcopy(self.plan.model_dump())
+        mind: dict[str, Any] = {}
+        for key, value in changes.items():
+            path = setting_path(key, _SETTINGS)
+            if path[0] == "mind":
+                set_path(mind, path, value)
+            else:
+                set_path(settings, path, value)
+        return replace(self, mind=self._changed_mind(mind.get("mind", {}))).planned(settings)
+
+    def planned(self, settings: dict[str, Any]) -> "Design":
+        """With these settings as its plan. A user's objects among them are set aside, and named in their place."""
+        graphs, protocols = dict(self.parts.graphs), dict(self.parts.protocols)
+
+        def named(talk: Mapping[str, Any]) -> dict[str, Any]:
+            talk = dict(talk)
+            graph, protocol, rule = talk.get("graph"), talk.get("protocol"), talk.get("rule")
+            if isinstance(graph, Mapping) and fold(graph.get("kind")) == "file":
+                graph = own.read(**File.checked(**graph).model_dump(exclude={"kind"}))
+            if isinstance(rule, Mapping) and fold(rule.get("kind")) == "fit":
+                talk["rule"] = ToFit.checked(**rule).fitted()
+            if isinstance(graph, nx.Graph) or callable(graph):
+                made = graph if isinstance(graph, nx.Graph) else graph(self.people, int(settings["seed"]))
+                network = own.resolve(made, self.people)
+                graphs[f"graph {network.digest}"], talk["graph"] = network, Given(name=f"graph {network.digest}")
+            if isinstance(protocol, type):
+                raise InputError(f"`protocol` takes an object, so write {protocol.__name__}().")
+            if isinstance(protocol, Protocol):
+                name = next((name for name, each in protocols.items() if each is protocol), None)
+                talk["protocol"] = name = name or f"{_OWN}{type(protocol).__name__} {len(protocols) + 1}"
+                protocols[name] = protocol
+            if isinstance(talk.get("mind"), Mapping):
+                self._changed_mind(talk["mind"])
+                if "templates" in talk["mind"]:
+                    talk["mind"] = {**talk["mind"], "templates": read_templates(talk["mind"]["templates"])}
+            return talk
+
+        if settings.get("deliberation") is not None:
+            talk = named(settings["deliberation"])
+            if talk.get("arms") is not None:
+                talk["arms"] = {name: named(changes) for name, changes in named_arms(talk["arms"]).items()}
+            settings = settings | {"deliberation": talk}
+        plan = Plan.checked(**settings | {"graphs": list(graphs), "protocols": list(protocols)})
+        return replace(self, plan=plan, parts=replace(self.parts, graphs=graphs, protocols=protocols))
+
+    def check(self) -> Population:
+        """All that can be checked without loading a model. Gives the people, dealt into their forms."""
+        plan, questions = self.plan, Questions(self.plan.questions)
+        people = with_forms(plan, self.people)
+        routes(plan, people)
+        if isinstance(self.mind, Mind) and self.mind.fit:
+            real = self.comparison
+            known = [*self.mind.fit.questions.ids, *people.questions.ids]
+            known += real.questions.ids if isinstance(real, Survey) else []
+            known += [line.question for line in real.lines] if isinstance(real, Shares) else []
+            for question in (each for each in questions if each.same_as):
+                require(question.same_as, known, "question", f"{question.id}, `same_as`")
+        check_arms(plan, people, self.parts)
+        if self.comparison is not None:
+            reference(self.comparison, people).check(questions)
+        return people
+
+    def begin(self, db: str | Path) -> Runner:
+        """Store the run, with nothing asked yet."""
+        people, plan = self.check(), self.plan
+        files = {"population": Survey("population", people).to_bytes()}
+        files |= {name: network.to_bytes() for name, network in self.parts.graphs.items()}
+        if self.comparison is not None:
+            files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
+        # A file that is not ours is refused before a model loads, and none is made until the mind is ready.
+        database = Database(db) if Path(db).is_file() and Path(db).stat().st_size else None
+        writer = RunWriter()
+        minds = Minds(self.mind, plan, people, writer)
+        past = (plan.past[-1].run, plan.past[-1].round) if plan.past else None
+        about = plan.model_dump(), people, Questions(plan.questions), minds.account(), files
+        writer.begin(database or Database(db, create=True), *about, past)
+        return Runner(plan, people, minds, self.parts, writer)
+
+    def _changed_mind(self, changes: Any) -> BaseMind:
+        if not isinstance(changes, Mapping) or "fit" in changes or not isinstance(changes.get("model", ""), str):
+            raise InputError("changes to `mind` are its settings by name, such as {temperature: 1} or a model's name.")
+        if changes and not isinstance(self.mind, Mind):
+            raise InputError(f"{type(self.mind).__name__} is a mind of your own, so its settings cannot be changed.")
+        return self.mind.changed(**changes) if changes and isinstance(self.mind, Mind) else self.mind
+
+
+def setting_path(key: str, known: Iterable[str]) -> list[str]:
+    """A key with dots for depth. A deliberation's own keys need no `deliberation.` in front."""
+    first, *rest = (part.strip() for part in key.split("."))
+    first = require(first, [*known, *Deliberation.model_fields], "setting")
+    return ["deliberation"] * (first in Deliberation.model_fields) + [first, *rest]
+
+
+def _stored_mind(run: StoredRun) -> BaseMind:
+    if named := run.study["mind"]:
+        return plugins.build("mind", *next(iter(named.items())))
+    settings, backend = run.mind.get("settings"), run.mind.get("backend")
+    if settings is None or (backend and "model" not in settings):
+        raise InputError(f"run {run.id} used a mind or model object of your own. Do this from Python, with mind=...")
+    pinned = {"revision": backend.get("revision")} if backend else {}
+    return Mind(run.fit, templates=run.mind["templates"], **settings | pinned)

@@ -1,0 +1,100 @@
+"""A run for each combination of some settings. All are stored before any begins, so that they resume as a whole."""
+
+import math
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from simworld.core.documents import Spec
+from simworld.core.errors import InputError
+from simworld.evaluate.base import Evaluator
+from simworld.store.sweeps import StoredSweep, add_sweep
+from simworld.study.design import Design
+from simworld.study.resuming import resume
+from simworld.study.run import Run
+
+MAX_RUNS = 2000
+
+Cell = tuple[Mapping[str, Any], Design]  # what is changed, and the design that results
+
+
+class Sweep(StoredSweep):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r}, {self.name!r}, {len(self.settings)} runs)"
+
+    @property
+    def runs(self) -> list[Run]:
+        return [Run(self.database, id) for id in self.settings]
+
+    def evaluate(self, *evaluators: Evaluator) -> pd.DataFrame:
+        """Every run's scores, each row with its run's id and swept settings."""
+        scores = {run.id: run.evaluate(*evaluators) for run in self.runs}
+        rows = [{"run_id": id, **self.settings[id]} for id, frame in scores.items() for _ in range(len(frame))]
+        together = pd.concat(scores.values(), ignore_index=True)
+        together = pd.concat([pd.DataFrame(rows, columns=None if rows else ["run_id"]), together], axis=1)
+        together.attrs["notes"] = list(dict.fromkeys(note for each in scores.values() for note in each.attrs["notes"]))
+        return together
+
+    def resume(self, **settings: Any) -> Self:
+        """Finish every run. The settings are those of `simworld.resume`."""
+        return self._finish((id, settings) for id in self.settings)
+
+    def finish(self, cells: Sequence[Cell], batch_size: int | None, progress: bool | None) -> Self:
+        """The first time through, when any objects of the user's own are still at hand."""
+        own = [
+            {"mind": design.mind, "agent": design.parts.agent, "protocol": list(design.parts.protocols.values())}
+            for _, design in cells
+        ]
+        ids = list(self.settings)[-len(cells) :]
+        shared = {"batch_size": batch_size, "progress": progress}
+        return self._finish((id, objects | shared) for id, objects in zip(ids, own, strict=True))
+
+    def _finish(self, runs: Iterable[tuple[str, dict[str, Any]]]) -> Self:
+        try:
+            for id, settings in runs:
+                resume(id, self.database.path, **settings)
+        except BaseException as error:
+            command = f"simworld resume {self.id} --db {shlex.quote(str(self.database.path))}"
+            error.__notes__ = [f"What was done is stored. To go on with the whole {self.kind}: {command}"]
+            raise
+        return self
+
+
+def crossed(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if not over:
+        raise InputError('a sweep needs settings to vary, such as {"mind.temperature": [0.2, 0.8]}.')
+    for key, values in over.items():
+        if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
+            raise InputError(f"the sweep needs a list of values for {key!r}.")
+    if (count := math.prod(map(len, over.values()))) > MAX_RUNS:
+        raise InputError(f"this sweep has {count:,} runs and the limit is {MAX_RUNS:,}. Split it.")
+    return [dict(zip(over, values, strict=True)) for values in product(*over.values())]
+
+
+def start_sweep(
+    name: str, cells: Sequence[Cell], db: str | Path, kind: str = "sweep", about: Any = None, beside: Run | None = None
+) -> Sweep:
+    """Store every run, with nothing asked yet. `beside` is a run already made, which comes first."""
+    for _, design in cells:
+        design.check()
+    runs: dict[str, dict[str, str]] = {beside.id: {}} if beside else {}
+    for number, (changes, design) in enumerate(cells, 1):
+        writer = design.changed({"name": f"{name}-{number}"}).begin(db).writer
+        writer.set_status("stopped", f"it is waiting its turn in the {kind} {name}")
+        writer.close()
+        runs[writer.run_id] = {key: _label(value) for key, value in changes.items()}
+    return Sweep(writer.database, add_sweep(writer.database, name, kind, about, runs))
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, Spec):
+        value = value.model_dump(include={"kind", *value.model_dump(exclude_defaults=True)})
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_label(each)}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(str(_label(each)) for each in value)
+    return value if isinstance(value, str | int | float) else value.item() if hasattr(value, "item") else str(value)

@@ -1,0 +1,116 @@
+"""A deliberation's settings, and the arms that each change some of them."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from simworld.core.documents import Keyword, OneOrMore, Share, Spec, one_of
+from simworld.core.errors import InputError, suggest
+from simworld.core.text import fold, lookup, repeated
+from simworld.survey.question import Text
+from simworld.world.graphs.rewiring import Rewiring
+from simworld.world.graphs.shapes import SHAPES, Groups, Shape
+from simworld.world.memory import Budget, Capacity
+from simworld.world.rules import BoundedConfidence, Deffuant, DeGroot, Fitted, FriedkinJohnsen
+from simworld.world.rules.classical import Rule
+from simworld.world.rules.fitted import ToFit
+from simworld.world.treatments import Committed, Message
+
+ARMS = ("debate", "monologue", "silent")
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "debate": {},
+    "monologue": {"hears": "self"},
+    "placebo": {"hears": "small_talk"},
+    "silent": {"hears": "nobody", "messages": (), "briefing": None, "rule": None},
+    "flipped": {"flip": True},
+}
+_RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
+
+Setting = Annotated[
+    str, BeforeValidator(lambda value: ", ".join(map(str, value.values())) if isinstance(value, dict) else value)
+]
+
+
+class Talk(Spec):
+    """What all arms have, unless they change it."""
+
+    rounds: Annotated[int, Field(ge=1, le=10_000)] = 2
+    graph: Annotated[SerializeAsAny[Shape], one_of("kind of graph", *SHAPES)] = Groups()
+    rewire: Rewiring | None = None
+    redraw: bool = False
+    protocol: str = "neighbours"
+    order: Annotated[int, Field(ge=0)] = 0  # another number gives another speaking order
+    rule: Annotated[SerializeAsAny[Rule], one_of("rule", *_RULES)] | None = None
+    agenda: OneOrMore[str] = ()
+    memory: Budget = Capacity()
+    start: Annotated[Literal["predicted", "recorded", "prompted"], Keyword] = "predicted"
+    persistence: Share = 1.0
+    briefing: Text | None = None
+    messages: OneOrMore[Message] = ()
+    committed: OneOrMore[Committed] = ()
+    small_talk: OneOrMore[Text] = ()
+    vote: bool = False
+
+
+class Arm(Talk):
+    hears: Annotated[Literal["others", "self", "small_talk", "nobody"], Keyword] = "others"
+    flip: bool = False
+    wording: dict[str, Text] = {}  # by question id
+    context: Setting | None = None
+    mind: dict[str, Any] = {}  # changes to the mind's settings
+
+    @property
+    def speaks(self) -> bool:
+        return self.hears != "nobody" and self.rule is None
+
+    @property
+    def all_messages(self) -> tuple[Message, ...]:
+        return (Message(text=self.briefing), *self.messages) if self.briefing else self.messages
+
+    def controls(self, other: "Arm") -> bool:
+        """Whether this arm is the other one with nothing taken away but hearing others."""
+        free = {"hears", "graph", "rewire", "redraw", "protocol", "order", "small_talk", "vote"}
+        return self.hears != "others" and self.model_dump(exclude=free) == other.model_dump(exclude=free)
+
+
+def named_arms(arms: Any) -> dict[str, dict[str, Any]]:
+    """Arms may be written as a name, a list, or names with their changes."""
+    listed = arms if isinstance(arms, list | tuple) else [arms]
+    pairs = [pair for each in listed for pair in (each.items() if isinstance(each, dict) else [(each, None)])]
+    if again := repeated(str(name) for name, _ in pairs):
+        raise InputError(f"the arm {again[0]!r} is listed twice. Keep one.")
+    named = {}
+    for name, changes in pairs:
+        if not isinstance(changes, dict | None):
+            raise InputError(f"the arm {name!r} takes `key: value` settings, such as {{memory: 200}}.")
+        if not changes and not lookup(name, _BUILT_IN):
+            raise InputError(f"the arm {name!r} is not built in and changes nothing. {suggest(str(name), _BUILT_IN)}")
+        named[lookup(name, _BUILT_IN) or str(name)] = {fold(key): value for key, value in (changes or {}).items()}
+    return named
+
+
+class Deliberation(Talk):
+    arms: Annotated[dict[str, dict[str, Any]], BeforeValidator(named_arms), Field(min_length=1)] = named_arms(ARMS)
+
+    @model_validator(mode="after")
+    def _plain(self) -> Self:
+        """Each arm's changes are checked, and kept as JSON values."""
+        for name, arm in self.resolved.items():
+            written = arm.model_dump(mode="json")
+            self.arms[name] = {key: written.get(key, value) for key, value in self.arms[name].items()}
+        return self
+
+    @cached_property
+    def resolved(self) -> dict[str, Arm]:
+        shared, arms = {name: getattr(self, name) for name in Talk.model_fields}, {}
+        for name, changes in self.arms.items():
+            own = dict(changes)
+            like = fold(own.pop("like", name if name in _BUILT_IN else "debate"))
+            if like not in _BUILT_IN:
+                raise InputError(f"arm {name!r}: there is no built-in arm {like!r}. {suggest(like, _BUILT_IN)}")
+            try:
+                arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
+            except InputError as error:
+                raise InputError(f"arm {name!r}: {error}") from None
+        return arms

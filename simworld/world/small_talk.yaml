@@ -1,0 +1,28 @@
+# What the placebo arm hears. Model-written, in many lengths, and meant to bear on no public question.
+sentences:
+  - It is nearly noon.
+  - I have mislaid my hat.
+  - My tea has gone cold again.
+  - The pears are ripe this week.
+  - I woke before the alarm today.
+  - Our cat sleeps in the laundry basket.
+  - I finally sorted out the sock drawer.
+  - There was a heron by the pond on Friday.
+  - My sister has taken up the ukulele lately.
+  - I keep meaning to repot the fern in the hall.
+  - We played cards until quite late on Saturday.
+  - The crossword took me most of the morning to do.
+  - I made pancakes, and the first one stuck as usual.
+  - A button came off my coat, and I found it in a shoe.
+  - My nephew has learned to whistle and will not stop now.
+  - The kitchen clock runs four minutes fast, and always has.
+  - I am halfway through a long novel about a lighthouse keeper.
+  - We moved the sofa to the other wall and then moved it back again.
+  - I tried to draw the view from my window, but the trees came out oddly.
+  - There is a tune going round in my head, and I cannot think what it is called.
+  - I found a box of old postcards in the attic and spent an hour reading through them.
+  - My friend baked a lemon cake on Sunday, and it sank in the middle but tasted very good.
+  - Last night the moon was so bright that I could see the washing line from the bedroom window.
+  - I have been knitting the same scarf since March, and it is now a good deal longer than I am tall.
+  - We took the long path round the lake, stopped for sandwiches on a bench, and got back before it was dark.
+  - My uncle told the story about the runaway canoe again at dinner, and it gets a little longer every single time.

@@ -1,0 +1,126 @@
+"""Forks, sweeps and audits."""
+
+import re
+
+import pytest
+from helpers import SCALE, Follower, personas, stored, write
+from server import options_in
+
+import simworld as sw
+
+SHORT = {"earlier": 0}
+
+
+def study(server, **changes):
+    settings = {
+        "population": {"survey": "toy.yaml", "size": 6},
+        "questions": "tax",
+        "mind": {"fit": "toy.yaml", **server.model, "orders": 1},
+        "deliberation": {"rounds": 1, "graph": {"size": 3}, "arms": ["debate", "monologue"], "memory": SHORT},
+        "evaluate": "peers",
+    }
+    return write("study.yaml", settings | changes)
+
+
+def until(run, round):
+    frames = run.answers(), run.utterances(), run.heard()
+    return [each[each["round"] <= round].drop(columns="run_id").fillna("").to_numpy().tolist() for each in frames]
+
+
+def test_a_fork_with_nothing_changed_is_its_parent_and_pays_only_for_its_future(server, toy):
+    def run(rounds):
+        world = sw.World(toy.people.sample(6), sw.Mind(toy, **server.model), graph=sw.graphs.small_world(2))
+        settings = {"rewire": 0.5, "persistence": 0.8, "start": "recorded", "protocol": "turns", "memory": SHORT}
+        return world.deliberate(SCALE, rounds=rounds, arms=["debate", "flipped"], **settings)
+
+    whole, all_calls = run(3), len(server.requests)
+    short = run(2)
+    server.requests.clear()
+    assert stored(short.fork(2, rounds=3)) == stored(whole)
+    paid = len(server.requests)
+    assert paid == all_calls - len(short.query("SELECT 1 FROM v_calls WHERE run_id = :run_id")) > 0
+    fork = whole.fork(2)
+    assert stored(fork) == stored(whole)
+    assert fork.query("SELECT sum(attempts) AS n FROM v_calls WHERE run_id = :run_id")["n"][0] == paid
+
+
+def test_a_fork_changes_only_what_comes_after_and_can_be_forked_again(server, toy, cli):
+    parent = sw.run_study(study(server)).fork(1, rounds=3)
+    changes = ["graph=complete", "messages={text: Think again., rounds: 2}", "mind.model=openai:other"]
+    server.requests.clear()
+    result = cli("fork", parent.id, "--round", 1, *(part for each in changes for part in ("--set", each)))
+    fork = sw.load_run()
+    assert (result.status, f"fork of run {parent.id}" in result.out) == (0, True)
+    assert until(fork, 1) == until(parent, 1)
+    assert {body["model"] for body in server.requests} == {"other"}
+    assert fork.heard(arm="debate").groupby("round").size().tolist() == [18, 42, 36]
+    assert until(fork.fork(2, committed={"answer": "Agree", "share": 1}), 2) == until(fork, 2)
+    assert set(sw.load_run().answers(round=3)["answer"]) == {"Agree"}
+
+
+@pytest.mark.parametrize(
+    ("round", "changes", "message"),
+    [
+        (5, {}, "has not finished a round 5"),
+        (2, {}, "no round comes after"),
+        (1, {"seed": 9}, "'seed' cannot change"),
+        (1, {"briefing": "Late."}, "which is past"),
+        (1, {"arms": ["placebo"]}, "no arm 'placebo'"),
+        (1, {"memry": 50}, "Did you mean 'memory'"),
+    ],
+)
+def test_a_fork_that_makes_no_sense_is_refused(round, changes, message):
+    run = sw.World(personas(3), Follower()).deliberate(SCALE)
+    with pytest.raises(sw.InputError, match=message):
+        run.fork(round, changes, mind=Follower())
+
+
+def test_a_sweep_crosses_its_settings_and_resumes_as_a_whole(server, toy, cli, tmp_path):
+    path = study(server, sweep={"graph.size": [2, 3]}, replicates=2)
+    whole = sw.run_sweep(path, "whole.db", over={"population.size": [6, 12]})
+    assert [(len(run.people), run.graph.out_degree[0]) for run in whole.runs] == [(6, 1), (12, 1), (6, 2), (12, 2)]
+    assert "simworld sweep" in cli("run", path).err
+    limit = len(server.requests) + 100
+    server.fault = lambda body: (401, "no", {}) if len(server.requests) > limit else None
+    stopped = cli("sweep", path, "--over", "population.size=6,12")
+    assert (stopped.status, sw.runs()["status"].tolist()) == (1, ["finished", "stopped", "stopped", "stopped"])
+    assert "3 unfinished" in cli("show", "study").out
+    server.fault = lambda body: None
+    path.unlink()
+    result = cli("resume", re.search(r"simworld resume (\w+)", stopped.err)[1], "--json")
+    assert [stored(run) for run in sw.load_sweep().runs] == [stored(run) for run in whole.runs]
+    assert {(row["graph.size"], row["population.size"]) for row in result.json["scores"]} == {
+        (size, people) for size in "23" for people in ("6", "12")
+    }
+
+
+def test_a_bad_value_anywhere_in_a_sweep_stops_it_before_it_starts(server, toy, cli):
+    result = cli("sweep", study(server), "--over", "graph.size=3,1")
+    assert (result.status, server.requests) == (2, [])
+    assert "'graph.size': '1'" in result.err
+
+
+@pytest.mark.parametrize("fickle", [False, True])
+def test_the_audit_flags_a_mind_that_depends_on_persona_format(server, toy, cli, fickle):
+    def odds(prompt):
+        """Any talk moves it to agree, but a fickle one moves the other way if its profile is a table."""
+        wanted = "Disagree" if fickle and "| age" in prompt else "Agree"
+        heard = len(re.findall(r"Remark \d+", prompt))
+        return {letter: 1 + heard**2 * (label == wanted) for letter, label in options_in(prompt).items()}
+
+    server.odds = odds
+    result = cli("audit", study(server), "--effect", "peer_shift", "--wording", "tax=More tax?", "--json").json
+    assert result["stable"] is not fickle
+    assert [row["variant"] for row in result["variants"] if not row["keeps_sign"]] == ["a table"] * fickle
+    assert len({row["varied"] for row in result["variants"]}) == 8
+    assert list(result["skipped"]) == ["model"]
+    shown = cli("show", result["sweep_id"]).out
+    assert ("under a change of persona format." in shown, "Stable: it keeps" in shown) == (fickle, not fickle)
+    assert "Not varied: model" in shown
+
+
+def test_the_audit_of_ones_own_mind_says_how_little_it_varied():
+    run = sw.World(personas(30), Follower()).deliberate(SCALE, rounds=1)
+    audit = sw.audit(run, mind=Follower())
+    assert (audit.stable, set(audit.table["varied"])) == (True, {"nothing", "seed", "speaking order"})
+    assert "persona format (the mind is your own)" in audit.verdict[-1]
