@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 import simworld as sw
-from simworld.core.draws import seed_for
+from simworld.core.draws import seed_for, uniforms
 from simworld.core.metrics import softmax
 
 
@@ -16,14 +17,12 @@ class Deaf(sw.BaseMind):
     """What it hears only seeds its noise, most of which a group shares."""
 
     def probabilities(self, batch):
-        def noise(*key):
-            return np.random.default_rng(seed_for(*batch.key, *key)).normal(size=len(batch.options))
+        def noise(who, *key):
+            return np.column_stack([ndtri(uniforms(who, *batch.key, *key, option)) for option in batch.options])
 
-        heard = [sorted(remark.id for remark in context.heard) for context in batch.contexts]
-        rows = zip(batch.personas.tolist(), heard, strict=True)
-        return softmax(
-            np.array([noise(persona) + 0.5 * noise(ids) + 0.25 * noise(persona, ids) for persona, ids in rows])
-        )
+        heard = np.array([seed_for(sorted(remark.id for remark in context.heard)) for context in batch.contexts])
+        own = noise(batch.personas, "own")
+        return softmax(own + 0.5 * noise(heard, "shared") + 0.25 * noise(heard ^ batch.personas, "each"))
 
     def text(self, batch):
         return ["Well."] * len(batch)

@@ -22,7 +22,7 @@ before, after = (sw.read_survey(options.folder / f"{name}.yaml") for name in ("b
 asked = [question for question in before.questions if question.block == options.topic]
 others = [question for question in before.questions if question not in asked]
 
-rule = sw.rules.fit(before, after, rooms="room", by="party", questions=others)
+rule = sw.rules.fit(before, after, rooms="room", by="party", informed={"education": "BA or above"}, questions=others)
 arms = {"rule": {"rule": rule}, "shuffled": {"rule": rule, "graph": sw.graphs.rooms("room", shuffle=True)}}
 if options.model:
     arms |= {"debate": {}, "monologue": {}}

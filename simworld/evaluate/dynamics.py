@@ -52,7 +52,7 @@ class GroupChange:
             keys, about = ["question", "unit", "replicate", "group"], {"arm": arm, "round": round}
             rows += [about | row for row in _means(group_changes(table, keys))]
             for condition in self.advantaged:
-                meets = np.all([run.people.meets(*pair) for pair in condition.items()], axis=0)
+                meets = run.people.meets_all(condition)
                 changes = group_changes(table.assign(advantaged=meets[table["persona"]]), keys)
                 who = {"by": ", ".join(condition), "group": ", ".join(map(str, condition.values()))}
                 rows += [about | who | row for row in _means(changes[["domination"]])]

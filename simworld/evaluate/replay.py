@@ -42,8 +42,7 @@ class RealChange:
         rows = []
         for arm, round in last_rounds(run, "a comparison with real change").items():
             table = self.table(run, arm, round)
-            real = table.assign(before=table["real_before"], after=table["real_after"], end=table["real_before"])
-            baselines = scores(real)
+            baselines = scores(as_real(table))
             for metric, estimate in jackknifed(partial(_of_rows, table), table["unit"]).items():
                 about = {"metric": metric, "arm": arm, "round": round, "n": len(table), "baseline": baselines[metric]}
                 about |= {"baseline_name": "no change" if metric in _ERRORS else "the real people"}
@@ -80,6 +79,12 @@ class RealChange:
         return table.astype({"question": "category"})
 
 
+def as_real(table: pd.DataFrame) -> pd.DataFrame:
+    """The real people's answers in place of the drawn ones, and "no change" in place of the expected ones."""
+    before, after = table["real_before"], table["real_after"]
+    return table.assign(before=before, after=after, changed=before != after, end=before)
+
+
 def _of_rows(table: pd.DataFrame, rows: np.ndarray) -> dict[str, float]:
     return scores(table[rows])
 
@@ -104,7 +109,7 @@ def scores(table: pd.DataFrame) -> dict[str, float]:
         found["group_mean_error"] = means(missed, "question", "kind").drop(-1, level=1, errors="ignore").abs().mean()
     within = group_changes(table, ["question", "replicate", "group"]).mean()
     return found | {
-        "share_changed": mean((table["before"] - table["after"]).abs() > 1e-9),
+        "share_changed": mean(table["changed"]),
         "mean_move": means(table["after"] - table["before"], "question").abs().mean(),
         "homogenisation": within["homogenisation"],
         "polarisation": within["polarisation"],

@@ -5,6 +5,7 @@ import platform
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from itertools import repeat
 from typing import Any
@@ -233,6 +234,7 @@ def _arrays(probabilities: np.ndarray) -> list[str | None]:
     return np.array([None if row[0] != row[0] else str(row).replace(" ", "") for row in rows], object)[codes].tolist()
 
 
+@cache
 def _versions() -> Json:
     found: Json = {"python": platform.python_version(), "draws": DRAW_VERSION}
     for package in _PACKAGES:

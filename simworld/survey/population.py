@@ -118,12 +118,13 @@ class Population:
     def where(self, condition: Mapping[str, Any] | None = None, /, **more: Any) -> "Population":
         """Those who meet every condition: `where(party="Democrat", Q20="Yes", age={"min": 30})`."""
         wanted = {**(condition or {}), **more}
-        keep = np.ones(len(self), bool)
-        for name, values in wanted.items():
-            keep &= self.meets(name, values)
+        keep = self.meets_all(wanted)
         if not self.weights[keep].any():
             raise InputError(f"nobody meets the filter {wanted}. Loosen it.")
         return replace(self.take(np.flatnonzero(keep)), chosen_by=(*self.chosen_by, *wanted))
+
+    def meets_all(self, condition: Mapping[str, Any]) -> np.ndarray:
+        return np.all([np.ones(len(self), bool), *(self.meets(*pair) for pair in condition.items())], axis=0)
 
     def meets(self, name: str, wanted: Any) -> np.ndarray:
         """Who has a wanted value in a field, or gave a wanted recorded answer to a question."""

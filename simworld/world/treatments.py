@@ -28,9 +28,7 @@ class Chosen(Spec):
 
     def personas(self, people: Population, *key: object, free: np.ndarray | None = None) -> np.ndarray:
         """A `share` is drawn from those who are still `free`, so that two minorities do not overlap."""
-        chosen = np.ones(len(people), bool)
-        for name, wanted in (self.where or {}).items():
-            chosen &= people.meets(name, wanted)
+        chosen = people.meets_all(self.where or {})
         if self.ids:
             known, wanted_ids = [fold(id) for id in people.source_ids], {fold(id) for id in self.ids}
             if strays := wanted_ids - set(known):

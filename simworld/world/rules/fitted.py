@@ -1,7 +1,7 @@
 """A rule for opinion change, fitted to what real people answered before and after they deliberated."""
 
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -10,6 +10,7 @@ from scipy import optimize
 from simworld.core.errors import InputError
 from simworld.core.metrics import normalise, softmax
 from simworld.core.network import Network
+from simworld.survey.conditions import Condition
 from simworld.survey.loading import read_survey
 from simworld.survey.matching import answers_by_id
 from simworld.survey.population import Population
@@ -28,6 +29,7 @@ TERMS = (
     "room",
     "kind",
     "everyone",
+    "informed",
     "favour",
     "extremity",
     "middle",
@@ -36,6 +38,7 @@ TERMS = (
 )
 _PRIOR = 5  # a kind's shares lean towards everyone's, as if it had this many more people
 _PENALTY = 0.5
+_LEAD_SCALE = 5  # such gaps are small, and would otherwise be penalised away
 
 
 class Fitted(Rule):
@@ -47,6 +50,7 @@ class Fitted(Rule):
     kind: str = "fitted"
     version: int = FORMAT_VERSION
     by: str | None = None  # a field, such as party, whose own mean and shares pull its members
+    informed: Condition | None = None  # people, such as graduates, whose first answers foretell where all will move
     weights: dict[str, float]
 
     @model_validator(mode="after")
@@ -58,11 +62,12 @@ class Fitted(Rule):
     def check(self, people: Population) -> None:
         if self.by:
             people.column(self.by)
+        people.meets_all(self.informed or {})
 
     def update(self, opinions: Opinions) -> np.ndarray:
         item, start = opinions.item, opinions.start
         probabilities = np.zeros((len(start), len(item.options)))
-        terms = zip(TERMS, _terms(item, start, opinions.people, opinions.network, self.by), strict=True)
+        terms = zip(TERMS, _terms(item, start, opinions.people, opinions.network, self.by, self.informed), strict=True)
         probabilities[:, item.on_scale] = softmax(np.asarray(sum(self.weights[name] * term for name, term in terms)))
         return probabilities
 
@@ -75,9 +80,11 @@ class ToFit(Rule):
     after: str
     rooms: str
     by: str | None = None
+    informed: Condition | None = None
 
     def fitted(self) -> Fitted:
-        return fit(read_survey(self.before), read_survey(self.after), rooms=self.rooms, by=self.by)
+        surveys = read_survey(self.before), read_survey(self.after)
+        return fit(*surveys, rooms=self.rooms, by=self.by, informed=self.informed)
 
 
 def fit(
@@ -86,6 +93,7 @@ def fit(
     *,
     rooms: str,
     by: str | None = None,
+    informed: Mapping[str, Any] | None = None,
     questions: Iterable[Question] | None = None,
     shuffle: bool = False,
 ) -> Fitted:
@@ -103,7 +111,7 @@ def fit(
             start, end = np.append(item.values, np.nan)[[first, second]]
             rows = np.flatnonzero(~np.isnan(start + end))
             if rows.size:
-                terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by)), axis=-1)[rows]
+                terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)[rows]
                 cases.append((terms, np.searchsorted(item.values[item.on_scale], end[rows]), people.weights[rows]))
     if not cases:
         raise InputError(
@@ -121,10 +129,10 @@ def fit(
         return total, slope
 
     found = optimize.minimize(loss, np.zeros(len(TERMS)), jac=True, method="L-BFGS-B")
-    return Fitted(by=by, weights=dict(zip(TERMS, found.x.round(6).tolist(), strict=True)))
+    return Fitted.checked(by=by, informed=informed, weights=dict(zip(TERMS, found.x.round(6).tolist(), strict=True)))
 
 
-def _terms(item: Item, start: np.ndarray, people: Population, network: Network, by: str | None) -> list[np.ndarray]:
+def _terms(item: Item, start: np.ndarray, people: Population, network: Network, by: str | None, informed: Mapping[str, Any] | None) -> list[np.ndarray]:
     """In the order of TERMS, each as people by options, or as a row for all. Places run from -0.5 to 0.5 here."""
     place, own = item.values[item.on_scale] - 0.5, start[:, None] - 0.5
     holds = np.isclose(own, place)
@@ -134,6 +142,8 @@ def _terms(item: Item, start: np.ndarray, people: Population, network: Network, 
     common = normalise(counts.sum(axis=0) + 0.5)
     in_kind = normalise(counts + _PRIOR * common)[kind]
     everyone = common @ place
+    known = people.weights * (people.meets_all(informed or {}) & ~np.isnan(start))
+    lead = known @ np.nan_to_num(start) / known.sum() - 0.5 - everyone if informed and known.any() else 0.0
     # Someone who hears nobody is taken to be in an average room, so the peer effect is their own room's pull.
     room = np.nan_to_num(network.heard_mean(start) - 0.5 - everyone)
     return [
@@ -145,6 +155,7 @@ def _terms(item: Item, start: np.ndarray, people: Population, network: Network, 
         room[:, None] * place,
         (in_kind @ place - everyone)[:, None] * place,
         everyone * place,
+        lead * place * _LEAD_SCALE,
         place,
         place**2,
         np.isclose(place, 0),
