@@ -39,7 +39,9 @@ for name, (mind, start) in variants.items():
 for name, run in runs.items():
     scores = run.evaluate(sw.RealChange(by="party"), sw.PeerEffect()).query("question == 'all'")
     print(f"\n{name}")
-    print(scores[["arm", "metric", "value", "low", "high", "baseline", "baseline_name"]].round(3).to_string(index=False))
+    print(
+        scores[["arm", "metric", "value", "low", "high", "baseline", "baseline_name"]].round(3).to_string(index=False)
+    )
     start = run.evaluate(sw.DistributionMatch(replace(before, people=delegates)))
     print(start.query("metric == 'tv' and question == 'all' and round == 0")[["metric", "value", "baseline"]].round(3))
 print(runs["grounded"].evaluate(sw.ChangeFit())[["metric", "value", "low", "high"]].round(3))

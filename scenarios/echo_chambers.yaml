@@ -10,8 +10,9 @@ deliberation:
   rounds: 3
   start: recorded
   rule: {kind: friedkin_johnsen, susceptibility: 0.5}
+  graph: {kind: groups, size: 6}
   arms:
-    mixed: {graph: {size: 6, balance: opinion}}
-    echo: {graph: {size: 6, alike: opinion}}
+    mixed: {graph: {balance: opinion}}
+    echo: {graph: {alike: opinion}}
     monologue:
 evaluate: [peers, groups, assortativity]

@@ -101,7 +101,10 @@ POINTS = [
 def test_the_argument_map_and_its_coverage_of_real_replies():
     class Arguing(Fixed):
         def text(self, batch):
-            return [POINTS[int(len(c.heard) > 0 and p > 2)][p % 2] for p, c in zip(batch.personas, batch.contexts, strict=True)]
+            return [
+                POINTS[int(len(c.heard) > 0 and p > 2)][p % 2]
+                for p, c in zip(batch.personas, batch.contexts, strict=True)
+            ]
 
     run = sw.World(personas(6), Arguing(tax=[0, 0, 1])).deliberate(SCALE, arms=["debate"])
     found = run.arguments()
@@ -111,3 +114,31 @@ def test_the_argument_map_and_its_coverage_of_real_replies():
     ]
     row = one(run.evaluate(sw.ArgumentCoverage({"tax": pd.Series(np.ravel(POINTS * 10))})))
     assert (row.value, row.baseline, row.n) == (pytest.approx(2 / 3, abs=0.01), pytest.approx(1, abs=0.02), 12)
+
+
+def test_replicates_of_the_same_people_do_not_shrink_the_interval_away():
+    class Fidgety(Fixed):
+        """Each person has a way of moving of their own, whoever is heard."""
+
+        def probabilities(self, batch):
+            heard = np.array([len(context.heard) for context in batch.contexts])
+            return softmax(np.sin((batch.personas * heard)[:, None] * [1, 2, 3]))
+
+    world = sw.World(personas(18), Fidgety())
+    run = world.deliberate(SCALE, **PAIRED, replicates=10)
+    row, own = (
+        one(run.evaluate(sw.PeerEffect()), metric="peer_shift"),
+        sw.PeerEffect().differences(run, *PAIRED["arms"]),
+    )
+    assert row.high - row.value > 2 * own.groupby("persona")["shift"].mean().sem()
+    copies = world.deliberate(SCALE, **PAIRED, replicates=3, graph="complete").evaluate(sw.PeerEffect())
+    assert np.isnan(one(copies, metric="peer_shift").low)
+
+
+def test_an_arm_with_no_control_is_named():
+    run = sw.World(personas(12), Follower()).deliberate(
+        SCALE, arms=["debate", "monologue", {"told": {"briefing": "Hi"}}]
+    )
+    notes = " ".join(run.evaluate(sw.PeerEffect()).attrs["notes"])
+    assert "'told' has no peer effect" in notes
+    assert "no placebo" in notes

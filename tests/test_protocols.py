@@ -202,9 +202,9 @@ def test_a_stopped_run_with_every_treatment_resumes_to_the_same_result(server):
 
     with pytest.raises(sw.RunStopped):
         run("cut.db", 33)
-    with pytest.raises(sw.InputError, match="protocol="):
+    with pytest.raises(sw.InputError, match="protocols="):
         sw.resume(db="cut.db")
-    assert stored(sw.resume(db="cut.db", protocol=Shouting(), calls=999)) == stored(run("whole.db", 999))
+    assert stored(sw.resume(db="cut.db", protocols=[Shouting()], calls=999)) == stored(run("whole.db", 999))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 
+import networkx as nx
 import pytest
 from helpers import SCALE, Follower, personas, stored, write
 from server import options_in
@@ -124,3 +125,38 @@ def test_the_audit_of_ones_own_mind_says_how_little_it_varied():
     audit = sw.audit(run, mind=Follower())
     assert (audit.stable, set(audit.table["varied"])) == (True, {"nothing", "seed", "speaking order"})
     assert "persona format (the mind is your own)" in audit.verdict[-1]
+
+
+def test_a_fork_replays_its_past_under_the_old_protocol_and_measures_its_new_groups():
+    class Twice(sw.Protocol):
+        def round(self, floor):
+            floor.speak(floor.personas)
+            floor.speak(floor.personas)
+
+    run = sw.World(personas(12), Follower(), graph=nx.empty_graph(12)).deliberate(SCALE, protocol=Twice(), memory=SHORT)
+    fork = run.fork(1, mind=Follower(), protocols=[Twice()], protocol="turns", graph=sw.graphs.groups(4))
+    assert until(fork, 1) == until(run, 1)
+    scores = fork.evaluate(sw.PeerEffect(), sw.GroupChange()).query("arm == 'debate'").set_index("metric")
+    assert (scores.value["peer_pull"] > 0, scores.n["homogenisation"]) == (True, 3)
+    with pytest.raises(sw.InputError, match="is a fork"):
+        sw.audit(fork, mind=Follower())
+
+
+def test_a_sweep_reaches_into_shorthand_and_into_arms_that_keep_the_rest(toy):
+    talk = {"rule": "bounded_confidence", "graph": {"size": 6}, "arms": [{"echo": {"graph": {"alike": "party"}}}]}
+    settings = {"population": {"survey": "toy.yaml", "size": 12}, "questions": "tax", "mind": {"fit": "toy.yaml"}}
+    path = write("study.yaml", settings | {"deliberation": talk | {"committed": {"answer": "Agree", "share": 0.1}}})
+    over = {"graph.size": [2, 4], "rule.confidence": [0.1], "committed.share": [0.5]}
+    world = sw.World(toy.people.sample(12), sw.Mind(toy))
+    for sweep in (
+        sw.run_sweep(path, over=over),
+        world.sweep(SCALE, over, **talk, committed={"answer": "Agree", "share": 0}),
+    ):
+        assert [(run.graph.out_degree[0], len(run.answers(origin="given", round=0))) for run in sweep.runs] == [
+            (1, 6),
+            (3, 6),
+        ]
+    kinds = world.sweep(SCALE, {"graph.ties": [2], "graph.kind": ["small_world"]}, rule="degroot")
+    assert kinds.runs[0].graph.number_of_edges() == 24
+    with pytest.raises(sw.InputError, match=r"Change arms\.echo\.graph\.alike"):
+        sw.run_sweep(path, over={"graph.alike": ["age"]})

@@ -1,8 +1,7 @@
 """YAML files checked against pydantic models, with errors that name the line."""
 
-import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -12,7 +11,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.files import check_file, read_text
-from simworld.core.text import lookup
 
 MAX_MB = 5
 MAX_DEPTH = 20
@@ -174,24 +172,6 @@ class Document:
             else:
                 own[key.value] = value
         return merged | own
-
-
-def set_path(settings: dict[str, Any], path: Sequence[str], value: Any) -> None:
-    """Set a value deep in nested settings. Keys match in any letter case, and a list takes positions from 0."""
-    place: Any = settings
-    for depth, name in enumerate(path):
-        key: Any
-        if isinstance(place, dict):
-            key = lookup(name, place) or name
-        elif isinstance(place, list) and name.isdecimal() and int(name) < len(place):
-            key = int(name)
-        else:
-            raise InputError(f"there is no {'.'.join(path[: depth + 1])} to set. Set all of {'.'.join(path[:depth])}.")
-        if depth == len(path) - 1:
-            place[key] = value
-        else:
-            inner = place.get(key) if isinstance(place, dict) else place[key]
-            place[key] = place = {} if inner is None else list(inner) if isinstance(inner, tuple) else copy.copy(inner)
 
 
 def _keyword(typed: str) -> str:

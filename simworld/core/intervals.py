@@ -9,7 +9,7 @@ from scipy import special
 
 from simworld.core.metrics import effective_size
 
-_LEAST = 1.5  # one large cluster and a few stragglers are worth less than this, and give no interval
+LEAST_UNITS = 1.5  # one large cluster and a few stragglers are worth less than this, and give no interval
 
 
 class Estimate(NamedTuple):
@@ -18,17 +18,26 @@ class Estimate(NamedTuple):
     high: float
 
 
-def clustered_mean(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> Estimate:
+def clustered_mean(
+    values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, people: ArrayLike | None = None
+) -> Estimate:
     """A weighted mean with a t interval that treats each cluster as one observation. NaN values are left out.
 
-    People who talked to each other are not independent, so one cluster gives no interval.
+    People who talked to each other are not independent, so one cluster gives no interval. Pass `people` where
+    the same ones are in several clusters: the error is then clustered both ways.
     """
-    return _estimate(*_clustered(values, weights, clusters))
+    return _estimate(*_both_ways(values, weights, clusters, people))
 
 
-def detectable(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, planned: int | None = None) -> float:
+def detectable(
+    values: ArrayLike,
+    weights: ArrayLike,
+    clusters: ArrayLike,
+    people: ArrayLike | None = None,
+    planned: int | None = None,
+) -> float:
     """The true mean that `planned` clusters like these would tell from zero 80% of the time, at the 5% level."""
-    _, error, count = _clustered(values, weights, clusters)
+    _, error, count = _both_ways(values, weights, clusters, people)
     if np.isnan(error):
         return np.nan
     size = planned or count
@@ -41,13 +50,24 @@ def jackknifed(
     """Statistics of a mask of rows, with intervals from leaving out each cluster, in at most `most` folds."""
     folds = np.unique(np.asarray(clusters), return_inverse=True)[1] % most
     whole, count = statistics(folds >= 0), effective_size(np.bincount(folds))
-    parts = [statistics(folds != fold) for fold in range(folds.max() + 1)] if count >= _LEAST else []
+    parts = [statistics(folds != fold) for fold in range(folds.max() + 1)] if count >= LEAST_UNITS else []
     return {
         name: _estimate(
             value, np.std([part[name] for part in parts]) * np.sqrt(len(parts) - 1) if parts else np.nan, count
         )
         for name, value in whole.items()
     }
+
+
+def _both_ways(
+    values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, people: ArrayLike | None
+) -> tuple[float, float, float]:
+    mean, error, count = _clustered(values, weights, clusters)
+    if people is None or np.isnan(error):
+        return mean, error, count
+    cells = np.asarray(clusters) * (np.max(people) + 1) + np.asarray(people)
+    (_, by_person, persons), (_, by_cell, _) = (_clustered(values, weights, each) for each in (people, cells))
+    return mean, float(np.sqrt(error**2 + np.maximum(by_person**2 - by_cell**2, 0))), min(count, persons)
 
 
 def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tuple[float, float, float]:
@@ -63,7 +83,7 @@ def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tu
     mean, cluster = float(np.average(x, weights=w)), np.unique(np.asarray(clusters)[keep], return_inverse=True)[1]
     shares, residuals = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * (x - mean)) / w.sum()
     count = effective_size(shares)
-    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= _LEAST else np.nan, count
+    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= LEAST_UNITS else np.nan, count
 
 
 def _estimate(value: float, error: float, count: float) -> Estimate:
@@ -71,9 +91,11 @@ def _estimate(value: float, error: float, count: float) -> Estimate:
     return Estimate(float(value), float(value - half), float(value + half))
 
 
-def clustered_share(hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray) -> Estimate:
+def clustered_share(
+    hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray, people: np.ndarray | None = None
+) -> Estimate:
     """A weighted share. Its interval is never narrower than Wilson's, which stays open when nobody is a hit."""
-    share, low, high = clustered_mean(hits, weights, clusters)
+    share, low, high = clustered_mean(hits, weights, clusters, people)
     if np.isnan(low):
         return Estimate(share, low, high)
     least, most = wilson(np.array(share), np.array(effective_size(weights[~np.isnan(hits)])))

@@ -11,7 +11,7 @@ from simworld.core import encoders
 from simworld.core.intervals import clustered_mean, clustered_share
 from simworld.evaluate.base import plan_of, speeches, tidy
 from simworld.evaluate.moves import each, last_rounds, moves, single_items
-from simworld.evaluate.units import groups, units
+from simworld.evaluate.units import groups, regrouped, units
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item
 from simworld.world.plan import Plan
@@ -92,7 +92,7 @@ def _talk(run: StoredRun, said: pd.DataFrame, vectors: np.ndarray) -> Iterator[d
 def _estimate(metric: str, values: np.ndarray, who: pd.DataFrame, unit: np.ndarray, grouped: bool) -> dict[str, Any]:
     clusters = each(unit, who)
     mean = clustered_share if metric == "changed" else clustered_mean
-    estimate = mean(values, who["weight"].to_numpy(), clusters)
+    estimate = mean(values, who["weight"].to_numpy(), clusters, regrouped(unit, who))
     basis = f"{len(np.unique(clusters)):,} simulated {'groups' if grouped else 'people'}"
     return {"metric": metric, **estimate._asdict(), "n": int((~np.isnan(values)).sum()), "basis": basis}
 

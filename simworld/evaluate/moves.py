@@ -65,14 +65,16 @@ def mean_place(item: Item, probabilities: np.ndarray) -> np.ndarray:
     return normalise(probabilities[:, on]) @ item.values[on] if on.any() else np.full(len(probabilities), np.nan)
 
 
-def heard_at_start(run: StoredRun, item: Item, arm: str) -> np.ndarray:
-    """Replicates by personas: the mean first answer of each one's neighbours, the committed among them."""
+def heard_at_start(run: StoredRun, item: Item, arm: str, round: int) -> np.ndarray:
+    """Replicates by personas: the mean first answer of each one's neighbours up to a round, committed or not."""
     found = np.full((run.study["replicates"], len(run.people)), np.nan)
     for replicate, row in enumerate(found):
-        if network := run.network(Step(arm, replicate, 1)):
-            answers = run.columns(item, Step(arm, replicate, 0))
-            row[answers.personas] = answers.values
-            row[:] = network.heard_mean(row)
+        answers = run.columns(item, Step(arm, replicate, 0))
+        row[answers.personas] = answers.values
+        steps = (Step(arm, replicate, n) for n in range(1, round + 1))
+        means = np.array([network.heard_mean(row) for step in steps if (network := run.network(step))])
+        with np.errstate(invalid="ignore"):
+            row[:] = np.nansum(means, axis=0) / (~np.isnan(means)).sum(axis=0)
     return found
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.intervals import clustered_mean, detectable
 from simworld.core.text import require
 from simworld.evaluate.base import ALL, plan_of, tidy
 from simworld.evaluate.moves import each, heard_at_start, last_rounds, moves, scale_items, single_items, towards
-from simworld.evaluate.units import groups, units
+from simworld.evaluate.units import groups, regrouped, units
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 
@@ -33,12 +33,29 @@ class PeerEffect:
         last_rounds(run, "the peer effect")
         if not (pairs := self.pairs(run)):
             raise InputError(f"run {run.id} has no arm with a control. Add a monologue arm, or name `control`.")
-        rows, notes = [], []
+        plan, rows, notes = plan_of(run), [], []
         for arm, control in pairs:
-            table = self.differences(run, arm, control)
-            rows += [row | {"arm": arm, "control": control} for row in self._rows(table)]
-            if len(table) and np.isnan(clustered_mean(table["changed"], table["weight"], table["unit"]).low):
-                notes.append(f"{arm} has no interval, since it is all one connected group. Add groups or replicates.")
+            table, unit = self.differences(run, arm, control), units(run, arm, control)
+            found = [row | {"arm": arm, "control": control} for row in self._rows(table, unit)]
+            if found and all(np.isnan(row["low"]) for row in found):
+                advice = "its replicates are all the same. Add groups" if len(unit) > 1 else "Add groups or replicates"
+                notes.append(
+                    f"{arm} has no interval. It is all one connected group{', and' if len(unit) > 1 else '.'} {advice}."
+                )
+            rows += found
+        if not self.control:
+            talking = [name for name in plan.arms if plan.arm(name).hears == "others" and not plan.arm(name).flip]
+            if not self.arm and (alone := [name for name in talking if name not in dict(pairs)]):
+                notes.append(
+                    f"{listing(alone)} has no peer effect here. Add an arm with its changes and `like: monologue`."
+                )
+            if any(plan.arm(arm).speaks for arm, _ in pairs) and all(
+                plan.arm(each).hears == "self" for _, each in pairs
+            ):
+                notes.append(
+                    "With no placebo arm, a pull towards neighbours may only be a drift to the middle, which any text "
+                    "in the prompt might cause."
+                )
         return tidy(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
 
     def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
@@ -52,7 +69,7 @@ class PeerEffect:
         return [(arm, name) for arm in arms for name in controls if plan.arm(name).controls(plan.arm(arm))]
 
     def differences(self, run: StoredRun, arm: str, control: str) -> pd.DataFrame:
-        """A row per persona, replicate and question, with its `unit`. Those who hear nobody are left out."""
+        """A row per persona, replicate and question, with its `unit`. Those with no ties are left out."""
         rounds, unit = last_rounds(run, "the peer effect"), units(run, arm, control)
         round = min(rounds[arm], rounds[control])
         # Against anything but a control for hearing others, people who hear nobody can differ too.
@@ -60,27 +77,34 @@ class PeerEffect:
         tables = []
         for item in single_items(run):
             ours, theirs = moves(run, item, arm, round).align(moves(run, item, control, round), join="inner", axis=0)
-            shift = (ours["end"] - ours["start"]) - (theirs["end"] - theirs["start"])
+            shift = ((ours["end"] - ours["start"]) - (theirs["end"] - theirs["start"])).round(12)
             table = ours[["replicate", "persona", "weight"]].assign(
                 question=item.question.id,
                 round=round,
                 unit=each(unit, ours),
                 shift=shift,
-                pull=shift * towards(each(heard_at_start(run, item, arm), ours), ours["before"].to_numpy()),
+                pull=shift * towards(each(heard_at_start(run, item, arm, round), ours), ours["before"].to_numpy()),
                 changed=ours["changed"] - theirs["changed"],
             )
             tables.append(table[each(exposed, ours)])
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["question"])
 
-    def _rows(self, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    def _rows(self, table: pd.DataFrame, unit: np.ndarray) -> Iterator[dict[str, Any]]:
         parts = list(table.groupby("question", sort=False))
-        for question, part in [(ALL, table)] * (len(parts) > 1) + parts:
+        for question, whole in [(ALL, table)] * (len(parts) > 1) + parts:
             for name in ("pull", "changed") if question == ALL else ("pull", "shift", "changed"):
-                if count := int(part[name].notna().sum()):
-                    columns = part[name], part["weight"], part["unit"]
-                    about = {"metric": f"peer_{name}", "question": question, "round": part["round"].iloc[0], "n": count}
-                    about |= {"basis": f"{part['unit'][part[name].notna()].nunique():,} simulated groups"}
-                    yield about | clustered_mean(*columns)._asdict() | {"detectable": detectable(*columns, self.groups)}
+                if (part := whole.dropna(subset=name)).empty:
+                    continue
+                people, clusters, what = regrouped(unit, part), part["unit"], "simulated groups"
+                if people is None and len(unit) > 1:
+                    what = "replicates with the same people"
+                    if (part.groupby(["question", "persona"])[name].nunique() == 1).all():
+                        clusters = 0 * clusters  # copies of one run say nothing about its error
+                columns = part[name], part["weight"], clusters, people
+                about = {"metric": f"peer_{name}", "question": question, "round": part["round"].iloc[0], "n": len(part)}
+                count = part["replicate" if "replicates" in what else "unit"].nunique()
+                about |= {"basis": f"{count:,} {what}"}
+                yield about | clustered_mean(*columns)._asdict() | {"detectable": detectable(*columns, self.groups)}
 
 
 def _hear_someone(run: StoredRun, arm: str, round: int) -> np.ndarray:

@@ -93,7 +93,7 @@ def audit(
     wording: Mapping[str, str] | None = None,
     mind: BaseMind | None = None,
     agent: type[PersonaAgent] | None = None,
-    protocol: Protocol | Sequence[Protocol] = (),
+    protocols: Sequence[Protocol] = (),
     progress: bool | None = None,
 ) -> Audit:
     """`where` picks the effect's row, as in {"question": "tax", "arm": "debate"}. The default is the first.
@@ -102,7 +102,9 @@ def audit(
     """
     if run.status != "finished":
         raise InputError(f"run {run.id} is not finished. Resume it first.")
-    design = Design.of(run, mind, agent, protocol)
+    if past := run.study["past"]:
+        raise InputError(f"run {run.id} is a fork, whose past no variant would change. Audit run {past[0]['run']}.")
+    design = Design.of(run, mind, agent, protocols)
     effect, wanted = check_request(effect, vary)
     chosen = _chosen(run, effect, where or {})
     cells, skipped = [], {}

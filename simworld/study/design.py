@@ -1,6 +1,5 @@
 """All that it takes to make a run. Forks, sweeps and audits are designs with something changed."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 import networkx as nx
 
 from simworld.core import plugins
-from simworld.core.documents import set_path
 from simworld.core.errors import InputError, listing
 from simworld.core.network import Network
 from simworld.core.text import fold, require
@@ -21,13 +19,14 @@ from simworld.store.database import Database
 from simworld.store.reader import StoredRun
 from simworld.store.writer import RunWriter
 from simworld.study.arm_minds import Minds
+from simworld.study.changes import check_effective, with_changes
 from simworld.study.runner import Runner
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 from simworld.world.agent import PersonaAgent
-from simworld.world.arms import Deliberation, named_arms
+from simworld.world.arms import named_arms
 from simworld.world.checks import check_arms
 from simworld.world.graphs import own
 from simworld.world.graphs.shapes import File, Given
@@ -73,35 +72,30 @@ class Design:
         run: StoredRun,
         mind: BaseMind | None = None,
         agent: type[PersonaAgent] | None = None,
-        protocol: Protocol | Sequence[Protocol] = (),
+        protocols: Sequence[Protocol] = (),
     ) -> "Design":
         """A stored run's design. The store holds all of it but a user's own objects."""
         plan, people = Plan.model_validate(run.study), run.people
         if plan.agent and agent is None:
             raise InputError(f"run {run.id} used the agent class {plan.agent}. Do this from Python, with agent=...")
-        given = list(protocol) if isinstance(protocol, Sequence) else [protocol]
-        if len(given) != len(plan.protocols):
+        if not plan.agent and agent not in (None, PersonaAgent):
+            raise InputError(f"run {run.id} used no agent class of your own, so its past cannot be replayed with one.")
+        if len(protocols) != len(plan.protocols):
             raise InputError(
                 f"run {run.id} used {listing(plan.protocols) or 'no protocol of yours'}. Do this from Python, with "
-                "protocol=... for each of your own, in that order."
+                "protocols=[...] for those of your own, in that order."
             )
         graphs = {name: Network.from_bytes(run.file(name) or b"") for name in plan.graphs}
         if plan.forms:
             people = replace(people, extra=people.extra.drop(columns=FORM))
-        parts = Parts(agent or PersonaAgent, graphs, dict(zip(plan.protocols, given, strict=True)))
+        parts = Parts(agent or PersonaAgent, graphs, dict(zip(plan.protocols, protocols, strict=True)))
         return cls(plan, people, mind or _stored_mind(run), run.comparison, parts)
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":
         """Keys are a study file's, with dots for depth."""
-        settings = copy.deepcopy(self.plan.model_dump())
-        mind: dict[str, Any] = {}
-        for key, value in changes.items():
-            path = setting_path(key, _SETTINGS)
-            if path[0] == "mind":
-                set_path(mind, path, value)
-            else:
-                set_path(settings, path, value)
-        return replace(self, mind=self._changed_mind(mind.get("mind", {}))).planned(settings)
+        settings = with_changes(self.plan.model_dump() | {"mind": {}}, changes, _SETTINGS)
+        check_effective(self.plan.deliberation, changes)
+        return replace(self, mind=self._changed_mind(settings["mind"])).planned(settings | {"mind": self.plan.mind})
 
     def planned(self, settings: dict[str, Any]) -> "Design":
         """With these settings as its plan. A user's objects among them are set aside, and named in their place."""
@@ -177,13 +171,6 @@ class Design:
         if changes and not isinstance(self.mind, Mind):
             raise InputError(f"{type(self.mind).__name__} is a mind of your own, so its settings cannot be changed.")
         return self.mind.changed(**changes) if changes and isinstance(self.mind, Mind) else self.mind
-
-
-def setting_path(key: str, known: Iterable[str]) -> list[str]:
-    """A key with dots for depth. A deliberation's own keys need no `deliberation.` in front."""
-    first, *rest = (part.strip() for part in key.split("."))
-    first = require(first, [*known, *Deliberation.model_fields], "setting")
-    return ["deliberation"] * (first in Deliberation.model_fields) + [first, *rest]
 
 
 def _stored_mind(run: StoredRun) -> BaseMind:

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from simworld.core import plugins
-from simworld.core.documents import Document, set_path
+from simworld.core.documents import Document
 from simworld.core.errors import InputError
 from simworld.core.text import fold, lookup, require
 from simworld.evaluate.match import DistributionMatch
@@ -18,7 +18,8 @@ from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
-from simworld.study.design import Design, setting_path
+from simworld.study.changes import check_effective, with_changes
+from simworld.study.design import Design
 from simworld.study.run import Run, carry_out
 from simworld.study.segments import choose_segments
 from simworld.study.spec import PersonasFile, SourceSpec, StudySpec, Targets
@@ -57,10 +58,10 @@ def run_sweep(
     cells = []
     for changes in crossed({**whole.spec.sweep, **(over or {})}):
         document = copy.copy(whole.document)
-        document.data = {key: value for key, value in document.data.items() if fold(key) != "sweep"}
+        written = {key: value for key, value in document.data.items() if fold(key) != "sweep"}
         try:
-            for key, value in changes.items():
-                set_path(document.data, setting_path(key, StudySpec.model_fields), value)
+            document.data = with_changes(written, changes, StudySpec.model_fields)
+            check_effective(whole.spec.deliberation, changes)
             cells.append((changes, _design(_Study(document, whole.surveys))))
             cells[-1][1].check()
         except InputError as error:
@@ -119,7 +120,7 @@ def _with_files(talk: dict[str, Any], beside: Callable[[str], Path]) -> dict[str
 
 def _local(mind: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
     """A mind's settings, with its templates and any model folder likewise."""
-    model = mind.get("model") or ""
+    model = str(mind.get("model"))
     if model.startswith("hf:") and (folder := beside(model[3:])).is_dir():
         mind = mind | {"model": f"hf:{folder.resolve()}"}
     return mind | ({"templates": beside(mind["templates"])} if isinstance(mind.get("templates"), str) else {})

@@ -22,18 +22,18 @@ def resume(
     *,
     mind: BaseMind | None = None,
     agent: type[PersonaAgent] | None = None,
-    protocol: Protocol | Sequence[Protocol] = (),
+    protocols: Sequence[Protocol] = (),
     calls: int | None = None,
     base_url: str | None = None,
     batch_size: int | None = None,
     progress: bool | None = None,
 ) -> Run:
-    """Pass `mind`, `agent` or `protocol` if the run used objects of your own. `calls` is a new budget for all of it."""
+    """Pass `mind`, `agent` or `protocols` if the run used your own. `calls` is a new budget for the whole run."""
     run = Run(Database(db), run_id)
     if run.status == "finished":
         return run
     changes: dict[str, Any] = {"mind.budget.calls": calls, "mind.base_url": base_url}
-    design = Design.of(run, mind, agent, protocol).changed({k: v for k, v in changes.items() if v is not None})
+    design = Design.of(run, mind, agent, protocols).changed({k: v for k, v in changes.items() if v is not None})
     saved = {name: data for name in run.mind["files"] if (data := run.file(name))}
     writer = RunWriter()
     minds = Minds(design.mind, design.plan, run.people, writer, saved)

@@ -1,6 +1,6 @@
 """The handle on a stored run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,15 +71,15 @@ class Run(StoredRun):
         *,
         mind: BaseMind | None = None,
         agent: type[PersonaAgent] | None = None,
+        protocols: Sequence[Protocol] = (),
         progress: bool | None = None,
         **settings: Any,
     ) -> "Run":
         """A new run that shares this one's past up to the end of `round`, and goes on with these settings changed.
 
-        Keys with dots, such as "mind.influence", go in `changes`. Pass again any objects of your own.
+        Keys with dots, such as "mind.influence", go in `changes`. `mind`, `agent` and `protocols` are as for `resume`.
         """
-        own = settings.get("protocol") if self.study["protocols"] else None
-        design = Design.of(self, mind, agent, own if isinstance(own, Protocol) else ())
+        design = Design.of(self, mind, agent, protocols)
         return carry_out(
             forked(self, design, round, {**(changes or {}), **settings}), self.database.path, None, progress
         )

@@ -46,7 +46,7 @@ class Sweep(StoredSweep):
     def finish(self, cells: Sequence[Cell], batch_size: int | None, progress: bool | None) -> Self:
         """The first time through, when any objects of the user's own are still at hand."""
         own = [
-            {"mind": design.mind, "agent": design.parts.agent, "protocol": list(design.parts.protocols.values())}
+            {"mind": design.mind, "agent": design.parts.agent, "protocols": list(design.parts.protocols.values())}
             for _, design in cells
         ]
         ids = list(self.settings)[-len(cells) :]

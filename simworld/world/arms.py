@@ -25,6 +25,8 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
     "silent": {"hears": "nobody", "messages": (), "briefing": None, "rule": None},
     "flipped": {"flip": True},
 }
+# The key that a bare value stands for.
+SHORTHAND = {"graph": "kind", "rule": "kind", "memory": "tokens", "rewire": "share"}
 _RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
 
 Setting = Annotated[
@@ -90,6 +92,13 @@ def named_arms(arms: Any) -> dict[str, dict[str, Any]]:
     return named
 
 
+def _part(key: str, value: Any) -> dict[str, Any]:
+    """An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one."""
+    if key not in SHORTHAND or not isinstance(value, dict | str | int | float):
+        return {}
+    return {fold(name): each for name, each in value.items()} if isinstance(value, dict) else {SHORTHAND[key]: value}
+
+
 class Deliberation(Talk):
     arms: Annotated[dict[str, dict[str, Any]], BeforeValidator(named_arms), Field(min_length=1)] = named_arms(ARMS)
 
@@ -98,7 +107,10 @@ class Deliberation(Talk):
         """Each arm's changes are checked, and kept as JSON values."""
         for name, arm in self.resolved.items():
             written = arm.model_dump(mode="json")
-            self.arms[name] = {key: written.get(key, value) for key, value in self.arms[name].items()}
+            for key, value in self.arms[name].items():
+                part = _part(key, value)
+                whole = written.get(key, value)
+                self.arms[name][key] = {each: whole[each] for each in part} if part and whole else whole
         return self
 
     @cached_property
@@ -109,6 +121,13 @@ class Deliberation(Talk):
             like = fold(own.pop("like", name if name in _BUILT_IN else "debate"))
             if like not in _BUILT_IN:
                 raise InputError(f"arm {name!r}: there is no built-in arm {like!r}. {suggest(like, _BUILT_IN)}")
+            for key, value in own.items():
+                if (
+                    (part := _part(key, value))
+                    and shared[key]
+                    and fold(part.get("kind", "")) in ("", getattr(shared[key], "kind", ""))
+                ):
+                    own[key] = shared[key].model_dump() | part
             try:
                 arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
             except InputError as error:

@@ -35,6 +35,8 @@ def _check(plan: Plan, arm: Arm, people: Population, parts: Parts) -> None:
         arm.graph.check(people)
         if len(people) <= _TRIED_UP_TO:
             arm.graph.build(Crowd(people, np.zeros(len(people)), ()))
+    elif arm.graph.name not in parts.graphs:
+        raise InputError("a graph of your own is `{kind: file, path: ...}`.")
     elif arm.redraw:
         raise InputError("a graph of your own cannot be redrawn. Use `rewire`.")
     if arm.redraw and arm.rewire:
@@ -50,6 +52,8 @@ def _check(plan: Plan, arm: Arm, people: Population, parts: Parts) -> None:
         arm.rule.check(people)
         if strays := [each.id for each in agenda if not has_scale(each)]:
             raise InputError(f"a rule moves people along a scale, and {listing(strays)} has none. Set `agenda`.")
+        if not plan.needs_words and (arm.protocol != "neighbours" or arm.persistence < 1):
+            raise InputError("`protocol` and `persistence` are for talk, and do nothing to a rule. Remove them.")
         if arm.all_messages:
             raise InputError("a rule reads no text, so it takes no `briefing` or `messages`.")
     plan.wording(arm)
@@ -59,7 +63,7 @@ def _check(plan: Plan, arm: Arm, people: Population, parts: Parts) -> None:
             message.personas(people)
             if message.question and plan.question(message.question) not in agenda:
                 raise InputError(f"{message.question!r} is not on the agenda.")
-            if max(message.rounds, default=0) > arm.rounds:
+            if max(message.rounds) > arm.rounds:
                 raise InputError(f"it is for round {max(message.rounds)}, and there are {arm.rounds}.")
             if (size := tokens(message.text)) > briefing_room(arm.memory):
                 raise InputError(f"it has about {size:,} tokens. Shorten it, or raise `memory` to {size * 2:,}.")

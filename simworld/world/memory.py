@@ -1,7 +1,7 @@
 """What a persona has in mind, within a token budget: briefings, recent talk and the most relevant earlier talk."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field

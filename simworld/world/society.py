@@ -125,8 +125,8 @@ class Society(mesa.Model):
 
     def _discuss(self, question: Question) -> None:
         messages = [
-            (each.text, each.personas(self.people, self.plan.seed, self.replicate, "message", each.text))
-            for each in self.talk.all_messages
+            (each.text, each.personas(self.people, self.plan.seed, self.replicate, "message", number))
+            for number, each in enumerate(self.talk.all_messages, -bool(self.talk.briefing))
             if self.round in each.rounds and (not each.question or self.plan.question(each.question) is question)
         ]
         if messages or self.talk.speaks:

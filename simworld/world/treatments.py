@@ -47,7 +47,7 @@ class Message(Chosen):
     """Heard before anyone speaks in these rounds, on every agenda item unless `question` names one."""
 
     text: Text
-    rounds: OneOrMore[Annotated[int, Field(ge=1)]] = (1,)
+    rounds: Annotated[OneOrMore[Annotated[int, Field(ge=1)]], Field(min_length=1)] = (1,)
 
 
 class Committed(Chosen):

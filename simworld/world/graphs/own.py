@@ -51,6 +51,13 @@ def read(path: str | Path, directed: bool = False) -> nx.Graph:
         weights = values[column.codes]
     graph = nx.DiGraph() if directed else nx.Graph()
     graph.add_weighted_edges_from(zip(ends[0].cells(), ends[1].cells(), weights.tolist(), strict=True))
+    if graph.number_of_edges() < len(table):
+        for first, second, weight in zip(ends[0].cells(), ends[1].cells(), weights, strict=True):
+            if graph[first][second]["weight"] != weight:
+                raise InputError(
+                    f"{path}: the tie of {first!r} and {second!r} stands twice, with different weights. Keep one"
+                    + ", or set `directed`." * (not directed)
+                )
     return graph
 
 

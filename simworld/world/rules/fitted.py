@@ -111,7 +111,9 @@ def fit(
             start, end = np.append(item.values, np.nan)[[first, second]]
             rows = np.flatnonzero(~np.isnan(start + end))
             if rows.size:
-                terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)[rows]
+                terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)[
+                    rows
+                ]
                 cases.append((terms, np.searchsorted(item.values[item.on_scale], end[rows]), people.weights[rows]))
     if not cases:
         raise InputError(
@@ -132,7 +134,14 @@ def fit(
     return Fitted.checked(by=by, informed=informed, weights=dict(zip(TERMS, found.x.round(6).tolist(), strict=True)))
 
 
-def _terms(item: Item, start: np.ndarray, people: Population, network: Network, by: str | None, informed: Mapping[str, Any] | None) -> list[np.ndarray]:
+def _terms(
+    item: Item,
+    start: np.ndarray,
+    people: Population,
+    network: Network,
+    by: str | None,
+    informed: Mapping[str, Any] | None,
+) -> list[np.ndarray]:
     """In the order of TERMS, each as people by options, or as a row for all. Places run from -0.5 to 0.5 here."""
     place, own = item.values[item.on_scale] - 0.5, start[:, None] - 0.5
     holds = np.isclose(own, place)
