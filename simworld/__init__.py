@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from simworld import panel
     from simworld.core.errors import InputError, RunStopped, SimworldError
     from simworld.evaluate.arguments import ArgumentCoverage
     from simworld.evaluate.change_fit import ChangeFit
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from simworld.study.backtesting import backtest
     from simworld.study.listening import check_listening
     from simworld.study.loading import run_study, run_sweep
+    from simworld.study.pool import load_pool
     from simworld.study.resuming import resume
     from simworld.study.run import Run, load_run, query, runs
     from simworld.study.segments import choose_segments
@@ -57,6 +59,8 @@ _HOMES = {
     "study.auditing": ("audit", "load_sweep"),
     "minds.base": ("BaseMind", "Batch"),
     "minds.mind": ("Mind",),
+    "panel": ("panel",),
+    "study.pool": ("load_pool",),
     "study.listening": ("check_listening",),
     "study.loading": ("run_study", "run_sweep"),
     "study.resuming": ("resume",),
@@ -82,7 +86,7 @@ def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             module = import_module(f"simworld.{home}")
-            return module if home.endswith(f".{name}") else getattr(module, name)
+            return module if home.rpartition(".")[2] == name else getattr(module, name)
     raise AttributeError(f"module 'simworld' has no attribute {name!r}")
 
 

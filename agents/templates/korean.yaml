@@ -58,3 +58,13 @@ speak: |-
 
 opening: >-
   {% if answer %}제 입장은 "{{ statement or answer }}"입니다. 왜냐하면{% else %}제 생각에는{% endif %}
+
+synthesise: |-
+  다음 사람들은 각각 인구의 같은 몫을 대표합니다. 질문: {{ question }}
+  {% for number, text in voices.items() %}[{{ number }}] {{ text }}
+  {% endfor %}각 의견을 같은 비중으로 다루어 짧게 요약하고, 일치하는 점과 갈리는 점을 밝히세요. 새로운 사실, 수치, 의견은 덧붙이지 마세요. 모든 문장 끝에 [1][3]처럼 근거가 된 번호를 달고, 모든 번호를 인용하세요.
+concerned: |-
+  패널에게 물을 질문: {{ question }}
+  사람들은 다음 항목과 값으로 기술됩니다.
+  {% for name, values in fields.items() %}{{ name }}: {{ values | join(" / ") }}
+  {% endfor %}질문이 일부 사람에게만 해당하면 {"항목": ["값", "값"]} 형식의 JSON으로 그들을 고르세요. 모두에게 해당하면 {}라고 답하세요. JSON만 답하세요.

@@ -102,6 +102,23 @@ def audit(options: Namespace) -> None:
     print_sweep(found, options.json)
 
 
+def panel(options: Namespace) -> int:
+    from simworld.study.loading import study_pool
+
+    where: Any = "auto" if [each.lower() for each in options.where] == ["auto"] else {}
+    for each in options.where if where != "auto" else ():
+        ((name, value),) = _pairs([each], "--where").items()
+        where.setdefault(name, []).append(value)
+    if not options.study and (options.size or not Path(options.db).exists()):
+        raise InputError("to prepare a pool, name a study file that has a population and a mind, with --study FILE.")
+    if options.study:
+        pool = study_pool(options.study, options.db, size=options.size, progress=True)
+    else:
+        pool = sw.load_pool(options.pool, options.db, progress=True)
+    asked = pool.ask(options.question, options.k, where=where, check=options.check, quote=options.quote)
+    return _finished(sw.load_run(asked.run.id, options.db), options)
+
+
 def runs(options: Namespace) -> None:
     _print(sw.runs(options.db), options)
 
@@ -181,6 +198,8 @@ def _print(frame: pd.DataFrame, options: Namespace) -> None:
 
 
 def _show(run: "sw.Run", options: Namespace) -> None:
+    if run.study["panel"]:
+        return print_json(run.panel().as_json()) if options.json else say(f"{run.panel()}\nStored as run {run.id}.")
     scores = run.evaluate()
     print_json(describe(run, scores)) if options.json else print_run(run, scores)
 

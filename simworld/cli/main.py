@@ -75,6 +75,17 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument("--model", action="append", default=[], help="another model to try")
     audit.add_argument("--wording", action="append", default=[], metavar="ID=TEXT", help="another text for a question")
 
+    panel = add("panel", "answer a question with k simulated voices that stand for everyone")
+    panel.add_argument("question")
+    panel.add_argument("-k", type=int, default=5, help="the number of voices (default: %(default)s)")
+    source = panel.add_mutually_exclusive_group()
+    source.add_argument("--study", help="a study file with the population and mind; its pool is prepared only once")
+    source.add_argument("--pool", default="latest", help="a stored pool's id or name (default: the latest)")
+    panel.add_argument("--size", type=int, help="the pool's size, with --study (default: the population's, or 60)")
+    panel.add_argument("--where", action="append", default=[], metavar="FIELD=VALUE", help="narrow the pool; or auto")
+    panel.add_argument("--check", action="store_true", help="ask the whole pool, and check the real replies")
+    panel.add_argument("--quote", action="store_true", help="only quote, and have no synthesis written")
+
     add("runs", "list the stored runs")
     add("show", "show the answers and scores of a run, sweep or audit", run=True)
     add("pretest", "show each item's base, don't-know rate, ceilings and order sensitivity", run=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from simworld.core.errors import InputError
+from simworld.core.metrics import softmax
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -54,9 +55,21 @@ def embed(texts: Sequence[str], model: str) -> np.ndarray:
 
 def support(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
     """For each (text, claim), the log odds that the text entails the claim rather than contradicts it."""
+    logits, direction = _judged(pairs, model)
+    return logits @ direction
+
+
+def agreement(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
+    """The chance of entailment less that of contradiction. Unlike `support`, it is near 0 for an unrelated text."""
+    logits, direction = _judged(pairs, model)
+    return softmax(logits) @ direction
+
+
+def _judged(pairs: Sequence[tuple[str, str]], model: str) -> tuple[np.ndarray, np.ndarray]:
     judge = _load("CrossEncoder", model)
-    column = {label.lower(): index for index, label in judge.model.config.id2label.items()}
-    if not {"entailment", "contradiction"} <= column.keys():
-        raise InputError(f"the judge {model!r} must be an entailment (NLI) model, and its labels are {list(column)}.")
-    logits = np.asarray(judge.predict(list(pairs)), float)
-    return logits[:, column["entailment"]] - logits[:, column["contradiction"]]
+    labels = np.array([label.lower() for _, label in sorted(judge.model.config.id2label.items())])
+    if not {"entailment", "contradiction"} <= set(labels):
+        raise InputError(
+            f"the judge {model!r} must be an entailment (NLI) model, and its labels are {labels.tolist()}."
+        )
+    return np.asarray(judge.predict(list(pairs)), float), (labels == "entailment") * 1.0 - (labels == "contradiction")

@@ -130,6 +130,10 @@ class BaseMind:
         """For each persona, its speech if `batch.stances` is given, and otherwise its open answer."""
         raise NotImplementedError
 
+    def compose(self, task: str, **values: Any) -> Words | None:
+        """Text from no persona, such as a panel's synthesis. `task` names its template. None if this mind cannot."""
+        return None
+
     def draws(self, batch: Batch) -> np.ndarray | None:
         """Each persona's draw in [0, 1), for a mind that links them across questions. None leaves them independent."""
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,9 @@ class GroundedMind(BaseMind):
                 if "error" in first:
                     reading.details[row].setdefault("error", first["error"])
         return reading
+
+    def compose(self, task: str, **values: Any) -> Words | None:
+        return self._language.compose(task, **values) if self._language else None
 
     def text(self, batch: Batch) -> Sequence[Words]:
         assert self._language, "preparing refuses talk and open questions without a model"

@@ -12,6 +12,7 @@ from simworld.evaluate.match import DistributionMatch
 from simworld.evaluate.pretest import pretest
 from simworld.evaluate.toplines import toplines
 from simworld.evaluate.units import groups
+from simworld.panel.result import Panel
 from simworld.report import plots, summary
 from simworld.report.html import write_page
 from simworld.report.tables import score_table
@@ -26,12 +27,14 @@ _MOST_TEXTS = 10
 
 def write_report(run: StoredRun, scores: pd.DataFrame, path: Path) -> Path:
     counts, shares = summary.counts(run), toplines(run)
-    real = _real_shares(run, scores)
+    real, panel = _real_shares(run, scores), Panel(run) if run.study["panel"] else None
     return write_page(
         "run.html.jinja",
         path,
         title=run.name,
         run=run,
+        panel=panel,
+        viewpoints=panel and plots.viewpoints(panel.map, run.people),
         overview=summary.overview(run, counts),
         findings=summary.findings(scores),
         notes=[*summary.notes(run), *scores.attrs.get("notes", [])],

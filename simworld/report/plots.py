@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
+from simworld.survey.population import Population, records
 from simworld.survey.question import Item
 
 # Okabe and Ito's colours, which stay apart without full colour vision. Markers and dashes differ too.
@@ -79,6 +80,31 @@ def paths(drift: pd.DataFrame, title: str) -> go.Figure:
             hovertemplate="%{y:.3f}",
         )
     return figure.update_xaxes(tick0=0, dtick=max(int(drift["round"].max()) // 10, 1))
+
+
+def viewpoints(places: pd.DataFrame, people: Population) -> go.Figure:
+    """A panel's pool, by the seat that stands for each, with the speakers numbered."""
+    figure = _figure(460, "", "")
+    places = places.assign(
+        who=[_text(", ".join(each.values())) for each in records(people.profiles.iloc[places["persona_id"]])]
+    )
+    for (seat, part), colour, marker in zip(places.groupby("seat"), cycle(_COLOURS), cycle(_MARKERS)):
+        style = {"color": colour, "symbol": marker, "size": 8, "opacity": 0.7}
+        figure.add_scatter(
+            x=part["x"], y=part["y"], hovertext=part["who"], name=f"Seat {seat}", mode="markers", marker=style
+        )
+    speakers = places.dropna(subset="speaks")
+    figure.add_scatter(
+        x=speakers["x"],
+        y=speakers["y"],
+        text=speakers["speaks"].astype(str),
+        hovertext=speakers["who"],
+        name="Speakers",
+        mode="markers+text",
+        marker={"color": "white", "size": 22, "line": {"color": "black", "width": 2}},
+    )
+    figure.update_traces(hoverinfo="text").update_xaxes(visible=False)
+    return figure.update_yaxes(visible=False, scaleanchor="x")
 
 
 def ranked(scores: pd.DataFrame) -> go.Figure:

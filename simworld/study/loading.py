@@ -20,10 +20,12 @@ from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.changes import check_effective, with_changes
 from simworld.study.design import Design
+from simworld.study.pool import Pool
 from simworld.study.run import Run, carry_out
 from simworld.study.segments import choose_segments
 from simworld.study.spec import PersonasFile, SourceSpec, StudySpec, Targets
 from simworld.study.sweeping import Sweep, crossed, start_sweep
+from simworld.study.world import World
 from simworld.survey.datasets import DATASETS
 from simworld.survey.loading import read_survey, with_labels
 from simworld.survey.population import Population
@@ -67,6 +69,18 @@ def run_sweep(
         except InputError as error:
             raise InputError(f"{error}\nThis is in the sweep's run with {changes}.") from None
     return start_sweep(whole.spec.name or Path(path).stem, cells, db).finish(cells, batch_size, progress)
+
+
+def study_pool(
+    path: str | Path, db: str | Path = DEFAULT_PATH, *, size: int | None = None, progress: bool | None = None
+) -> Pool:
+    """The pool of a study's population and mind. Any open questions that it lists are the earlier prompts."""
+    study = _Study(Document(Path(path)), {})
+    spec, people, mind = study.spec, study.people(), study.mind()
+    prompts = [each.text for each in study.questions(people, mind) if each.type == "open"] if spec.questions else []
+    world = World(people, mind, db=db, progress=progress, **spec.model_dump(include={"seed", "language", "context"}))
+    with study.document.at():
+        return world.pool(size or spec.population.size, prompts or None, name=f"{spec.name or Path(path).stem}-pool")
 
 
 def _design(study: "_Study") -> Design:

@@ -14,6 +14,9 @@ from simworld.evaluate.pretest import pretest
 from simworld.evaluate.toplines import toplines
 from simworld.evaluate.votes import tally
 from simworld.minds.base import BaseMind
+from simworld.panel.result import Panel, equal_members
+from simworld.panel.sear import select
+from simworld.panel.viewpoints import of_answers
 from simworld.report.export import export
 from simworld.report.summary import notes
 from simworld.store.database import DEFAULT_PATH, Database
@@ -22,6 +25,7 @@ from simworld.study.design import Design
 from simworld.study.forking import forked
 from simworld.study.runner import Collectors
 from simworld.study.scoring import standard_scores
+from simworld.survey.population import Population
 from simworld.world.agent import PersonaAgent
 from simworld.world.protocols import Protocol
 
@@ -63,6 +67,13 @@ class Run(StoredRun):
     def arguments(self, embedder: str | None = None) -> pd.DataFrame:
         """Each speech with the argument that it makes, found by embedding: who raised it, and when."""
         return argument_map(self, embedder)
+
+    def panel(self) -> Panel:
+        return Panel(self)
+
+    def representatives(self, k: int) -> Population:
+        """k of the personas, chosen from their predicted answers so that every like-minded group has its share."""
+        return equal_members(self.people, select(of_answers(self).distances(), k, self.people.weights))
 
     def fork(
         self,

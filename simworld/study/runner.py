@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import mesa
 
 from simworld.core.errors import RunStopped
+from simworld.panel.seating import conclude
 from simworld.report.summary import standings
+from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.store.writer import RunWriter
 from simworld.study.arm_minds import Minds
@@ -50,12 +52,14 @@ class Runner:
 
     def _play(self, batch_size: int | None, progress: bool | None, collector: mesa.DataCollector | None) -> Collectors:
         plan, collectors = self.plan, {}
-        announce(standings(self.minds.account().questions), progress)
+        announce([] if plan.pool or plan.panel else standings(self.minds.account().questions), progress)
         with progress_bar(1, progress) as bar:
             bar.stage(f"run {self.writer.run_id}: preparing")
             self.minds.calibrate(bar.advance)
         self.writer.set_account(self.minds.account())
-        with progress_bar(sum(map(self._work, plan.arms)) * len(self.people) * plan.replicates, progress) as bar:
+        with progress_bar(
+            sum(map(self._work, plan.arms)) * len(plan.only or self.people) * plan.replicates, progress
+        ) as bar:
             for replicate, arm in ((replicate, arm) for replicate in range(plan.replicates) for arm in plan.arms):
                 parts = plan, self.people, self.minds[arm], self.parts, self.writer
                 society = Society(*parts, Step(arm, replicate), batch_size, bar.advance)
@@ -69,6 +73,8 @@ class Runner:
                     society.step() if round else society.begin()
                     if collector:
                         collectors[arm, replicate].collect(society)
+        if plan.panel:
+            conclude(StoredRun(self.writer.database, self.writer.run_id), self.minds["main"])
         return collectors
 
     def _work(self, arm: str) -> int:

@@ -11,6 +11,8 @@ from simworld.core.errors import InputError
 from simworld.minds.base import BaseMind
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.design import Design
+from simworld.study.pool import Pool
+from simworld.study.pooling import pool_run
 from simworld.study.run import Run, carry_out
 from simworld.study.sweeping import Sweep, crossed, start_sweep
 from simworld.survey.population import Population
@@ -107,6 +109,23 @@ class World:
         design = self._design(questions, compare_with, name=name, replicates=replicates, deliberation=talk)
         cells = [(changes, design.changed(changes)) for changes in crossed(over)]
         return start_sweep(name, cells, self.db).finish(cells, self.batch_size, self.progress)
+
+    def pool(
+        self,
+        size: int | None = None,
+        prompts: Sequence[str] | None = None,
+        *,
+        name: str = "pool",
+        embedder: str | None = None,
+        judge: str | None = None,
+    ) -> Pool:
+        """Personas for panels, who each reply to some earlier `prompts`. The same pool is only ever paid for once.
+
+        By default it is everyone if there are at most 60, and otherwise a weighted draw of 60.
+        """
+        about = {"name": name, "seed": self.seed, "language": self.language, "context": self.context}
+        run = pool_run(self.people, self.mind, self.db, size, prompts, embedder, judge, self.progress, **about)
+        return Pool(run, self.mind, self.progress)
 
     def _design(
         self, questions: Question | Iterable[Question], compare_with: Survey | Shares | None, **settings: Any

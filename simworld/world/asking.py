@@ -132,7 +132,8 @@ class Asker:
         society, pipes = self._society, route.pipes(question)
         wording = society.plan.wording(society.talk).get(question.id, route.wording.get(question.id))
         reverse, prompted = route.reverse.get(question.id), society.talk.start == "prompted"
-        plain = not (pipes or society.plan.recall or wording or prompted or reverse is not None)
+        reminders = [society.people.questions[id] for id in society.plan.reminders.get(question.id, ())]
+        plain = not (pipes or reminders or society.plan.recall or wording or prompted or reverse is not None)
         contexts = []
         for persona in personas.tolist():
             heard = society.personas[persona].recall(question)
@@ -141,6 +142,9 @@ class Asker:
                 continue
             earlier = self._earlier(question, route, persona) if society.plan.recall else ()
             piped = self._piped(pipes, persona)
+            for each in reminders:
+                if (given := society.people.recorded[each.id][persona]) >= 0:
+                    earlier += ((each.text, (each.statements or each.options)[given]),)
             if prompted and (own := self._recorded(question.id)[persona]) >= 0:
                 own = question.items()[0].mirror[own] if society.talk.flip and imposing.has_scale(question) else own
                 earlier += ((question.worded(wording, dict(piped)), question.options[own]),)

@@ -54,6 +54,10 @@ class Plan(Spec):
     recall: Recall = 0
     forms: Forms = {}
     deliberation: Deliberation | None = None
+    only: tuple[int, ...] | None = None  # the personas who are asked, if not all
+    reminders: dict[str, tuple[str, ...]] = {}  # by question id: recorded answers that are shown with it
+    pool: dict[str, Any] | None = None  # what a pool or a panel keeps of itself
+    panel: dict[str, Any] | None = None
     past: tuple[Past, ...] = ()
     graphs: tuple[str, ...] = ()  # the names of the user's own graphs
     protocols: tuple[str, ...] = ()  # and protocols

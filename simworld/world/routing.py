@@ -23,6 +23,8 @@ class Route:
         self._place = f"form {name!r}" if name else ""
         form = plan.forms[name] if name else Form()
         self.personas = np.flatnonzero(people.extra[FORM] == name) if name else np.arange(len(people))
+        if plan.only is not None:
+            self.personas = np.intersect1d(self.personas, plan.only)
         self.wording = {self._id(id): text for id, text in form.text.items()}
         reversed_anywhere = {self._id(id) for each in plan.forms.values() for id in each.reverse}
         self.reverse = {id: id in map(self._id, form.reverse) for id in reversed_anywhere}

@@ -69,3 +69,15 @@ speak: |-
 opening: >-
   {% if statement %}{{ statement }}, because{{ " that would" if " should " in statement }}
   {%- elif answer %}My answer is "{{ answer }}", because{% else %}I think{% endif %}
+
+# For a panel. These are sent alone, with no system message or persona.
+synthesise: |-
+  Each of these people speaks for an equal share of a population. They were asked: {{ question }}
+  {% for number, text in voices.items() %}[{{ number }}] {{ text }}
+  {% endfor %}Sum up their views in under 150 words, with equal weight for each voice. Say where they agree and where they differ. Add no fact, figure or opinion of your own. End every sentence with the voices that it rests on, as in [1][3], and cite every voice.
+  {%- if not english %} Write in this language: {{ language }}.{% endif %}
+concerned: |-
+  A panel will be asked: {{ question }}
+  People are described by these fields and values:
+  {% for name, values in fields.items() %}{{ name }}: {{ values | join(" / ") }}
+  {% endfor %}If the question is addressed to only some of them, reply with JSON that picks those out, such as {"field": ["value", "value"]}. If it is open to everyone, reply with {}. Reply with the JSON alone.

@@ -72,6 +72,12 @@ class LanguageMind(BaseMind):
             calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona)))
         return [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
 
+    def compose(self, task: str, **values: Any) -> Words | None:
+        if self.dispatcher.backend.continues:  # a local model's text ends with its first sentence
+            return None
+        call = Call("text", (("user", self.prompts.render(task, {}, **values)),), seed=0)
+        return _words(call, *self.dispatcher.send([call])[0])
+
     def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
         """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
         if not self.dispatcher.backend.continues:

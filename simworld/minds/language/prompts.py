@@ -27,6 +27,8 @@ _VARIABLES = {
     "words": {"question", "options", "lettered"},
     "letters": {"question", "options", "lettered"},
     "stated": {"question", "options", "lettered"},
+    "synthesise": {"question", "voices"},
+    "concerned": {"question", "fields"},
     "write": {"question"},
     "speak": {"question", "answer", "statement"},
     "opening": {"question", "answer", "statement"},

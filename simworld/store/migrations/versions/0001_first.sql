@@ -223,6 +223,11 @@ CREATE VIEW v_votes AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, v.persona AS persona_id, v.question_id, v.choice AS vote
 FROM runs r JOIN steps s ON s.run = r.key JOIN votes v ON v.step = s.key;
 
+CREATE VIEW v_seats AS
+SELECT r.id AS run_id, seat.key + 1 AS seat, json_extract(seat.value, '$.persona') AS persona_id,
+    CAST(member.key AS INTEGER) AS member_id, member.value AS share
+FROM runs r, json_each(r.study, '$.panel.seats') seat, json_each(seat.value, '$.members') member;
+
 CREATE VIEW v_states AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, t.persona AS persona_id, t.state
 FROM runs r JOIN steps s ON s.run = r.key JOIN states t ON t.step = s.key;

@@ -1,0 +1,138 @@
+"""Where each persona's reply to a new prompt would lie, without generating it.
+
+A slate depends only on who is near whom. So this predicts the replies' inner products, as a blend of how alike people
+were on earlier prompts, in their survey answers and in profile. The blend is learnt by predicting each earlier prompt
+from the others.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from simworld.core.metrics import softmax
+from simworld.panel.viewpoints import STANCES, Viewpoints
+
+LEAST_PROMPTS = 3
+_MOST_PEOPLE = 300  # to learn and test on
+_MOST_HELD_OUT = 24
+_FOCUS = 10  # how sharply a topic near the prompt's outweighs the others
+
+
+class Source(NamedTuple):
+    """Everyone's replies to an earlier prompt, or answers to a survey question."""
+
+    topic: np.ndarray  # the text's embedding
+    points: np.ndarray  # a row of NaN for someone with none
+
+
+class HeldOut(NamedTuple):
+    prompt: int
+    rows: np.ndarray
+    predicted: Viewpoints
+    true: Viewpoints
+
+
+class Predictor:
+    def __init__(self, replies: Sequence[Source], answers: Sequence[Source], profiles: np.ndarray) -> None:
+        self._replies, self._size = list(replies), len(profiles)
+        self._centred = [_centred(each.points) for each in replies]
+        # Every block is a people by features matrix, and a prediction is all of them side by side, each scaled.
+        self._blocks = [points[:, :-STANCES] for points in self._centred]
+        self._blocks += [points[:, -STANCES:] for points in self._centred]
+        self._blocks += [_unit(_centred(each)) for each in (*(each.points for each in answers), profiles)]
+        self._topics = [each.topic for each in (*replies, *replies, *answers)]
+        self._rows = np.unique(np.linspace(0, self._size - 1, _MOST_PEOPLE).astype(int))
+        self._pairs = np.triu_indices(len(self._rows), 1)
+
+    def predict(self, topic: np.ndarray) -> Viewpoints:
+        return self._predict(topic, list(range(len(self._replies))), self._learnt, np.arange(self._size))
+
+    def held_out(self) -> Iterator[HeldOut]:
+        """Each earlier prompt, predicted with no use of it."""
+        count = len(self._replies)
+        for prompt in range(min(count, _MOST_HELD_OUT)) if count >= LEAST_PROMPTS else ():
+            topic, points = self._replies[prompt]
+            known, rows = [n for n in range(count) if n != prompt], self._rows[~np.isnan(points[self._rows, 0])]
+            yield HeldOut(prompt, rows, self._predict(topic, known, self._learn(known), rows), Viewpoints(points[rows]))
+
+    @cached_property
+    def _learnt(self) -> tuple[np.ndarray, float]:
+        return self._learn(list(range(len(self._replies))))
+
+    def _predict(
+        self, topic: np.ndarray, known: list[int], learnt: tuple[np.ndarray, float], rows: np.ndarray
+    ) -> Viewpoints:
+        blend, carry = learnt
+        scales = np.sqrt(blend[:-1] @ self._mixes(topic, known))
+        parts = [scale * block[rows] for scale, block in zip(scales, self._blocks, strict=True) if scale > 1e-3]
+        points = np.hstack([*parts, np.sqrt(blend[-1]) * self._habits(known, rows)])
+        if len(known) < 2:
+            return Viewpoints(points)
+        # Those who were far from everyone before will be so again, in a direction that cannot be foreseen.
+        spread = self._spread(known, rows)
+        return Viewpoints(
+            points, np.maximum(spread.mean() + carry * (spread - spread.mean()) - (points**2).sum(axis=1), 0)
+        )
+
+    def _learn(self, known: list[int]) -> tuple[np.ndarray, float]:
+        """The blend, and how much of a person's distance from the centre carries over to another prompt."""
+        if len(known) < 2:  # nothing to learn from: go by nearby topics, and a little by profile
+            return np.array([0, 1, 0, 1, 0, 1, 0.1, 0]), 0.0
+        moments, spreads = np.zeros((9, 9)), []
+        for prompt in known[:_MOST_HELD_OUT]:
+            others, (topic, points) = [n for n in known if n != prompt], self._replies[prompt]
+            present = ~np.isnan(points[self._rows, 0])
+            if present.sum() > 2:
+                target = self._products[prompt] + self._products[len(self._replies) + prompt]
+                habits = self._habits(others, self._rows)
+                table = np.vstack(
+                    [self._mixes(topic, others) @ self._products, (habits @ habits.T)[self._pairs], target]
+                )
+                moments += np.cov(table[:, present[self._pairs[0]] & present[self._pairs[1]]])
+                pair = np.array([self._spread(each, self._rows)[present] for each in (others, [prompt])])
+                spreads.append(pair - pair.mean(axis=1, keepdims=True))
+        if not spreads:
+            return self._learn([])
+        size = np.sqrt(np.diag(moments)[:-1]) + 1e-12
+        root = np.linalg.cholesky(moments[:-1, :-1] / np.outer(size, size) + 1e-3 * np.eye(8))
+        blend = nnls(root.T, np.linalg.solve(root, moments[:-1, -1] / size))[0] / size * (size > 1e-9)
+        before, after = np.hstack(spreads)
+        return blend, float(np.clip(before @ after / max(before @ before, 1e-12), 0, 1))
+
+    def _mixes(self, topic: np.ndarray, known: list[int]) -> np.ndarray:
+        """Seven weightings of the blocks: words, stances and answers, each evenly and by topic; then the profile."""
+        count, mixes = len(self._replies), np.zeros((7, len(self._blocks)))
+        families = known, [count + n for n in known], list(range(2 * count, len(self._topics)))
+        for family, members in enumerate(families):
+            if members:
+                mixes[2 * family, members] = 1 / len(members)
+                mixes[2 * family + 1, members] = softmax(_FOCUS * np.array([self._topics[n] @ topic for n in members]))
+        mixes[-1, -1] = 1
+        return mixes
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        return np.array([(block[self._rows] @ block[self._rows].T)[self._pairs] for block in self._blocks])
+
+    def _habits(self, known: list[int], rows: np.ndarray) -> np.ndarray:
+        """Each person's mean reply: what they bring up whatever they are asked."""
+        return sum((self._centred[n][rows] for n in known), np.zeros((len(rows), 1))) / max(len(known), 1)
+
+    def _spread(self, known: list[int], rows: np.ndarray) -> np.ndarray:
+        """Each person's mean squared distance from the centre. A missing reply counts as an average one."""
+        squares = np.array([(self._centred[n][rows] ** 2).sum(axis=1) for n in known])
+        present = np.array([~np.isnan(self._replies[n].points[rows, 0]) for n in known])
+        usual = squares.sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)
+        return np.where(present, squares, usual).mean(axis=0)
+
+
+def _centred(points: np.ndarray) -> np.ndarray:
+    present = ~np.isnan(points).any(axis=1)
+    return np.nan_to_num(points - points[present].mean(axis=0)) if present.any() else np.zeros_like(points)
+
+
+def _unit(points: np.ndarray) -> np.ndarray:
+    return points / (np.sqrt((points**2).sum(axis=1).mean()) or 1)

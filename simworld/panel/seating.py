@@ -1,0 +1,110 @@
+"""What a panel's run stores: its seats before anyone is asked, and its conclusion after."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.documents import Spec
+from simworld.core.errors import InputError
+from simworld.minds.base import BaseMind
+from simworld.panel import synthesis
+from simworld.panel.proportionality import verify
+from simworld.panel.sear import seats
+from simworld.panel.viewpoints import Space, Viewpoints
+from simworld.store.reader import StoredRun
+from simworld.store.records import Step
+from simworld.store.writer import add_file
+
+FORMAT_VERSION = 1
+_FILE = "panel"
+_MOST_MINORITIES = 6
+
+
+class Seat(Spec):
+    persona: int
+    members: dict[int, float]  # the part of the seat that each persona holds
+
+
+class Seating(Spec):
+    version: int = FORMAT_VERSION
+    pool: str
+    included: tuple[int, ...]
+    who: str  # in words
+    seats: tuple[Seat, ...]
+    minorities: dict[str, float]
+    map: tuple[tuple[float, float], ...]  # a point for each who is included
+    tested: str  # how well the viewpoints were predicted on held-out prompts
+    embedder: str
+    judge: str | None = None
+    quote: bool = False
+    check: bool = False
+
+    @classmethod
+    def of(cls, run: StoredRun) -> "Seating":
+        if not run.study.get("panel"):
+            raise InputError(f"run {run.id} is not a panel.")
+        return cls.model_validate(run.study["panel"])
+
+
+def seated(views: Viewpoints, rows: np.ndarray, weights: np.ndarray, traits: pd.DataFrame, k: int) -> dict[str, Any]:
+    """The seats, the minorities and the map, for the personas in `rows`. The other arguments hold only those."""
+    distances = views.distances()
+    found = seats(distances, k, weights)
+    slate = [seat.candidate for seat in found]
+    return {
+        "included": rows.tolist(),
+        "seats": [
+            Seat(persona=rows[seat.candidate], members=dict(zip(rows[seat.payers].tolist(), seat.shares, strict=True)))
+            for seat in found
+        ],
+        "minorities": _minorities(traits, weights, slate, distances[slate].min(axis=0)),
+        "map": views.flattened().round(4).tolist(),
+    }
+
+
+def _minorities(traits: pd.DataFrame, weights: np.ndarray, slate: list[int], gaps: np.ndarray) -> dict[str, float]:
+    """Groups below a seat's share with no speaker among them, those with most weight far from any seat first."""
+    found = []
+    for name, column in traits.items():
+        for value, members in column.groupby(column, observed=True).indices.items():
+            share = weights[members].sum() / weights.sum()
+            if 0 < share < 1 / len(slate) - 1e-9 and not np.isin(members, slate).any():
+                found.append((weights[members] @ gaps[members], f"{name}: {value}", float(share)))
+    return {label: share for _, label, share in sorted(found, reverse=True)[:_MOST_MINORITIES]}
+
+
+def replies(run: StoredRun, question: int = 0) -> np.ndarray:
+    """Each persona's open answer, or None."""
+    answers, texts = run.columns(run.questions[question].items()[0], Step()), np.full(len(run.people), None, object)
+    texts[answers.personas] = answers.texts
+    return texts
+
+
+def conclude(run: StoredRun, mind: BaseMind) -> None:
+    """Once the voices have spoken: write the synthesis, and check the slate if everyone was asked."""
+    seating, texts, prompt = Seating.of(run), replies(run), run.questions[0].text
+    space = Space(seating.embedder, seating.judge)
+    voices = {n: texts[seat.persona] for n, seat in enumerate(seating.seats, 1) if texts[seat.persona]}
+    found: dict[str, Any] = {"version": FORMAT_VERSION, "synthesis": synthesis.quoted(voices), "written": False}
+    written = None if seating.quote or not voices else mind.compose("synthesise", question=prompt, voices=voices)
+    if written is not None:
+        found["fault"] = written.error or synthesis.fault(written.text, voices, space)
+        found |= {} if found["fault"] else {"synthesis": written.text, "written": True}
+    if seating.check and len(voices) == len(seating.seats):
+        rows = np.array([persona for persona in seating.included if texts[persona]])
+        true = Viewpoints(space.place(prompt, texts[rows].tolist()))
+        slate = np.searchsorted(rows, [seat.persona for seat in seating.seats])
+        verdict = verify(true.distances(), slate, run.people.weights[rows])
+        witness = verdict.witness and verdict.witness._replace(
+            candidate=int(rows[verdict.witness.candidate]), voters=rows[verdict.witness.voters].tolist()
+        )
+        found |= {"factor": verdict.factor, "witness": witness, "rows": rows.tolist()}
+        found["map"] = true.flattened().round(4).tolist()
+    add_file(run.database, run.id, _FILE, json.dumps(found).encode())
+
+
+def conclusion(run: StoredRun) -> dict[str, Any]:
+    """Empty until the run has finished."""
+    return dict(json.loads(run.file(_FILE) or "{}"))

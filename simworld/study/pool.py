@@ -1,0 +1,244 @@
+"""The handle on a prepared pool, which answers a new question with k voices."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core import encoders
+from simworld.core.errors import InputError, RunStopped
+from simworld.core.intervals import clustered_mean
+from simworld.core.packing import pack, unpack
+from simworld.evaluate.base import tidy
+from simworld.minds.base import Assignment, BaseMind
+from simworld.panel import trials
+from simworld.panel.electorate import checked_seats
+from simworld.panel.predictor import LEAST_PROMPTS, HeldOut, Predictor, Source
+from simworld.panel.result import Panel, equal_members
+from simworld.panel.sear import select
+from simworld.panel.seating import Seating, replies, seated
+from simworld.panel.viewpoints import Space, Viewpoints, option_points
+from simworld.store.cache import CallCache
+from simworld.store.database import DEFAULT_PATH, Database
+from simworld.store.writer import add_file
+from simworld.study.design import Design
+from simworld.study.pooling import answered, open_question, related, speaking
+from simworld.study.run import Run, carry_out
+from simworld.survey.population import Population, labelled
+from simworld.survey.question import Questions
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import Runnable
+    from langchain_core.tools import BaseTool
+
+FORMAT_VERSION = 1
+_FILE = "viewpoints"
+_MOST_VALUES = 60
+
+Where = Mapping[str, Any] | str | None
+
+
+class Pool:
+    def __init__(self, run: Run, mind: BaseMind | None = None, progress: bool | None = None) -> None:
+        if not run.study["pool"]:
+            raise InputError(f"run {run.id} is not a pool.")
+        if run.status != "finished":
+            raise InputError(f"the pool {run.id} is not finished. Go on with: simworld resume {run.id}")
+        self.run, self.people, self._design, self._progress = (
+            run,
+            run.people,
+            Design.of(run, mind and speaking(mind)),
+            progress,
+        )
+        self._space = Space(run.study["pool"]["embedder"], run.study["pool"]["judge"])
+
+    def __repr__(self) -> str:
+        return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
+
+    def ask(self, question: str, k: int = 5, *, where: Where = None, check: bool = False, quote: bool = False) -> Panel:
+        """Costs k generations and a synthesis. With `check`, everyone replies and the slate is judged on that.
+
+        `where` narrows the pool: a condition, or "auto" to let a chat model choose. `quote` never writes a synthesis.
+        """
+        asked, people = open_question("panel", question), self.people
+        rows, who = self._included(asked.text, where, k)
+        reminders = related(people, [asked], self._space.embedder)
+        views = {
+            each.text: labelled(each.items()[0], people.recorded[each.id])
+            for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
+        }
+        traits = people.profiles.assign(**views).iloc[rows].reset_index(drop=True)
+        found = seated(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
+        about = {"pool": self.run.id, "who": who, "tested": self._tested, "quote": quote, "check": check}
+        seating = Seating.checked(**found, **about, **vars(self._space))
+        plan: dict[str, Any] = {
+            "name": "panel",
+            "questions": [asked],
+            "reminders": reminders,
+            "pool": None,
+            "panel": seating.model_dump(),
+        }
+        plan["only"] = seating.included if check else [seat.persona for seat in seating.seats]
+        design = self._design.planned(self._design.plan.model_dump() | plan)
+        return Panel(carry_out(design, self.run.database.path, None, self._progress))
+
+    def members(self, question: str, k: int, *, where: Where = None) -> Population:
+        """The people whom `ask` would seat, with no generation."""
+        text = open_question("panel", question).text
+        rows, _ = self._included(text, where, k)
+        slate = select(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
+        return equal_members(self.people, rows[slate].tolist())
+
+    def viewpoints(self, question: str) -> Viewpoints:
+        """Where each persona's reply is predicted to lie."""
+        return self._predictor.predict(encoders.embed([question], self._space.embedder)[0])
+
+    def test(self, k: int = 5) -> pd.DataFrame:
+        """Each earlier prompt is held out in turn: how well were its distances predicted, and did the slates pass?"""
+        checked_seats(k, len(self.people))
+        if not (cases := [each for each in self._held_out if len(each.rows) > k]):
+            raise InputError(f"a test needs {LEAST_PROMPTS} or more earlier prompts, with over {k} usable replies.")
+        results = [
+            trials.passes(each.predicted, each.true, k, self.people.weights[each.rows], each.prompt) for each in cases
+        ]
+        basis = f"{len(cases)} held-out prompts"
+        error = {
+            "metric": "distance_correlation",
+            **self._correlation,
+            "baseline": 0.0,
+            "baseline_name": "no prediction",
+        }
+        rates = trials.summary(results, range(len(cases)), basis).to_dict("records")
+        return tidy([error, *rates], evaluator="panel", n=len(cases), basis=basis)
+
+    def as_runnable(self, k: int = 5, **settings: Any) -> "Runnable[str, Panel]":
+        """From a question to its panel. The settings are those of `ask`."""
+        from langchain_core.runnables import RunnableLambda
+
+        return RunnableLambda(lambda question: self.ask(question, k, **settings), name="panel")
+
+    def as_tool(self, k: int = 5, **settings: Any) -> "BaseTool":
+        from langchain_core.tools import tool
+
+        @tool
+        def ask_panel(question: str) -> str:
+            """Put a contested question to a few simulated people who stand for a population, and get their views."""
+            return str(self.ask(question, k, **settings))
+
+        return ask_panel
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        people, known = self.people, answered(self.people)
+        topics = encoders.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
+        places = [np.pad(option_points(each.items()[0]), ((0, 1), (0, 0)), constant_values=np.nan) for each in known]
+        points = [
+            *self._placed(),
+            *(table[people.recorded[each.id]] for table, each in zip(places, known, strict=True)),
+        ]
+        sources = [Source(*pair) for pair in zip(topics, points, strict=True)]
+        columns = [pd.get_dummies(values).to_numpy(float) for values in self._fields(people).values()]
+        count = len(self.run.questions)
+        return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
+
+    def _placed(self) -> np.ndarray:
+        """Prompts by personas by coordinates. Kept with the run, since judging every reply takes a while."""
+        if kept := self.run.file(_FILE):
+            return unpack(_FILE, FORMAT_VERSION, kept)[1]["points"].astype(float)
+        asked = enumerate(self.run.questions)
+        points = np.array(
+            [self._space.place(each.text, replies(self.run, n).tolist()) for n, each in asked], np.float32
+        )
+        with suppress(RunStopped):  # the database may be read-only
+            add_file(self.run.database, self.run.id, _FILE, pack(_FILE, FORMAT_VERSION, {}, {"points": points}))
+        return points.astype(float)
+
+    @cached_property
+    def _held_out(self) -> list[HeldOut]:
+        return [each for each in self._predictor.held_out() if len(each.rows) > 2]
+
+    @cached_property
+    def _correlation(self) -> dict[str, float]:
+        values = [trials.correlation(each.predicted, each.true) for each in self._held_out]
+        return clustered_mean(values, np.ones(len(values)), range(len(values)))._asdict()
+
+    @property
+    def _tested(self) -> str:
+        blind = " No judge reads this language, so opposite stances may lie together." * (self._space.judge is None)
+        if len(self._held_out) < 2:
+            return f"The pool has too few earlier replies to tell how good the prediction is.{blind}"
+        value, low, high = self._correlation.values()
+        doubt = ", so routing may be no better than chance" * (low <= 0)
+        return (
+            f"On {len(self._held_out)} held-out prompts, predicted and real distances correlated at {value:z.2f} "
+            f"({low:z.2f} to {min(high, 1):z.2f}){doubt}.{blind}"
+        )
+
+    def _included(self, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:
+        if isinstance(where, str) and where.lower() != "auto":
+            raise InputError(f'`where` is a condition such as {{"party": "Democrat"}}, or "auto", not {where!r}.')
+        condition = self._concerned(question) if isinstance(where, str) else dict(where or {})
+        rows, about = (
+            np.flatnonzero(self.people.meets_all(condition) & (self.people.weights > 0)),
+            self.run.study["pool"],
+        )
+        who = f"the pool of {len(self.people):,}"
+        who += f", drawn from {about['drawn_from']:,} people" * (about["drawn_from"] != len(self.people))
+        who += f" who were chosen or weighted by {', '.join(about['chosen_by'])}" * bool(about["chosen_by"])
+        if condition:
+            tests = "; ".join(f"{name} is {_either(wanted)}" for name, wanted in condition.items())
+            who = f"the {len(rows):,} whose {tests}{', as the model chose,' * isinstance(where, str)} in {who}"
+        elif where == "auto":
+            who += ", all of whom the model found it to concern"
+        try:
+            checked_seats(k, len(rows))
+        except InputError as error:
+            raise InputError(f"{error} Included: {who}.") from None
+        return rows, who
+
+    def _concerned(self, question: str) -> dict[str, Any]:
+        plan, asked = self._design.plan, Questions(open_question("panel", question))
+        job = Assignment(self.people, asked, CallCache(self.run.database), language=plan.language, context=plan.context)
+        fields = {name: values.dropna().unique().tolist() for name, values in self._fields(self.people).items()}
+        words = self._design.mind.prepare(job).compose("concerned", question=question, fields=fields)
+        if words is None:
+            raise InputError('`where: auto` needs a chat model. Give a condition, such as {"party": "Democrat"}.')
+        try:
+            chosen = json.loads(re.findall(r"\{.*\}", words.text, re.DOTALL)[0])
+            chosen = {name: values for name, values in chosen.items() if values}
+            self.people.meets_all(chosen)
+        except (IndexError, ValueError) as error:
+            why = words.error or (error if isinstance(error, InputError) else f"it replied {words.text[:80]!r}")
+            raise InputError(f"the model's choice of people cannot be used ({why}). Give `where` yourself.") from None
+        return dict(chosen)
+
+    @staticmethod
+    def _fields(people: Population) -> dict[str, pd.Series]:
+        return {str(name): values for name, values in people.profiles.items() if values.nunique() <= _MOST_VALUES}
+
+
+def load_pool(
+    pool_id: str = "latest",
+    db: str | Path = DEFAULT_PATH,
+    *,
+    mind: BaseMind | None = None,
+    progress: bool | None = None,
+) -> Pool:
+    """A stored pool, by its id or name, or the latest. Pass `mind` if it was one of your own, or to replace it."""
+    database = Database(db)
+    if pool_id == "latest":
+        found = database.rows("SELECT id FROM runs WHERE json_type(study, '$.pool') = 'object' ORDER BY key DESC")
+        if not found:
+            raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
+        pool_id = found[0][0]
+    return Pool(Run(database, pool_id), mind, progress)
+
+
+def _either(wanted: Any) -> str:
+    return " or ".join(map(str, wanted)) if isinstance(wanted, list | tuple) else str(wanted)
