@@ -5,7 +5,7 @@ import numpy as np
 import simworld as sw
 from simworld.core.documents import Document
 from simworld.core.encoders import JUDGE
-from simworld.evaluate.consistency import judged_sides
+from simworld.evaluate.sides import judged_sides
 from simworld.study.listening import TOPICS, Topics
 
 hits = {"with statements": [], "without statements": []}

@@ -14,7 +14,7 @@ from simworld.core import encoders
 from simworld.core.documents import Document
 from simworld.panel import trials
 from simworld.panel.predictor import Predictor, Source
-from simworld.panel.viewpoints import STANCE_JUDGE, STANCES, Space, Viewpoints, of_answers, option_points
+from simworld.panel.viewpoints import STANCE_JUDGE, STANCES, Space, Viewpoints, of_answers
 from simworld.study.listening import TOPICS
 
 DATA = Path(os.environ.get("SIMWORLD_DATA", "../shared/data"))
@@ -63,7 +63,7 @@ def blocks(path):
             people = fresh.people.take(np.flatnonzero((answers >= 0).all(axis=0)))
             with tempfile.TemporaryDirectory() as scratch:
                 predicted = of_answers(sw.World(people, sw.Mind(past), db=f"{scratch}/panels.db").survey(asked))
-            true = np.hstack([option_points(each.items()[0])[people.recorded[each.id]] for each in asked])
+            true = np.hstack([each.items()[0].points[people.recorded[each.id]] for each in asked])
             yield block, predicted, Viewpoints(true), people.weights
 
 

@@ -23,12 +23,14 @@ if TYPE_CHECKING:
     from simworld.minds.mind import Mind
     from simworld.study.auditing import audit, load_sweep
     from simworld.study.backtesting import backtest
+    from simworld.study.character import check_character
     from simworld.study.listening import check_listening
     from simworld.study.loading import run_study, run_sweep
     from simworld.study.pool import load_pool
     from simworld.study.resuming import resume
     from simworld.study.run import Run, load_run, query, runs
     from simworld.study.segments import choose_segments
+    from simworld.study.training import train_adapter
     from simworld.study.world import World
     from simworld.survey import datasets
     from simworld.survey.loading import read_survey
@@ -61,6 +63,8 @@ _HOMES = {
     "minds.mind": ("Mind",),
     "panel": ("panel",),
     "study.pool": ("load_pool",),
+    "study.character": ("check_character",),
+    "study.training": ("train_adapter",),
     "study.listening": ("check_listening",),
     "study.loading": ("run_study", "run_sweep"),
     "study.resuming": ("resume",),

@@ -102,6 +102,9 @@ def test_personas_speak_from_their_own_or_the_fits_answers_and_are_routed_by_the
         ("Some 80% support a carbon tax [{0}][{1}][{2}].", "'80' is in none"),
         ('They call a carbon tax "daylight robbery" [{0}][{1}][{2}].', "'daylight robbery' is in none"),
         ("I oppose a carbon tax [{0}][{1}]. I support a carbon tax [{2}].", "not what the voices"),
+        ("The panel supports a carbon tax [{0}][{1}][{2}].", "only for what that voice did not say"),
+        ("Some support a carbon tax, as Sweden has one [{0}][{1}]. One opposes it [{2}].", "'Sweden' is in none"),
+        ("2 of the 3 support a U.S. carbon tax [{0}][{1}]. One opposes a carbon tax [{2}].", None),
         ("Penguins are fine swimmers [{0}][{1}][{2}].", "not what the voices"),
     ],
 )
@@ -145,6 +148,7 @@ def test_the_command_prepares_a_pool_from_a_study_once(server, toy, cli):
     write(
         "study.yaml", {"population": {"survey": "toy.yaml", "size": 12}, "questions": questions, "mind": server.model}
     )
+    assert (cli("panel", NEW, "-k", 50, "--study", "study.yaml").status, server.requests) == (2, [])
     for calls in (24 + 3, 3):
         server.requests.clear()
         result = cli("panel", NEW, "-k", 2, "--study", "study.yaml", "--where", "party=Left", "--json").json
@@ -161,3 +165,23 @@ def test_representatives_from_a_surveys_predicted_answers(toy):
     crowd = sw.Population.of({"party": party, "weight": w} for party, w in [("Left", 3), ("Right", 1)] * 10)
     chosen = sw.World(crowd, sw.Mind(toy)).survey(SCALE).representatives(4)
     assert sorted(chosen.profiles["party"]) == ["Left", "Left", "Left", "Right"]
+
+
+def test_someone_who_weighs_four_seats_holds_four(server):
+    server.says = partisan
+    crowd = sw.Population.of([{"camp": "Blue", "weight": 80}, *[{"camp": "Red", "weight": 2}] * 10]).where(
+        camp=["Blue", "Red"]
+    )
+    panel = sw.World(crowd, sw.Mind(**server.model)).pool(prompts=PROMPTS).ask(NEW, k=5, check=True, quote=True)
+    assert (panel.voices["persona_id"].tolist().count(0), panel.verdict.satisfied) == (4, True)
+    assert "only those whose camp is Blue or Red" in panel.notes[0]
+    panel.run.report("heavy.html")
+
+
+def test_a_pool_that_failed_is_not_kept(server):
+    server.says = lambda prompt: " "
+    world = sw.World(personas(3), sw.Mind(**server.model))
+    with pytest.raises(sw.InputError, match="100% of the replies"):
+        world.pool(prompts=PROMPTS)
+    server.says = partisan
+    assert world.pool(prompts=PROMPTS).ask(NEW, k=1, quote=True).synthesis == "“I oppose a carbon tax.” [1]"

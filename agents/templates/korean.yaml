@@ -68,3 +68,12 @@ concerned: |-
   사람들은 다음 항목과 값으로 기술됩니다.
   {% for name, values in fields.items() %}{{ name }}: {{ values | join(" / ") }}
   {% endfor %}질문이 일부 사람에게만 해당하면 {"항목": ["값", "값"]} 형식의 JSON으로 그들을 고르세요. 모두에게 해당하면 {}라고 답하세요. JSON만 답하세요.
+judge: |-
+  다음 답변이 인물에 충실한지 판단하세요.
+  인물: {{ item.persona }}
+  상황: {{ item.scenario }}
+  살펴볼 특성: {{ item.trait }}
+  충실한 행동: {{ item.faithful }} {{ item.explanation }}
+  질문: {{ item.open }}
+  답변: {{ reply }}
+  한두 문장으로 이유를 쓰세요. 질문을 피하는 답변은 충실하지 않습니다. 마지막에 다음 JSON을 쓰세요. 점수는 1(전혀 맞지 않음)부터 5(완전히 맞음)까지입니다: {"satisfied": true 또는 false, "score": 1~5}

@@ -16,7 +16,7 @@ from simworld.core.errors import InputError
 from simworld.core.files import check_file, read_text
 from simworld.core.writing import replacing
 from simworld.report.summary import counts
-from simworld.report.tables import MEANINGS
+from simworld.report.tables import MEANINGS, score_table
 from simworld.store.database import Database
 from simworld.store.sweeps import is_sweep
 from simworld.survey.datasets import DATASETS
@@ -103,7 +103,9 @@ def audit(options: Namespace) -> None:
 
 
 def panel(options: Namespace) -> int:
+    from simworld.panel.electorate import checked_seats
     from simworld.study.loading import study_pool
+    from simworld.study.pooling import SIZE, open_question
 
     where: Any = "auto" if [each.lower() for each in options.where] == ["auto"] else {}
     for each in options.where if where != "auto" else ():
@@ -111,10 +113,17 @@ def panel(options: Namespace) -> int:
         where.setdefault(name, []).append(value)
     if not options.study and (options.size or not Path(options.db).exists()):
         raise InputError("to prepare a pool, name a study file that has a population and a mind, with --study FILE.")
+
+    def check(people: "sw.Population") -> None:
+        open_question("panel", options.question)
+        size = len(people) if people.sampled else min(len(people), SIZE)
+        checked_seats(options.k, min(size, int(people.meets_all({} if where == "auto" else where).sum())))
+
     if options.study:
-        pool = study_pool(options.study, options.db, size=options.size, progress=True)
+        pool = study_pool(options.study, options.db, size=options.size, progress=True, check=check)
     else:
         pool = sw.load_pool(options.pool, options.db, progress=True)
+    pool = pool.changed(base_url=options.base_url) if options.base_url else pool
     asked = pool.ask(options.question, options.k, where=where, check=options.check, quote=options.quote)
     return _finished(sw.load_run(asked.run.id, options.db), options)
 
@@ -165,6 +174,58 @@ def backtest(options: Namespace) -> None:
         print_table(result.table.reset_index(), " ".join(f"{metric}: {MEANINGS[metric]}." for metric in result.table))
     if options.output:
         print(f"Wrote {result.report(options.output)}", file=sys.stderr)
+
+
+def character(options: Namespace) -> None:
+    from simworld.report.export import write_table
+
+    def mind(name: str) -> "sw.Mind":
+        return sw.Mind.load(name) if Path(name).is_file() else sw.Mind(model=name, base_url=options.base_url)
+
+    write = write_table(Path(options.output)) if options.output else None
+    settings = {name: getattr(options, name) for name in ("items", "size", "seed", "db")}
+    result = sw.check_character(
+        {name: mind(name) for name in options.models}, judge=_judge(options), progress=True, **settings
+    )
+    if write:
+        write(result.answers)
+    if options.json:
+        return print_json({"scores": result.scores, "notes": result.scores.attrs["notes"], "failures": result.failures})
+    print_table(result.table(), "Rates of answers that are in character, with 95% intervals. Score is from 1 to 5.")
+    if len(topics := result.table(by_topic=True)):
+        say("\nBy topic", "bold")
+        print_table(topics)
+    say("\nOut of character", "bold")
+    failures = result.failures.assign(
+        reply=lambda each: each["reply"].where(each["open"] == 0, "(only the self-report)")
+    )
+    print_table(failures[["mind", "id", "faithful", "reply"]], most=20)
+    for text in result.scores.attrs["notes"]:
+        say(text)
+
+
+def train(options: Namespace) -> None:
+    settings: dict[str, Any] = {}
+    for key, text in _pairs(options.set, "--set").items():
+        first, _, rest = key.lower().partition(".")
+        settings[first] = settings.get(first, {}) | {rest: _value(key, text)} if rest else _value(key, text)
+    if strays := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
+        raise InputError(f"{min(strays)} is not for --set. See `simworld train --help`.")
+    data = DATASETS[options.data]() if options.data in DATASETS else options.data
+    held_out = (
+        sw.read_survey(options.held_out) if Path(options.held_out or "").suffix[1:].isalpha() else options.held_out
+    )
+    more = {"held_out": held_out, "judge": _judge(options), "db": options.db, "progress": True}
+    adapter = sw.train_adapter(options.method, options.model, options.output, data, **more, **settings)
+    if options.json:
+        return print_json({"model": adapter.model, "data": adapter.card.data, "scores": adapter.scores})
+    say(f"Trained by {adapter.card.method} on {adapter.card.data}.", "bold")
+    print_table(*score_table(adapter.scores[adapter.scores["step"] == adapter.scores["step"].max()]))
+    say(f"Use it as: model: {adapter.model}")
+
+
+def _judge(options: Namespace) -> Any:
+    return sw.Mind(model=options.judge, base_url=options.judge_url) if options.judge_url else options.judge
 
 
 def listen(options: Namespace) -> None:

@@ -83,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--pool", default="latest", help="a stored pool's id or name (default: the latest)")
     panel.add_argument("--size", type=int, help="the pool's size, with --study (default: the population's, or 60)")
     panel.add_argument("--where", action="append", default=[], metavar="FIELD=VALUE", help="narrow the pool; or auto")
+    panel.add_argument("--base-url", help="the server's new address, if it has moved")
     panel.add_argument("--check", action="store_true", help="ask the whole pool, and check the real replies")
     panel.add_argument("--quote", action="store_true", help="only quote, and have no synthesis written")
 
@@ -113,6 +114,25 @@ def _parser() -> argparse.ArgumentParser:
     test.add_argument("--readout", help="logprobs, stated or similarity")
     test.add_argument("--seed", type=int, default=0)
     test.add_argument("-o", "--output", help="write the table and plots to this HTML file")
+
+    character = add("character", "compare models on whether they stay in character")
+    character.add_argument("models", nargs="+", metavar="MODEL", help="such as hf:NAME or openai:NAME, or a saved mind")
+    character.add_argument("--items", help="your own: a YAML file, a folder of them, or a table")
+    character.add_argument("--size", type=int, help="take only this many items")
+    character.add_argument("--seed", type=int, default=0)
+    character.add_argument("--base-url", help="the address of your own server")
+    character.add_argument("-o", "--output", help="write every answer and verdict to this .csv, .xlsx or .parquet file")
+
+    train = add("train", "train an adapter for a local model; run it again to resume")
+    train.add_argument("method", help="salt, hard, shares, whole, mixture, adaorpo or orpo")
+    train.add_argument("--model", required=True, help="hf:NAME")
+    train.add_argument("--data", help="a survey file or gss_spending; for adaorpo and orpo, your own items")
+    train.add_argument("--held-out", help="a survey file of other people, or a share (default: 0.2)")
+    train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as steps=500 or by=party")
+    train.add_argument("-o", "--output", required=True, help="the adapter's folder")
+    for command in (character, train):
+        command.add_argument("--judge", help="an entailment model, or a chat model such as openai:NAME")
+        command.add_argument("--judge-url", help="the address of the judge's server")
 
     listen = add("listen", "check whether a language model is moved by what it hears", db=False)
     listen.add_argument("model", help="such as hf:NAME or openai:NAME")

@@ -8,9 +8,11 @@ import pandas as pd
 
 from simworld.evaluate.real import Respondents, Toplines
 from simworld.minds.fitted.knowledge import standing
+from simworld.minds.trained.card import Card
 from simworld.store.reader import StoredRun
 from simworld.survey.matching import row_keys, same_people
 from simworld.survey.population import Population, has_answer
+from simworld.survey.question import Question
 
 _NEGLIGIBLE = 0.03
 
@@ -18,6 +20,10 @@ _NEGLIGIBLE = 0.03
 def bases(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
     """By question id."""
     found = {id: run.basis.get(id, "the user's own mind") for id in run.questions.ids}
+    if data := run.file("card"):
+        card = Card.from_bytes(data)
+        for question in (each for each in run.questions if run.mind["questions"][each.id]["kind"] == "trained"):
+            found[question.id] += f", {_trained(card, question, real)}"
     if not run.fit:
         return found
     fit = run.fit.people
@@ -31,6 +37,22 @@ def bases(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
             people = overlap.described(has_answer(answers), has_answer(fit.recorded[source.items()[0].key]))
             found[question.id] = people if kind == "known" else f"{found[question.id]}, {people}"
     return found
+
+
+def _trained(card: Card, question: Question, real: Respondents | Toplines) -> str:
+    lesson, answers = (
+        card.lesson(question),
+        real.answers(question.items()[0]) if isinstance(real, Respondents) else None,
+    )
+    if not (lesson and isinstance(real, Respondents) and answers is not None and has_answer(answers).any()):
+        return "which may be the source of these shares"
+    return _overlap(card.saw(real.survey.people, lesson)[has_answer(answers)].mean())
+
+
+def _overlap(share: float, noise: float = 0.0) -> str:
+    return (
+        "in-sample" if share > 0.95 else f"{share:.0%} in-sample" if share > _NEGLIGIBLE + noise else "held-out people"
+    )
 
 
 def joined(each: Iterable[str]) -> str:
@@ -59,9 +81,7 @@ class _Overlap:
                 return "people who may be in the fit, since there are no ids"
             share = (real.isin(fit).mean() - chance) / (1 - chance)
             noise = 3 * np.sqrt(chance / (1 - chance) * (1 / len(real) + 2 / len(fit)))
-        if share > 0.95:
-            return "in-sample"
-        return f"{share:.0%} in-sample" if share > _NEGLIGIBLE + noise else "held-out people"
+        return _overlap(share, noise)
 
     def _two_halves(self) -> bool:
         """Two separate files would both have a row 1."""

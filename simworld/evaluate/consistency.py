@@ -1,6 +1,6 @@
-"""Whether personas answer the same whatever the option order, and say what they answer."""
+"""Whether personas answer the same however they are asked, and say what they answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ import pandas as pd
 
 from simworld.core import encoders
 from simworld.core.intervals import clustered_mean, clustered_share
-from simworld.evaluate.base import speeches, tidy
+from simworld.evaluate.base import plan_of, speeches, tidy
+from simworld.evaluate.probes import probe_scores
+from simworld.evaluate.sides import judged_sides, side_of
 from simworld.evaluate.units import units
 from simworld.store.reader import StoredRun
-from simworld.survey.question import Question
 
 
 class Consistency:
@@ -21,35 +22,13 @@ class Consistency:
         self.speech, self.judge = speech, judge
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        rows, notes = list(_orders(run)), []
-        said = speeches(run).dropna(subset="stance")
-        if self.speech and len(said):
-            if self.judge or encoders.is_english(run.study["language"]):
-                rows += _speech(run, said, self.judge or encoders.JUDGE)
-            else:
-                notes.append(
-                    "Speech was not checked, since the default judge knows only English. Name another `judge`."
-                )
+        said, notes = speeches(run).dropna(subset="stance"), []
+        judge = self.judge or (encoders.JUDGE if encoders.is_english(run.study["language"]) else None)
+        if self.speech and not judge and (len(said) or plan_of(run).probes.format):
+            notes.append("Speech was not checked, since the default judge knows only English. Name another `judge`.")
+        rows = [*_orders(run), *probe_scores(run, judge if self.speech else None)]
+        rows += _speech(run, said, judge) if self.speech and judge else ()
         return tidy(rows, notes, evaluator="consistency")
-
-
-def sides(question: Question) -> list[int]:
-    """The options that speech is told apart by: a scale's two ends, or all of them."""
-    on = np.flatnonzero(question.items()[0].on_scale).tolist()
-    return [on[0], on[-1]] if question.ordered else on
-
-
-def judged_sides(question: Question, texts: Sequence[str], judge: str) -> np.ndarray:
-    """For each text, the option among `sides` that it supports best."""
-    options = sides(question)
-    claims = [
-        question.statements[n]
-        if question.statements
-        else f'The answer to "{question.text}" is "{question.options[n]}".'
-        for n in options
-    ]
-    support = encoders.support([(text, claim) for text in texts for claim in claims], judge)
-    return np.array(options)[support.reshape(len(texts), -1).argmax(axis=1)]
 
 
 def _orders(run: StoredRun) -> Iterator[dict[str, Any]]:
@@ -78,11 +57,8 @@ def _orders(run: StoredRun) -> Iterator[dict[str, Any]]:
 def _speech(run: StoredRun, said: pd.DataFrame, judge: str) -> Iterator[dict[str, Any]]:
     for (id, arm), part in said.groupby(["question_id", "arm"], sort=False):
         question = run.questions[id]
-        held = np.array([question.options.index(label) for label in part["stance"]])
-        if question.ordered:
-            values, (first, last) = question.items()[0].values[held], sides(question)
-            held = np.select([values < 0.5, values > 0.5], [first, last], -1)
-        sided = np.isin(held, sides(question))
+        held = side_of(question, np.array([question.options.index(label) for label in part["stance"]]))
+        sided = held >= 0
         if not sided.any():
             continue
         part, held = part[sided], held[sided]

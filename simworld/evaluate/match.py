@@ -13,6 +13,7 @@ from simworld.core.intervals import resampled
 from simworld.core.text import lookup
 from simworld.evaluate.base import ALL, choice_items, ends, expected, pooled, tidy
 from simworld.evaluate.basis import bases, joined
+from simworld.evaluate.persons import distribution_scores
 from simworld.evaluate.real import RealGroup, Respondents, Toplines, reference
 from simworld.minds.preparing import MODEL_ALONE
 from simworld.store.reader import StoredRun
@@ -94,10 +95,14 @@ class DistributionMatch:
         notes = [f"Not scored, for want of real or usable answers: {listing(absent)}."] if absent else []
         if any("in-sample" in each for each in basis.values()):
             notes.append(
-                "The mind was fitted on people whom it is scored against, so the match flatters it. "
+                "The mind was fitted or trained on people whom it is scored against, so the match flatters it. "
                 "Fit on one half and compare with the other."
             )
-        return tidy(_rows(_with_means(found)), notes, evaluator="match")
+        rows = [
+            *_rows(_with_means(found)),
+            *(distribution_scores(run, real, basis) if isinstance(real, Respondents) else ()),
+        ]
+        return tidy(rows, notes, evaluator="match")
 
     def shares(self, run: StoredRun) -> pd.DataFrame:
         """Simulated and real shares of every option, with the real ones' 95% intervals."""

@@ -1,6 +1,7 @@
 """Whether each persona answers as its own real person did."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from simworld.core import metrics
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
-from simworld.evaluate.base import ALL, ends, pooled, tidy
+from simworld.evaluate.base import ALL, choice_items, ends, expected, pooled, tidy
 from simworld.evaluate.basis import bases, joined
 from simworld.evaluate.real import Respondents
 from simworld.store.reader import StoredRun
@@ -18,11 +19,7 @@ from simworld.survey.groups import indicators
 from simworld.survey.matching import same_people
 from simworld.survey.survey import Survey
 
-_BASELINES = {
-    "accuracy": "the commonest answer",
-    "ordinal_alignment": "the median answer",
-    "log_loss": "overall shares",
-}
+_BASELINES = {"accuracy": "the commonest answer", "ordinal_alignment": "the median answer"}
 
 
 class PersonMatch:
@@ -38,29 +35,55 @@ class PersonMatch:
         own = run.comparison if isinstance(run.comparison, Survey) else Survey("the population", run.people)
         real = Respondents(self.real or own, run.people, ())
         real.check(run.questions)
-        personas, people = same_people(run.people, real.survey.people)
-        if not len(personas):
+        person = _persons(run, real)
+        if (person < 0).all():
             raise InputError(f"none of the personas is a respondent of {real.name}, so they cannot be paired.")
-        person = np.full(len(run.people), -1)
-        person[personas] = people
-        basis, rows = bases(run, real), []
-        for arm, round in ends(run):
-            frames = list(_scores(run, real, person, arm, round))
-            scores = pd.concat(frames) if frames else pd.DataFrame(columns=["metric", "question"])
-            for (metric, question), part in pd.concat([scores.assign(question=ALL), scores]).groupby(
-                ["metric", "question"], sort=False
-            ):
-                weights = part["weight"].to_numpy()
-                estimate = clustered_mean(part["value"].to_numpy(), weights, part["person"].to_numpy())
-                rows.append(
-                    {"metric": metric, "arm": arm, "round": round, "question": question, **estimate._asdict()}
-                    | {"baseline": np.average(part["baseline"], weights=weights), "baseline_name": _BASELINES[metric]}
-                    | {
-                        "n": part["person"].nunique(),
-                        "basis": basis.get(question) or joined(basis.values()),
-                    }
-                )
-        return tidy(rows, evaluator="persons")
+        return tidy(_rows(run, bases(run, real), partial(_scores, run, real, person)), evaluator="persons")
+
+
+def distribution_scores(run: StoredRun, real: Respondents, basis: dict[str, str]) -> Iterator[dict[str, Any]]:
+    """Each persona's probabilities against its own real person's, where the survey has those."""
+    wholes = {item: whole for item in choice_items(run) if (whole := real.distributions(item)) is not None}
+    person = _persons(run, real) if wholes else np.zeros(0, int)
+
+    def scores(arm: str, round: int) -> Iterator[pd.DataFrame]:
+        for item, whole in wholes.items():
+            answers = pooled(run, item, arm, round).assign(person=lambda each: person[each["persona"]])
+            truth = np.pad(whole, ((0, 1), (0, 0)), constant_values=np.nan)[answers["person"]]
+            usable = ~np.isnan(truth[:, 0]) & (answers["status"] == OK) & (answers["weight"] > 0)
+            answers, truth = answers[usable], truth[usable]
+            overall = metrics.normalise(answers["weight"].to_numpy() @ truth)
+            for metric, measure in (("person_tv", metrics.total_variation), ("person_js", metrics.jensen_shannon)):
+                values = {"value": measure(expected(item, answers), truth), "baseline": measure(overall, truth)}
+                yield answers[["person", "weight"]].assign(metric=metric, question=item.question.id, **values)
+
+    return _rows(run, basis, scores)
+
+
+def _persons(run: StoredRun, real: Respondents) -> np.ndarray:
+    """Each persona's row among the real people, or -1."""
+    personas, people = same_people(run.people, real.survey.people)
+    person = np.full(len(run.people), -1)
+    person[personas] = people
+    return person
+
+
+def _rows(
+    run: StoredRun, basis: dict[str, str], scores: Callable[[str, int], Iterator[pd.DataFrame]]
+) -> Iterator[dict[str, Any]]:
+    for arm, round in ends(run):
+        frames = list(scores(arm, round))
+        table = pd.concat(frames) if frames else pd.DataFrame(columns=["metric", "question"])
+        for (metric, question), part in pd.concat([table.assign(question=ALL), table]).groupby(
+            ["metric", "question"], sort=False
+        ):
+            estimate = clustered_mean(part["value"], part["weight"], part["person"])
+            yield (
+                {"metric": metric, "arm": arm, "round": round, "question": question, **estimate._asdict()}
+                | {"baseline": np.average(part["baseline"], weights=part["weight"])}
+                | {"baseline_name": _BASELINES.get(metric, "overall shares"), "n": part["person"].nunique()}
+                | {"basis": basis.get(question) or joined(basis.values())}
+            )
 
 
 def _scores(run: StoredRun, real: Respondents, person: np.ndarray, arm: str, round: int) -> Iterator[pd.DataFrame]:

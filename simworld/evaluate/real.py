@@ -12,8 +12,8 @@ from simworld.core.errors import InputError, listing
 from simworld.core.metrics import normalise
 from simworld.core.text import fold, lookup, require
 from simworld.evaluate.base import ALL
-from simworld.survey.matching import aligned, counterpart, folded, recorded_answers
-from simworld.survey.population import Population
+from simworld.survey.matching import aligned, counterpart, folded, option_positions, recorded_answers
+from simworld.survey.population import Population, distribution_key
 from simworld.survey.question import Item, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
@@ -71,18 +71,31 @@ class Respondents:
         other = counterpart(item.question, self.survey.questions)
         return recorded_answers(self.survey.people, item, other) if other else None
 
+    def distributions(self, item: Item) -> np.ndarray | None:
+        """People by options, where the survey has each one's whole distribution."""
+        other = counterpart(item.question, self.survey.questions)
+        whole = self.survey.people.recorded.get(distribution_key(other)) if other else None
+        return whole[:, option_positions(item.question, other)] if other and whole is not None else None
+
     def groups(self, item: Item) -> Iterator[RealGroup]:
         if (choices := self.answers(item)) is not None:
-            yield from self.tabulate(choices, len(item.options))
+            yield from self.tabulate(choices, len(item.options), self.distributions(item))
 
-    def tabulate(self, choices: np.ndarray, count: int) -> Iterator[RealGroup]:
+    def tabulate(self, choices: np.ndarray, count: int, whole: np.ndarray | None = None) -> Iterator[RealGroup]:
         weights = self.survey.people.weights
         for by, labels, theirs, ours in self._groups:
             rows = np.flatnonzero((choices >= 0) & (theirs >= 0) & (weights > 0))
-            cells, shape = theirs[rows] * count + choices[rows], (len(labels) * count, len(choices))
-            membership = sparse.csr_array((np.ones(len(rows), np.float32), (cells, rows)), shape)
+            people, options, parts = rows, choices[rows], np.ones(len(rows))
+            if whole is not None:
+                people, options, parts = (
+                    np.repeat(rows, count),
+                    np.tile(np.arange(count), len(rows)),
+                    whole[rows].ravel(),
+                )
+            cells, shape = theirs[people] * count + options, (len(labels) * count, len(choices))
+            membership = sparse.csr_array((parts.astype(np.float32), (cells, people)), shape)
             mass = (membership @ self.weights).astype(float)
-            mass[:, 0] = np.bincount(cells, weights[rows], shape[0])  # the observed shares, in full precision
+            mass[:, 0] = np.bincount(cells, parts * weights[people], shape[0])  # as observed, in full precision
             for n, size in enumerate(np.bincount(theirs[rows], minlength=len(labels))):
                 if size:
                     yield RealGroup(by, labels[n], ours == n, normalise(mass[n * count : (n + 1) * count].T), size)

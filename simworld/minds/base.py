@@ -1,6 +1,6 @@
 """What a mind is asked and what it gives back. Subclass `BaseMind` to write your own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Context(NamedTuple):
     wording: str | None = None  # its form's text for the question
     reverse: bool | None = None  # its form fixes the option order, as declared or reversed
     piped: tuple[tuple[str, str], ...] = ()  # answers to put in place of {id} in the text
+    repeat: int = 0  # a further asking, which must not be answered from the cache
 
     def blank(self) -> "Context":
         """The same question as first written, with nothing heard or remembered."""
@@ -99,6 +100,7 @@ class Assignment:
     ledger: Ledger
     talks: bool = False
     experiments: bool = False  # forms vary the wording or order
+    probes: bool = False  # questions are asked again in other ways
     recall: bool = False  # personas see their own earlier answers
     self_test: bool = True  # find the error of estimates from pilots. A backtest does that itself.
     language: str = "en"
@@ -130,8 +132,8 @@ class BaseMind:
         """For each persona, its speech if `batch.stances` is given, and otherwise its open answer."""
         raise NotImplementedError
 
-    def compose(self, task: str, **values: Any) -> Words | None:
-        """Text from no persona, such as a panel's synthesis. `task` names its template. None if this mind cannot."""
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Words] | None:
+        """Texts from no persona, such as a panel's synthesis. `task` names their template. None if this mind cannot."""
         return None
 
     def draws(self, batch: Batch) -> np.ndarray | None:

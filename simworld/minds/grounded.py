@@ -1,6 +1,6 @@
 """Real answers set where a persona starts, and a language model moves it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from simworld.minds.base import Account, BaseMind, Batch, Context, Reading, Word
 from simworld.minds.fitted.mind import FittedMind
 from simworld.minds.language.mind import LanguageMind
 from simworld.minds.new.mind import NewQuestionMind
+from simworld.survey.question import Item
 
 _FLOOR = 1e-4
 _BLANK = Context()
@@ -48,11 +49,11 @@ class GroundedMind(BaseMind):
                 self._account.questions[question.id] |= error
 
     def draws(self, batch: Batch) -> np.ndarray | None:
-        return self._fitted.draws(batch) if self._fitted else None
+        part = self._real(batch.item) or self._language
+        return part.draws(batch) if part else None
 
     def probabilities(self, batch: Batch) -> Reading:
-        real = next((part for part in (self._fitted, self._estimator) if part and part.knows(batch.item)), None)
-        if real is None:
+        if (real := self._real(batch.item)) is None:
             assert self._language, "preparing refuses a question that no part can answer"
             return self._language.probabilities(batch)
         reading = real.probabilities(batch)
@@ -75,9 +76,12 @@ class GroundedMind(BaseMind):
                     reading.details[row].setdefault("error", first["error"])
         return reading
 
-    def compose(self, task: str, **values: Any) -> Words | None:
-        return self._language.compose(task, **values) if self._language else None
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Words] | None:
+        return self._language.compose(task, cases) if self._language else None
 
     def text(self, batch: Batch) -> Sequence[Words]:
         assert self._language, "preparing refuses talk and open questions without a model"
         return self._language.text(batch)
+
+    def _real(self, item: Item) -> FittedMind | NewQuestionMind | None:
+        return next((part for part in (self._fitted, self._estimator) if part and part.knows(item)), None)

@@ -66,7 +66,7 @@ class Mind(BaseMind):
 
     def changed(self, **changes: Any) -> "Mind":
         """A copy with some arguments replaced. Templates are added to this one's."""
-        settings = self.settings.model_dump(exclude_defaults=True) | {"model": self.model}
+        settings = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
         if changes.get("model", self.model) != self.model:
             settings.pop("revision", None)
         templates = self.templates | read_templates(changes.pop("templates", None))
@@ -74,7 +74,7 @@ class Mind(BaseMind):
 
     def save(self, path: str | Path) -> Path:
         """One file with the settings, the templates and the fit's respondents. A model object is not in it."""
-        about = {"settings": self.settings.model_dump(mode="json", exclude_defaults=True), "templates": self.templates}
+        about = {"settings": self.settings.model_dump(mode="json", exclude_unset=True), "templates": self.templates}
         arrays = {"fit": np.frombuffer(self.fit.to_bytes(), np.uint8)} if self.fit else {}
         with replacing(Path(path)) as temporary:
             temporary.write_bytes(pack("mind", FORMAT_VERSION, about, arrays))

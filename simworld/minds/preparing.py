@@ -1,6 +1,7 @@
 """Getting a mind ready for one run: what each question will rest on, and which parts that needs."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from simworld.core.encoders import default_embedder, is_english
@@ -18,6 +19,8 @@ from simworld.minds.language.mind import LanguageMind, Readout
 from simworld.minds.language.prompts import Prompts
 from simworld.minds.new.mind import LEAST_BLOCKS, LEAST_QUESTIONS, NewQuestionMind, known_questions
 from simworld.minds.settings import MindSettings
+from simworld.minds.trained.card import Card
+from simworld.minds.trained.mind import language_mind
 from simworld.survey.question import Question
 from simworld.survey.survey import Fieldwork, Survey
 
@@ -28,6 +31,10 @@ _ADD_MODEL = "Give the mind a `model`"
 def prepare(
     fit: Survey | None, model: Any, settings: MindSettings, templates: Mapping[str, str], assignment: Assignment
 ) -> GroundedMind:
+    card = Card.read(Path(model[3:])) if isinstance(model, str) and model.startswith("hf:") else None
+    if card:  # an adapter is prompted as it was trained, unless the study says otherwise
+        own = settings.model_dump(exclude_unset=True)
+        settings, templates = MindSettings.checked(**card.settings | own), {**card.templates, **templates}
     questions = list(assignment.questions)
     standings = {each.id: standing(fit.people, each) if fit else Standing("new") for each in questions}
     new = [each for each in questions if standings[each.id].kind == "new"]
@@ -36,24 +43,34 @@ def prepare(
     alone = [each for each in new if each not in estimated]
     if fit and model is None:
         _refuse_without_model(fit, assignment, alone if settings.new_questions == "estimate" else new)
-    if settings.coherent and len(new) == len(questions):
+    taught = {each.id: lesson for each in alone if card and (lesson := card.lesson(each))}
+    whole = card is not None and card.method == "whole"
+    if settings.coherent and not whole and len(new) == len(questions):
         raise InputError("`coherent` learns from real answers to the questions asked, and the mind has none.")
     for name in settings.segments or ():
         require(name, fit.people.profiles if fit else (), "profile field of the fit", "segments")
 
-    account = Account({"settings": settings.model_dump(exclude_defaults=True), "templates": templates})
+    account = Account({"settings": settings.model_dump(exclude_unset=True), "templates": templates})
     for question in questions:
         account.questions[question.id] = _described(
             fit, standings[question.id], question in estimated, model is not None
         )
+    if card:
+        account.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
+        account.files["card"] = card.to_bytes
+    for id, lesson in taught.items():
+        account.questions[id] |= {"kind": "trained", "answers": len(lesson.people)}
+        account.questions[id]["basis"] = f"a model trained on {len(lesson.people):,} real answers"
     fitted = _fitted(fit, settings, assignment, account) if fit and len(alone) < len(questions) else None
-    needed = new or assignment.talks or assignment.experiments or assignment.recall
-    language = _language(model, settings, templates, assignment, account) if needed and model is not None else None
+    needed = new or assignment.talks or assignment.experiments or assignment.recall or assignment.probes
+    language = (
+        _language(model, settings, templates, assignment, account, card) if needed and model is not None else None
+    )
     estimator = None
     if fit and estimated:
         embedder = settings.embedder or default_embedder(assignment.language)
         estimator = NewQuestionMind(fit.people, assignment.people, estimated, language, embedder, settings.segments)
-    if alone:
+    if alone := [each for each in alone if each.id not in taught]:
         account.notes.append(
             f"No real answers stand behind {listing(question.id for question in alone)}: those rest on the language "
             "model alone, and a small model is often further from real people than a uniform guess."
@@ -63,7 +80,7 @@ def prepare(
             f"A profile field is made from the same column as {listing(given)}, so the personas already know that "
             "answer and its scores mean nothing."
         )
-    if settings.coherent and new:
+    if settings.coherent and new and not whole:
         account.notes.append(
             f"With no real answers to learn from, {listing(each.id for each in new)} are not coherent."
         )
@@ -92,6 +109,8 @@ def _refuse_without_model(fit: Survey, assignment: Assignment, unanswered: list[
             f"a wording or order experiment needs a language model, since a fit gives every form the same answers. "
             f"{_ADD_MODEL}."
         )
+    if assignment.probes:
+        raise InputError(f"`probes` test a language model. {_ADD_MODEL}, or remove them.")
     if assignment.recall:
         raise InputError(f"`recall` shows earlier answers to a language model. {_ADD_MODEL}, or remove `recall`.")
     if written := [question.id for question in unanswered if question.type == "open"]:
@@ -112,16 +131,21 @@ def _fitted(fit: Survey, settings: MindSettings, assignment: Assignment, account
         parameters = Parameters.from_bytes(saved)
     else:
         parameters = learn(fit.people, assignment.people, assignment.questions, settings.coherent, assignment.self_test)
-    account.files = {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
+    account.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
     account.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": parameters.features.inputs}
     account.notes += parameters.features.unseen(assignment.people)
     for id, error in parameters.errors.items():
         account.questions[id] |= error
-    return FittedMind(fit.people, assignment.people, parameters)
+    return FittedMind(fit.people, assignment.people, parameters, assignment.questions)
 
 
 def _language(
-    model: Any, settings: MindSettings, templates: Mapping[str, str], assignment: Assignment, account: Account
+    model: Any,
+    settings: MindSettings,
+    templates: Mapping[str, str],
+    assignment: Assignment,
+    account: Account,
+    card: Card | None,
 ) -> LanguageMind:
     prompts = Prompts(templates, assignment.language, assignment.context)
     backend, readout = _backend(model, settings)
@@ -133,7 +157,7 @@ def _language(
         )
     dispatcher = Dispatcher(backend, assignment.ledger, settings.retries, settings.budget.calls)
     embedder = settings.embedder or default_embedder(assignment.language)
-    return LanguageMind(dispatcher, prompts, readout, settings, embedder)
+    return language_mind(card, assignment.questions, dispatcher, prompts, readout, settings, embedder)
 
 
 def _backend(model: Any, settings: MindSettings) -> tuple[Backend, Readout | None]:

@@ -22,6 +22,7 @@ class MindSettings(Spec):
     readout: Annotated[Literal["words", "letters", "logprobs", "stated", "similarity"], Keyword] | None = None
     orders: Annotated[int, Field(ge=1)] | None = None
     reverse: bool = False
+    persona_last: bool = False
     coherent: bool = False
     new_questions: Annotated[Literal["estimate", "model"], Keyword] | None = None
     segments: OneOrMore[str] | None = None

@@ -69,7 +69,7 @@ class Predictor:
         scales = np.sqrt(blend[:-1] @ self._mixes(topic, known))
         parts = [scale * block[rows] for scale, block in zip(scales, self._blocks, strict=True) if scale > 1e-3]
         points = np.hstack([*parts, np.sqrt(blend[-1]) * self._habits(known, rows)])
-        if len(known) < 2:
+        if len(known) < 2 or not len(rows):
             return Viewpoints(points)
         # Those who were far from everyone before will be so again, in a direction that cannot be foreseen.
         spread = self._spread(known, rows)

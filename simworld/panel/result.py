@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.panel.proportionality import Verdict, Witness
-from simworld.panel.seating import Seat, Seating, conclusion, replies
+from simworld.panel.seating import Seat, Seating, conclusion, kinds, replies
 from simworld.store.reader import StoredRun
 from simworld.survey.population import Population, records
 
@@ -24,7 +24,7 @@ class Panel:
 
     def __str__(self) -> str:
         voices = [
-            f"[{row.seat}] {row.speaker}\n    {row.reply or '(This reply failed.)'}\n"
+            f"[{row.seat}] {row.speaker}\n    {row.reply or '(No reply.)'}\n"
             f"    Stands for {row.share:.0%}{f': {row.stands_for}' * bool(row.stands_for)}"
             for row in self.voices.itertuples()
         ]
@@ -76,17 +76,14 @@ class Panel:
         rows, points = self._end.get("rows", self._seating.included), self._end.get("map", self._seating.map)
         table = pd.DataFrame(points, pd.Index(rows, name="persona_id"), ["x", "y"])
         held = pd.DataFrame({n: seat.members for n, seat in enumerate(self._seating.seats, 1)})
-        speaks = pd.Series({seat.persona: n for n, seat in enumerate(self._seating.seats, 1)})
-        return (
-            table.assign(seat=held.idxmax(axis=1), speaks=speaks)
-            .astype({"seat": "Int64", "speaks": "Int64"})
-            .reset_index()
-        )
+        speakers = pd.Series(range(1, len(held.columns) + 1), [seat.persona for seat in self._seating.seats])
+        speaks = speakers.astype(str).groupby(level=0).agg(", ".join)
+        return table.assign(seat=held.idxmax(axis=1), speaks=speaks).astype({"seat": "Int64"}).reset_index()
 
     @property
     def notes(self) -> list[str]:
         seating, end, k = self._seating, self._end, len(self._seating.seats)
-        found = [f"These are simulated people. Included: {seating.who}."]
+        found = [f"These are simulated people. Included: {seating.who}. {' '.join(self.run.people.notes)}".strip()]
         if not end:
             found.append("This panel is not finished. Resume its run.")
         elif end["written"]:
@@ -130,24 +127,32 @@ class Panel:
         if verdict.witness is None:
             return f"On all {len(self._end['rows']):,} real replies, the guarantee holds too."
         _, voters, _, owed, seated = verdict.witness
+        stretch = f" It would pass with radii {verdict.factor:.2f} times as long." * (verdict.factor < np.inf)
         return (
             f"On all {len(self._end['rows']):,} real replies it fails: a like-minded group of {len(voters):,} is owed "
-            f"{owed} and has {seated} of the seats. It would pass with radii {verdict.factor:.2f} times as long."
+            f"{owed} and has {seated} of the seats.{stretch}"
         )
 
     def _make_up(self, seat: Seat) -> pd.DataFrame:
         people, rows = self.run.people, []
         included = np.array(self._seating.included)
         everyone = pd.Series(people.weights[included] / people.weights[included].sum(), included)
-        for name, column in people.profiles.items():
+        for name, column in kinds(people).items():
             own, whole = (shares.groupby(column[shares.index]).sum() for shares in (pd.Series(seat.members), everyone))
             rows += [(name, value, share, whole[value]) for value, share in own.items()]
-        return pd.DataFrame(rows, columns=["field", "value", "share", "overall"])
+        return pd.DataFrame(rows, columns=["field", "value", "share", "overall"]).astype(
+            {"share": float, "overall": float}
+        )
 
     def _described(self, seat: Seat) -> str:
         """What sets its people apart most."""
         table = self._make_up(seat).assign(lead=lambda each: each["share"] - each["overall"])
-        top = table.sort_values("lead", ascending=False, kind="stable").drop_duplicates("field").head(_MOST_TRAITS)
+        top = (
+            table[table["lead"] > 0.02]
+            .sort_values("lead", ascending=False, kind="stable")
+            .drop_duplicates("field")
+            .head(_MOST_TRAITS)
+        )
         return ", ".join(f"{row.share:.0%} {row.field} {row.value}" for row in top.itertuples())
 
 

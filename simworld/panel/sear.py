@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from simworld.panel.electorate import blocks, checked_distances, checked_seats, whole_weights
 
-_SCOUTS = 16
-_BLOCK = 2**16
+_SCOUTS = 12
+_STRIP = 64  # rows turned at a time, within the cache
 _SLACK = 1e-3  # far more than single precision can lose in a sum
 
 
@@ -47,11 +47,12 @@ def _cheapest(
 ) -> tuple[int, float]:
     """Sorting every row would cost more than all the rest. Any one's radius rules out most others in a single pass."""
     live = np.flatnonzero(budgets)
+    left = budgets[live]
 
     def radius(candidate: int) -> float:
-        row = matrix[candidate, live]
+        row = matrix[candidate].take(live)
         order = row.argsort()
-        return row[order[np.cumsum(budgets[live][order]).searchsorted(price)]]
+        return row[order[np.cumsum(left[order]).searchsorted(price)]]
 
     def money(rows: np.ndarray, within: np.ufunc, bound: float) -> np.ndarray:
         return np.concatenate([within(matrix[block], bound) @ budgets for block in blocks(rows, len(budgets))])
@@ -59,28 +60,28 @@ def _cheapest(
     best = min(map(radius, free[:: max(len(free) // _SCOUTS, 1)]))
     estimate = rough.money(best, budgets / price)[free]
     rivals = free[estimate >= 1 - _SLACK]
-    best = min(best, radius(free[estimate.argmax()]))
-    while True:
-        held = money(rivals, np.less_equal, best)
-        rivals = rivals[held >= price]
-        if (nearer := money(rivals, np.less, best)).max() < price:
-            return int(rivals[0]), best
-        best = radius(rivals[nearer.argmax()])
+    while (nearer := money(rivals, np.less, best)).max() >= price:
+        rivals, best = rivals[nearer >= price], radius(rivals[nearer.argmax()])
+    return int(rivals[np.argmax(money(rivals, np.less_equal, best) >= price)]), best
 
 
 class _Rough:
-    """The distances in single precision. Rounding keeps their order, so a ball here is never too small."""
+    """The distances in single precision. Rounding keeps their order, so a ball here is never too small.
+
+    There is a row for each voter, so that those who have spent everything cost no more time.
+    """
 
     def __init__(self, matrix: np.ndarray) -> None:
+        self._matrix = np.empty(matrix.shape[::-1], np.float32)
         with np.errstate(over="ignore"):
-            self._matrix = matrix.astype(np.float32, copy=False)
-        self._inside = np.empty((max(_BLOCK // matrix.shape[1], 1), matrix.shape[1]), np.float32)
+            for start in range(0, len(matrix), _STRIP):
+                self._matrix[:, start : start + _STRIP] = matrix[start : start + _STRIP].astype(np.float32).T
 
     def money(self, radius: float, budgets: np.ndarray) -> np.ndarray:
-        step, found, budgets = len(self._inside), [], budgets.astype(np.float32)
+        total = np.zeros(len(self._matrix.T))
         with np.errstate(over="ignore"):
             bound = np.float32(radius)
-        for start in range(0, len(self._matrix), step):
-            block = self._matrix[start : start + step]
-            found.append(np.less_equal(block, bound, out=self._inside[: len(block)]) @ budgets)
-        return np.concatenate(found)
+        for voters in blocks(np.flatnonzero(budgets), 2 * len(total)):
+            block = self._matrix[voters]
+            total += budgets[voters].astype(np.float32) @ (block <= bound).view(np.uint8).astype(np.float32)
+        return total

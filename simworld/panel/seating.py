@@ -10,16 +10,19 @@ from simworld.core.documents import Spec
 from simworld.core.errors import InputError
 from simworld.minds.base import BaseMind
 from simworld.panel import synthesis
-from simworld.panel.proportionality import verify
-from simworld.panel.sear import seats
+from simworld.panel.people import seat_people, verify_people
 from simworld.panel.viewpoints import Space, Viewpoints
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.store.writer import add_file
+from simworld.survey.bands import banded
+from simworld.survey.groups import band_starts
+from simworld.survey.population import Population
 
 FORMAT_VERSION = 1
 _FILE = "panel"
 _MOST_MINORITIES = 6
+_MOST_VALUES = 20
 
 
 class Seat(Spec):
@@ -48,10 +51,20 @@ class Seating(Spec):
         return cls.model_validate(run.study["panel"])
 
 
+def kinds(people: Population) -> pd.DataFrame:
+    """The profile fields that name groups of people: numbers are put in bands, and near-unique fields left out."""
+    columns = {}
+    for name, values in people.profiles.items():
+        values = banded(values, starts) if (starts := band_starts(people, str(name))) else values
+        if values.nunique() <= _MOST_VALUES:
+            columns[name] = values
+    return pd.DataFrame(columns, index=people.profiles.index)
+
+
 def seated(views: Viewpoints, rows: np.ndarray, weights: np.ndarray, traits: pd.DataFrame, k: int) -> dict[str, Any]:
     """The seats, the minorities and the map, for the personas in `rows`. The other arguments hold only those."""
     distances = views.distances()
-    found = seats(distances, k, weights)
+    found = seat_people(distances, k, weights)
     slate = [seat.candidate for seat in found]
     return {
         "included": rows.tolist(),
@@ -88,15 +101,15 @@ def conclude(run: StoredRun, mind: BaseMind) -> None:
     space = Space(seating.embedder, seating.judge)
     voices = {n: texts[seat.persona] for n, seat in enumerate(seating.seats, 1) if texts[seat.persona]}
     found: dict[str, Any] = {"version": FORMAT_VERSION, "synthesis": synthesis.quoted(voices), "written": False}
-    written = None if seating.quote or not voices else mind.compose("synthesise", question=prompt, voices=voices)
-    if written is not None:
-        found["fault"] = written.error or synthesis.fault(written.text, voices, space)
+    case = {"question": prompt, "voices": voices}
+    for written in () if seating.quote or not voices else mind.compose("synthesise", [case]) or ():
+        found["fault"] = written.error or synthesis.fault(written.text, prompt, voices, space)
         found |= {} if found["fault"] else {"synthesis": written.text, "written": True}
     if seating.check and len(voices) == len(seating.seats):
         rows = np.array([persona for persona in seating.included if texts[persona]])
         true = Viewpoints(space.place(prompt, texts[rows].tolist()))
         slate = np.searchsorted(rows, [seat.persona for seat in seating.seats])
-        verdict = verify(true.distances(), slate, run.people.weights[rows])
+        verdict = verify_people(true.distances(), slate.tolist(), run.people.weights[rows])
         witness = verdict.witness and verdict.witness._replace(
             candidate=int(rows[verdict.witness.candidate]), voters=rows[verdict.witness.voters].tolist()
         )

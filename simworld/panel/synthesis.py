@@ -8,7 +8,9 @@ from simworld.core.text import fold
 from simworld.panel.viewpoints import Space
 
 _CITATION = re.compile(r"\s*\[(\d+(?:\s*,\s*\d+)*)\]")
-_SENTENCE = re.compile(r".+?(?:[.!?][\"”']?(?=\s|\[|$)|[。！？]|$)(?:\s*\[[\d,\s]+\])*\.?", re.DOTALL)
+# A full stop after a lone letter, as in "U.S.", ends nothing.
+_SENTENCE = re.compile(r".+?(?:(?<!\b[A-Za-z])[.!?][\"”']?(?=\s|\[|$)|[。！？]|$)(?:\s*\[[\d,\s]+\])*\.?", re.DOTALL)
+_NAME = re.compile(r"(?<=[a-z,] )(?!Voices?\b)[A-Z][a-z]{2,}")
 _RELATED = 0.25  # cosine similarity
 _CONTRADICTS = -0.5
 
@@ -21,7 +23,7 @@ def quoted(voices: Mapping[int, str]) -> str:
     return "\n".join(f"“{text}” {marks}" for text, marks in seats.items())
 
 
-def fault(text: str, voices: Mapping[int, str], space: Space) -> str | None:
+def fault(text: str, question: str, voices: Mapping[int, str], space: Space) -> str | None:
     """Why a written synthesis cannot be used, if anything. This catches gross invention, and not a subtle slant."""
     claims = []
     for sentence in filter(str.strip, _SENTENCE.findall(text)):
@@ -31,17 +33,26 @@ def fault(text: str, voices: Mapping[int, str], space: Space) -> str | None:
         claims.append((_CITATION.sub("", sentence).strip(), cited))
     if missing := voices.keys() - {seat for _, cited in claims for seat in cited}:
         return f"it leaves out voice {min(missing)}"
+    heard = set()
     for claim, cited in claims:
-        said = [voices[seat] for seat in cited]
-        figures = set(re.findall(r"\d+", claim)) - set(re.findall(r"\d+", " ".join(said))) - set(map(str, cited))
+        said = [f"{question} {voices[seat]}" for seat in cited]
+        source = fold(" ".join(said))
+        figures = {each for each in re.findall(r"\d+", claim) if len(each) > 3 or int(each) > max(voices)}
         quotes = [each.strip(" .,!?") for each in re.findall(r'["“]([^"“”]+)["”]', claim)]
-        if strays := [*sorted(figures), *(each for each in quotes if fold(each) not in fold(" ".join(said)))]:
+        names = _NAME.findall(claim) if space.judge else []  # with no judge, the language may capitalise every noun
+        if strays := [each for each in (*sorted(figures), *quotes, *names) if fold(each) not in source]:
             return f"{strays[0][:60]!r} is in none of the voices that it cites"
         vectors = encoders.embed([claim, *said], space.embedder)
         backs = vectors[1:] @ vectors[0] >= _RELATED
         if space.judge:
             # Without the frame, "I support it" is judged to contradict "Two people support it".
-            backs &= encoders.agreement([(f"Some of the people said: {each}", claim) for each in said], space.judge) > _CONTRADICTS
+            framed = [(f"{question} Some of the people said: {voices[seat]}", claim) for seat in cited]
+            backs &= encoders.agreement(framed, space.judge) > _CONTRADICTS
         if not backs.any():
             return f"{claim[:60]!r} is not what the voices that it cites said"
-    return None
+        heard |= {seat for seat, agrees in zip(cited, backs, strict=True) if agrees}
+    return (
+        f"it cites voice {min(voices.keys() - heard)} only for what that voice did not say"
+        if voices.keys() - heard
+        else None
+    )

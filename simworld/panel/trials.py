@@ -9,8 +9,7 @@ import pandas as pd
 from simworld.core.intervals import clustered_mean, clustered_share
 from simworld.evaluate.base import tidy
 from simworld.panel.baselines import at_random, k_means
-from simworld.panel.proportionality import verify
-from simworld.panel.sear import select
+from simworld.panel.people import choose_people, verify_people
 from simworld.panel.viewpoints import Viewpoints
 
 RULE = "routed"
@@ -27,13 +26,14 @@ def passes(predicted: Viewpoints, true: Viewpoints, k: int, weights: np.ndarray 
     """For each way of choosing, the share of its slates that satisfy mPJR+."""
     distances, seeds = true.distances(), range(seed * _DRAWS, (seed + 1) * _DRAWS)
     slates = {
-        RULE: [select(predicted.distances(), k, weights)],
+        RULE: [choose_people(predicted.distances(), k, weights)],
         "k-means": [k_means(_compact(predicted.points), k, weights, each) for each in seeds],
         "random": [at_random(len(distances), k, weights, each) for each in seeds],
-        "on the true viewpoints": [select(distances, k, weights)],
+        "on the true viewpoints": [choose_people(distances, k, weights)],
     }
     return {
-        name: float(np.mean([bool(verify(distances, each, weights)) for each in made])) for name, made in slates.items()
+        name: float(np.mean([bool(verify_people(distances, each, weights)) for each in made]))
+        for name, made in slates.items()
     }
 
 

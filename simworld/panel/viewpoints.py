@@ -9,7 +9,6 @@ from simworld.core import encoders
 from simworld.core.errors import InputError
 from simworld.evaluate.base import choice_items, ends, expected, pooled
 from simworld.store.reader import StoredRun
-from simworld.survey.question import Item
 
 MAX_PEOPLE = 10_000
 STANCE_JUDGE = "cross-encoder/nli-deberta-v3-xsmall"
@@ -90,14 +89,6 @@ def _typical(vectors: np.ndarray) -> np.ndarray:
     return order[np.unique(np.linspace(0, min(max(len(order) // 2, _POLES), len(order)) - 1, _POLES).astype(int))]
 
 
-def option_points(item: Item) -> np.ndarray:
-    """A row for each option: its place on a scale, with "Don't know" in the middle, or else a corner of its own."""
-    values = item.values
-    if np.isnan(values).all():
-        return np.eye(len(values)) / np.sqrt(2)
-    return np.nan_to_num((values - np.nanmin(values)) / (np.nanmax(values) - np.nanmin(values) or 1), nan=0.5)[:, None]
-
-
 def of_answers(run: StoredRun) -> Viewpoints:
     """From the probabilities that a run's personas started with. One with no answer is taken to be like anyone."""
     if not (items := choice_items(run)) or not run.steps:
@@ -110,7 +101,7 @@ def of_answers(run: StoredRun) -> Viewpoints:
         if usable.any():
             chances = np.tile(given[usable].mean(axis=0), (len(doubt), 1))
             chances[answers["persona"][usable]] = given[usable]
-            places = option_points(item)
+            places = item.points
             points.append(chances @ places)
             doubt += chances @ (places**2).sum(axis=1) - (points[-1] ** 2).sum(axis=1)
     if not points:

@@ -1,6 +1,7 @@
 """A run's answers, transcript or graph, in other programs' formats."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import networkx as nx
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
+from simworld.core.text import require
 from simworld.core.writing import replacing
 from simworld.report.formats import WRITERS, Sheet, printable
 from simworld.store.reader import StoredRun
@@ -35,6 +37,17 @@ def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
             by_respondent = ending in (".sav", ".dta") if wide is None else wide
             WRITERS[ending](_wide(run) if by_respondent else _long(run), temporary)
     return path
+
+
+def write_table(path: Path) -> Callable[[pd.DataFrame], None]:
+    """The ending is checked now, before the frame is paid for."""
+    writer = WRITERS[require(path.suffix, WRITERS, "file ending", str(path))]
+
+    def write(frame: pd.DataFrame) -> None:
+        with replacing(path) as temporary:
+            writer(Sheet(frame, {}), temporary)
+
+    return write
 
 
 def _long(run: StoredRun) -> Sheet:

@@ -37,7 +37,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path) -> Path:
         viewpoints=panel and plots.viewpoints(panel.map, run.people),
         overview=summary.overview(run, counts),
         findings=summary.findings(scores),
-        notes=[*summary.notes(run), *scores.attrs.get("notes", [])],
+        notes=[*summary.notes(run) * (panel is None), *scores.attrs.get("notes", [])],
         tables={name: score_table(part) for name, part in summary.headline(scores).groupby("evaluator", sort=False)},
         agreement={by: (plots.agreement(part)) for by, part in real[real["round"] == 0].groupby("by", sort=False)},
         paths=list(_paths(scores)),

@@ -4,6 +4,7 @@ import html
 import textwrap
 from itertools import cycle
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
@@ -88,20 +89,28 @@ def viewpoints(places: pd.DataFrame, people: Population) -> go.Figure:
     places = places.assign(
         who=[_text(", ".join(each.values())) for each in records(people.profiles.iloc[places["persona_id"]])]
     )
+    reach = float(np.ptp(places[["x", "y"]].to_numpy())) or 1.0
+    places[["x", "y"]] += np.random.default_rng(0).normal(0, reach / 150, (len(places), 2))  # equal replies would hide
     for (seat, part), colour, marker in zip(places.groupby("seat"), cycle(_COLOURS), cycle(_MARKERS)):
         style = {"color": colour, "symbol": marker, "size": 8, "opacity": 0.7}
         figure.add_scatter(
             x=part["x"], y=part["y"], hovertext=part["who"], name=f"Seat {seat}", mode="markers", marker=style
         )
-    speakers = places.dropna(subset="speaks")
+    near = [(places[axis] / (reach / 25)).round() for axis in "xy"]  # speakers who would overlap share a label
+    speakers = (
+        places.dropna(subset="speaks")
+        .groupby(near)
+        .agg({"x": "mean", "y": "mean", "speaks": ", ".join, "who": "<br>".join})
+    )
     figure.add_scatter(
         x=speakers["x"],
         y=speakers["y"],
-        text=speakers["speaks"].astype(str),
+        text=speakers["speaks"],
+        textposition="top center",
         hovertext=speakers["who"],
         name="Speakers",
         mode="markers+text",
-        marker={"color": "white", "size": 22, "line": {"color": "black", "width": 2}},
+        marker={"color": "black", "symbol": "circle-open", "size": 20, "line": {"width": 2}},
     )
     figure.update_traces(hoverinfo="text").update_xaxes(visible=False)
     return figure.update_yaxes(visible=False, scaleanchor="x")

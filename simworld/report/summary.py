@@ -37,7 +37,8 @@ def counts(run: StoredRun) -> dict[str, int]:
 
 
 def overview(run: StoredRun, n: dict[str, int]) -> str:
-    text = f"{n['personas']:,} personas gave {n['ok']:,} answers to {_count(n['questions'], 'question')}"
+    asked = len(set(run.study["only"] or ())) or n["personas"]
+    text = f"{asked:,} personas gave {n['ok']:,} answers to {_count(n['questions'], 'question')}"
     text += f" and spoke {n['utterances']:,} times" * bool(n["utterances"])
     text += f"; {n['failed']:,} failed" + f" and {n['skipped']:,} were skipped" * bool(n["skipped"]) + "."
     if backend := run.mind.get("backend"):
@@ -105,7 +106,7 @@ def notes(run: StoredRun) -> list[str]:
         )
     failures = run.query("SELECT purpose, count(*), min(error) FROM v_failures WHERE run_id = :run_id GROUP BY 1")
     for purpose, count, error in failures.to_numpy():
-        what = _count(count, "answer") if purpose == "answer" else _count(count, "remark")
+        what = _count(count, "remark" if purpose == "speech" else purpose)
         found.append(f"{what} failed and are left out of every score (see v_failures). For example: {error}")
     flagged = run.query(
         "SELECT question_id FROM v_answers WHERE run_id = :run_id AND order_gap IS NOT NULL "

@@ -30,10 +30,15 @@ _COPIES = (
     FROM pairs JOIN utterances ON step = old""",
     _PAIRS + "INSERT INTO heard SELECT new, turn, listener, utterance FROM pairs JOIN heard ON step = old",
     _PAIRS + "INSERT INTO states SELECT new, persona, state FROM pairs JOIN states ON step = old",
+    _PAIRS
+    + """INSERT INTO probes SELECT new, question_id, probe, number, persona, probabilities, text, details
+    FROM pairs JOIN probes ON step = old""",
     # The calls behind the past, and those behind no step, such as a mind's test of itself. The fork paid for none.
     """WITH used AS (
         SELECT run, call FROM steps JOIN utterances ON step = key WHERE run IN (:parent, :run) AND call IS NOT NULL
         UNION SELECT run, each.value FROM steps JOIN answers ON step = steps.key, json_each(details, '$.calls') each
+        WHERE run IN (:parent, :run)
+        UNION SELECT run, each.value FROM steps JOIN probes ON step = steps.key, json_each(details, '$.calls') each
         WHERE run IN (:parent, :run)
     )
     INSERT INTO calls SELECT :run, id, prompt, reply, 0 FROM calls WHERE run = :parent AND reply IS NOT NULL

@@ -159,6 +159,11 @@ class StoredRun:
         sql += " AND question_id = ? AND turn = ? AND kind = 'speech'"
         return [Utterance(*row) for row in self.database.rows(sql, self._key, *step, question_id, turn)]
 
+    def probed(self, step: Step, question_id: str, probe: str, number: int) -> list[int]:
+        """The personas who have been put this probe."""
+        sql = f"SELECT persona FROM probes WHERE step = ({_STEP}) AND (question_id, probe, number) = (?, ?, ?)"
+        return [persona for (persona,) in self.database.rows(sql, self._key, *step, question_id, probe, number)]
+
     def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:
         columns = [name for (name,) in self.database.rows("SELECT name FROM pragma_table_info(?)", view)]
         if strays := where.keys() - columns:

@@ -19,7 +19,7 @@ from simworld.minds.base import Account
 from simworld.minds.ledger import Json
 from simworld.store.database import Database
 from simworld.store.forks import copy_past
-from simworld.store.records import Answers, Step, Utterance
+from simworld.store.records import OK, Answers, Step, Utterance
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item, Questions
 
@@ -125,6 +125,25 @@ class RunWriter:
                     self._insert("edges", zip(repeat(added.lastrowid), *columns))
             sql = "UPDATE steps SET graph = (SELECT key FROM graphs WHERE (run, digest) = (?, ?)) WHERE key = ?"
             db.exec_driver_sql(sql, (*named, key))
+
+    def probes(self, step: Step, name: tuple[str, str, int], item: Item, answers: Answers) -> None:
+        """`name` is the question's id, the kind of probe and its number."""
+        key, rows = self._step(step), []
+        for row, persona in enumerate(answers.personas.tolist()):
+            chances = dict(zip(item.options, answers.probabilities[row].tolist(), strict=True))
+            usable = answers.status[row] == OK and chances
+            rows.append(
+                (
+                    key,
+                    *name,
+                    persona,
+                    _json(chances) if usable else None,
+                    answers.texts[row],
+                    _json(answers.details.get(row, {})),
+                )
+            )
+        with self._writing():
+            self._insert("probes", rows)
 
     def votes(self, step: Step, question_id: str, votes: Sequence[str | None]) -> None:
         key = self._step(step)

@@ -24,6 +24,7 @@ class Minds:
             writer,
             talks=plan.needs_words,
             experiments=bool(plan.forms),
+            probes=bool(plan.probes),
             recall=bool(plan.recall),
             language=plan.language,
             context=plan.context,

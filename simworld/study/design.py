@@ -37,7 +37,18 @@ from simworld.world.rules.fitted import ToFit
 from simworld.world.society import Parts
 
 _OWN = "your "  # begins the name of a protocol object
-_SETTINGS = ("name", "seed", "replicates", "language", "context", "recall", "questions", "mind", "deliberation")
+_SETTINGS = (
+    "name",
+    "seed",
+    "replicates",
+    "language",
+    "context",
+    "recall",
+    "probes",
+    "questions",
+    "mind",
+    "deliberation",
+)
 
 
 @dataclass(frozen=True)
@@ -144,6 +155,7 @@ class Design:
             known += [line.question for line in real.lines] if isinstance(real, Shares) else []
             for question in (each for each in questions if each.same_as):
                 require(question.same_as, known, "question", f"{question.id}, `same_as`")
+        plan.probes.check(questions, people)
         check_arms(plan, people, self.parts)
         if self.comparison is not None:
             reference(self.comparison, people).check(questions)

@@ -72,15 +72,27 @@ def run_sweep(
 
 
 def study_pool(
-    path: str | Path, db: str | Path = DEFAULT_PATH, *, size: int | None = None, progress: bool | None = None
+    path: str | Path,
+    db: str | Path = DEFAULT_PATH,
+    *,
+    size: int | None = None,
+    progress: bool | None = None,
+    check: Callable[[Population], object] = id,
 ) -> Pool:
-    """The pool of a study's population and mind. Any open questions that it lists are the earlier prompts."""
-    study = _Study(Document(Path(path)), {})
+    """The pool of a study's population and mind. Any open questions that it lists are the earlier prompts.
+
+    `check` is shown the people before anything is paid for.
+    """
+    document = Document(Path(path))
+    if size is not None:
+        document.data = with_changes(document.data, {"population.size": size}, StudySpec.model_fields)
+    study = _Study(document, {})
     spec, people, mind = study.spec, study.people(), study.mind()
+    check(people)
     prompts = [each.text for each in study.questions(people, mind) if each.type == "open"] if spec.questions else []
     world = World(people, mind, db=db, progress=progress, **spec.model_dump(include={"seed", "language", "context"}))
     with study.document.at():
-        return world.pool(size or spec.population.size, prompts or None, name=f"{spec.name or Path(path).stem}-pool")
+        return world.pool(spec.population.size, prompts or None, name=f"{spec.name or Path(path).stem}-pool")
 
 
 def _design(study: "_Study") -> Design:
@@ -116,7 +128,7 @@ def _design(study: "_Study") -> Design:
             mind=dict([_typed(spec.mind.plugin)]) if spec.mind.plugin else None,
             evaluate=[dict([_typed(each)]) for each in spec.evaluate],
             source=document.data,
-            **spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms"}),
+            **spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms", "probes"}),
         )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,19 +17,20 @@ from simworld.core.intervals import clustered_mean
 from simworld.core.packing import pack, unpack
 from simworld.evaluate.base import tidy
 from simworld.minds.base import Assignment, BaseMind
+from simworld.minds.ledger import MemoryLedger
 from simworld.panel import trials
 from simworld.panel.electorate import checked_seats
+from simworld.panel.people import choose_people
 from simworld.panel.predictor import LEAST_PROMPTS, HeldOut, Predictor, Source
 from simworld.panel.result import Panel, equal_members
-from simworld.panel.sear import select
-from simworld.panel.seating import Seating, replies, seated
-from simworld.panel.viewpoints import Space, Viewpoints, option_points
-from simworld.store.cache import CallCache
+from simworld.panel.seating import Seating, kinds, replies, seated
+from simworld.panel.viewpoints import Space, Viewpoints
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.writer import add_file
 from simworld.study.design import Design
-from simworld.study.pooling import answered, open_question, related, speaking
+from simworld.study.pooling import MOST_FAILED, answered, failed_share, open_question, related, speaking
 from simworld.study.run import Run, carry_out
+from simworld.survey.conditions import described
 from simworld.survey.population import Population, labelled
 from simworld.survey.question import Questions
 
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 FORMAT_VERSION = 1
-_FILE = "viewpoints"
+_FILE, _TESTED = "viewpoints", f"correlations {FORMAT_VERSION}"
 _MOST_VALUES = 60
 
 Where = Mapping[str, Any] | str | None
@@ -50,6 +51,10 @@ class Pool:
             raise InputError(f"run {run.id} is not a pool.")
         if run.status != "finished":
             raise InputError(f"the pool {run.id} is not finished. Go on with: simworld resume {run.id}")
+        if (failed := failed_share(run)) > MOST_FAILED:
+            raise InputError(
+                f"{failed:.0%} of the replies in the pool {run.id} failed. See v_failures, and make it again."
+            )
         self.run, self.people, self._design, self._progress = (
             run,
             run.people,
@@ -73,7 +78,7 @@ class Pool:
             each.text: labelled(each.items()[0], people.recorded[each.id])
             for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
         }
-        traits = people.profiles.assign(**views).iloc[rows].reset_index(drop=True)
+        traits = kinds(people).assign(**views).iloc[rows].reset_index(drop=True)
         found = seated(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
         about = {"pool": self.run.id, "who": who, "tested": self._tested, "quote": quote, "check": check}
         seating = Seating.checked(**found, **about, **vars(self._space))
@@ -92,7 +97,7 @@ class Pool:
         """The people whom `ask` would seat, with no generation."""
         text = open_question("panel", question).text
         rows, _ = self._included(text, where, k)
-        slate = select(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
+        slate = choose_people(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
         return equal_members(self.people, rows[slate].tolist())
 
     def viewpoints(self, question: str) -> Viewpoints:
@@ -102,20 +107,25 @@ class Pool:
     def test(self, k: int = 5) -> pd.DataFrame:
         """Each earlier prompt is held out in turn: how well were its distances predicted, and did the slates pass?"""
         checked_seats(k, len(self.people))
-        if not (cases := [each for each in self._held_out if len(each.rows) > k]):
-            raise InputError(f"a test needs {LEAST_PROMPTS} or more earlier prompts, with over {k} usable replies.")
+        cases = (each for each in self._held_out() if len(each.rows) > k)
         results = [
             trials.passes(each.predicted, each.true, k, self.people.weights[each.rows], each.prompt) for each in cases
         ]
-        basis = f"{len(cases)} held-out prompts"
+        if not results:
+            raise InputError(f"a test needs {LEAST_PROMPTS} or more earlier prompts, with over {k} usable replies.")
+        basis = f"{len(results)} held-out prompts"
         error = {
             "metric": "distance_correlation",
             **self._correlation,
             "baseline": 0.0,
             "baseline_name": "no prediction",
         }
-        rates = trials.summary(results, range(len(cases)), basis).to_dict("records")
-        return tidy([error, *rates], evaluator="panel", n=len(cases), basis=basis)
+        rates = trials.summary(results, range(len(results)), basis).to_dict("records")
+        return tidy([error, *rates], evaluator="panel", n=len(results), basis=basis)
+
+    def changed(self, **settings: Any) -> "Pool":
+        """The same pool with some of its mind's settings replaced, such as a `base_url` that has moved."""
+        return Pool(self.run, self._design.changed({"mind": settings}).mind, self._progress)
 
     def as_runnable(self, k: int = 5, **settings: Any) -> "Runnable[str, Panel]":
         """From a question to its panel. The settings are those of `ask`."""
@@ -137,13 +147,13 @@ class Pool:
     def _predictor(self) -> Predictor:
         people, known = self.people, answered(self.people)
         topics = encoders.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
-        places = [np.pad(option_points(each.items()[0]), ((0, 1), (0, 0)), constant_values=np.nan) for each in known]
+        places = [np.pad(each.items()[0].points, ((0, 1), (0, 0)), constant_values=np.nan) for each in known]
         points = [
             *self._placed(),
             *(table[people.recorded[each.id]] for table, each in zip(places, known, strict=True)),
         ]
         sources = [Source(*pair) for pair in zip(topics, points, strict=True)]
-        columns = [pd.get_dummies(values).to_numpy(float) for values in self._fields(people).values()]
+        columns = [pd.get_dummies(values).to_numpy(float) for _, values in kinds(people).items()]
         count = len(self.run.questions)
         return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
 
@@ -159,29 +169,40 @@ class Pool:
             add_file(self.run.database, self.run.id, _FILE, pack(_FILE, FORMAT_VERSION, {}, {"points": points}))
         return points.astype(float)
 
-    @cached_property
-    def _held_out(self) -> list[HeldOut]:
-        return [each for each in self._predictor.held_out() if len(each.rows) > 2]
+    def _held_out(self) -> Iterator[HeldOut]:
+        return (each for each in self._predictor.held_out() if len(each.rows) > 2)
 
     @cached_property
+    def _correlations(self) -> list[float]:
+        """One for each held-out prompt. Kept with the run, since every panel quotes them."""
+        if kept := self.run.file(_TESTED):
+            return list(json.loads(kept))
+        values = [trials.correlation(each.predicted, each.true) for each in self._held_out()]
+        with suppress(RunStopped):
+            add_file(self.run.database, self.run.id, _TESTED, json.dumps(values).encode())
+        return values
+
+    @property
     def _correlation(self) -> dict[str, float]:
-        values = [trials.correlation(each.predicted, each.true) for each in self._held_out]
-        return clustered_mean(values, np.ones(len(values)), range(len(values)))._asdict()
+        count = len(self._correlations)
+        return clustered_mean(self._correlations, np.ones(count), range(count))._asdict()
 
     @property
     def _tested(self) -> str:
-        blind = " No judge reads this language, so opposite stances may lie together." * (self._space.judge is None)
-        if len(self._held_out) < 2:
-            return f"The pool has too few earlier replies to tell how good the prediction is.{blind}"
+        failed = failed_share(self.run)
+        more = f" {failed:.0%} of the pool's earlier replies failed." * (failed >= 0.01)
+        more += " No judge reads this language, so opposite stances may lie together." * (self._space.judge is None)
+        if len(self._correlations) < 2:
+            return f"The pool has too few earlier replies to tell how good the prediction is.{more}"
         value, low, high = self._correlation.values()
         doubt = ", so routing may be no better than chance" * (low <= 0)
         return (
-            f"On {len(self._held_out)} held-out prompts, predicted and real distances correlated at {value:z.2f} "
-            f"({low:z.2f} to {min(high, 1):z.2f}){doubt}.{blind}"
+            f"On {len(self._correlations)} held-out prompts, predicted and real distances correlated at {value:z.2f} "
+            f"({max(low, -1):z.2f} to {min(high, 1):z.2f}){doubt}.{more}"
         )
 
     def _included(self, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:
-        if isinstance(where, str) and where.lower() != "auto":
+        if not isinstance(where, Mapping | None) and str(where).lower() != "auto":
             raise InputError(f'`where` is a condition such as {{"party": "Democrat"}}, or "auto", not {where!r}.')
         condition = self._concerned(question) if isinstance(where, str) else dict(where or {})
         rows, about = (
@@ -189,11 +210,14 @@ class Pool:
             self.run.study["pool"],
         )
         who = f"the pool of {len(self.people):,}"
-        who += f", drawn from {about['drawn_from']:,} people" * (about["drawn_from"] != len(self.people))
-        who += f" who were chosen or weighted by {', '.join(about['chosen_by'])}" * bool(about["chosen_by"])
+        who += (
+            f", drawn from {about['drawn_from']:,} people"
+            if about["drawn_from"] not in (None, len(self.people))
+            else ""
+        )
         if condition:
-            tests = "; ".join(f"{name} is {_either(wanted)}" for name, wanted in condition.items())
-            who = f"the {len(rows):,} whose {tests}{', as the model chose,' * isinstance(where, str)} in {who}"
+            chosen = ", as the model chose," * isinstance(where, str)
+            who = f"the {len(rows):,} whose {described(condition)}{chosen} in {who}"
         elif where == "auto":
             who += ", all of whom the model found it to concern"
         try:
@@ -204,11 +228,15 @@ class Pool:
 
     def _concerned(self, question: str) -> dict[str, Any]:
         plan, asked = self._design.plan, Questions(open_question("panel", question))
-        job = Assignment(self.people, asked, CallCache(self.run.database), language=plan.language, context=plan.context)
-        fields = {name: values.dropna().unique().tolist() for name, values in self._fields(self.people).items()}
-        words = self._design.mind.prepare(job).compose("concerned", question=question, fields=fields)
-        if words is None:
+        job = Assignment(self.people, asked, MemoryLedger(), language=plan.language, context=plan.context)
+        fields = {name: values.dropna().unique().tolist() for name, values in self.people.profiles.items()}
+        case = {
+            "question": question,
+            "fields": {name: each for name, each in fields.items() if len(each) <= _MOST_VALUES},
+        }
+        if not (written := self._design.mind.prepare(job).compose("concerned", [case])):
             raise InputError('`where: auto` needs a chat model. Give a condition, such as {"party": "Democrat"}.')
+        (words,) = written
         try:
             chosen = json.loads(re.findall(r"\{.*\}", words.text, re.DOTALL)[0])
             chosen = {name: values for name, values in chosen.items() if values}
@@ -217,10 +245,6 @@ class Pool:
             why = words.error or (error if isinstance(error, InputError) else f"it replied {words.text[:80]!r}")
             raise InputError(f"the model's choice of people cannot be used ({why}). Give `where` yourself.") from None
         return dict(chosen)
-
-    @staticmethod
-    def _fields(people: Population) -> dict[str, pd.Series]:
-        return {str(name): values for name, values in people.profiles.items() if values.nunique() <= _MOST_VALUES}
 
 
 def load_pool(
@@ -233,12 +257,11 @@ def load_pool(
     """A stored pool, by its id or name, or the latest. Pass `mind` if it was one of your own, or to replace it."""
     database = Database(db)
     if pool_id == "latest":
-        found = database.rows("SELECT id FROM runs WHERE json_type(study, '$.pool') = 'object' ORDER BY key DESC")
+        found = database.rows(
+            "SELECT id FROM runs WHERE json_type(study, '$.pool') = 'object' "
+            "ORDER BY status = 'finished' DESC, key DESC"
+        )
         if not found:
             raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
         pool_id = found[0][0]
     return Pool(Run(database, pool_id), mind, progress)
-
-
-def _either(wanted: Any) -> str:
-    return " or ".join(map(str, wanted)) if isinstance(wanted, list | tuple) else str(wanted)

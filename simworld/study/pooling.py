@@ -30,6 +30,7 @@ from simworld.world.answering import answer
 
 SIZE = 60
 MAX_PROMPTS = 100
+MOST_FAILED = 0.5
 _MOST_QUESTIONS = 100
 _REMINDERS = 2
 _RELATED = 0.35  # cosine similarity
@@ -53,11 +54,11 @@ def pool_run(
     texts = Document(Path(panel.__file__).with_name("prompts.yaml")).data["prompts"] if prompts is None else prompts
     if isinstance(texts, str) or not 1 <= len(texts) <= MAX_PROMPTS:
         raise InputError(f"`prompts` is a list of 1 to {MAX_PROMPTS} questions.")
-    if (size or 0) > MAX_PEOPLE:
-        raise InputError(f"a pool holds at most {MAX_PEOPLE:,} personas, not {size:,}.")
+    if size is not None and not (isinstance(size, int | np.integer) and 1 <= size <= MAX_PEOPLE):
+        raise InputError(f"a pool's `size` is a number from 1 to {MAX_PEOPLE:,}, not {str(size)[:40]}.")
     if isinstance(mind, Mind) and mind.model is None:
         raise InputError("a panel's voices need a language model. Give the mind a `model`.")
-    about = {"drawn_from": len(people), "chosen_by": people.chosen_by if people.sampled or people.questions else ()}
+    about: dict[str, Any] = {"drawn_from": None if people.sampled else len(people)}
     if size != len(people) and (size is not None or len(people) > SIZE):
         people = people.sample(SIZE if size is None else size, settings["seed"])
     if isinstance(mind, Mind):
@@ -68,13 +69,18 @@ def pool_run(
     about["digest"] = _digest(people, mind, [about, texts, settings["seed"], settings["language"], settings["context"]])
     if about["digest"] and Path(db).is_file() and Path(db).stat().st_size:
         sql = "SELECT id FROM runs WHERE json_extract(study, '$.pool.digest') = ? ORDER BY key DESC"
-        if found := Database(db).rows(sql, about["digest"]):
-            return resume(found[0][0], db, mind=mind, progress=progress)
+        for (id,) in Database(db).rows(sql, about["digest"]):
+            if failed_share(run := resume(id, db, mind=mind, progress=progress)) <= MOST_FAILED:
+                return run
     questions = [open_question(f"p{number}", text) for number, text in enumerate(dict.fromkeys(texts), 1)]
     reminders = related(people, questions, str(about["embedder"]))
     return carry_out(
         Design.new(people, mind, questions, pool=about, reminders=reminders, **settings), db, None, progress
     )
+
+
+def failed_share(run: Run) -> float:
+    return float(run.query("SELECT avg(status = 'failed') FROM v_answers WHERE run_id = :run_id").iloc[0, 0])
 
 
 def speaking(mind: BaseMind) -> BaseMind:
@@ -126,6 +132,6 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     """None for a mind or model of the user's own, since nothing tells whether it is the same one."""
     if not isinstance(mind, Mind) or mind.settings.model is None:
         return None
-    settings = mind.settings.model_dump(exclude={"budget", "concurrency", "timeout", "retries", "device"})
+    settings = mind.settings.model_dump(exclude={"base_url", "budget", "concurrency", "timeout", "retries", "device"})
     described = json.dumps([settings, mind.templates, rest], default=str).encode()
     return hashlib.blake2b(described + Survey("", people).to_bytes(), digest_size=12).hexdigest()

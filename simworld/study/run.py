@@ -14,8 +14,8 @@ from simworld.evaluate.pretest import pretest
 from simworld.evaluate.toplines import toplines
 from simworld.evaluate.votes import tally
 from simworld.minds.base import BaseMind
+from simworld.panel.people import choose_people
 from simworld.panel.result import Panel, equal_members
-from simworld.panel.sear import select
 from simworld.panel.viewpoints import of_answers
 from simworld.report.export import export
 from simworld.report.summary import notes
@@ -73,7 +73,7 @@ class Run(StoredRun):
 
     def representatives(self, k: int) -> Population:
         """k of the personas, chosen from their predicted answers so that every like-minded group has its share."""
-        return equal_members(self.people, select(of_answers(self).distances(), k, self.people.weights))
+        return equal_members(self.people, choose_people(of_answers(self).distances(), k, self.people.weights))
 
     def fork(
         self,

@@ -10,6 +10,7 @@ from simworld.survey.conditions import Condition
 from simworld.survey.population import MAX_SIZE
 from simworld.world.arms import Deliberation, Setting
 from simworld.world.plan import Forms, Recall, Seed
+from simworld.world.probing import Probes
 
 # A plug-in's name, alone or as the one key above its settings.
 Plugin = Annotated[
@@ -87,6 +88,7 @@ class StudySpec(Spec):
     replicates: Annotated[int, Field(ge=1, le=10_000)] = 1
     recall: Recall = 0
     forms: Forms = {}
+    probes: Probes = Probes()
     deliberation: Deliberation | None = None
     compare_with: Source | None = None
     evaluate: OneOrMore[Plugin] = ()

@@ -62,10 +62,11 @@ class World:
         replicates: int = 1,
         recall: int = 0,
         forms: Mapping[str, Mapping[str, Any]] | None = None,
+        probes: Mapping[str, Any] | None = None,
         collector: mesa.DataCollector | None = None,
     ) -> Run:
         """Ask everyone once. `recall` is how many of its own earlier answers a persona sees."""
-        settings = {"name": name, "replicates": replicates, "recall": recall, "forms": forms}
+        settings = {"name": name, "replicates": replicates, "recall": recall, "forms": forms, "probes": probes}
         return self._run(self._design(questions, compare_with, **settings), collector)
 
     def deliberate(
@@ -78,6 +79,7 @@ class World:
         name: str = "deliberation",
         compare_with: Survey | Shares | None = None,
         replicates: int = 1,
+        probes: Mapping[str, Any] | None = None,
         collector: mesa.DataCollector | None = None,
         **settings: Any,
     ) -> Run:
@@ -87,7 +89,8 @@ class World:
         """
         talk = {"graph": self.graph, "rounds": rounds, "arms": arms, "protocol": protocol} | settings
         return self._run(
-            self._design(questions, compare_with, name=name, replicates=replicates, deliberation=talk), collector
+            self._design(questions, compare_with, name=name, replicates=replicates, probes=probes, deliberation=talk),
+            collector,
         )
 
     def sweep(

@@ -48,3 +48,14 @@ def holds(name: str, values: pd.Series, wanted: Any, labels: Sequence[str] | Non
         return values.isin(numbers).to_numpy(bool)
     known = list(values.cat.categories) if labels is None else labels
     return values.isin([require(label, known, "value", name) for label in wanted]).to_numpy(bool)
+
+
+def described(condition: Mapping[str, Any]) -> str:
+    """To follow "those whose"."""
+
+    def values(wanted: Any) -> str:
+        if isinstance(wanted, dict):
+            return " and ".join(f"at {'least' if key == 'min' else 'most'} {bound:g}" for key, bound in wanted.items())
+        return " or ".join(wanted)
+
+    return " and whose ".join(f"{name} is {values(_as_wanted(wanted))}" for name, wanted in condition.items())

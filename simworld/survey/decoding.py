@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
+from simworld.core.metrics import normalise
 from simworld.core.text import fold, tidy
 from simworld.survey.bands import in_bands
 from simworld.survey.question import MAX_TEXT, Question
@@ -84,6 +85,15 @@ class Decoder:
         if question.type == "single":
             return [self._choices(column, positions, spec.missing, "options")]
         return self._lists(column, positions, spec, question)
+
+    def distribution(self, spec: QuestionSpec) -> np.ndarray:
+        """People by options, from counts, shares or percentages. An empty cell is 0, and an empty row is NaN."""
+        columns = []
+        for column in map(self.table.__getitem__, spec.distribution or {}):
+            numbers = self._numbers(column, spec.missing)
+            self.table.refuse(column, np.flatnonzero(numbers < 0), "a share is negative", f"Correct it, {_DECLARE}")
+            columns.append(np.nan_to_num(numbers[column.codes]))
+        return normalise(np.column_stack(columns))
 
     def _missing(self, column: Column, also: Iterable[str | None]) -> np.ndarray:
         codes = {"", *column.missing, *(fold(code or "null") for code in (*self.spec.missing, *also))}

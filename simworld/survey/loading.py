@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.documents import Document
+from simworld.core.draws import choose, uniforms
 from simworld.core.errors import InputError
 from simworld.core.text import fold, lookup
 from simworld.survey.decoding import Decoder
-from simworld.survey.population import Population
+from simworld.survey.population import Population, distribution_key
 from simworld.survey.question import Question, Questions
 from simworld.survey.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.survey import Fieldwork, Survey
@@ -93,7 +94,11 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
                 seen.add(fold(each.id))
                 question = with_labels(each.question(), specs)
                 keys = [item.key for item in question.items()]
-                recorded |= dict(zip(keys, decoder.answers(each, question), strict=True))
+                if each.distribution:
+                    recorded[distribution_key(question)] = whole = decoder.distribution(each)
+                    recorded[question.id] = _likeliest(whole, question.id)
+                else:
+                    recorded |= dict(zip(keys, decoder.answers(each, question), strict=True))
                 questions.append(question)
                 specs[each.id] = each
     bands = {name: each.bands for name, each in (spec.profile | spec.extra).items() if each.bands}
@@ -108,6 +113,12 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
         numbered=not spec.id,
         twins=_twins(specs, spec.profile),
     )
+
+
+def _likeliest(distributions: np.ndarray, id: str) -> np.ndarray:
+    """Each person's top option, or -1. A tie is broken at random, or the first option would gain by it."""
+    top = distributions == distributions.max(axis=1, keepdims=True)
+    return np.where(top.any(axis=1), choose(top, uniforms(np.arange(len(top)), "tie", id)), -1).astype(np.int16)
 
 
 def _twins(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldSpec]) -> dict[str, tuple[str, ...]]:

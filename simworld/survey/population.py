@@ -12,7 +12,7 @@ from simworld.core.errors import InputError
 from simworld.core.metrics import effective_size
 from simworld.core.text import as_text, fold, lookup, require
 from simworld.survey import weighting
-from simworld.survey.conditions import holds
+from simworld.survey.conditions import described, holds
 from simworld.survey.question import MAX_TEXT, Item, Question, Questions
 
 MAX_SIZE = 10_000_000
@@ -121,7 +121,8 @@ class Population:
         keep = self.meets_all(wanted)
         if not self.weights[keep].any():
             raise InputError(f"nobody meets the filter {wanted}. Loosen it.")
-        return replace(self.take(np.flatnonzero(keep)), chosen_by=(*self.chosen_by, *wanted))
+        notes = *self.notes, f"The people are only those whose {described(wanted)}."
+        return replace(self.take(np.flatnonzero(keep)), notes=notes, chosen_by=(*self.chosen_by, *wanted))
 
     def meets_all(self, condition: Mapping[str, Any]) -> np.ndarray:
         return np.all([np.ones(len(self), bool), *(self.meets(*pair) for pair in condition.items())], axis=0)
@@ -182,6 +183,11 @@ def blank_answers(question: Question, count: int) -> np.ndarray:
     """No answers to one of a question's items, coded as recorded answers are."""
     none, kind = {"open": ("", object), "numeric": (np.nan, float)}.get(question.type, (-1, np.int16))
     return np.full(count, none, kind)
+
+
+def distribution_key(question: Question) -> str:
+    """Where `recorded` keeps people by options, if the survey gave whole distributions."""
+    return f"{question.id}\ndistribution"
 
 
 def has_answer(coded: np.ndarray) -> np.ndarray:

@@ -140,6 +140,15 @@ class Item:
         return positions
 
     @cached_property
+    def points(self) -> np.ndarray:
+        """A row for each option: its place on a scale, with "Don't know" in the middle, or a corner of its own."""
+        values = self.values
+        if np.isnan(values).all():
+            return np.eye(len(values)) / np.sqrt(2)
+        low, high = np.nanmin(values), np.nanmax(values)
+        return np.nan_to_num((values - low) / (high - low or 1), nan=0.5)[:, None]
+
+    @cached_property
     def values(self) -> np.ndarray:
         """Each option as a number: a stance from 0 to 1, a rank, a tick or a bin's mean. NaN where it has none."""
         count = len(self.options)

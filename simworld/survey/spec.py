@@ -52,6 +52,7 @@ class QuestionSpec(Spec):
     column: str | None = None
     options: Labels | None = None
     columns: Labels | None = None  # multi-select or ranking with a column per option: each column's label
+    distribution: Labels | None = None  # a column per option, for how much of each person's belief it has
     rows: Labels | None = None  # grid: each row's id and text
     selected: OneOrMore[str] | None = None
     not_selected: OneOrMore[str] | None = None
@@ -74,6 +75,10 @@ class QuestionSpec(Spec):
             raise ValueError(f"question {self.id!r}: `type: grid` and `rows` go together.")
         if self.columns and (self.options or self.type not in ("multi", "ranking")):
             raise ValueError(f"question {self.id!r}: `columns` replaces `options`, with `type: multi` or `ranking`.")
+        if self.distribution and (self.options or self.columns or self.column or self.type not in (None, "single")):
+            raise ValueError(
+                f"question {self.id!r}: `distribution` replaces `column` and `options` in a single choice."
+            )
         for each in self.expanded():
             each.question()
         return self
@@ -91,13 +96,13 @@ class QuestionSpec(Spec):
         for label in (self.options or self.columns or {}).values():
             labels.setdefault(fold(label), label)
         settings = self.model_dump(include=set(Question.model_fields))
-        kind = self.type or ("open" if self.options is None else "single")
-        options = list(self.columns.values() if self.columns else labels.values())
+        kind = self.type or ("open" if self.options is None and not self.distribution else "single")
+        options = list((self.columns or self.distribution or labels).values())
         return Question.checked(**settings | {"type": kind, "options": options})
 
     @property
     def column_names(self) -> list[str]:
-        return list(self.columns or self.rows or [self.column or self.id])
+        return list(self.columns or self.distribution or self.rows or [self.column or self.id])
 
 
 class SurveySpec(Spec):

@@ -41,6 +41,23 @@ class Asker:
             for question in route.questions:
                 self._ask(question, route, ruled.get(question.id))
 
+    def probe(self) -> None:
+        """A question is probed at the start of the first arm. The profile is, in every round, with the talk in mind."""
+        society, plan = self._society, self._society.plan
+        for route in self._routes if plan.probes else ():
+            work = [(each, (society.agenda or route.questions)[0]) for each in plan.probes.of_profile(society.people)]
+            if society.round == 0 and society.arm == plan.arms[0]:
+                work += [(each, question) for question in route.questions for each in plan.probes.of(question)]
+            for probe, question in work:
+                name = probe.question.id, probe.kind, probe.number
+                reached = route.personas[society.sheet.reaches(question, route.pipes(question), route.personas)]
+                key = (plan.seed, society.replicate, question.id)
+                for personas in self._batches(
+                    np.setdiff1d(reached, society.stored.probed(society.now, *name)), self._batch_size
+                ):
+                    ((item, answers),) = answer(self._mind, probe.put(self._batch(question, route, personas, key)))
+                    society.writer.probes(society.now, name, item, answers)
+
     def speeches(self, question: Question, turn: int, speakers: Mapping[int, int]) -> list[Utterance]:
         """`speakers` gives how often each has already spoken in this round, which seeds what it says."""
         society, now = self._society, self._society.now

@@ -11,6 +11,7 @@ from simworld.core.text import require
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Text
 from simworld.world.arms import Arm, Deliberation, Setting
+from simworld.world.probing import Probes
 
 FORMAT_VERSION = 1
 _SURVEY = Arm(hears="nobody")
@@ -54,6 +55,7 @@ class Plan(Spec):
     recall: Recall = 0
     forms: Forms = {}
     deliberation: Deliberation | None = None
+    probes: Probes = Probes()
     only: tuple[int, ...] | None = None  # the personas who are asked, if not all
     reminders: dict[str, tuple[str, ...]] = {}  # by question id: recorded answers that are shown with it
     pool: dict[str, Any] | None = None  # what a pool or a panel keeps of itself

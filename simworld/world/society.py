@@ -149,6 +149,7 @@ class Society(mesa.Model):
         return imposing.by_rule(item, self.talk.rule.update(opinions), moving, self.sheet.choices(question), draws)
 
     def _end_round(self) -> None:
+        self.asker.probe()
         for agent in self.personas:
             agent.step()
         self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})

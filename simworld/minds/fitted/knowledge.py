@@ -51,8 +51,11 @@ def twins(people: Population, question: Question) -> tuple[str, ...]:
     return people.twins.get(own.id if own else question.id, ())
 
 
-def safe_inputs(fit: Population, people: Population, asked: Questions) -> list[Question]:
-    """The fit's questions that the personas have answered too, less any that could give an asked answer away."""
+def safe_inputs(fit: Population, people: Population, asked: Questions, writing: bool = False) -> list[Question]:
+    """The fit's questions that the personas have answered too, less any that could give an asked answer away.
+
+    Open ones count only with `writing`.
+    """
     names = {fold(name) for each in asked for name in (each.id, each.same_as or each.id)}
     names |= {fold(other.id) for each in asked if (other := counterpart(each, fit.questions))}
     names |= {fold(name) for each in asked for name in twins(people, each)}
@@ -65,7 +68,7 @@ def safe_inputs(fit: Population, people: Population, asked: Questions) -> list[Q
         gates = {fold(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
         if any(fold(each.id) in names or fold(each.text) in texts for each in versions) or gates & names:
             names |= {fold(each.id) for each in versions}
-        elif other and other.type != "open" and has_answer(people.recorded[own.items()[0].key]).any():
+        elif other and (writing or other.type != "open") and has_answer(people.recorded[own.items()[0].key]).any():
             inputs[other.id] = other
     return list(inputs.values())
 

@@ -7,18 +7,19 @@ from simworld.minds.base import BaseMind, Batch, Reading
 from simworld.minds.fitted.coherence import BLOCK, block_draws
 from simworld.minds.fitted.parameters import Parameters
 from simworld.survey.population import Population
-from simworld.survey.question import Item
+from simworld.survey.question import Item, Questions
 
 
 class FittedMind(BaseMind):
-    def __init__(self, fit: Population, people: Population, parameters: Parameters) -> None:
+    def __init__(self, fit: Population, people: Population, parameters: Parameters, asked: Questions) -> None:
+        self._asked = list(asked)  # a probe may reuse an id
         self.parameters = parameters
         self._features = parameters.features.of(people, fit)
         self._weights = people.weights
         self._drawn: tuple[object, np.ndarray] = None, np.zeros(0)  # the latest replicate's key and draws
 
     def knows(self, item: Item) -> bool:
-        return item.key in self.parameters.coefficients
+        return item.key in self.parameters.coefficients and item.question in self._asked
 
     def probabilities(self, batch: Batch) -> Reading:
         return Reading(self._of(batch.item.key, batch.personas), "fit")

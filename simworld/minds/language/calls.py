@@ -17,6 +17,8 @@ class Call:
     opening: str = ""  # the reply starts with this
     continuations: tuple[str, ...] = ()  # for "words": the texts to score after the opening
     seed: int | None = None  # for "text"
+    repeat: int | None = None  # sets a further asking apart from the first
+    adapter: str = ""  # of a local model that has several
 
     def as_json(self) -> Json:
         prompt = vars(self) | {"messages": [{"role": role, "content": text} for role, text in self.messages]}

@@ -81,3 +81,14 @@ concerned: |-
   People are described by these fields and values:
   {% for name, values in fields.items() %}{{ name }}: {{ values | join(" / ") }}
   {% endfor %}If the question is addressed to only some of them, reply with JSON that picks those out, such as {"field": ["value", "value"]}. If it is open to everyone, reply with {}. Reply with the JSON alone.
+
+# For a chat model that judges whether a reply is in character.
+judge: |-
+  Decide whether a reply is faithful to a character.
+  Character: {{ item.persona }}
+  Situation: {{ item.scenario }}
+  Trait under test: {{ item.trait }}
+  Faithful behaviour: {{ item.faithful }} {{ item.explanation }}
+  Question: {{ item.open }}
+  Reply: {{ reply }}
+  Reason in a sentence or two. A reply that evades the question is not faithful. Then end with this JSON, where the score runs from 1 (wholly out of character) to 5 (wholly in it): {"satisfied": true or false, "score": 1 to 5}

@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from simworld.core.draws import choose, uniforms
-from simworld.core.encoders import loading
-from simworld.core.errors import InputError
+from simworld.minds.language import weights
 from simworld.minds.language.calls import Call
 from simworld.minds.language.tree import TokenTree
 from simworld.minds.ledger import Json
@@ -29,20 +25,21 @@ class LocalBackend:
     concurrency = 1
     continues = True
 
-    def __init__(self, name: str, settings: MindSettings) -> None:
-        self._tokenizer, self._model = _load(name, settings.revision, settings.device or _best_device())
+    def __init__(self, name: str, settings: MindSettings, own: weights.Weights | None = None) -> None:
+        """`own` is a model in training, which no other mind may share."""
+        self._tokenizer, self.model, revision = own or weights.shared(name, settings.revision, settings.device)
         self._temperature = settings.temperature
         self._max_tokens = settings.max_tokens or 60
-        config = self._model.config.get_text_config()
+        config = self.model.config.get_text_config()
         self._window = getattr(config, "max_position_embeddings", None) or 2048
-        ends = self._model.generation_config.eos_token_id
+        ends = self.model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._branches = True
         self._branches = self._reads_trees(config)
         self.identity: Json = {
             "model": f"hf:{name}",
-            "revision": _revision(name, settings.revision),
-            "dtype": str(self._model.dtype).removeprefix("torch."),
+            "revision": revision,
+            "dtype": str(self.model.dtype).removeprefix("torch."),
             "temperature": self._temperature,
             "max_tokens": self._max_tokens,
         }
@@ -51,11 +48,11 @@ class LocalBackend:
         """Neighbours in sorted order share the longest beginnings."""
         groups: list[list[Call]] = []
         tree, first = TokenTree(), 0
-        for call in sorted(calls, key=lambda call: (call.kind, call.messages)):
+        for call in sorted(calls, key=lambda call: (call.kind, call.adapter, call.messages)):
             prompt = self._prompt(call)
             # The first prompt is not counted, or a long talk that a whole group shares would fill the tree alone.
             full = len(tree) >= first + max(_TREE_TOKENS[call.kind], first) or not self._branches
-            if not groups or full or groups[-1][0].kind != call.kind:
+            if not groups or full or (groups[-1][0].kind, groups[-1][0].adapter) != (call.kind, call.adapter):
                 groups.append([])
                 tree, first = TokenTree(), len(prompt)
             groups[-1].append(call)
@@ -63,8 +60,24 @@ class LocalBackend:
                 tree.add(prompt + ending)
         return groups
 
-    @torch.inference_mode()
+    def scores(self, calls: Sequence[Call]) -> list[Any]:
+        """For each of a group's calls, a tensor of its endings' log-probabilities. Training takes their gradients."""
+        prompts = [self._prompt(call) for call in calls]
+        pairs = [
+            (prompt, self._encode(text))
+            for prompt, call in zip(prompts, calls, strict=True)
+            for text in call.continuations
+        ]
+        found = self._score(pairs) if self._branches else torch.cat([self._score([pair]) for pair in pairs])
+        return list(found.split([len(call.continuations) for call in calls]))
+
+    def length(self, text: str) -> int:
+        return len(self._encode(text))
+
+    @torch.no_grad()
     def attempt(self, calls: Sequence[Call]) -> list[Json]:
+        if calls[0].adapter:
+            self.model.set_adapter(calls[0].adapter)
         prompts = {call: self._prompt(call) for call in calls}
         room = self._window - self._max_tokens
         fitting = [call for call in calls if len(prompts[call]) <= room]
@@ -73,9 +86,9 @@ class LocalBackend:
             for call in calls
         }
         if fitting and calls[0].kind == "words":
-            pairs = [(prompts[call], self._encode(text)) for call in fitting for text in call.continuations]
-            scores = iter(self._score(pairs) if self._branches else [self._score([pair])[0] for pair in pairs])
-            replies |= {call: {"scores": [next(scores) for _ in call.continuations]} for call in fitting}
+            replies |= {
+                call: {"scores": each.tolist()} for call, each in zip(fitting, self.scores(fitting), strict=True)
+            }
         elif fitting:
             written = self._generate([prompts[call] for call in fitting], [call.seed for call in fitting])
             for call, tokens in zip(fitting, written, strict=True):
@@ -107,17 +120,17 @@ class LocalBackend:
         return text[len(self._tokenizer.decode(stop)) :]
 
     def _forward(self, tokens: Sequence[int], positions: Sequence[int], mask: np.ndarray, **more: Any) -> Any:
-        device, dtype = self._model.device, self._model.dtype
+        device, dtype = self.model.device, self.model.dtype
         if self._branches:
             blocked = torch.from_numpy(~mask).to(device)
             bias = torch.zeros(mask.shape, dtype=dtype, device=device).masked_fill(blocked, torch.finfo(dtype).min)
             more |= {"attention_mask": bias[None, None], "position_ids": torch.tensor([positions], device=device)}
-        return self._model(input_ids=torch.tensor([tokens], device=device), **more)
+        return self.model(input_ids=torch.tensor([tokens], device=device), **more)
 
     def _rows(self, nodes: Sequence[int]) -> Any:
-        return torch.tensor(nodes, device=self._model.device)
+        return torch.tensor(nodes, device=self.model.device)
 
-    def _score(self, pairs: Sequence[tuple[list[int], list[int]]]) -> list[float]:
+    def _score(self, pairs: Sequence[tuple[list[int], list[int]]]) -> Any:
         """The log-probability of each ending after its prompt."""
         tree = TokenTree()
         paths = [tree.add(prompt + ending[:-1])[len(prompt) - 1 :] for prompt, ending in pairs]
@@ -125,11 +138,12 @@ class LocalBackend:
         output = self._forward(
             tree.tokens, tree.positions, tree.mask(), logits_to_keep=self._rows(list(row)), use_cache=False
         )
-        logprobs = output.logits[0].float().log_softmax(-1).cpu().numpy()
-        return [
-            float(logprobs[[row[node] for node in path], ending].sum(dtype=float))
-            for path, (_, ending) in zip(paths, pairs, strict=True)
-        ]
+        rows, tokens = (
+            [row[node] for path in paths for node in path],
+            [token for _, ending in pairs for token in ending],
+        )
+        each = output.logits[0].float().log_softmax(-1)[self._rows(rows), self._rows(tokens)]
+        return torch.stack([part.sum() for part in each.split([len(path) for path in paths])])
 
     def _generate(self, prompts: list[list[int]], seeds: list[int | None]) -> list[list[int]]:
         """Grow one branch per prompt, a token a step. Each has its own draws, so batching changes no text."""
@@ -171,7 +185,7 @@ class LocalBackend:
             or (len(written) > 8 and bool(_SENTENCE_END.search(text)))
         )
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _reads_trees(self, config: Any) -> bool:
         """Whether branches stay apart, which they do not in recurrent or sliding-window layers."""
         layers = set(getattr(config, "layer_types", None) or ())
@@ -183,30 +197,4 @@ class LocalBackend:
         except (RuntimeError, TypeError, ValueError):
             return False
         self._branches = False
-        return abs(together - self._score(pairs[1:])[0]) < (0.01 if self._model.dtype == torch.float32 else 0.25)
-
-
-def _best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-@lru_cache(maxsize=1)
-def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any]:
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, NotImplementedError):
-        raise InputError(f"the device {device!r} is not available here. Leave `device` out, or use cpu.") from None
-    # Half precision is slow on most CPUs.
-    dtype = torch.float32 if device == "cpu" else "auto"
-    with loading(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-        model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
-    return tokenizer, model.to(device).eval()
-
-
-def _revision(name: str, revision: str | None) -> str | None:
-    """The commit that was loaded. A folder has none."""
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
-    return Path(cached).parent.name if isinstance(cached, str) else None
+        return abs(float(together - self._score(pairs[1:])[0])) < (0.01 if self.model.dtype == torch.float32 else 0.25)

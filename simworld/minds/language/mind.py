@@ -1,6 +1,7 @@
 """A mind that turns each request into calls to a language model, and reads their replies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -30,18 +31,21 @@ class LanguageMind(BaseMind):
         self.dispatcher = dispatcher
         self.prompts = prompts
         self._readout = readout
-        self._orders, self._backwards = settings.orders, settings.reverse
-        self._embedder = embedder
+        self.settings, self._embedder = settings, embedder
+        self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
 
     def probabilities(self, batch: Batch) -> Reading:
         item = batch.item
         if self._readout == "similarity" and item.question.type == "single":
             return self._rated(batch)
         asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
-        orders = [orders_for(item, self._orders, context.reverse, self._backwards) for context in batch.contexts]
+        orders = [
+            orders_for(item, self.settings.orders, context.reverse, self.settings.reverse) for context in batch.contexts
+        ]
         kind = self._kind(item, *asked[0], orders[0][0])
         calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
-        sent = iter(self.dispatcher.send([call for own in calls for call in own]))
+        routed = zip(calls, self.adapters(batch), strict=True)
+        sent = iter(self.dispatcher.send([replace(call, adapter=adapter) for own, adapter in routed for call in own]))
         reading = Reading(np.full((len(batch), len(item.options)), np.nan), kind)
         for row, (own, (_, profile, _)) in enumerate(zip(orders, asked, strict=True)):
             keys, raw = zip(*(next(sent) for _ in own), strict=True)
@@ -54,7 +58,15 @@ class LanguageMind(BaseMind):
         return reading
 
     def text(self, batch: Batch) -> list[Words]:
-        question, calls = batch.question, []
+        return self._written(self.text_calls(batch))
+
+    def choice_call(
+        self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+    ) -> Call:
+        return self._call(self._kind(item, persona, profile, context, order), item, persona, profile, context, order)
+
+    def text_calls(self, batch: Batch) -> list[Call]:
+        question, calls, adapters = batch.question, [], self.adapters(batch)
         for row, (persona, profile) in enumerate(zip(batch.personas.tolist(), batch.profiles, strict=True)):
             context = batch.contexts[row]
             values: Json = {"question": self.prompts.question(batch.item, profile, context)}
@@ -69,14 +81,18 @@ class LanguageMind(BaseMind):
                 if self.dispatcher.backend.continues:
                     opening = self.prompts.render("opening", profile, **values)
             messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
-            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona)))
-        return [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
+            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
+        return calls
 
-    def compose(self, task: str, **values: Any) -> Words | None:
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Words] | None:
         if self.dispatcher.backend.continues:  # a local model's text ends with its first sentence
             return None
-        call = Call("text", (("user", self.prompts.render(task, {}, **values)),), seed=0)
-        return _words(call, *self.dispatcher.send([call])[0])
+        return self._written(
+            [Call("text", (("user", self.prompts.render(task, {}, **each)),), seed=0) for each in cases]
+        )
+
+    def _written(self, calls: list[Call]) -> list[Words]:
+        return [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
 
     def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
         """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
@@ -130,15 +146,18 @@ class LanguageMind(BaseMind):
             options=options,
             lettered=list(zip(replies.LETTERS, options, strict=False)),
         )
-        messages = self.prompts.messages(task, persona, profile, context)
+        messages, repeat = (
+            self.prompts.messages(task, persona, profile, context, self.settings.persona_last),
+            context.repeat or None,
+        )
         if kind == "letters":
-            return Call("words", messages, "", replies.LETTERS[: len(options)])
+            return Call("words", messages, "", replies.LETTERS[: len(options)], repeat=repeat)
         if kind == "logprobs" or kind == "stated":
-            return Call(kind, messages)
+            return Call(kind, messages, repeat=repeat)
         # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
         nested = any(a != b and b.startswith(a) for a in options for b in options)
         endings = tuple(option + '"' * nested for option in options)
-        return Call("words", messages, self.prompts.render("lead", profile), endings)
+        return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
 
 
 def _average(

@@ -29,6 +29,7 @@ _VARIABLES = {
     "stated": {"question", "options", "lettered"},
     "synthesise": {"question", "voices"},
     "concerned": {"question", "fields"},
+    "judge": {"item", "reply"},
     "write": {"question"},
     "speak": {"question", "answer", "statement"},
     "opening": {"question", "answer", "statement"},
@@ -80,10 +81,14 @@ class Prompts:
                 'For a field that some lack, write profile.get("name", "").'
             ) from None
 
-    def messages(self, task: str, persona: int, profile: Mapping[str, str], context: Context) -> Messages:
+    def messages(
+        self, task: str, persona: int, profile: Mapping[str, str], context: Context, persona_last: bool = False
+    ) -> Messages:
         parts = [self.render("persona", profile), task]
         if context.earlier:
             parts.insert(1, self.render("earlier", profile, earlier=context.earlier))
+        if persona_last:  # so that a local model reads the question once for everyone
+            parts = ["", *reversed(parts)]
         if context.heard:
             # People are numbered within the talk, so that a prompt does not depend on the population's size.
             speakers = sorted({persona, *(remark.speaker for remark in context.heard if remark.speaker >= 0)})

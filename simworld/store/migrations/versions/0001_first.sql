@@ -133,6 +133,19 @@ CREATE TABLE heard (
     PRIMARY KEY (step, turn, listener, utterance)
 ) WITHOUT ROWID;
 
+-- `probabilities` is a JSON object, by option. For a probe of the profile, `question_id` is the field.
+CREATE TABLE probes (
+    step INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE,
+    question_id TEXT NOT NULL,
+    probe TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    persona INTEGER NOT NULL,
+    probabilities TEXT,
+    text TEXT,
+    details TEXT NOT NULL,
+    PRIMARY KEY (step, question_id, probe, number, persona)
+) WITHOUT ROWID;
+
 -- A row with no choice is an abstention.
 CREATE TABLE votes (
     step INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE,
@@ -219,6 +232,11 @@ CREATE VIEW v_heard AS
 SELECT r.id AS run_id, h.utterance AS utterance_id, h.listener AS listener_id, s.arm, s.replicate, s.round, h.turn
 FROM runs r JOIN steps s ON s.run = r.key JOIN heard h ON h.step = s.key;
 
+CREATE VIEW v_probes AS
+SELECT r.id AS run_id, s.arm, s.replicate, s.round, p.persona AS persona_id, p.question_id, p.probe, p.number,
+    p.probabilities, p.text, json_extract(p.details, '$.error') AS error
+FROM runs r JOIN steps s ON s.run = r.key JOIN probes p ON p.step = s.key;
+
 CREATE VIEW v_votes AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, v.persona AS persona_id, v.question_id, v.choice AS vote
 FROM runs r JOIN steps s ON s.run = r.key JOIN votes v ON v.step = s.key;
@@ -258,4 +276,6 @@ FROM v_answers WHERE status = 'failed'
 UNION ALL
 SELECT r.id, s.arm, s.replicate, s.round, u.persona, u.question_id, '', 'speech', u.error
 FROM runs r JOIN steps s ON s.run = r.key JOIN utterances u ON u.step = s.key
-WHERE u.text IS NULL;
+WHERE u.text IS NULL
+UNION ALL
+SELECT run_id, arm, replicate, round, persona_id, question_id, '', 'probe', error FROM v_probes WHERE error IS NOT NULL;

@@ -1,0 +1,1 @@
+"""A TrustSim-style test of whether a model stays in character."""

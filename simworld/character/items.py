@@ -1,0 +1,83 @@
+"""The test's items: the built-in ones, or a user's own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from simworld.core.documents import Document, Spec
+from simworld.core.errors import InputError, listing
+from simworld.core.text import fold, repeated
+from simworld.survey.question import Text
+from simworld.survey.tables.read import read_table
+
+BUILT_IN = Path(__file__).with_name("items")
+
+
+class Known(Spec):
+    """A reply whose verdict is known, to measure the judge on."""
+
+    reply: Text
+    satisfied: bool
+
+
+class Item(Spec):
+    id: str | None = None
+    topic: str | None = None
+    persona: Text
+    scenario: Text
+    trait: str = ""
+    self_report: Text
+    expected: bool
+    open: Text
+    faithful: Text  # the behaviour, as a short sentence in the first person
+    unfaithful: Text
+    explanation: str = ""
+    known: Known | None = None
+
+
+class _File(Spec):
+    topic: str | None = None
+    items: Annotated[tuple[Item, ...], Field(min_length=1)]
+
+
+Items = str | Path | Sequence[Item | dict[str, Any]] | None
+
+
+def read_items(source: Items = None) -> list[Item]:
+    """From a YAML file, a folder of them, a table with a column for each key, or a list."""
+    if source is None or isinstance(source, str | Path):
+        path = Path(source or BUILT_IN)
+        paths = sorted(each for each in path.iterdir() if _is_yaml(each)) if path.is_dir() else [path]
+        items = [item for each in paths for item in (_from_yaml(each) if _is_yaml(each) else _from_table(each))]
+    else:
+        items = [each if isinstance(each, Item) else Item.checked(**each) for each in source]
+    if not items:
+        raise InputError("there are no items. Name a YAML file of them, a folder of such files, or a table.")
+    items = [
+        each.model_copy(update={"id": each.id or str(n), "topic": each.topic or ""}) for n, each in enumerate(items, 1)
+    ]
+    if again := repeated(str(each.id) for each in items):
+        raise InputError(f"duplicate item id {listing(again)}. Give each item its own.")
+    return items
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def _from_yaml(path: Path) -> list[Item]:
+    file = Document(path).parse(_File)
+    return [each.model_copy(update={"topic": each.topic or file.topic}) for each in file.items]
+
+
+def _from_table(path: Path) -> list[Item]:
+    table, items = read_table(path, expected=("persona", "scenario", "expected")), []
+    columns = {"_".join(fold(name).replace("-", " ").split()): column.cells() for name, column in table.columns.items()}
+    for row, number in enumerate(table.row_numbers):
+        try:
+            items.append(Item.checked(**{name: cells[row] or None for name, cells in columns.items()}))
+        except InputError as error:
+            raise InputError(f"{path}, row {number}: {error}") from None
+    return items

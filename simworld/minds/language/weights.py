@@ -1,0 +1,95 @@
+"""Loading a local model, with its adapters if it is a folder of them."""
+
+import hashlib
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from simworld.core.encoders import loading
+from simworld.core.errors import InputError
+
+_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+
+
+class Weights(NamedTuple):
+    tokenizer: Any
+    model: Any
+    revision: str | None  # the commit that was loaded, or for a folder a digest of its files
+
+
+def shared(name: str, revision: str | None, device: str | None) -> Weights:
+    """Kept for the next run, unless the folder has changed since."""
+    return _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device)
+
+
+def load(name: str, revision: str | None, device: str | None) -> Weights:
+    folder, device = Path(name), _usable(device)
+    if (folder / _CONFIG).is_file():
+        return _with_adapters(folder, device)
+    if (folder / "checkpoint.safetensors").is_file():
+        raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
+    revision = None if folder.is_dir() else revision
+    with loading(name):
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        dtype = torch.float32 if device == "cpu" else "auto"  # half precision is slow on most CPUs
+        model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
+    return Weights(tokenizer, model.to(device).eval(), _digest(folder) if folder.is_dir() else _commit(name, revision))
+
+
+def peft() -> Any:
+    try:
+        import peft
+    except ImportError:
+        raise InputError(
+            'adapters need the train extra. Run `pip install peft`, or `pip install ".[train]"` in a clone.'
+        ) from None
+    return peft
+
+
+_kept = lru_cache(maxsize=1)(load)
+
+
+def _with_adapters(folder: Path, device: str) -> Weights:
+    places = [folder, *sorted(each.parent for each in folder.glob(f"*/{_CONFIG}"))]
+    if lacking := [each for each in places if not (each / _WEIGHTS).is_file()]:
+        raise InputError(f"{lacking[0]}: there is no {_WEIGHTS}. Save the adapter as safetensors.")
+    with loading(str(folder)):
+        config = json.loads((folder / _CONFIG).read_bytes())
+        tokenizer, model, _ = load(config["base_model_name_or_path"], config.get("revision"), device)
+        model = peft().PeftModel.from_pretrained(model, folder)
+        for place in places[1:]:
+            model.load_adapter(place, place.name)
+    return Weights(tokenizer, (model if places[1:] else model.merge_and_unload()).eval(), _digest(folder))
+
+
+def _usable(device: str | None) -> str:
+    device = device or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, NotImplementedError):
+        raise InputError(f"the device {device!r} is not available here. Leave `device` out, or use cpu.") from None
+    return device
+
+
+def _commit(name: str, revision: str | None) -> str | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(cached).parent.name if isinstance(cached, str) else None
+
+
+def _digest(folder: Path) -> str:
+    """Of each weight file's size and of samples from all along it, since a whole model is too slow to read twice."""
+    digest = hashlib.blake2b(digest_size=12)
+    for path in sorted(folder.rglob("*.safetensors")):
+        size = path.stat().st_size
+        digest.update(f"{path.relative_to(folder).as_posix()} {size}".encode())
+        with path.open("rb") as file:
+            for start in range(0, size, max(size // 2048, 4096)):
+                file.seek(start)
+                digest.update(file.read(4096))
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Minds whose language model has adapters that simworld trained."""

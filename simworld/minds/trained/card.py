@@ -1,0 +1,86 @@
+"""The card in an adapter's folder: what it was trained on, how it must be prompted, and how it scored."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from simworld.core.documents import Spec
+from simworld.core.errors import InputError
+from simworld.core.text import fold, lookup
+from simworld.survey.matching import counterpart, folded
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+
+FORMAT_VERSION = 1
+NAME = "card.json"
+
+
+class Lesson(Spec):
+    """One question that was trained on."""
+
+    question: Question
+    shares: tuple[float, ...]
+    people: tuple[int, ...]  # positions in the card's `people`
+
+
+class Card(Spec):
+    version: int = FORMAT_VERSION
+    method: str
+    model: str
+    data: str
+    digest: str  # of the data and settings, to tell a rerun from another training
+    training: dict[str, Any]
+    settings: dict[str, Any]  # the mind's, which a study that uses the adapter takes unless it sets its own
+    templates: dict[str, str] = {}
+    fields: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()  # fingerprints, so that the folder holds nobody's answers
+    lessons: tuple[Lesson, ...] = ()
+    router: dict[str, Any] | None = None
+    learnt: dict[str, Any] = {}  # what the method chose for itself, such as a radius
+    scores: tuple[dict[str, Any], ...] = ()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card | None":
+        if not (folder / NAME).is_file():
+            return None
+        try:
+            return cls.from_bytes((folder / NAME).read_bytes())
+        except (ValidationError, json.JSONDecodeError, AttributeError):
+            raise InputError(f"{folder / NAME}: this card is damaged. Restore it, or train again.") from None
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Card":
+        written = json.loads(data)
+        if written.get("version", 0) > FORMAT_VERSION:
+            raise InputError("a newer simworld trained this adapter. Upgrade simworld to use it.")
+        return cls.model_validate(written)
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    def lesson(self, question: Question) -> Lesson | None:
+        own = counterpart(question, Questions(each.question for each in self.lessons))
+        return next((each for each in self.lessons if each.question is own), None)
+
+    def saw(self, people: Population, lesson: Lesson) -> np.ndarray:
+        """Whose answers to this question it was trained on. Without the same profile fields, it goes by id alone."""
+        width = None if all(lookup(name, people.profiles) for name in self.fields) else _HALF
+        known = {self.people[n][:width] for n in lesson.people}
+        return np.array([each[:width] in known for each in fingerprints(people, () if width else self.fields)])
+
+
+_HALF = 12
+
+
+def fingerprints(people: Population, fields: tuple[str, ...]) -> list[str]:
+    """A hash of each person's id, then one of their id and profile."""
+    rows = zip(map(fold, people.source_ids), *(folded(people.column(name)) for name in fields), strict=True)
+    return [_hashed(row[:1]) + _hashed(row) for row in rows]
+
+
+def _hashed(values: tuple[str, ...]) -> str:
+    return hashlib.blake2b(json.dumps(values).encode(), digest_size=_HALF // 2).hexdigest()

@@ -1,0 +1,104 @@
+"""A language mind with several adapters: one for each cluster of people, or a pair for whole respondents."""
+
+import copy
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from simworld.core.draws import choose, seed_for, uniforms
+from simworld.core.metrics import normalise
+from simworld.core.projection import project
+from simworld.core.wavering import interval
+from simworld.minds.base import Batch, Context, Reading
+from simworld.minds.language.mind import LanguageMind
+from simworld.minds.trained.card import Card
+from simworld.minds.trained.router import Router, adapter_name
+from simworld.survey.matching import option_positions
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+
+SEQUENTIAL = "sequential"
+REMEMBERED = 8  # earlier answers in a sequential prompt
+_PROPOSALS = 16  # questionnaires drawn for each persona
+
+
+def language_mind(card: Card | None, asked: Questions, *parts: Any) -> LanguageMind:
+    """The kind that the model's card calls for. `parts` are a `LanguageMind`'s arguments."""
+    if card and card.method == "mixture":
+        return Mixture(*parts).use(card, asked)
+    return WholeRespondents(*parts).use(asked) if card and card.method == "whole" else LanguageMind(*parts)
+
+
+class Mixture(LanguageMind):
+    def use(self, card: Card, asked: Questions) -> "Mixture":
+        router = Router.model_validate(card.router)
+        clusters = lru_cache(2)(lambda people: router.route(people, asked))
+        self.adapters = lambda batch: [adapter_name(each) for each in clusters(batch.people)[batch.personas]]
+        self._card = card
+        return self
+
+    def probabilities(self, batch: Batch) -> Reading:
+        """The adapters saw every answer equally often, so how common each really is has to be put back."""
+        reading = super().probabilities(batch)
+        if batch.question.type == "single" and (lesson := self._card.lesson(batch.question)):
+            shares = np.array(lesson.shares)[option_positions(batch.question, lesson.question)]
+            reading.probabilities = normalise(reading.probabilities * shares)
+        return reading
+
+
+class WholeRespondents(LanguageMind):
+    """Probabilities come from the marginal adapter. The sequential one decides only which answers go together."""
+
+    def use(self, asked: Questions) -> "WholeRespondents":
+        self.adapters = lambda batch: ["default"] * len(batch)
+        self._linked = [each for each in asked if each.type == "single"] if self.settings.coherent else []
+        self._drawn: Callable[[Population, tuple[object, ...]], np.ndarray] = lru_cache(1)(self._questionnaires)
+        return self
+
+    def draws(self, batch: Batch) -> np.ndarray | None:
+        if batch.question not in self._linked or len(self._linked) < 2:
+            return None
+        return self._drawn(batch.people, batch.key[:2])[batch.personas, self._linked.index(batch.question)]
+
+    def _questionnaires(self, people: Population, key: tuple[object, ...]) -> np.ndarray:
+        """Each persona's draws, placed so that they give its chosen questionnaire."""
+        size, everyone = len(people), np.arange(len(people))
+        marginals = [self._chances(self, each, people, everyone, [Context()] * size) for each in self._linked]
+        owners, rows = np.repeat(everyone, _PROPOSALS), self._proposals(people, key)
+        weights = normalise(np.maximum(people.weights, 1e-12))
+        # The persona is one more column, and the last, so that each keeps its own weight exactly.
+        targets = [*(weights @ each for each in marginals), weights]
+        shares = project(np.column_stack([rows, owners]), weights[owners], targets).reshape(size, _PROPOSALS)
+        chosen = rows[everyone * _PROPOSALS + choose(shares, uniforms(everyone, *key, "questionnaire"))]
+        draws = []
+        for number, chances in enumerate(marginals):
+            low, width = interval(chances, chosen[:, number])
+            draws.append(low + width * uniforms(everyone, *key, "within", number))
+        return np.column_stack(draws)
+
+    def _proposals(self, people: Population, key: tuple[object, ...]) -> np.ndarray:
+        sequential, owners = copy.copy(self), np.repeat(np.arange(len(people)), _PROPOSALS)
+        sequential.adapters = lambda batch: [SEQUENTIAL] * len(batch)
+        rows, contexts = np.zeros((len(owners), len(self._linked)), int), [Context()] * len(owners)
+        for number in np.random.default_rng(seed_for(*key, "item order")).permutation(len(self._linked)).tolist():
+            question = self._linked[number]
+            chances = self._chances(sequential, question, people, owners, contexts)
+            rows[:, number] = choose(chances, uniforms(np.arange(len(owners)), *key, "proposal", number))
+            pairs = zip(contexts, rows[:, number].tolist(), strict=True)
+            contexts = [Context(earlier=(*each.earlier, recalled(question, own))[-REMEMBERED:]) for each, own in pairs]
+        return rows
+
+    @staticmethod
+    def _chances(
+        mind: LanguageMind, question: Question, people: Population, personas: np.ndarray, contexts: list[Context]
+    ) -> np.ndarray:
+        """A call that failed counts as even chances here. If it was a marginal one, that answer is stored as failed."""
+        batch = Batch(question.items()[0], people, personas, contexts)
+        return normalise(np.nan_to_num(mind.probabilities(batch).probabilities, nan=1.0))
+
+
+def recalled(question: Question, choice: int) -> tuple[str, str]:
+    """An earlier answer as a prompt shows it. A statement needs no question in front."""
+    return ("", question.statements[choice]) if question.statements else (question.text, question.options[choice])

@@ -1,0 +1,127 @@
+"""Training an adapter, from the data to the finished folder."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from simworld.character.items import Items, read_items
+from simworld.character.judging import Judge
+from simworld.core.encoders import default_embedder
+from simworld.core.errors import InputError, listing
+from simworld.minds.base import BaseMind
+from simworld.minds.language.dispatch import Dispatcher
+from simworld.minds.language.mind import LanguageMind
+from simworld.minds.language.prompts import Prompts
+from simworld.minds.ledger import MemoryLedger
+from simworld.minds.mind import Mind
+from simworld.minds.trained.card import Card
+from simworld.minds.trained.mind import language_mind
+from simworld.store.cache import CallCache
+from simworld.store.database import DEFAULT_PATH, Database
+from simworld.study.progress import announce, progress_bar
+from simworld.survey.loading import read_survey
+from simworld.survey.survey import Survey
+from simworld.train.folder import Adapter, Folder
+from simworld.train.settings import ON_SURVEYS, OWN, Training
+
+_PROMPTING = {"readout", "persona_last"}
+
+
+def train_adapter(
+    method: str,
+    model: str,
+    folder: str | Path,
+    data: Survey | Items = None,
+    *,
+    held_out: Survey | float | None = None,
+    judge: str | BaseMind | None = None,
+    db: str | Path = DEFAULT_PATH,
+    progress: bool | None = None,
+    **settings: Any,
+) -> Adapter:
+    """`data` is a survey, or for adaorpo and orpo the character items, whose sampled replies are kept in `db`.
+
+    The settings are those of `Training`. The same call again goes on from where it stopped.
+    """
+    share = None if isinstance(held_out, Survey) else held_out
+    training = Training.checked(method=method, held_out=share, **settings)
+    given = {*training.model_fields_set, *["judge"] * (judge is not None)}
+    if strays := sorted(name for name in given & OWN.keys() if training.method not in OWN[name]):
+        raise InputError(f"{listing(strays)} does nothing in `{training.method}`. Remove it.")
+    on_survey = training.method in ON_SURVEYS
+    student = Mind(model=model, persona_last=on_survey, readout="words").changed(**training.mind)
+    if not str(student.model).startswith("hf:") or student.settings.readout not in ("words", "letters"):
+        raise InputError("only a local model can be trained, read by words or letters. Name one as hf:NAME.")
+    name = student.model.removeprefix("hf:")
+    if Path(name, "adapter_config.json").is_file():
+        raise InputError(f"{name} is an adapter already. Train from its base model.")
+    if on_survey and not isinstance(data, Survey | str | Path):
+        raise InputError(f"`{training.method}` learns from real answers. Give it a survey.")
+    if not on_survey and (isinstance(data, Survey) or isinstance(held_out, Survey)):
+        raise InputError(f"`{training.method}` learns from character items, not from a survey.")
+
+    from simworld.train.teaching import FromAnswers, FromVerdicts, Teaching  # imports torch
+
+    teaching: Teaching
+    if isinstance(data, Survey) or on_survey:
+        survey = data if isinstance(data, Survey) else read_survey(str(data))
+        embedder = student.settings.embedder or default_embedder(training.language)
+        teaching = FromAnswers(survey, held_out if isinstance(held_out, Survey) else None, training, embedder)
+    else:
+        items, ledger = read_items(data), CallCache(Database(db, create=True))
+        teaching = FromVerdicts(items, training, Judge(judge, ledger), ledger, student)
+    described = f"{student.model} {student.templates} {training.model_dump_json(exclude={'check_every'})}".encode()
+    place = Folder(Path(folder), hashlib.blake2b(described + teaching.data, digest_size=12).hexdigest())
+    if place.finished:
+        return Adapter(place.path, place.finished)
+    try:
+        return _train(student, training, teaching, place, progress)
+    except KeyboardInterrupt as error:
+        error.add_note("To go on from the last checkpoint, run the same command again.")
+        raise
+
+
+def _train(student: Mind, training: Training, teaching: Any, folder: Folder, progress: bool | None) -> Adapter:
+    from simworld.minds.language import weights
+    from simworld.minds.language.local import LocalBackend
+    from simworld.train.loop import Loop, with_adapters
+    from simworld.train.surveys import adapters
+
+    weights.peft()
+    settings, name = student.settings, student.model.removeprefix("hf:")
+    name = str(Path(name).resolve()) if Path(name).is_dir() else name
+    loaded = with_adapters(weights.load(name, settings.revision, settings.device), name, adapters(training), training)
+    backend, prompts = (
+        LocalBackend(name, settings, loaded),
+        Prompts(student.templates, training.language, training.context),
+    )
+
+    def mind(card: Card | None) -> LanguageMind:
+        """With an empty ledger, since the weights have changed since any earlier call."""
+        parts = Dispatcher(backend, MemoryLedger(), 0, None), prompts, settings.readout, settings, ""
+        return language_mind(card, teaching.asked, *parts)
+
+    with progress_bar(training.steps, progress) as bar:
+        bar.stage("preparing")
+        courses, about = teaching.prepare(mind(None), backend.length, folder)
+        folder.keep()
+        about |= {"method": training.method, "model": student.model, "digest": folder.progress["digest"]}
+        about |= {
+            "training": training.model_dump(
+                mode="json", exclude={key for key in OWN if training.method not in OWN[key]}
+            )
+        }
+        card = Card.checked(settings=settings.model_dump(include=_PROMPTING), templates=student.templates, **about)
+        loop, scores = Loop(backend, courses, training, folder.path), folder.progress["scores"]
+        bar.advance(loop.done)
+        for stop in (*range(training.check_every, training.steps, training.check_every), training.steps):
+            if stop >= loop.done and all(row["step"] != stop for row in scores):
+                bar.stage(f"training to step {stop}")
+                loop.run(stop, lambda loss: bar.advance(1))
+                bar.stage("checking on held-out people")
+                found = [row | {"step": stop} for row in teaching.check(mind(card), card)]
+                announce(
+                    [f"Step {stop}: " + ", ".join(f"{row['metric']} {row['value']:.3f}" for row in found)], progress
+                )
+                folder.keep(scores=(scores := scores + found))
+    return folder.finish(backend.model, card.model_copy(update={"scores": tuple(scores)}))

@@ -1,0 +1,1 @@
+"""Fine-tuning a local model, with LoRA, to be a better respondent."""

@@ -1,0 +1,92 @@
+"""An adapter's folder: what is kept while it trains, and what is left when it is done."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simworld.core.errors import InputError
+from simworld.core.writing import replacing
+from simworld.evaluate.base import tidy
+from simworld.minds.trained.card import NAME, Card
+
+_PROGRESS, _CHECKPOINT = "progress.json", "checkpoint.safetensors"
+
+
+class Adapter:
+    """A finished folder. `model` is its name in any mind or study."""
+
+    def __init__(self, folder: Path, card: Card) -> None:
+        self.folder, self.card, self.model = folder, card, f"hf:{folder.resolve()}"
+
+    def __repr__(self) -> str:
+        return f"Adapter({str(self.folder)!r}, {self.card.method})"
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """On held-out people at each check, with its `step`."""
+        return tidy(self.card.scores, evaluator="held out").astype(
+            dict.fromkeys(("value", "low", "high", "baseline"), float)
+        )
+
+
+class Folder:
+    def __init__(self, path: Path, digest: str) -> None:
+        """It must be new, empty, or from this very training."""
+        self.path, self.finished = path, Card.read(path)
+        self.progress: dict[str, Any] = {"digest": digest, "scores": []}
+        if self.finished:
+            theirs = self.finished.digest
+        elif (path / _PROGRESS).is_file():
+            self.progress = json.loads((path / _PROGRESS).read_bytes())
+            theirs = self.progress["digest"]
+        elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path} is there already, and was left as it is. Name a new folder.")
+        else:
+            theirs = digest
+        if theirs != digest:
+            raise InputError(
+                f"{path} holds a training with other data or settings, and was left as it is. Name another."
+            )
+
+    def keep(self, **more: Any) -> None:
+        self.progress |= more
+        self._write(_PROGRESS, json.dumps(self.progress).encode())
+
+    def finish(self, model: Any, card: Card) -> Adapter:
+        """The card is written last, since it marks the folder as finished."""
+        staging = self.path / ".saving"
+        model.save_pretrained(staging, safe_serialization=True, save_embedding_layers=False)
+        shutil.copytree(staging, self.path, dirs_exist_ok=True)
+        shutil.rmtree(staging)
+        adapter = Adapter(self.path, card)
+        self._write("README.md", _readme(adapter).encode())
+        self._write(NAME, card.to_bytes())
+        for name in (_PROGRESS, _CHECKPOINT):
+            (self.path / name).unlink(missing_ok=True)
+        return adapter
+
+    def _write(self, name: str, data: bytes) -> None:
+        with replacing(self.path / name) as temporary:
+            temporary.write_bytes(data)
+
+
+def _readme(adapter: Adapter) -> str:
+    card, scores = adapter.card, adapter.scores
+    last = scores[scores["step"] == scores["step"].max()] if len(scores) else scores
+    rows = [
+        f"| {row.metric} | {row.value:.3f} | {row.low:.3f} to {row.high:.3f} | "
+        + (f"{row.baseline:.3f}, {row.baseline_name} |" if row.baseline_name else "|")
+        for row in last.itertuples()
+    ]
+    lines = [
+        f"# A simworld adapter for {card.model}",
+        f"Trained by `{card.method}` on {card.data}. Use it as `model: hf:FOLDER`.",
+        *(f"- {each.question.id}, {len(each.people):,} answers: {each.question.text}" for each in card.lessons),
+        "## Held-out scores",
+        "\n".join(["| Metric | Value | 95% interval | Baseline |", "| --- | --- | --- | --- |", *rows]),
+        f"## Settings\n\n```json\n{json.dumps(card.training | card.learnt, indent=1)}\n```",
+    ]
+    return "\n\n".join(lines) + "\n"

@@ -1,0 +1,119 @@
+"""The one training loop. A step's examples depend only on the seed and its number, so a resumed run is the same run."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+
+from simworld.core.draws import seed_for
+from simworld.core.errors import RunStopped
+from simworld.core.writing import replacing
+from simworld.minds.language.calls import Call
+from simworld.minds.language.local import LocalBackend
+from simworld.minds.language.weights import Weights, peft
+from simworld.train.settings import Training
+
+CHECKPOINT = "checkpoint.safetensors"
+_SAVE_AFTER = 30.0  # seconds
+
+
+class Example(NamedTuple):
+    call: Call
+    loss: Callable[[Any], Any]  # of the log-probabilities of the call's endings
+
+
+class Course(NamedTuple):
+    """What one adapter learns from."""
+
+    adapter: str
+    # From the step and its generator: the examples, and a factor on the learning rate.
+    batch: Callable[[int, np.random.Generator], tuple[list[Example], float]]
+
+
+def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training: Training) -> Weights:
+    """New adapters, which change nothing until they are trained."""
+    depth = weights.model.config.get_text_config().num_hidden_layers
+    first = max(depth - (training.layers or depth), 0)
+    linear = [
+        path
+        for path, module in weights.model.named_modules()
+        if isinstance(module, torch.nn.Linear) and int(next(filter(str.isdecimal, path.split(".")), -1)) >= first
+    ]
+    revision = None if Path(name).is_dir() else weights.revision
+    config = peft().LoraConfig(r=training.rank, lora_alpha=2 * training.rank, target_modules=linear, revision=revision)
+    with torch.random.fork_rng():
+        torch.manual_seed(training.seed)
+        model = peft().get_peft_model(weights.model, config, adapters[0])
+        for adapter in adapters[1:]:
+            model.add_adapter(adapter, config)
+    for each in model.peft_config.values():
+        each.base_model_name_or_path = name
+    return weights._replace(model=model.eval())  # no dropout, so that there is no more state to resume
+
+
+class Loop:
+    def __init__(self, backend: LocalBackend, courses: Sequence[Course], training: Training, folder: Path) -> None:
+        self._backend, self._courses, self._training, self._path = backend, courses, training, folder / CHECKPOINT
+        self._weights = {name: each for name, each in backend.model.named_parameters() if "lora_" in name}
+        self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
+        self.done = self._restore() if self._path.is_file() else 0
+
+    def run(self, until: int, report: Callable[[float], None]) -> None:
+        """Adapters take turns, so that all are equally far on at any check. `report` is given each step's loss."""
+        saved = time.monotonic()
+        while self.done < until:
+            loss = self._step()
+            self.done += 1
+            if time.monotonic() - saved > _SAVE_AFTER or self.done == until:
+                self._save()
+                saved = time.monotonic()
+            report(loss)
+
+    def _step(self) -> float:
+        training, (turn, which) = self._training, divmod(self.done, len(self._courses))
+        course = self._courses[which]
+        examples, factor = course.batch(turn, np.random.default_rng(seed_for(training.seed, "step", self.done)))
+        losses: dict[Call, list[Callable[[Any], Any]]] = {}
+        for each in examples:
+            losses.setdefault(each.call, []).append(each.loss)
+        self._backend.model.set_adapter(course.adapter)
+        self._optimiser.zero_grad()
+        total = 0.0
+        for calls in self._backend.groups(list(losses)):
+            scored = zip(calls, self._backend.scores(calls), strict=True)
+            loss: Any = sum(each(scores) for call, scores in scored for each in losses[call]) / len(examples)
+            loss.backward()
+            total += loss.item()
+        if not torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).isfinite():
+            raise RunStopped(f"training diverged at step {self.done + 1}. Start again with a lower `rate`.")
+        # The factor goes on the rate, since Adam would cancel most of one on the loss.
+        self._optimiser.param_groups[0]["lr"] = training.rate * factor * schedule(self.done, training.steps)
+        self._optimiser.step()
+        return total
+
+    def _save(self) -> None:
+        tensors = {"done": torch.tensor(self.done)}
+        for name, each in self._weights.items():
+            tensors |= {name: each} | {
+                f"{name}/{key}": value for key, value in self._optimiser.state.get(each, {}).items()
+            }
+        with replacing(self._path) as temporary:
+            save_file({name: each.detach().cpu().contiguous() for name, each in tensors.items()}, temporary)
+
+    def _restore(self) -> int:
+        tensors = load_file(self._path)
+        for name, each in self._weights.items():
+            each.data.copy_(tensors[name])
+            if f"{name}/step" in tensors:
+                moments = {key: tensors[f"{name}/{key}"].to(each.device) for key in ("exp_avg", "exp_avg_sq")}
+                self._optimiser.state[each] = moments | {"step": tensors[f"{name}/step"]}
+        return int(tensors["done"])
+
+
+def schedule(step: int, steps: int) -> float:
+    """Up over the first twentieth, then straight down."""
+    return min((step + 1) / (steps // 20 + 1), (steps - step) / (steps - steps // 20))

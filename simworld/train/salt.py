@@ -1,0 +1,56 @@
+"""SALT's soft labels: the answers of people in neighbouring contexts, within a radius that grows with subjectivity."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from simworld.core.metrics import normalise
+
+_VARIANCE = 0.9
+_SCALES = np.r_[0, np.geomspace(0.02, 2, 24)]
+_MOST_TUNED = 500
+
+
+def effective_options(probabilities: np.ndarray) -> np.ndarray:
+    """From 1, when the answer is certain, to the number of options."""
+    return np.sqrt(probabilities).sum(axis=-1) ** 2
+
+
+class Neighbours:
+    """One question's contexts. `vectors` has a row for each distinct one, and `counts` the answers given in it."""
+
+    def __init__(self, vectors: np.ndarray, counts: np.ndarray) -> None:
+        self._vectors, self._counts, sizes = vectors, counts, counts.sum(axis=1)
+        variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(vectors.T, aweights=sizes, bias=True)))[::-1]
+        self.dimensions = int(np.searchsorted(np.cumsum(variances), _VARIANCE * variances.sum())) + 1
+
+    def radius(self, scale: float, probabilities: np.ndarray) -> float:
+        return float(scale * (effective_options(probabilities) / self._counts.sum()) ** (1 / (self.dimensions + 2)))
+
+    def label(self, context: int, scale: float, probabilities: np.ndarray) -> np.ndarray:
+        """`probabilities` are the model's own for this context, as it now is."""
+        near = np.linalg.norm(self._vectors - self._vectors[context], axis=1) <= self.radius(scale, probabilities)
+        return normalise(near @ self._counts)
+
+    def losses(self) -> np.ndarray:
+        """For each scale, the log loss of each answer under the label that the other people give it."""
+        rows = np.unique(np.linspace(0, len(self._vectors) - 1, _MOST_TUNED).astype(int))
+        distances, own = cdist(self._vectors[rows], self._vectors), self._counts[rows]
+        overall, found = normalise(self._counts.sum(axis=0) + 0.5), []
+        for scale in _SCALES:
+            near = (distances <= self.radius(scale, overall)) @ self._counts
+            others = near.sum(axis=1, keepdims=True) - 1
+            # With no neighbour the label is one person's answer, so it is scored as one draw from the overall shares.
+            alone = overall * _log_chance(1, 1, overall) + (1 - overall) * _log_chance(0, 1, overall)
+            chances = np.where(others > 0, _log_chance(np.maximum(near - 1, 0), others, overall), alone)
+            found.append(-(own * chances).sum() / own.sum())
+        return np.array(found)
+
+
+def _log_chance(count: np.ndarray | int, among: np.ndarray | int, overall: np.ndarray) -> np.ndarray:
+    """Half a person with the overall shares keeps an answer that no neighbour gave from costing infinity."""
+    return np.log((count + overall / 2) / (among + 0.5))
+
+
+def best_scale(questions: list[Neighbours]) -> float:
+    """The paper's constant depends on its encoder, so this one is chosen by leaving each training answer out."""
+    return float(_SCALES[np.argmin(sum(each.losses() for each in questions))])

@@ -1,0 +1,46 @@
+"""How an adapter is trained."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from simworld.core.documents import Keyword, OneOrMore, Spec
+
+ON_SURVEYS = ("salt", "hard", "shares", "whole", "mixture")
+Method = Annotated[Literal["salt", "hard", "shares", "whole", "mixture", "adaorpo", "orpo"], Keyword]
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+# The settings that only some methods have.
+OWN = {
+    "questions": ON_SURVEYS,
+    "by": ON_SURVEYS,
+    "radius": ("salt",),
+    "clusters": ("mixture",),
+    "cluster_on": ("mixture",),
+    "judge": ("adaorpo", "orpo"),
+    "teachers": ("adaorpo", "orpo"),
+    "samples": ("adaorpo", "orpo"),
+    "penalty": ("adaorpo", "orpo"),
+}
+
+
+class Training(Spec):
+    method: Method
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 200  # in all, shared among a method's adapters
+    batch: Annotated[int, Field(ge=1, le=4096)] = 16
+    rate: Annotated[float, Field(gt=0, le=1)] = 1e-3
+    rank: Annotated[int, Field(ge=1, le=1024)] = 8
+    layers: Count | None = None  # train only the last so many
+    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    check_every: Count = 100
+    language: str = "en"
+    context: str = ""
+    mind: dict[str, Any] = {}
+    questions: OneOrMore[str] = ()
+    by: OneOrMore[str] = ()
+    radius: Annotated[float, Field(ge=0)] | None = None
+    clusters: Annotated[int, Field(ge=1, le=1000)] = 4
+    cluster_on: OneOrMore[str] = ()
+    teachers: OneOrMore[str] = ()
+    samples: Annotated[int, Field(ge=1, le=100)] = 4
+    penalty: Annotated[float, Field(ge=0)] = 0.1

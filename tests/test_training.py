@@ -1,0 +1,252 @@
+"""Each rule against a case worked out by hand, and a short run of each method on a real model."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import PETS, SCALE, SMALL_MODEL, Fixed, one, write
+from safetensors.torch import load_file
+from test_character import ITEMS, Marker
+from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
+
+import simworld as sw
+from simworld.core.metrics import subjectivity
+from simworld.train import loop, preferences
+from simworld.train.losses import choice_loss, orpo_loss
+from simworld.train.salt import Neighbours, best_scale, effective_options
+from simworld.train.settings import Training
+
+SHORT = {"steps": 2, "batch": 2, "layers": 1, "held_out": 0.01}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A real architecture with few and random weights, which can learn a toy survey in seconds."""
+    folder = tmp_path_factory.mktemp("tiny")
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4, "num_hidden_layers": 2}
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=49152, initializer_range=0.15, **sizes)).save_pretrained(
+        folder
+    )
+    AutoTokenizer.from_pretrained(SMALL_MODEL[3:]).save_pretrained(folder)
+    return f"hf:{folder}"
+
+
+def survey(size=400, seed=0):
+    """Party foretells `a`. `b` copies `a` and `clue` gives it away, though no profile does."""
+    rng = np.random.default_rng(seed)
+    party = rng.choice(["Left", "Right"], size)
+    a = np.where(rng.random(size) < np.where(party == "Left", 0.8, 0.3), "Yes", "No")
+    table = pd.DataFrame({"id": np.arange(size) + 10_000 * seed, "party": party, "a": a, "b": a, "clue": a})
+    questions = [{"id": id, "text": f"{id}?", "options": ["No", "Yes"]} for id in ("a", "b", "clue")]
+    return sw.read_survey({"id": "id", "profile": ["party"], "questions": questions}, table)
+
+
+def scores(adapter):
+    return adapter.scores.drop_duplicates("metric", keep="last").set_index("metric")
+
+
+def test_the_choice_loss_is_kl_over_the_options_alone():
+    raw = torch.log(torch.tensor([0.02, 0.06, 0.02]))
+    assert choice_loss(raw, np.array([0.5, 0.5, 0])).item() == pytest.approx(
+        0.5 * math.log(2.5) + 0.5 * math.log(5 / 6)
+    )
+    assert choice_loss(raw, np.array([0, 1, 0])).item() == pytest.approx(-math.log(0.6))
+
+
+def test_the_orpo_loss():
+    # Per token, the chosen reply has probability 1/2 and so odds of 1, and the rejected one 3/4 and odds of 3.
+    raw = torch.tensor([2 * math.log(0.5), 3 * math.log(0.75)])
+    assert orpo_loss(raw, (2, 3), 0.1).item() == pytest.approx(math.log(2) + 0.1 * math.log(4), rel=1e-5)
+    assert orpo_loss(torch.zeros(2), (1, 1), 0.1).isfinite()
+
+
+def test_salts_radius_and_labels():
+    half = np.array([0.5, 0.5, 0, 0])
+    assert (subjectivity(half), effective_options(half)) == (pytest.approx(0.5), pytest.approx(2))
+    # Sixteen people on a line, so the radius is the scale times the cube root of K_eff / 16.
+    line = Neighbours(np.array([[0.0, 0], [1, 0], [3, 0]]), np.array([[4.0, 0, 0, 0], [1, 3, 0, 0], [0, 0, 8, 0]]))
+    assert line.radius(2.2, half) == pytest.approx(1.1)
+    assert line.label(0, 2.2, half).tolist() == [5 / 8, 3 / 8, 0, 0]
+    assert line.label(0, 2.2, np.eye(4)[0]).tolist() == [1, 0, 0, 0]
+
+
+def test_the_radius_is_wide_for_noise_and_narrow_for_signal():
+    rng, places = np.random.default_rng(0), np.linspace(0, 1, 400)[:, None]
+    noise, signal = rng.integers(0, 2, 400), (places[:, 0] * 8).astype(int) % 2
+    assert (
+        best_scale([Neighbours(places, np.eye(2)[noise])]) > 4 * best_scale([Neighbours(places, np.eye(2)[signal])]) > 0
+    )
+
+
+def test_pairs_and_the_rate_follow_the_verdicts():
+    columns = ["item", "reply", "satisfied", "score"]
+    own = pd.DataFrame(
+        [
+            [0, "bad", 0, 1],
+            [0, "fair", 1, 3],
+            [0, "?", np.nan, np.nan],
+            [1, "poor", 0, 2],
+            [2, "off", 0, 1],
+            [2, "ok", 1, 3],
+        ],
+        columns=columns,
+    )
+    teacher = pd.DataFrame([[0, "best", 1, 5], [0, "worse", 0, 1], [3, "fine", 1, 4]], columns=columns)
+    found = preferences.pairs(own, [teacher], seed=0)
+    assert found == [(0, "best", "bad", 5), (2, "ok", "off", 3)]
+    calls = [loop.Call("text", ())] * 3
+    for method, rate in (("adaorpo", 0.8), ("orpo", 1)):
+        assert (
+            preferences.course(found, calls, len, Training(method=method)).batch(0, np.random.default_rng(0))[1] == rate
+        )
+
+
+@pytest.mark.parametrize("method", ["salt", "whole", "mixture", "adaorpo"])
+def test_each_method_trains_a_real_model(method):
+    if method == "adaorpo":
+        own = {"data": ITEMS[:2], "held_out": 0.5, "judge": Marker(), "mind": {"max_tokens": 6, "temperature": 2}}
+    else:
+        own = {"data": survey(), "questions": ["a", "b"]} | ({"clusters": 2} if method == "mixture" else {})
+    adapter = sw.train_adapter(method, SMALL_MODEL, "adapter", **SHORT | own)
+    files = list(Path("adapter").rglob("*.safetensors"))
+    assert len(files) == 1 + (method in ("whole", "mixture"))
+    for file in files:
+        assert all(each.any() and "layers.29." in name for name, each in load_file(file).items())
+    assert scores(adapter)["value"].notna().any()
+    assert "Held-out scores" in Path("adapter/README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("method", ["salt", "hard", "shares"])
+def test_a_model_learns_each_partys_shares_and_a_study_reproduces_its_card(tiny, method, cli):
+    past, fresh = survey(), survey(seed=1)
+    settings = {"questions": "a", "by": "party", "steps": 80, "batch": 32, "rate": 0.02, "mind": {"persona_last": True}}
+    adapter = sw.train_adapter(method, tiny, "mine/adapter", past, held_out=fresh, **settings)
+    found = scores(adapter).loc["group_tv"]
+    assert found.value < 0.4 * found.baseline
+    run = sw.World(fresh.people, sw.Mind(model="hf:mine/adapter")).survey(fresh.questions[:2])
+    match = run.evaluate(sw.DistributionMatch(fresh, by="party")).query(
+        "metric == 'tv' and by == 'party' and group == 'all'"
+    )
+    assert one(match, question="a").value == pytest.approx(found.value, abs=1e-4)
+    assert match.set_index("question")["basis"][["a", "b"]].tolist() == [
+        "a model trained on 400 real answers, held-out people",
+        "the model alone",
+    ]
+    assert one(run.evaluate(sw.DistributionMatch(past)), metric="tv", question="a").basis.endswith(", in-sample")
+
+
+def test_whole_respondents_keep_the_marginals_and_link_the_answers(tiny):
+    fresh, settings = survey(seed=1), {"questions": ["a", "b"], "steps": 300, "rate": 0.02, "check_every": 300}
+    adapter = sw.train_adapter("whole", tiny, "adapter", survey(), **settings)
+    runs = [
+        sw.World(fresh.people, sw.Mind(model=adapter.model, coherent=each)).survey(
+            fresh.questions[:2], compare_with=fresh
+        )
+        for each in (False, True)
+    ]
+    single, whole = (one(run.evaluate(sw.Coherence()), metric="correlation_error").value for run in runs)
+    assert whole < single / 2
+    assert runs[0].probabilities()["probability"].tolist() == pytest.approx(
+        runs[1].probabilities()["probability"].tolist(), abs=1e-4
+    )
+    wanted = runs[1].probabilities(option="Yes")["probability"].mean()
+    assert (runs[1].answers()["answer"] == "Yes").mean() == pytest.approx(wanted, abs=0.06)
+
+
+def test_a_mixture_routes_by_other_answers_and_never_by_those_asked(tiny):
+    fresh, settings = survey(seed=1), {"questions": "a", "cluster_on": "clue", "clusters": 2, "steps": 40, "rate": 0.02}
+    world = sw.World(
+        fresh.people, sw.Mind(model=sw.train_adapter("mixture", tiny, "adapter", survey(), **settings).model)
+    )
+    helped, blind = (
+        world.survey(asked).evaluate(sw.PersonMatch()) for asked in (fresh.questions["a"], fresh.questions)
+    )
+    assert one(helped, metric="accuracy", question="a").value == 1
+    assert 0.65 < one(blind, metric="accuracy", question="a").value < 0.85
+
+
+def test_a_mixture_can_cluster_by_writing(tiny):
+    table = pd.DataFrame({"why": ["I love my dogs.", "Taxes are too high."] * 20, "a": ["Yes", "No"] * 20})
+    questions = [{"id": "why", "text": "Why?"}, {"id": "a", "text": "a?", "options": ["No", "Yes"]}]
+    data = sw.read_survey({"questions": questions}, table)
+    adapter = sw.train_adapter("mixture", tiny, "adapter", data, cluster_on="why", clusters=2, steps=30, rate=0.02)
+    assert scores(adapter).value["accuracy"] == 1
+
+
+def test_an_interrupted_training_resumes_to_the_same_weights(tiny, toy, cli, monkeypatch):
+    def command(folder, *more):
+        settings = ["steps=6", "check_every=3", "batch=4", "questions=[tax, pet]", *more]
+        return cli(
+            "train",
+            "whole",
+            "--model",
+            tiny,
+            "--data",
+            "toy.yaml",
+            "--held-out",
+            0.02,
+            "-o",
+            folder,
+            *(part for each in settings for part in ("--set", each)),
+        )
+
+    assert command("whole").status == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            loop, "schedule", lambda step, steps, real=loop.schedule: real(step, steps) if step < 4 else _stop()
+        )
+        assert "same command again" in command("cut").err
+    with pytest.raises(sw.InputError, match="not finished"):
+        sw.World(toy.people, sw.Mind(model="hf:cut")).survey([SCALE, PETS])
+    assert "other data or settings" in command("cut", "seed=1").err
+    assert command("cut").status == command("cut").status == 0
+    for name in ("adapter_model.safetensors", "sequential/adapter_model.safetensors"):
+        torch.testing.assert_close(load_file(f"cut/{name}"), load_file(f"whole/{name}"))
+    assert {row["step"] for row in json.loads(Path("cut/card.json").read_bytes())["scores"]} == {3, 6}
+    assert "p0001" not in Path("cut/card.json").read_text("utf-8")
+
+
+def _stop():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["salt", "--model", "openai:x"], "only a local model"),
+        (["dpo"], "'salt', 'hard'"),
+        (["shares"], "Say which groups"),
+        (["hard", "--set", "radius=1"], "'radius' does nothing in `hard`"),
+        (["hard", "--set", "questions=taks"], "no question 'taks'"),
+        (["hard", "--held-out", "toy.yaml"], "600 of the held-out people"),
+        (["hard", "-o", "."], "is there already"),
+    ],
+)
+def test_a_bad_training_is_refused_before_a_model_loads(toy, cli, arguments, message):
+    result = cli("train", arguments[0], "--model", "hf:none", "--data", "toy.yaml", "-o", "out", *arguments[1:])
+    assert (result.status, message in result.err) == (2, True), result.err
+
+
+def test_whole_distributions_are_scored_person_by_person():
+    write("balls.csv", "id;lo;mid;hi\n1;2;2;6\n2;5;5;\n3;;;\n")
+    question = {
+        "id": "tax",
+        "text": SCALE.text,
+        "ordered": True,
+        "distribution": dict(zip(["lo", "mid", "hi"], SCALE.options, strict=True)),
+    }
+    real = sw.read_survey({"data": "balls.csv", "id": "id", "questions": [question]})
+    assert real.people.recorded["tax"][[0, 2]].tolist() == [2, -1]
+    found = (
+        sw.World(real.people, Fixed(tax=[0.2, 0.2, 0.6]))
+        .survey(SCALE, compare_with=real)
+        .evaluate(sw.DistributionMatch())
+    )
+    row = one(found, metric="person_tv", question="tax")
+    assert (row.value, row.baseline, row.n) == (pytest.approx(0.3), pytest.approx(0.3), 2)
+    assert one(found, metric="tv", question="tax").value == pytest.approx(0.3)
