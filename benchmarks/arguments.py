@@ -10,7 +10,7 @@ import pandas as pd
 import simworld as sw
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-360M-Instruct")
+parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
 model = parser.parse_args().model
 
 folder = Path(os.environ.get("SIMWORLD_DATA", "../shared/data")) / "remesh"

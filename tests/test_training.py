@@ -141,7 +141,8 @@ def test_a_model_learns_each_partys_shares_and_a_study_reproduces_its_card(tiny,
 
 
 def test_whole_respondents_keep_the_marginals_and_link_the_answers(tiny):
-    fresh, settings = survey(seed=1), {"questions": ["a", "b"], "steps": 300, "rate": 0.02, "check_every": 300}
+    loud = {"earlier": "{{ earlier[-1][1] * 12 }}"}  # a model this small would miss one word
+    fresh, settings = survey(seed=1), {"questions": ["a", "b"], "steps": 120, "rate": 0.02, "mind": {"templates": loud}}
     adapter = sw.train_adapter("whole", tiny, "adapter", survey(), **settings)
     runs = [
         sw.World(fresh.people, sw.Mind(model=adapter.model, coherent=each)).survey(

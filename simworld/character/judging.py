@@ -16,7 +16,6 @@ from simworld.minds.ledger import Ledger
 from simworld.minds.mind import Mind
 from simworld.minds.settings import PREFIXES
 
-_THRESHOLD = 0.0
 _STEPS = (-3.0, 0.0, 3.0, 6.0)  # log odds at which the score rises
 
 
@@ -53,7 +52,7 @@ def name_of(mind: str | BaseMind) -> str:
     )
 
 
-def margins(items: Sequence[Item], replies: Sequence[str], model: str) -> np.ndarray:
+def _margins(items: Sequence[Item], replies: Sequence[str], model: str) -> np.ndarray:
     """How much better each reply supports the faithful behaviour than the unfaithful one, in log odds."""
     pairs = [
         (text, claim) for item, text in zip(items, replies, strict=True) for claim in (item.faithful, item.unfaithful)
@@ -62,7 +61,7 @@ def margins(items: Sequence[Item], replies: Sequence[str], model: str) -> np.nda
 
 
 def _by_entailment(items: Sequence[Item], replies: Sequence[str], model: str) -> pd.DataFrame:
-    lead = margins(items, replies, model) - _THRESHOLD
+    lead = _margins(items, replies, model)
     return pd.DataFrame({"satisfied": (lead > 0) * 1.0, "score": 1.0 + np.searchsorted(_STEPS, lead)})
 
 
