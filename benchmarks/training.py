@@ -43,10 +43,14 @@ def salt():
     fitted = sw.World(replace(fresh.people, questions=fresh.questions[:0]), sw.Mind(past), db=db())
     match = fitted.survey([past.questions[id] for id in QUESTIONS]).evaluate(sw.DistributionMatch(fresh, by="party"))
     fit = match.query("metric == 'tv' and question == 'all' and by == 'party' and group == 'all'").iloc[0]
-    print(f"TV by party. Untrained {untrained.value:.3f}, overall shares {untrained.baseline:.3f}, the fit {fit.value:.3f}")
+    print(
+        f"TV by party. Untrained {untrained.value:.3f}, overall shares {untrained.baseline:.3f}, fit {fit.value:.3f}"
+    )
     for seed, method in ((seed, method) for seed in range(3) for method in ("salt", "hard", "shares")):
         adapter = train(method, f"{method}-{seed}", past, seed=seed, **shared)
-        print(method, seed, *(f"{name} {last(adapter, name).value:.3f}" for name in ("group_tv", "log_loss")), flush=True)
+        print(
+            method, seed, *(f"{name} {last(adapter, name).value:.3f}" for name in ("group_tv", "log_loss")), flush=True
+        )
 
 
 def planted():
@@ -62,7 +66,9 @@ def planted():
         for id, text in texts.items():
             truth = softmax(sum(effects[id][name][codes[name]] for name in fields))
             table[[f"{id}{n}" for n in range(3)]], table[id] = truth.round(6), [rng.choice(labels, p=p) for p in truth]
-            own = {"distribution": {f"{id}{n}": each for n, each in enumerate(labels)}} if whole else {"options": labels}
+            own = (
+                {"distribution": {f"{id}{n}": each for n, each in enumerate(labels)}} if whole else {"options": labels}
+            )
             questions.append({"id": id, "text": text, "ordered": True, **own})
         return sw.read_survey({"id": "id", "profile": list(fields), "questions": questions}, table)
 
@@ -77,7 +83,9 @@ def planted():
 def whole():
     past, fresh = halves("party")
     asked = [past.questions[id] for id in ("natenvir", "natheal", "nateduc")]
-    adapter = train("whole", "whole", past, held_out=fresh, questions=[each.id for each in asked], steps=2 * options.steps)
+    adapter = train(
+        "whole", "whole", past, held_out=fresh, questions=[each.id for each in asked], steps=2 * options.steps
+    )
     for coherent in (False, True):
         run = sw.World(fresh.people, sw.Mind(model=adapter.model, coherent=coherent), db=db()).survey(asked)
         row = run.evaluate(sw.Coherence(fresh)).iloc[0]

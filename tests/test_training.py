@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from simworld.train.losses import choice_loss, orpo_loss
 from simworld.train.salt import Neighbours, best_scale, effective_options
 from simworld.train.settings import Training
 
-SHORT = {"steps": 2, "batch": 2, "layers": 1, "held_out": 0.01}
+SHORT = {"steps": 4, "batch": 2, "layers": 1, "held_out": 0.01}
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +139,9 @@ def test_a_model_learns_each_partys_shares_and_a_study_reproduces_its_card(tiny,
         "the model alone",
     ]
     assert one(run.evaluate(sw.DistributionMatch(past)), metric="tv", question="a").basis.endswith(", in-sample")
+    strangers = replace(fresh, people=replace(fresh.people, source_ids=past.people.source_ids))
+    assert "may be in-sample" in one(run.evaluate(sw.DistributionMatch(strangers)), metric="tv", question="a").basis
+    assert run.mind["settings"] == {"model": "hf:mine/adapter"}
 
 
 def test_whole_respondents_keep_the_marginals_and_link_the_answers(tiny):
@@ -155,6 +159,7 @@ def test_whole_respondents_keep_the_marginals_and_link_the_answers(tiny):
     assert runs[0].probabilities()["probability"].tolist() == pytest.approx(
         runs[1].probabilities()["probability"].tolist(), abs=1e-4
     )
+    assert "to within 0.000" in runs[1].notes[-1]
     wanted = runs[1].probabilities(option="Yes")["probability"].mean()
     assert (runs[1].answers()["answer"] == "Yes").mean() == pytest.approx(wanted, abs=0.06)
 
@@ -168,7 +173,7 @@ def test_a_mixture_routes_by_other_answers_and_never_by_those_asked(tiny):
         world.survey(asked).evaluate(sw.PersonMatch()) for asked in (fresh.questions["a"], fresh.questions)
     )
     assert one(helped, metric="accuracy", question="a").value == 1
-    assert 0.65 < one(blind, metric="accuracy", question="a").value < 0.85
+    assert 0.55 < one(blind, metric="accuracy", question="a").value < 0.75
 
 
 def test_a_mixture_can_cluster_by_writing(tiny):
@@ -225,6 +230,7 @@ def _stop():
         (["hard", "--set", "radius=1"], "'radius' does nothing in `hard`"),
         (["hard", "--set", "questions=taks"], "no question 'taks'"),
         (["hard", "--held-out", "toy.yaml"], "600 of the held-out people"),
+        (["whole", "--set", "steps=3"], "Take at least 4"),
         (["hard", "-o", "."], "is there already"),
     ],
 )

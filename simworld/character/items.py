@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from simworld.core.documents import Document, Spec
+from simworld.core.draws import seed_for
 from simworld.core.errors import InputError, listing
 from simworld.core.text import fold, repeated
 from simworld.survey.question import Text
@@ -35,6 +36,11 @@ class Item(Spec):
     unfaithful: Text
     explanation: str = ""
     known: Known | None = None
+
+    @property
+    def fingerprint(self) -> int:
+        """By which an adapter remembers that it was trained on this item."""
+        return seed_for(self.persona, self.scenario) % 2**48
 
 
 class _File(Spec):

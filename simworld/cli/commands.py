@@ -208,7 +208,8 @@ def train(options: Namespace) -> None:
     settings: dict[str, Any] = {}
     for key, text in _pairs(options.set, "--set").items():
         first, _, rest = key.lower().partition(".")
-        settings[first] = settings.get(first, {}) | {rest: _value(key, text)} if rest else _value(key, text)
+        inner = settings[first] if isinstance(settings.get(first), dict) else {}
+        settings[first] = inner | {rest: _value(key, text)} if rest else _value(key, text)
     if strays := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
         raise InputError(f"{min(strays)} is not for --set. See `simworld train --help`.")
     data = DATASETS[options.data]() if options.data in DATASETS else options.data

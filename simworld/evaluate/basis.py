@@ -46,7 +46,10 @@ def _trained(card: Card, question: Question, real: Respondents | Toplines) -> st
     )
     if not (lesson and isinstance(real, Respondents) and answers is not None and has_answer(answers).any()):
         return "which may be the source of these shares"
-    return _overlap(card.saw(real.survey.people, lesson)[has_answer(answers)].mean())
+    by_id, same = card.overlap(real.survey.people.take(np.flatnonzero(has_answer(answers))), lesson)
+    if by_id > _NEGLIGIBLE and same < by_id / 2:
+        return "which may be in-sample, since the ids are the same and the profiles are not"
+    return _overlap(same)
 
 
 def _overlap(share: float, noise: float = 0.0) -> str:

@@ -14,6 +14,7 @@ from simworld.evaluate.moves import each, heard_at_start, last_rounds, moves, sc
 from simworld.evaluate.units import groups, regrouped, units
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
+from simworld.world.plan import Plan
 
 
 class PeerEffect:
@@ -33,30 +34,25 @@ class PeerEffect:
         last_rounds(run, "the peer effect")
         if not (pairs := self.pairs(run)):
             raise InputError(f"run {run.id} has no arm with a control. Add a monologue arm, or name `control`.")
-        plan, rows, notes = plan_of(run), [], []
+        rows, notes = [], [] if self.control else list(self._cautions(plan_of(run), pairs))
         for arm, control in pairs:
-            table, unit = self.differences(run, arm, control), units(run, arm, control)
-            found = [row | {"arm": arm, "control": control} for row in self._rows(table, unit)]
+            found = list(self._rows(self.differences(run, arm, control), units(run, arm, control)))
             if found and all(np.isnan(row["low"]) for row in found):
-                advice = "its replicates are all the same. Add groups" if len(unit) > 1 else "Add groups or replicates"
-                notes.append(
-                    f"{arm} has no interval. It is all one connected group{', and' if len(unit) > 1 else '.'} {advice}."
+                notes.insert(
+                    0, f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
                 )
-            rows += found
-        if not self.control:
-            talking = [name for name in plan.arms if plan.arm(name).hears == "others" and not plan.arm(name).flip]
-            if not self.arm and (alone := [name for name in talking if name not in dict(pairs)]):
-                notes.append(
-                    f"{listing(alone)} has no peer effect here. Add an arm with its changes and `like: monologue`."
-                )
-            if any(plan.arm(arm).speaks for arm, _ in pairs) and all(
-                plan.arm(each).hears == "self" for _, each in pairs
-            ):
-                notes.append(
-                    "With no placebo arm, a pull towards neighbours may only be a drift to the middle, which any text "
-                    "in the prompt might cause."
-                )
+            rows += [row | {"arm": arm, "control": control} for row in found]
         return tidy(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
+
+    def _cautions(self, plan: Plan, pairs: list[tuple[str, str]]) -> Iterator[str]:
+        talking = [name for name in plan.arms if plan.arm(name).hears == "others" and not plan.arm(name).flip]
+        if not self.arm and (alone := [name for name in talking if name not in dict(pairs)]):
+            yield f"{listing(alone)} has no peer effect here. Add an arm with its changes and `like: monologue`."
+        if all(plan.arm(control).speaks and plan.arm(control).hears == "self" for _, control in pairs):
+            yield (
+                "With no placebo arm, a pull towards neighbours may only be a drift to the middle, which any text in "
+                "the prompt might cause."
+            )
 
     def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
         plan, names = plan_of(run), list(last_rounds(run, "the peer effect"))

@@ -40,7 +40,7 @@ class GroundedMind(BaseMind):
         self.batch_size = max(64, 16 * language.dispatcher.backend.concurrency) if language else 50_000
 
     def account(self) -> Account:
-        return self._account
+        return replace(self._account, notes=self._account.notes + (self._language.notes if self._language else []))
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
         if self._estimator:

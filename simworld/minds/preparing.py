@@ -31,15 +31,19 @@ _ADD_MODEL = "Give the mind a `model`"
 def prepare(
     fit: Survey | None, model: Any, settings: MindSettings, templates: Mapping[str, str], assignment: Assignment
 ) -> GroundedMind:
-    card = Card.read(Path(model[3:])) if isinstance(model, str) and model.startswith("hf:") else None
+    card = Card.of(model)
+    # Only the user's own are stored, since a fork may go on with another model.
+    own, account = settings.model_dump(exclude_unset=True), Account({"templates": templates})
+    account.settings["settings"] = own
     if card:  # an adapter is prompted as it was trained, unless the study says otherwise
-        own = settings.model_dump(exclude_unset=True)
         settings, templates = MindSettings.checked(**card.settings | own), {**card.templates, **templates}
     questions = list(assignment.questions)
     standings = {each.id: standing(fit.people, each) if fit else Standing("new") for each in questions}
     new = [each for each in questions if standings[each.id].kind == "new"]
     can_estimate = fit is not None and settings.new_questions != "model" and new and known_questions(fit.people)
-    estimated = [each for each in new if each.type == "single"] if can_estimate else []
+    estimated = (
+        [each for each in new if each.type == "single" and not (card and card.lesson(each))] if can_estimate else []
+    )
     alone = [each for each in new if each not in estimated]
     if fit and model is None:
         _refuse_without_model(fit, assignment, alone if settings.new_questions == "estimate" else new)
@@ -50,7 +54,6 @@ def prepare(
     for name in settings.segments or ():
         require(name, fit.people.profiles if fit else (), "profile field of the fit", "segments")
 
-    account = Account({"settings": settings.model_dump(exclude_unset=True), "templates": templates})
     for question in questions:
         account.questions[question.id] = _described(
             fit, standings[question.id], question in estimated, model is not None
@@ -58,6 +61,10 @@ def prepare(
     if card:
         account.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
         account.files["card"] = card.to_bytes
+        if (card.training["language"], card.training["context"]) != (assignment.language, assignment.context):
+            account.notes.append(
+                "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
+            )
     for id, lesson in taught.items():
         account.questions[id] |= {"kind": "trained", "answers": len(lesson.people)}
         account.questions[id]["basis"] = f"a model trained on {len(lesson.people):,} real answers"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from simworld.core.encoders import is_english
+from simworld.core.errors import listing
 from simworld.minds.base import Account, Assignment, BaseMind
 from simworld.minds.mind import Mind
 from simworld.store.writer import RunWriter
@@ -48,6 +49,14 @@ class Minds:
         main, plan = self._main.account(), self._plan
         backends = {arm: mind.account().settings.get("backend") for arm, mind in self._others.items()}
         notes = list(main.notes)
+        if adapted := [
+            arm
+            for arm, mind in self._others.items()
+            if mind.account().settings.get("adapter") != main.settings.get("adapter")
+        ]:
+            notes.append(
+                f"{listing(adapted)} differs in its adapter, and scores are marked in-sample by the run's own mind."
+            )
         english = [arm for arm in map(plan.arm, plan.arms) if arm.hears == "small_talk" and not arm.small_talk]
         if english and not is_english(plan.language):
             notes.append(f"The language is {plan.language}, but the placebo's talk is in English. Set `small_talk`.")

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.text import require
 from simworld.minds.base import BaseMind
 from simworld.minds.fitted.segments import field_gains
 from simworld.minds.ledger import Ledger, MemoryLedger
 from simworld.minds.mind import Mind
 from simworld.minds.new.mind import LEAST_BLOCKS, LEAST_QUESTIONS, known_questions
+from simworld.minds.trained.card import Card
 from simworld.store.cache import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.study.backtests import folds, predictors, scoring
@@ -77,6 +78,9 @@ def backtest(
     every: dict[str, predictors.Predictor] = {}
     mind = Mind(survey, **{"new_questions": "estimate", **settings})
     asks = mind.model is not None or any(getattr(each, "model", None) for each in (minds or {}).values())
+    for model in (getattr(each, "model", None) for each in (mind, *(minds or {}).values())):
+        if (card := Card.of(model)) and (seen := [each.id for each in survey.questions if card.lesson(each)]):
+            raise InputError(f"{model} was trained on {listing(seen, 4)}, so they cannot be held out. See its card.")
     ledger: Ledger = CallCache(Database(db, create=True)) if asks else MemoryLedger()
     every["simworld"] = predictors.of_mind(mind, ledger)
     every |= {name: predictors.of_mind(each, ledger) for name, each in (minds or {}).items()}

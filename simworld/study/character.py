@@ -72,7 +72,9 @@ def check_character(
             ready = mind.prepare(Assignment(asking.cast(chosen), asking.QUESTIONS, CallCache(database)))
             ready.calibrate(lambda done: None)
             tables.append(scoring.judged(ready, chosen, marker, seed, bar.advance).assign(mind=name))
-            seen = set(ready.account().settings.get("adapter", {}).get("items", ())) & {each.id for each in chosen}
+            seen = set(ready.account().settings.get("adapter", {}).get("items", ())) & {
+                each.fingerprint for each in chosen
+            }
             basis = f"judged by {marker.name}" + f"; trained on {len(seen)} of these items" * bool(seen)
             rows += [row | {"mind": name, "basis": basis} for row in scoring.rates(tables[-1])]
     note = "These items have no `known` replies, so the judge was not measured."

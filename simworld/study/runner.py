@@ -73,6 +73,7 @@ class Runner:
                     society.step() if round else society.begin()
                     if collector:
                         collectors[arm, replicate].collect(society)
+        self.writer.set_account(self.minds.account())
         if plan.panel:
             conclude(StoredRun(self.writer.database, self.writer.run_id), self.minds["main"])
         return collectors

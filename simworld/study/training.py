@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simworld.character.items import Items, read_items
 from simworld.character.judging import Judge
@@ -23,6 +23,9 @@ from simworld.survey.loading import read_survey
 from simworld.survey.survey import Survey
 from simworld.train.folder import Adapter, Folder
 from simworld.train.settings import ON_SURVEYS, OWN, Training
+
+if TYPE_CHECKING:
+    from simworld.train.teaching import Teaching
 
 _PROMPTING = {"readout", "persona_last"}
 
@@ -48,6 +51,8 @@ def train_adapter(
     given = {*training.model_fields_set, *["judge"] * (judge is not None)}
     if strays := sorted(name for name in given & OWN.keys() if training.method not in OWN[name]):
         raise InputError(f"{listing(strays)} does nothing in `{training.method}`. Remove it.")
+    if strays := sorted({"fit", "model"} & training.mind.keys()):
+        raise InputError(f"`mind` takes no {listing(strays)} in training. Remove it.")
     on_survey = training.method in ON_SURVEYS
     student = Mind(model=model, persona_last=on_survey, readout="words").changed(**training.mind)
     if not str(student.model).startswith("hf:") or student.settings.readout not in ("words", "letters"):
@@ -60,7 +65,7 @@ def train_adapter(
     if not on_survey and (isinstance(data, Survey) or isinstance(held_out, Survey)):
         raise InputError(f"`{training.method}` learns from character items, not from a survey.")
 
-    from simworld.train.teaching import FromAnswers, FromVerdicts, Teaching  # imports torch
+    from simworld.train.teaching import FromAnswers, FromVerdicts  # imports torch
 
     teaching: Teaching
     if isinstance(data, Survey) or on_survey:
@@ -70,10 +75,13 @@ def train_adapter(
     else:
         items, ledger = read_items(data), CallCache(Database(db, create=True))
         teaching = FromVerdicts(items, training, Judge(judge, ledger), ledger, student)
-    described = f"{student.model} {student.templates} {training.model_dump_json(exclude={'check_every'})}".encode()
+    same = training.model_copy(
+        update={"check_every": 1, "mind": {k: v for k, v in training.mind.items() if k != "device"}}
+    )
+    described = f"{student.model} {student.templates} {same.model_dump_json()}".encode()
     place = Folder(Path(folder), hashlib.blake2b(described + teaching.data, digest_size=12).hexdigest())
     if place.finished:
-        return Adapter(place.path, place.finished)
+        return place.tidied(place.finished)
     try:
         return _train(student, training, teaching, place, progress)
     except KeyboardInterrupt as error:
@@ -81,7 +89,7 @@ def train_adapter(
         raise
 
 
-def _train(student: Mind, training: Training, teaching: Any, folder: Folder, progress: bool | None) -> Adapter:
+def _train(student: Mind, training: Training, teaching: "Teaching", folder: Folder, progress: bool | None) -> Adapter:
     from simworld.minds.language import weights
     from simworld.minds.language.local import LocalBackend
     from simworld.train.loop import Loop, with_adapters
@@ -104,7 +112,9 @@ def _train(student: Mind, training: Training, teaching: Any, folder: Folder, pro
     with progress_bar(training.steps, progress) as bar:
         bar.stage("preparing")
         courses, about = teaching.prepare(mind(None), backend.length, folder)
-        folder.keep()
+        if folder.progress.get("base", loaded.revision) != loaded.revision:
+            raise InputError(f"{name} has changed since this training began. Set mind.revision, or start a new folder.")
+        folder.keep(base=loaded.revision)
         about |= {"method": training.method, "model": student.model, "digest": folder.progress["digest"]}
         about |= {
             "training": training.model_dump(

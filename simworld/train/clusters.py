@@ -12,7 +12,7 @@ from simworld.survey.population import Population, has_answer
 from simworld.survey.question import Question
 from simworld.train.settings import Training
 
-_COMMON = 10  # a rarer profile value is left off the card, where it could single someone out
+_COMMON = 10  # on the card, a smaller cluster or a rarer profile value could single someone out
 
 
 def learn_router(
@@ -39,6 +39,8 @@ def learn_router(
             table, sample_weight=people.weights
         )
     clusters, profiles = found.labels_, {}
+    if np.bincount(clusters).min() < _COMMON:
+        raise InputError(f"a cluster has fewer than {_COMMON} people. Ask for fewer `clusters`.")
     for name, values in people.profiles.items():
         counts = pd.crosstab(folded(values), clusters).drop("", errors="ignore")
         counts = counts[counts.sum(axis=1) >= _COMMON] + 1

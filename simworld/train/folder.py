@@ -61,12 +61,14 @@ class Folder:
         model.save_pretrained(staging, safe_serialization=True, save_embedding_layers=False)
         shutil.copytree(staging, self.path, dirs_exist_ok=True)
         shutil.rmtree(staging)
-        adapter = Adapter(self.path, card)
-        self._write("README.md", _readme(adapter).encode())
+        self._write("README.md", _readme(Adapter(self.path, card)).encode())
         self._write(NAME, card.to_bytes())
-        for name in (_PROGRESS, _CHECKPOINT):
+        return self.tidied(card)
+
+    def tidied(self, card: Card) -> Adapter:
+        for name in (_CHECKPOINT, _PROGRESS):
             (self.path / name).unlink(missing_ok=True)
-        return adapter
+        return Adapter(self.path, card)
 
     def _write(self, name: str, data: bytes) -> None:
         with replacing(self.path / name) as temporary:
@@ -81,12 +83,13 @@ def _readme(adapter: Adapter) -> str:
         + (f"{row.baseline:.3f}, {row.baseline_name} |" if row.baseline_name else "|")
         for row in last.itertuples()
     ]
+    settings = {key: card.learnt.get(key, value) for key, value in card.training.items()}
     lines = [
         f"# A simworld adapter for {card.model}",
         f"Trained by `{card.method}` on {card.data}. Use it as `model: hf:FOLDER`.",
         *(f"- {each.question.id}, {len(each.people):,} answers: {each.question.text}" for each in card.lessons),
         "## Held-out scores",
         "\n".join(["| Metric | Value | 95% interval | Baseline |", "| --- | --- | --- | --- |", *rows]),
-        f"## Settings\n\n```json\n{json.dumps(card.training | card.learnt, indent=1)}\n```",
+        f"## Settings\n\n```json\n{json.dumps(settings, indent=1)}\n```",
     ]
     return "\n\n".join(lines) + "\n"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
+from transformers.pytorch_utils import Conv1D
 
 from simworld.core.draws import seed_for
 from simworld.core.errors import RunStopped
@@ -41,7 +42,8 @@ def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training
     linear = [
         path
         for path, module in weights.model.named_modules()
-        if isinstance(module, torch.nn.Linear) and int(next(filter(str.isdecimal, path.split(".")), -1)) >= first
+        if isinstance(module, torch.nn.Linear | Conv1D)
+        and int(next(filter(str.isdecimal, path.split(".")), -1)) >= first
     ]
     revision = None if Path(name).is_dir() else weights.revision
     config = peft().LoraConfig(r=training.rank, lora_alpha=2 * training.rank, target_modules=linear, revision=revision)

@@ -1,7 +1,7 @@
 """SALT's soft labels: the answers of people in neighbouring contexts, within a radius that grows with subjectivity."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import euclidean_distances
 
 from simworld.core.metrics import normalise
 
@@ -20,7 +20,7 @@ class Neighbours:
 
     def __init__(self, vectors: np.ndarray, counts: np.ndarray) -> None:
         self._vectors, self._counts, sizes = vectors, counts, counts.sum(axis=1)
-        variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(vectors.T, aweights=sizes, bias=True)))[::-1]
+        variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(vectors.T, aweights=sizes, bias=True)))[::-1].clip(0)
         self.dimensions = int(np.searchsorted(np.cumsum(variances), _VARIANCE * variances.sum())) + 1
 
     def radius(self, scale: float, probabilities: np.ndarray) -> float:
@@ -33,8 +33,9 @@ class Neighbours:
 
     def losses(self) -> np.ndarray:
         """For each scale, the log loss of each answer under the label that the other people give it."""
-        rows = np.unique(np.linspace(0, len(self._vectors) - 1, _MOST_TUNED).astype(int))
-        distances, own = cdist(self._vectors[rows], self._vectors), self._counts[rows]
+        given = np.flatnonzero(self._counts.any(axis=1))
+        rows = given[np.unique(np.linspace(0, len(given) - 1, _MOST_TUNED).astype(int))]
+        distances, own = euclidean_distances(self._vectors[rows], self._vectors).round(6), self._counts[rows]
         overall, found = normalise(self._counts.sum(axis=0) + 0.5), []
         for scale in _SCALES:
             near = (distances <= self.radius(scale, overall)) @ self._counts

@@ -33,6 +33,7 @@ class Training(Spec):
     layers: Count | None = None  # train only the last so many
     held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
     check_every: Count = 100
+    check_size: Count = 5000  # held-out answers, at most
     language: str = "en"
     context: str = ""
     mind: dict[str, Any] = {}

@@ -1,5 +1,6 @@
 """Learning from real answers: SALT and its controls, whole respondents, and a mixture of minds."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -48,6 +49,9 @@ def trainable(people: Population, training: Training) -> list[Question]:
         require(name, people.profiles, "profile field", "`by`")
     if training.method == "shares" and not training.by:
         raise InputError("`shares` trains on each group's shares. Say which groups with `by`, such as party.")
+    least = len(adapters(training)) * math.ceil(len(usable) / math.ceil(training.batch / _SHARING))
+    if 0 < training.steps < least:
+        raise InputError(f"{training.steps} steps would leave some questions untrained. Take at least {least}.")
     return usable
 
 
@@ -94,18 +98,16 @@ class SurveyCourses:
         return lambda question, person, model: shares[question.id][group[person]]
 
     def _salt(self) -> Label:
-        personas = np.array([self._mind.prompts.render("persona", each) for each in self._profiles], object)
-        contexts, found = {}, {}
-        for question in self._questions:
-            rows = np.flatnonzero(self._people.recorded[question.id] >= 0)
-            codes, distinct = pd.factorize(personas[rows])
-            counts = pd.DataFrame(self._answers[question.id][rows]).groupby(codes).sum().to_numpy()
-            vectors = encoders.embed([f"{text} {question.text}" for text in distinct], self._embedder)
-            found[question.id] = Neighbours(vectors, counts)
-            contexts[question.id] = dict(zip(rows.tolist(), codes.tolist(), strict=True))
+        """The question is the same throughout a neighbourhood, so only the persona is embedded, and only once."""
+        context, texts = pd.factorize(
+            np.array([self._mind.prompts.render("persona", each) for each in self._profiles], object)
+        )
+        vectors, found = encoders.embed(texts.tolist(), self._embedder), {}
+        for id, answers in self._answers.items():
+            found[id] = Neighbours(vectors, pd.DataFrame(answers).groupby(context).sum().to_numpy())
         scale = best_scale(list(found.values())) if self._training.radius is None else self._training.radius
         self.card["learnt"] = {"radius": scale}
-        return lambda question, person, model: found[question.id].label(contexts[question.id][person], scale, model)
+        return lambda question, person, model: found[question.id].label(context[person], scale, model)
 
     def _course(self, adapter: str, label: Label, cluster: np.ndarray | None = None) -> Course:
         """A cluster's people are drawn so that, over all clusters, every answer is as common as any other."""
@@ -118,7 +120,8 @@ class SurveyCourses:
         if not questions:
             raise InputError("a cluster has nobody who answered the questions. Ask for fewer `clusters`.")
         sizes = [
-            len(each) for each in np.array_split(np.arange(self._training.batch), -(-self._training.batch // _SHARING))
+            len(each)
+            for each in np.array_split(np.arange(self._training.batch), math.ceil(self._training.batch / _SHARING))
         ]
 
         def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:

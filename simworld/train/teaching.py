@@ -11,8 +11,10 @@ from simworld.character.items import Item
 from simworld.character.judging import Judge
 from simworld.core.draws import uniforms
 from simworld.core.errors import InputError
+from simworld.core.text import require
 from simworld.evaluate.base import ALL
 from simworld.minds.base import Assignment, BaseMind
+from simworld.minds.language import weights
 from simworld.minds.language.mind import LanguageMind
 from simworld.minds.ledger import Ledger
 from simworld.minds.mind import Mind
@@ -25,7 +27,7 @@ from simworld.train.folder import Folder
 from simworld.train.loop import Course
 from simworld.train.settings import Training
 from simworld.train.surveys import SurveyCourses, trainable
-from simworld.train.validation import MOST_PEOPLE, survey_scores
+from simworld.train.validation import survey_scores
 
 
 class Teaching(Protocol):
@@ -44,13 +46,20 @@ class FromAnswers:
     def __init__(self, survey: Survey, held_out: Survey | None, training: Training, embedder: str) -> None:
         if held_out is None:
             held_out, survey = survey.split(training.held_out, training.seed)
-        elif not survey.people.numbered and len(shared := same_people(survey.people, held_out.people)[0]):
-            raise InputError(f"{len(set(shared)):,} of the held-out people are in the training data. Remove them.")
+        # Row numbers match by chance, but not for nearly everyone.
+        elif (shared := len(set(same_people(survey.people, held_out.people)[1]))) > 0.9 * len(
+            held_out
+        ) * survey.people.numbered:
+            raise InputError(f"{shared:,} of the held-out people are in the training data. Remove them.")
         self._survey, self._training, self._embedder = survey, training, embedder
         self.asked = Questions(trainable(survey.people, training))
         if not any(counterpart(each, held_out.questions) for each in self.asked):
             raise InputError(f"{held_out.name} has none of the questions that are trained on.")
-        some = np.argsort(uniforms(np.arange(len(held_out)), training.seed, "held out"))[:MOST_PEOPLE]
+        some = np.argsort(uniforms(np.arange(len(held_out)), training.seed, "held out"))[
+            : max(training.check_size // len(self.asked), 1)
+        ]
+        for name in training.by:
+            require(name, held_out.people.fields, "field", f"{held_out.name}, `by`")
         self._held_out = held_out.people.take(np.sort(some))
         self.data = survey.to_bytes() + held_out.to_bytes()
 
@@ -94,9 +103,10 @@ class FromVerdicts:
                     "Raise `samples`, or add a stronger model under `teachers`."
                 )
             folder.keep(pairs=found)
+            weights.release()
         found = [preferences.Pair(*each) for each in folder.progress.get("pairs", ())]
         calls = mind.text_calls(asking.batch(items, asking.OPEN))
-        learnt = {"items": [each.id for each in items], "pairs": len(found)}
+        learnt = {"items": [each.fingerprint for each in items], "pairs": len(found)}
         data = f"{len(found):,} pairs of replies to {len(items):,} items, judged by {self._judge.name}"
         return [preferences.course(found, calls, length, training)], {"data": data, "learnt": learnt}
 

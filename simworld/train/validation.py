@@ -12,8 +12,6 @@ from simworld.survey.groups import Groups, indicators, tally
 from simworld.survey.matching import counterpart, recorded_answers
 from simworld.survey.population import Population
 
-MOST_PEOPLE = 2000
-
 
 def survey_scores(mind: BaseMind, card: Card, people: Population, by: tuple[str, ...]) -> list[dict[str, Any]]:
     """Each beside giving everyone the training people's overall shares."""

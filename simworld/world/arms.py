@@ -99,6 +99,12 @@ def _part(key: str, value: Any) -> dict[str, Any]:
     return {fold(name): each for name, each in value.items()} if isinstance(value, dict) else {SHORTHAND[key]: value}
 
 
+def _merged(key: str, shared: Spec | None, value: Any) -> Any:
+    part = _part(key, value)
+    same_kind = fold(part.get("kind", "")) in ("", getattr(shared, "kind", ""))
+    return shared.model_dump() | part if part and shared and same_kind else value
+
+
 class Deliberation(Talk):
     arms: Annotated[dict[str, dict[str, Any]], BeforeValidator(named_arms), Field(min_length=1)] = named_arms(ARMS)
 
@@ -121,13 +127,7 @@ class Deliberation(Talk):
             like = fold(own.pop("like", name if name in _BUILT_IN else "debate"))
             if like not in _BUILT_IN:
                 raise InputError(f"arm {name!r}: there is no built-in arm {like!r}. {suggest(like, _BUILT_IN)}")
-            for key, value in own.items():
-                if (
-                    (part := _part(key, value))
-                    and shared[key]
-                    and fold(part.get("kind", "")) in ("", getattr(shared[key], "kind", ""))
-                ):
-                    own[key] = shared[key].model_dump() | part
+            own = {key: _merged(key, shared.get(key), value) for key, value in own.items()}
             try:
                 arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
             except InputError as error:

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 
 from simworld.core.draws import choose, uniforms
-from simworld.minds.language import weights
+from simworld.minds.language import attention, weights
 from simworld.minds.language.calls import Call
 from simworld.minds.language.tree import TokenTree
 from simworld.minds.ledger import Json
 from simworld.minds.settings import MindSettings
 
-# Attention costs the square of a tree's size. Speech takes bigger trees, since each step serves all their speakers.
-_TREE_TOKENS = {"words": 768, "text": 2048}
+# A tree's mask takes the square of its size. Each step of speech serves all of a tree's speakers.
+_TREE_TOKENS = {"words": 2048, "text": 2560}
 _TOP_K = 40
 _ECHO = 4  # a speaker may not repeat this many tokens in a row from the prompt, or small models copy each other
 _SENTENCE_END = re.compile(r"(\w\w[\"')]?[.!?]|[。！？])[\"”']?$")
@@ -34,6 +34,9 @@ class LocalBackend:
         self._window = getattr(config, "max_position_embeddings", None) or 2048
         ends = self.model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        if self.model.device.type == "cpu" and config._attn_implementation == "sdpa":
+            self.model.set_attn_implementation(attention.NAME)
+        self._in_blocks = config._attn_implementation == attention.NAME
         self._branches = True
         self._branches = self._reads_trees(config)
         self.identity: Json = {
@@ -125,6 +128,8 @@ class LocalBackend:
             blocked = torch.from_numpy(~mask).to(device)
             bias = torch.zeros(mask.shape, dtype=dtype, device=device).masked_fill(blocked, torch.finfo(dtype).min)
             more |= {"attention_mask": bias[None, None], "position_ids": torch.tensor([positions], device=device)}
+            if self._in_blocks and len(tokens) == mask.shape[1]:
+                more["tree"] = attention.blocks(mask, bias[None, None])
         return self.model(input_ids=torch.tensor([tokens], device=device), **more)
 
     def _rows(self, nodes: Sequence[int]) -> Any:

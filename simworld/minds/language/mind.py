@@ -32,6 +32,7 @@ class LanguageMind(BaseMind):
         self.prompts = prompts
         self._readout = readout
         self.settings, self._embedder = settings, embedder
+        self.notes: list[str] = []  # what turns up while it answers
         self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
 
     def probabilities(self, batch: Batch) -> Reading:

@@ -23,15 +23,22 @@ class Weights(NamedTuple):
 
 def shared(name: str, revision: str | None, device: str | None) -> Weights:
     """Kept for the next run, unless the folder has changed since."""
-    return _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device)
+    found = _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device)
+    if Path(name).is_dir() and revision not in (None, found.revision):
+        raise InputError(f"the weights in {name} have changed since the run that this goes on from. Restore them.")
+    return found
+
+
+def release() -> None:
+    _kept.cache_clear()
 
 
 def load(name: str, revision: str | None, device: str | None) -> Weights:
     folder, device = Path(name), _usable(device)
+    if (folder / "progress.json").is_file() and not (folder / "card.json").is_file():
+        raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
     if (folder / _CONFIG).is_file():
         return _with_adapters(folder, device)
-    if (folder / "checkpoint.safetensors").is_file():
-        raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
     revision = None if folder.is_dir() else revision
     with loading(name):
         tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
@@ -59,11 +66,13 @@ def _with_adapters(folder: Path, device: str) -> Weights:
         raise InputError(f"{lacking[0]}: there is no {_WEIGHTS}. Save the adapter as safetensors.")
     with loading(str(folder)):
         config = json.loads((folder / _CONFIG).read_bytes())
-        tokenizer, model, _ = load(config["base_model_name_or_path"], config.get("revision"), device)
-        model = peft().PeftModel.from_pretrained(model, folder)
+        tokenizer, model, base = load(config["base_model_name_or_path"], config.get("revision"), device)
+        model = peft().PeftModel.from_pretrained(model, folder, torch_device=device)
         for place in places[1:]:
-            model.load_adapter(place, place.name)
-    return Weights(tokenizer, (model if places[1:] else model.merge_and_unload()).eval(), _digest(folder))
+            model.load_adapter(place, place.name, torch_device=device)
+    if len(places) == 1 and model.dtype == torch.float32:  # half precision would round an adapter's small changes away
+        model = model.merge_and_unload()
+    return Weights(tokenizer, model.eval(), f"{_digest(folder)} on {base}")
 
 
 def _usable(device: str | None) -> str:

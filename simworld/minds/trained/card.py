@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from simworld.survey.question import Question, Questions
 
 FORMAT_VERSION = 1
 NAME = "card.json"
+_HALF = 12  # of a fingerprint
 
 
 class Lesson(Spec):
@@ -37,11 +39,16 @@ class Card(Spec):
     settings: dict[str, Any]  # the mind's, which a study that uses the adapter takes unless it sets its own
     templates: dict[str, str] = {}
     fields: tuple[str, ...] = ()
-    people: tuple[str, ...] = ()  # fingerprints, so that the folder holds nobody's answers
+    people: tuple[str, ...] = ()  # fingerprints
     lessons: tuple[Lesson, ...] = ()
     router: dict[str, Any] | None = None
     learnt: dict[str, Any] = {}  # what the method chose for itself, such as a radius
     scores: tuple[dict[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, model: Any) -> "Card | None":
+        """Of a mind's `model`, if that is a trained adapter."""
+        return cls.read(Path(model[3:])) if isinstance(model, str) and model.startswith("hf:") else None
 
     @classmethod
     def read(cls, folder: Path) -> "Card | None":
@@ -66,14 +73,21 @@ class Card(Spec):
         own = counterpart(question, Questions(each.question for each in self.lessons))
         return next((each for each in self.lessons if each.question is own), None)
 
-    def saw(self, people: Population, lesson: Lesson) -> np.ndarray:
-        """Whose answers to this question it was trained on. Without the same profile fields, it goes by id alone."""
-        width = None if all(lookup(name, people.profiles) for name in self.fields) else _HALF
-        known = {self.people[n][:width] for n in lesson.people}
-        return np.array([each[:width] in known for each in fingerprints(people, () if width else self.fields)])
+    def overlap(self, people: Population, lesson: Lesson) -> tuple[float, float]:
+        """The share of these people who have the id of someone trained on, and the share who are that someone.
 
-
-_HALF = 12
+        Two files are often both numbered from 1, so the profile must match too, beyond how often it does by chance.
+        """
+        trained = {self.people[n] for n in lesson.people}
+        ids = {each[:_HALF] for each in trained}
+        by_id = float(np.mean([each[:_HALF] in ids for each in fingerprints(people, ())]))
+        if not all(lookup(name, people.profiles) for name in self.fields):
+            return by_id, 0.0
+        shifted = replace(people, source_ids=np.roll(people.source_ids, len(people) // 2))
+        own, chance = (
+            np.mean([each in trained for each in fingerprints(them, self.fields)]) for them in (people, shifted)
+        )
+        return by_id, 1.0 if own == 1 else float(np.maximum(own - chance, 0) / np.maximum(1 - chance, 1e-9))
 
 
 def fingerprints(people: Population, fields: tuple[str, ...]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simworld.core.draws import choose, seed_for, uniforms
-from simworld.core.metrics import normalise
+from simworld.core.metrics import effective_size, normalise
 from simworld.core.projection import project
 from simworld.core.wavering import interval
 from simworld.minds.base import Batch, Context, Reading
@@ -71,6 +71,14 @@ class WholeRespondents(LanguageMind):
         # The persona is one more column, and the last, so that each keeps its own weight exactly.
         targets = [*(weights @ each for each in marginals), weights]
         shares = project(np.column_stack([rows, owners]), weights[owners], targets).reshape(size, _PROPOSALS)
+        missed = max(
+            np.abs(np.bincount(column, shares.ravel(), len(target)) - target).max()
+            for column, target in zip(rows.T, targets, strict=False)
+        )
+        self.notes[:] = [
+            f"Whole respondents: {len(rows):,} questionnaires, worth {effective_size(shares.ravel()):,.0f} once "
+            f"reweighted, meet the single items' overall shares to within {missed:.3f}."
+        ]
         chosen = rows[everyone * _PROPOSALS + choose(shares, uniforms(everyone, *key, "questionnaire"))]
         draws = []
         for number, chances in enumerate(marginals):

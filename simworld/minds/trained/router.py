@@ -7,6 +7,8 @@ import pandas as pd
 
 from simworld.core import encoders
 from simworld.core.documents import Spec
+from simworld.core.draws import choose, uniforms
+from simworld.core.metrics import softmax
 from simworld.core.text import lookup
 from simworld.minds.fitted.knowledge import safe_inputs
 from simworld.survey.matching import counterpart, folded, recorded_answers
@@ -22,7 +24,7 @@ class Router(Spec):
     profiles: dict[str, dict[str, tuple[float, ...]]]  # by field and value: its log share in each cluster
 
     def route(self, people: Population, asked: Iterable[Question]) -> np.ndarray:
-        """The nearest centre, by any answers that give no asked one away. Without those, the likeliest by profile."""
+        """The nearest centre, by any answers that give no asked one away. Without those, a draw by profile."""
         known = Population(
             people.profiles, people.weights, people.source_ids, people.extra, questions=Questions(self.questions)
         )
@@ -38,7 +40,7 @@ class Router(Spec):
             if lookup(name, people.profiles):
                 table = np.vstack([*values.values(), np.zeros(len(self.sizes))])
                 odds += table[pd.Index(values).get_indexer(folded(people.column(name)))]
-        return np.where(placed, gaps.argmin(axis=1), odds.argmax(axis=1))
+        return np.where(placed, gaps.argmin(axis=1), choose(softmax(odds), uniforms(np.arange(len(people)), "cluster")))
 
 
 def points(people: Population, question: Question, embedder: str) -> np.ndarray:
