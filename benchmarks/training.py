@@ -43,9 +43,7 @@ def salt():
     fitted = sw.World(replace(fresh.people, questions=fresh.questions[:0]), sw.Mind(past), db=db())
     match = fitted.survey([past.questions[id] for id in QUESTIONS]).evaluate(sw.DistributionMatch(fresh, by="party"))
     fit = match.query("metric == 'tv' and question == 'all' and by == 'party' and group == 'all'").iloc[0]
-    print(
-        f"TV by party. Untrained {untrained.value:.3f}, overall shares {untrained.baseline:.3f}, fit {fit.value:.3f}"
-    )
+    print(f"TV by party. Untrained {untrained.value:.3f}, overall shares {untrained.baseline:.3f}, fit {fit.value:.3f}")
     for seed, method in ((seed, method) for seed in range(3) for method in ("salt", "hard", "shares")):
         adapter = train(method, f"{method}-{seed}", past, seed=seed, **shared)
         print(

@@ -1,7 +1,6 @@
 """Getting a mind ready for one run: what each question will rest on, and which parts that needs."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from simworld.core.encoders import default_embedder, is_english
