@@ -71,7 +71,7 @@ def test_a_study_file_says_the_same_as_a_script(toy, monkeypatch, tmp_path):
         (MIND + QUESTION + "population: {size: 3}", "exactly one of"),
         (PEOPLE + QUESTION, "mind: this key is required"),
         (PEOPLE + QUESTION + "mind: {model: gpt}", "after hf:, openai:"),
-        (PEOPLE + QUESTION + MIND + "deliberation: {arms: [debat]}", "deliberation.arms[0]"),
+        (PEOPLE + QUESTION + MIND + "deliberation: {arms: [debat]}", "deliberation.arms: the arm 'debat'"),
         (PEOPLE + QUESTION + MIND + "compare_with: toy.yaml", "compare_with: toy.yaml has none of the questions"),
         (PEOPLE + QUESTION + MIND + "evaluate: [mach]", "Did you mean 'match'?"),
         (PEOPLE + QUESTION + MIND + "seed: 1\nseed: 2", "line 6: the key 'seed' stands twice"),
