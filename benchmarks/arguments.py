@@ -24,7 +24,5 @@ with tempfile.TemporaryDirectory() as scratch:
         run = world.deliberate(question, rounds=2, arms=["debate"], memory={"earlier": 0})
         real = theirs[theirs["question"] == question.text]["text"]
         row = run.evaluate(sw.ArgumentCoverage({"q": real})).iloc[0]
-        print(
-            f"{dialogue}: {row.value:.1%} ({row.low:.1%} to {row.high:.1%}); {row.n} real replies: {row.baseline:.1%}; "
-            f"{run.arguments()['argument'].nunique()} distinct arguments"
-        )
+        ours = f"{row.value:.1%} ({row.low:.1%} to {row.high:.1%})"
+        print(f"{dialogue}: {ours}; {row.n} real replies: {row.baseline:.1%}")

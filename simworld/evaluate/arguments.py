@@ -18,6 +18,7 @@ from simworld.survey.survey import Survey
 
 _SAME = 0.55  # the cosine similarity from which two texts are taken to make one argument
 _MOST_CLUSTERED = 3000  # clustering costs the square of this. Any more texts join the nearest cluster.
+_TOPIC = 0.99  # not all of it, since a speech may be the question word for word
 _DRAWS = 200
 _LEAST_REAL = 20
 
@@ -48,7 +49,12 @@ def argument_map(run: StoredRun, embedder: str | None = None) -> pd.DataFrame:
     said = speeches(run).sort_values(["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True)
     if said.empty:
         raise InputError(f"run {run.id} has no speech, so it has no arguments.")
-    vectors = encoders.embed(said["own"].tolist(), embedder or encoders.default_embedder(run.study["language"]))
+    model = embedder or encoders.default_embedder(run.study["language"])
+    vectors = encoders.embed(said["own"].tolist(), model)
+    # Most of any speech is its topic. With that left in, nearly all of them would be one argument.
+    topics = encoders.embed([run.questions[id].text for id in said["question_id"]], model)
+    vectors -= _TOPIC * (vectors * topics).sum(axis=1, keepdims=True) * topics
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     # Embeddings put the two sides of a point close together, so each side is clustered apart.
     said["side"] = [_side(run, id, stance) for id, stance in zip(said["question_id"], said["stance"], strict=True)]
     said["argument"], said["example"] = 0, ""

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 _FILE, _TESTED = "viewpoints", f"correlations {FORMAT_VERSION}"
 _MOST_VALUES = 60
+_WEAK = 0.1  # a correlation below this did not beat random slates
 
 Where = Mapping[str, Any] | str | None
 
@@ -195,7 +196,7 @@ class Pool:
         if len(self._correlations) < 2:
             return f"The pool has too few earlier replies to tell how good the prediction is.{more}"
         value, low, high = self._correlation.values()
-        doubt = ", so routing may be no better than chance" * (low <= 0)
+        doubt = ", so routing may be no better than chance" * (low < _WEAK)
         return (
             f"On {len(self._correlations)} held-out prompts, predicted and real distances correlated at {value:z.2f} "
             f"({max(low, -1):z.2f} to {min(high, 1):z.2f}){doubt}.{more}"
