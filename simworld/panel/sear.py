@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from simworld.panel.electorate import blocks, checked_distances, checked_seats, whole_weights
 
-_SCOUTS = 12
-_STRIP = 64  # rows turned at a time, within the cache
-_SLACK = 1e-3  # far more than single precision can lose in a sum
+_SCOUTS = 8
+_BITS = 6  # in which a budget is counted, rounded up
+_CACHE = 2**18  # bytes
+_SLACK = 1e-9
 
 
 class Seat(NamedTuple):
@@ -55,33 +56,46 @@ def _cheapest(
         return row[order[np.cumsum(left[order]).searchsorted(price)]]
 
     def money(rows: np.ndarray, within: np.ufunc, bound: float) -> np.ndarray:
-        return np.concatenate([within(matrix[block], bound) @ budgets for block in blocks(rows, len(budgets))])
+        return np.concatenate([within(matrix[block], bound).astype(float) @ budgets for block in blocks(rows, len(budgets))])
 
     best = min(map(radius, free[:: max(len(free) // _SCOUTS, 1)]))
     estimate = rough.money(best, budgets / price)[free]
-    rivals = free[estimate >= 1 - _SLACK]
+    rivals, best = free[estimate >= 1 - _SLACK], min(best, radius(free[estimate.argmax()]))
+    rivals = rivals[rough.money(best, budgets / price, rivals) >= 1 - _SLACK]
     while (nearer := money(rivals, np.less, best)).max() >= price:
         rivals, best = rivals[nearer >= price], radius(rivals[nearer.argmax()])
     return int(rivals[np.argmax(money(rivals, np.less_equal, best) >= price)]), best
 
 
 class _Rough:
-    """The distances in single precision. Rounding keeps their order, so a ball here is never too small.
-
-    There is a row for each voter, so that those who have spent everything cost no more time.
-    """
+    """Distances as bytes and balls as bits, which is many times faster. Money can only be overstated here."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        self._matrix = np.empty(matrix.shape[::-1], np.float32)
-        with np.errstate(over="ignore"):
-            for start in range(0, len(matrix), _STRIP):
-                self._matrix[:, start : start + _STRIP] = matrix[start : start + _STRIP].astype(np.float32).T
+        sample = matrix[:: max(len(matrix) // _SCOUTS, 1)]
+        self._scale = 255 / float(np.clip(sample[np.isfinite(sample)].max(initial=0), 1e-30, 1e30))
+        self._matrix = np.zeros((len(matrix), -(-matrix.shape[1] // 64) * 64), np.uint8)
+        for rows in _slices(matrix):
+            self._matrix[rows, : matrix.shape[1]] = self._bytes(matrix[rows])
 
-    def money(self, radius: float, budgets: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(self._matrix.T))
+    def money(self, radius: float, budgets: np.ndarray, candidates: np.ndarray | slice = slice(None)) -> np.ndarray:
+        matrix, bound, most = self._matrix[candidates], self._bytes(np.array([radius]))[0], 2**_BITS - 1
+        unit, coins = budgets.max() / most, np.zeros(matrix.shape[1], np.uint8)
+        coins[: len(budgets)] = np.minimum(np.ceil(budgets / unit), most)
+        balls = np.concatenate([np.packbits(matrix[rows] <= bound) for rows in _slices(matrix)])
+        balls = np.ascontiguousarray(balls.view(np.uint64).reshape(len(matrix), -1).T)
+        counts = np.zeros(balls.shape, np.uint16)
+        for bit in reversed(range(_BITS)):
+            counts += counts
+            counts += np.bitwise_count(balls & np.packbits(coins >> bit & 1).view(np.uint64)[:, None])
+        return counts.sum(axis=0, dtype=np.uint32) * unit
+
+    def _bytes(self, distances: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            bound = np.float32(radius)
-        for voters in blocks(np.flatnonzero(budgets), 2 * len(total)):
-            block = self._matrix[voters]
-            total += budgets[voters].astype(np.float32) @ (block <= bound).view(np.uint8).astype(np.float32)
-        return total
+            scaled = distances.astype(np.float32)
+            scaled *= np.float32(self._scale)
+        return np.minimum(scaled, np.full(scaled.shape[-1], 255, np.float32), out=scaled).astype(np.uint8)
+
+
+def _slices(matrix: np.ndarray) -> list[slice]:
+    step = max(_CACHE // matrix[0].nbytes, 1)
+    return [slice(start, start + step) for start in range(0, len(matrix), step)]
