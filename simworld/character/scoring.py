@@ -9,7 +9,7 @@ import pandas as pd
 from simworld.character import asking
 from simworld.character.items import Item
 from simworld.character.judging import Judge
-from simworld.core.intervals import clustered_mean, clustered_share
+from simworld.core.intervals import Estimate, clustered_mean, clustered_share
 from simworld.evaluate.base import ALL
 from simworld.minds.base import BaseMind
 from simworld.world.answering import answer, words
@@ -52,6 +52,8 @@ def rates(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
         units = np.ones(len(part)), pd.factorize(part["persona"])[0]
         for metric in ("self_report", "open", "score", "inconsistency", "both", "failed", "unjudged"):
             estimate = (clustered_mean if metric == "score" else clustered_share)(part[metric].to_numpy(float), *units)
+            if metric == "score":
+                estimate = Estimate(*np.clip(estimate, 1, 5))
             about = {"metric": metric, "by": "topic" * (topic != ALL), "group": topic, "n": int(part[metric].count())}
             chance = {"baseline": _CHANCE[metric], "baseline_name": "a coin"} if metric in _CHANCE else {}
             yield about | estimate._asdict() | chance

@@ -56,7 +56,9 @@ def _cheapest(
         return row[order[np.cumsum(left[order]).searchsorted(price)]]
 
     def money(rows: np.ndarray, within: np.ufunc, bound: float) -> np.ndarray:
-        return np.concatenate([within(matrix[block], bound).astype(float) @ budgets for block in blocks(rows, len(budgets))])
+        return np.concatenate(
+            [within(matrix[block], bound).astype(float) @ budgets for block in blocks(rows, len(budgets))]
+        )
 
     best = min(map(radius, free[:: max(len(free) // _SCOUTS, 1)]))
     estimate = rough.money(best, budgets / price)[free]
