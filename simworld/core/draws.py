@@ -30,3 +30,8 @@ def choose(probabilities: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """The option that each row's draw lands on, by inverse CDF in the declared order."""
     cumulative = np.cumsum(probabilities, axis=1)
     return (cumulative[:, :-1] <= draws[:, None] * cumulative[:, -1:]).sum(axis=1)
+
+
+def evenly(size: int, most: int) -> np.ndarray:
+    """Up to `most` positions below `size`, spread from the first to the last."""
+    return np.unique(np.linspace(0, size - 1, most).astype(int))

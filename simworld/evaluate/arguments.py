@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core import encoders
+from simworld.core.draws import evenly
 from simworld.core.errors import InputError
 from simworld.core.intervals import resampled
 from simworld.core.text import require
@@ -29,7 +30,7 @@ def cluster(vectors: np.ndarray) -> np.ndarray:
 
     if len(vectors) < 2:
         return np.zeros(len(vectors), int)
-    rows = np.unique(np.linspace(0, len(vectors) - 1, _MOST_CLUSTERED).astype(int))
+    rows = evenly(len(vectors), _MOST_CLUSTERED)
     found = fcluster(linkage(vectors[rows], "average", "cosine").clip(0), 1 - _SAME, "distance") - 1
     centres = np.zeros((found.max() + 1, vectors.shape[1]))
     np.add.at(centres, found, vectors[rows])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from simworld.core.draws import evenly
 from simworld.core.metrics import softmax
 from simworld.panel.viewpoints import STANCES, Viewpoints
 
@@ -44,7 +45,7 @@ class Predictor:
         self._blocks += [points[:, -STANCES:] for points in self._centred]
         self._blocks += [_unit(_centred(each)) for each in (*(each.points for each in answers), profiles)]
         self._topics = [each.topic for each in (*replies, *replies, *answers)]
-        self._rows = np.unique(np.linspace(0, self._size - 1, _MOST_PEOPLE).astype(int))
+        self._rows = evenly(self._size, _MOST_PEOPLE)
         self._pairs = np.triu_indices(len(self._rows), 1)
 
     def predict(self, topic: np.ndarray) -> Viewpoints:

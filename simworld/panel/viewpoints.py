@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simworld.core import encoders
+from simworld.core.draws import evenly
 from simworld.core.errors import InputError
 from simworld.evaluate.base import choice_items, ends, expected, pooled
 from simworld.store.reader import StoredRun
@@ -86,7 +87,7 @@ def _sides(texts: list[str], vectors: np.ndarray, judge: str) -> np.ndarray:
 def _typical(vectors: np.ndarray) -> np.ndarray:
     """A few rows, spread over the more central half."""
     order = np.argsort(-(vectors @ vectors.sum(axis=0)).round(6), kind="stable")
-    return order[np.unique(np.linspace(0, min(max(len(order) // 2, _POLES), len(order)) - 1, _POLES).astype(int))]
+    return order[evenly(min(max(len(order) // 2, _POLES), len(order)), _POLES)]
 
 
 def of_answers(run: StoredRun) -> Viewpoints:

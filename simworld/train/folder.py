@@ -12,7 +12,8 @@ from simworld.core.writing import replacing
 from simworld.evaluate.base import tidy
 from simworld.minds.trained.card import NAME, Card
 
-_PROGRESS, _CHECKPOINT = "progress.json", "checkpoint.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+_PROGRESS = "progress.json"
 
 
 class Adapter:
@@ -66,7 +67,7 @@ class Folder:
         return self.tidied(card)
 
     def tidied(self, card: Card) -> Adapter:
-        for name in (_CHECKPOINT, _PROGRESS):
+        for name in (CHECKPOINT, _PROGRESS):
             (self.path / name).unlink(missing_ok=True)
         return Adapter(self.path, card)
 

@@ -16,9 +16,9 @@ from simworld.core.writing import replacing
 from simworld.minds.language.calls import Call
 from simworld.minds.language.local import LocalBackend
 from simworld.minds.language.weights import Weights, peft
+from simworld.train.folder import CHECKPOINT
 from simworld.train.settings import Training
 
-CHECKPOINT = "checkpoint.safetensors"
 _SAVE_AFTER = 30.0  # seconds
 
 

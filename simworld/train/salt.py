@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
+from simworld.core.draws import evenly
 from simworld.core.metrics import normalise
 
 _VARIANCE = 0.9
@@ -34,7 +35,7 @@ class Neighbours:
     def losses(self) -> np.ndarray:
         """For each scale, the log loss of each answer under the label that the other people give it."""
         given = np.flatnonzero(self._counts.any(axis=1))
-        rows = given[np.unique(np.linspace(0, len(given) - 1, _MOST_TUNED).astype(int))]
+        rows = given[evenly(len(given), _MOST_TUNED)]
         distances, own = euclidean_distances(self._vectors[rows], self._vectors).round(6), self._counts[rows]
         overall, found = normalise(self._counts.sum(axis=0) + 0.5), []
         for scale in _SCALES:
