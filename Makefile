@@ -9,7 +9,7 @@ demo: $(VENV)/demo.installed
 	$(BIN)/simworld demo --db storage/demo.db
 
 test: $(VENV)/dev.installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

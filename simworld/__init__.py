@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from simworld.study.backtesting import backtest
     from simworld.study.character import check_character
     from simworld.study.listening import check_listening
-    from simworld.study.loading import run_study, run_sweep
+    from simworld.study.loading import estimate_study, run_study, run_sweep
     from simworld.study.pool import load_pool
     from simworld.study.resuming import resume
-    from simworld.study.run import Run, load_run, query, runs
+    from simworld.study.run import Run, delete, load_run, query, runs
     from simworld.study.segments import choose_segments
     from simworld.study.training import train_adapter
     from simworld.study.world import World
@@ -66,9 +66,9 @@ _HOMES = {
     "study.character": ("check_character",),
     "study.training": ("train_adapter",),
     "study.listening": ("check_listening",),
-    "study.loading": ("run_study", "run_sweep"),
+    "study.loading": ("estimate_study", "run_study", "run_sweep"),
     "study.resuming": ("resume",),
-    "study.run": ("Run", "load_run", "query", "runs"),
+    "study.run": ("Run", "delete", "load_run", "query", "runs"),
     "study.backtesting": ("backtest",),
     "study.segments": ("choose_segments",),
     "study.world": ("World",),

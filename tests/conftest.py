@@ -2,6 +2,10 @@ import json
 import os
 from pathlib import Path
 
+# Each of xdist's workers has a core, and more threads than that would only get in each other's way.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 from helpers import Result, write_toy_survey
 from server import Server

@@ -13,6 +13,10 @@ def options_in(prompt):
     return dict(re.findall(r"^([A-Z]{1,2})\. (.*)$", prompt, re.MULTILINE))
 
 
+def tokens(text):
+    return len(re.findall(r"\w+|[^\w\s]|\n+", text))
+
+
 def digest(*parts):
     return int(hashlib.sha256(repr(parts).encode()).hexdigest()[:8], 16)
 
@@ -34,11 +38,13 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests = []
+        self.requests, self.usage = [], []
         self.odds = by_meaning  # prompt -> {token: odds}
         self.has_logprobs = True
         self.says = lambda prompt: None  # a text to send in place of the usual one
-        self.fault = lambda body: None  # (status, message, headers) to send in place of a reply
+        self.fault = lambda body: None  # (status, message, headers) to send in place of a reply, or "cut" or "hang"
+        self.most_logprobs = 20
+        self.extra = {}  # goes into an OpenAI reply's message
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
@@ -68,15 +74,22 @@ class Server(ThreadingHTTPServer):
         chances = {token: each / sum(odds.values()) for token, each in odds.items()}
         text = json.dumps(chances) if "{" in prompt.splitlines()[-1] else max(chances, key=chances.get)
         top = [{"token": token, "logprob": math.log(p)} for token, p in chances.items()]
+        top = sorted(top, key=lambda each: -each["logprob"])[: min(self.most_logprobs, body.get("top_logprobs") or 20)]
         logprobs = [{"token": text, "logprob": -0.1, "top_logprobs": top}]
         return self.says(prompt) or text, logprobs if self.has_logprobs and body.get("logprobs") else None
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
-        if fault := self.server.fault(body):
+        if (fault := self.server.fault(body)) in ("cut", "hang"):
+            self.close_connection = True
+            return fault == "hang" and self.rfile.read(1)  # until the client gives up
+        if fault:
             status, message, headers = fault
             return self.send(status, {"error": {"message": message, "type": "error"}}, headers)
         text, logprobs = self.server.reply(body)
@@ -94,11 +107,14 @@ class Handler(BaseHTTPRequestHandler):
         else:
             choice = {
                 "index": 0,
-                "message": message,
+                "message": message | self.server.extra,
                 "finish_reason": "stop",
                 "logprobs": logprobs and {"content": logprobs},
             }
-            reply = {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10}}
+            read, written = sum(tokens(each["content"]) + 4 for each in body["messages"]), tokens(text)
+            self.server.usage.append((read, written))
+            usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+            reply = {"choices": [choice], "usage": usage}
         self.send(200, shared | reply, {})
 
     def send(self, status, reply, headers):

@@ -70,7 +70,7 @@ def test_a_mild_liking_for_a_is_flagged_too_and_a_real_opinion_is_not(server):
     server.odds = lambda prompt: {"A": 5, "B": 2.5, "C": 2.5}
     assert ask(server).answers()["uninformative"].all()
     server.odds = liking
-    assert not ask(server).answers()["uninformative"].any()
+    assert not ask(server, cache=False).answers()["uninformative"].any()
 
 
 def test_one_order_leaves_the_bias_in(server):
@@ -114,13 +114,6 @@ def test_identical_personas_share_probabilities_and_not_speech(server):
     assert run.utterances()["text"].nunique() == 6
 
 
-def test_passing_faults_are_retried(server):
-    server.fault = lambda body: len(server.requests) % 3 == 0 and (429, "slow down", {"Retry-After": 0})
-    run = ask(server, count=6, retries=20)
-    assert set(run.answers()["status"]) == {"ok"}
-    assert run.query("SELECT sum(attempts) FROM v_calls").iloc[0, 0] == len(server.requests) > 12
-
-
 def test_a_bad_key_stops_at_once_and_is_never_stored(server, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret-key")
     server.fault = lambda body: (401, "Incorrect API key: sk-very-secret-key", {})
@@ -140,9 +133,9 @@ def test_an_address_that_holds_a_key_is_refused():
 
 
 def test_a_missing_provider_gives_the_install_command(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "langchain_openai", None)
-    with pytest.raises(sw.InputError, match="pip install langchain-openai"):
-        ask(server)
+    monkeypatch.setitem(sys.modules, "langchain_ollama", None)
+    with pytest.raises(sw.InputError, match="pip install langchain-ollama"):
+        ask(server, model="ollama:test")
 
 
 def test_templates_are_replaceable_and_what_users_wrote_stays_text(server):

@@ -27,10 +27,20 @@ def assert_scores_are_those_of_plain_passes(run, name):
 
 
 def test_shared_beginnings_give_the_scores_of_plain_passes():
-    run = sw.World(personas(3), sw.Mind(model=SMALL_MODEL)).survey(CHOICE)
+    run = sw.World(personas(3), sw.Mind(model=SMALL_MODEL, dtype="float32")).survey(CHOICE)
     assert_scores_are_those_of_plain_passes(run, NAME)
     assert len(run.mind["backend"]["revision"]) == 40
     assert run.basis == {"diet": "the model alone"}
+
+
+def test_bfloat16_is_near_float32_and_never_shares_its_replies():
+    full, half = (
+        sw.World(personas(1), sw.Mind(model=SMALL_MODEL, dtype=dtype, orders=1)).survey(SCALE)
+        for dtype in ("float32", "bfloat16")
+    )
+    gaps = (full.probabilities()["probability"] - half.probabilities()["probability"]).abs()
+    assert 0 < gaps.sum() / 2 < 0.06
+    assert half.mind["backend"]["dtype"] == "bfloat16"
 
 
 def test_a_sliding_window_model_in_a_folder_is_read_one_prompt_at_a_time(tmp_path):
@@ -39,13 +49,15 @@ def test_a_sliding_window_model_in_a_folder_is_read_one_prompt_at_a_time(tmp_pat
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(config).save_pretrained("tiny")
     AutoTokenizer.from_pretrained(NAME).save_pretrained("tiny")
-    run = sw.World(personas(2), sw.Mind(model="hf:tiny", max_tokens=12)).deliberate(CHOICE, rounds=1, arms=["debate"])
+    run = sw.World(personas(2), sw.Mind(model="hf:tiny", dtype="float32", max_tokens=12)).deliberate(
+        CHOICE, rounds=1, arms=["debate"]
+    )
     assert_scores_are_those_of_plain_passes(run, "tiny")
     assert len(run.utterances()) == 2
 
 
 def test_a_grounded_deliberation_is_the_same_at_any_batch_size(toy):
-    mind = sw.Mind(fit=toy, model=SMALL_MODEL, max_tokens=14)
+    mind = sw.Mind(fit=toy, model=SMALL_MODEL, dtype="float32", max_tokens=14, cache=False)
     people = toy.people.sample(3, seed=2)
     together, alone = (
         sw.World(people, mind, batch_size=size).deliberate(SCALE, rounds=1, arms=["debate"]) for size in (None, 1)

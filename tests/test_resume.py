@@ -4,7 +4,8 @@ import sys
 import threading
 
 import pytest
-from helpers import SCALE, Fixed, personas, stored, write
+from helpers import PETS, SCALE, Fixed, personas, stored, write
+from server import digest
 
 import simworld as sw
 
@@ -21,22 +22,34 @@ def study(server, **mind):
     return write("study.yaml", settings)
 
 
+def hear_ctrl_c():
+    """A shell starts its background jobs deaf to it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize(("how", "after"), [(signal.SIGKILL, 5), (signal.SIGKILL, 47), (signal.SIGINT, 75)])
 def test_a_killed_run_resumes_from_the_store_alone_to_the_same_result(server, toy, cli, tmp_path, how, after):
     whole = sw.run_study(study(server), "whole.db")
     needed = len(server.requests)
     server.requests.clear()
     command = [sys.executable, "-m", "simworld", "run", "study.yaml", "--batch-size", "3"]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    once = threading.Lock()
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
+    once, refusals = threading.Lock(), []
 
     def kill(body):
         if len(server.requests) >= after and once.acquire(blocking=False):
+            try:
+                sw.resume()
+            except sw.InputError as error:
+                refusals.append(str(error))
             process.send_signal(how)
+            process.wait(30)
+        elif once.locked() and process.poll() is None:
             process.wait(30)
 
     server.fault = kill
     _, err = process.communicate(timeout=120)
+    assert "going on in another process" in refusals[0]
     if how == signal.SIGINT:
         assert process.returncode == 1
         assert "simworld resume" in err
@@ -48,6 +61,7 @@ def test_a_killed_run_resumes_from_the_store_alone_to_the_same_result(server, to
     assert sw.load_run().status == "finished"
     assert stored(sw.load_run()) == stored(whole)
     assert len(server.requests) <= needed + 2
+    assert not list(tmp_path.glob("*.lock"))
 
 
 def test_a_budget_is_never_passed_and_can_be_raised(server, toy, cli):
@@ -90,3 +104,34 @@ def test_a_run_does_not_go_on_with_another_model(server, toy):
         sw.run_study(study(server, budget={"calls": 1}))
     with pytest.raises(sw.InputError, match="Use the same one"):
         sw.resume(caught.value.run_id, mind=sw.Mind(fit=toy, **server.model | {"model": "openai:other"}))
+
+
+@pytest.mark.parametrize("fails", ["age: 35-54", "Tell the group", "Said in your group"])
+def test_retrying_failures_gives_the_run_in_which_nothing_failed(server, toy, cli, fails):
+    path = study(server, fit=None) if fails.startswith("age") else study(server)
+    whole = sw.run_study(path, "whole.db")
+    server.fault = lambda body: fails in str(body) and digest(body) % 3 == 0 and (400, "filtered", {})
+    broken = sw.run_study(path)
+    assert len(broken.query("SELECT * FROM v_failures"))
+    before = broken.evaluate()
+    answered = [body for body in server.requests[len(whole.query("SELECT * FROM v_calls")) :] if not server.fault(body)]
+    server.fault = lambda body: None
+    server.requests.clear()
+    assert cli("resume", "--retry-failed").status == 0
+    assert stored(sw.load_run()) == stored(whole)
+    assert not [body for body in server.requests if body in answered]
+    assert sw.load_run().evaluate().equals(whole.evaluate())
+    assert not before.equals(whole.evaluate())
+
+
+def test_retrying_an_unusable_reply_goes_past_the_cache_and_asks_what_it_had_skipped(server):
+    questions = [SCALE, PETS.changed(ask_if={"tax": list(SCALE.options)})]
+    server.says = lambda prompt: "I would rather not." if "age: 20" in prompt and "A. Agree" in prompt else None
+    world = sw.World(personas(2), sw.Mind(**server.model, readout="stated"))
+    world.survey(questions)
+    run = world.survey(questions)
+    assert run.answers(persona_id=0)["status"].tolist() == ["skipped", "failed"]
+    server.says = lambda prompt: None
+    server.requests.clear()
+    assert set(sw.resume(run.id, retry_failed=True).answers()["status"]) == {"ok"}
+    assert len(server.requests) == 1 + 4

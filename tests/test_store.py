@@ -2,11 +2,12 @@ import json
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import SCALE, Fixed, personas
+from helpers import SCALE, Fixed, personas, stored, write
 
 import simworld as sw
 
@@ -88,3 +89,69 @@ def test_a_newer_schema_is_refused(run):
 def test_reading_does_not_make_a_database(cli):
     assert cli("runs", "--db", "typo.db").status == 2
     assert not Path("typo.db").exists()
+
+
+def test_several_processes_make_and_fill_one_file_at_once():
+    script = """
+import sys, simworld as sw
+from helpers import SCALE, Follower, personas
+world = sw.World(personas(30), Follower(), batch_size=2)
+print(flush=True), input()
+for _ in range(3):
+    world.deliberate(SCALE, rounds=1)
+"""
+    settings = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})" + script]
+    processes = [subprocess.Popen(command, **settings) for _ in range(3)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        print(file=process.stdin, flush=True)
+    assert [process.communicate(timeout=200)[1] for process in processes] == [""] * 3
+    assert sw.query("SELECT count(*) FROM v_answers GROUP BY run_id").iloc[:, 0].tolist() == [30 * 2 * 3] * 9
+
+
+def test_a_disk_that_fills_stops_the_run_with_no_damage(toy, cli):
+    resource = pytest.importorskip("resource")
+    study = write("study.yaml", {"population": {"survey": "toy.yaml", "size": 6000}, "mind": {"fit": "toy.yaml"}})
+    done = subprocess.run(
+        [sys.executable, "-m", "simworld", "run", study, "--batch-size", "500"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_300_000, 1_300_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert "disk may be full" in done.stderr
+    assert "simworld resume" in done.stderr
+    with closing(sqlite3.connect("simworld.db")) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert 0 < len(sw.load_run().answers()) < 18_000
+    assert stored(sw.resume()) == stored(sw.run_study(study, "whole.db"))
+
+
+def test_a_damaged_file_gives_a_plain_error(run, cli):
+    data = Path("simworld.db").read_bytes()
+    Path("simworld.db").write_bytes(data[: len(data) // 2])
+    result = cli("show")
+    assert result.status
+    assert "Restore it" in result.err
+
+
+def test_deleting_a_run_takes_all_of_it_and_nothing_else(server, cli):
+    def sizes():
+        tables = sw.query("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")["name"]
+        return {name: sw.query(f"SELECT count(*) FROM {name}").iloc[0, 0] for name in tables}
+
+    world = sw.World(personas(4), sw.Mind(**server.model))
+    first = world.deliberate(SCALE, rounds=1, vote=True)
+    fork = first.fork(0, rounds=2)
+    kept, before = stored(fork), sizes()
+    other = sw.World([{"name": "Zebediah"}] * 2, world.mind).deliberate(SCALE, rounds=1, vote=True)
+    assert "Give the id" in cli("delete", "deliberation").err
+    assert cli("delete", other.id).status == 0
+    assert sizes() == before
+    assert b"Zebediah" not in Path("simworld.db").read_bytes()
+    sw.delete(first.id)
+    assert sw.runs()["run_id"].tolist() == [fork.id]
+    assert stored(fork) == kept
+    assert cli("delete", first.id).status == 2

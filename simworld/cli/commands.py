@@ -11,7 +11,7 @@ import pandas as pd
 import yaml
 
 import simworld as sw
-from simworld.cli.output import describe, print_json, print_run, print_sweep, print_table, say
+from simworld.cli.output import describe, print_estimate, print_json, print_run, print_sweep, print_table, say
 from simworld.core.errors import InputError
 from simworld.core.files import check_file, read_text
 from simworld.core.writing import replacing
@@ -67,17 +67,29 @@ def inspect(options: Namespace) -> None:
 
 
 def run(options: Namespace) -> int:
-    return _finished(sw.run_study(options.study, options.db, batch_size=options.batch_size, progress=True), options)
+    if options.dry_run:
+        print_estimate(sw.estimate_study(options.study, options.db), options.json)
+        return 0
+    settings = {"workers": options.workers, "batch_size": options.batch_size, "progress": True}
+    return _finished(sw.run_study(options.study, options.db, **settings), options)
 
 
 def sweep(options: Namespace) -> None:
     over = {key: _value(key, f"[{text}]") for key, text in _pairs(options.over, "--over").items()}
-    settings = {"over": over, "batch_size": options.batch_size, "progress": True}
+    if options.dry_run:
+        return print_estimate(sw.estimate_study(options.study, options.db, over=over), options.json)
+    settings = {"over": over, "workers": options.workers, "batch_size": options.batch_size, "progress": True}
     print_sweep(sw.run_sweep(options.study, options.db, **settings), options.json)
 
 
+def delete(options: Namespace) -> None:
+    sw.delete(options.run_id, options.db)
+    say(f"Deleted {options.run_id}")
+
+
 def resume(options: Namespace) -> int:
-    settings = {name: getattr(options, name) for name in ("calls", "base_url", "batch_size")}
+    names = ("calls", "tokens", "money", "base_url", "concurrency", "timeout", "retry_failed", "workers", "batch_size")
+    settings = {name: getattr(options, name) for name in names}
     if is_sweep(Database(options.db), options.run_id):
         print_sweep(sw.load_sweep(options.run_id, options.db).resume(progress=True, **settings), options.json)
         return 0
@@ -95,10 +107,12 @@ def audit(options: Namespace) -> None:
     where, wording = _pairs(options.where, "--where"), _pairs(options.wording, "--wording")
     effect, vary = check_request(options.effect, options.vary or FACTORS)
     if Path(options.study).suffix.lower() in (".yaml", ".yml"):
-        run = sw.run_study(options.study, options.db, progress=True)
+        run = sw.run_study(options.study, options.db, workers=options.workers, progress=True)
     else:
         run = sw.load_run(options.study, options.db)
-    found = sw.audit(run, effect, where, vary=vary, models=options.model, wording=wording, progress=True)
+    found = sw.audit(
+        run, effect, where, vary=vary, models=options.model, wording=wording, workers=options.workers, progress=True
+    )
     print_sweep(found, options.json)
 
 

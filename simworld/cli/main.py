@@ -58,8 +58,14 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("study")
     sweep.add_argument("--over", action="append", default=[], metavar="KEY=A,B", help="beside the study's own `sweep`")
     resume = add("resume", "finish a run, sweep or audit that was stopped or killed", run=True)
-    resume.add_argument("--calls", type=int, help="a new budget of model calls, for the whole run")
+    for name, kind in (("calls", int), ("tokens", int), ("money", float)):
+        resume.add_argument(f"--{name}", type=kind, metavar="N", help=f"a new budget in {name}, for the whole run")
     resume.add_argument("--base-url", help="the server's new address, if it has moved")
+    resume.add_argument("--concurrency", type=int, metavar="N", help="a new number of calls at a time")
+    resume.add_argument("--timeout", type=float, metavar="SECONDS", help="a new time limit for a call")
+    resume.add_argument("--retry-failed", action="store_true", help="ask failed answers again, even if it is finished")
+    for command in (run, sweep):
+        command.add_argument("--dry-run", action="store_true", help="only estimate the calls, tokens and money")
     for command in (run, sweep, resume):
         command.add_argument("--batch-size", type=int, help="personas asked at a time; the answers do not depend on it")
 
@@ -74,6 +80,10 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument("--vary", action="append", metavar="WHAT", help='only this, such as seed or "persona format"')
     audit.add_argument("--model", action="append", default=[], help="another model to try")
     audit.add_argument("--wording", action="append", default=[], metavar="ID=TEXT", help="another text for a question")
+    for command in (run, sweep, resume, audit):
+        where = command.add_mutually_exclusive_group()
+        where.add_argument("--workers", type=int, metavar="N", help="spread the work over N local Dask processes")
+        where.add_argument("--scheduler", dest="workers", metavar="ADDRESS", help="or over a Dask cluster")
 
     panel = add("panel", "answer a question with k simulated voices that stand for everyone")
     panel.add_argument("question")
@@ -88,6 +98,9 @@ def _parser() -> argparse.ArgumentParser:
     panel.add_argument("--quote", action="store_true", help="only quote, and have no synthesis written")
 
     add("runs", "list the stored runs")
+    add("delete", "delete one run for good", json=False).add_argument(
+        "run_id", help="its id, or a name that only it has"
+    )
     add("show", "show the answers and scores of a run, sweep or audit", run=True)
     add("pretest", "show each item's base, don't-know rate, ceilings and order sensitivity", run=True)
     add("query", "run a read-only SQL query over the views").add_argument("sql", help="the query, or a .sql file")

@@ -15,6 +15,7 @@ from simworld.report import summary
 from simworld.report.tables import score_table
 
 if TYPE_CHECKING:
+    from simworld.study.estimating import Estimate
     from simworld.study.run import Run
     from simworld.study.sweeping import Sweep
 
@@ -93,6 +94,10 @@ def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True) -> None:
         say(text)
     for text in (*run.notes, *scores.attrs["notes"]):
         say(f"Note: {text}", "yellow")
+
+
+def print_estimate(estimate: "Estimate", as_json: bool) -> None:
+    print_json(vars(estimate) | {"tokens": estimate.tokens}) if as_json else say(str(estimate))
 
 
 def print_sweep(sweep: "Sweep", as_json: bool) -> None:

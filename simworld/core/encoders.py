@@ -1,5 +1,6 @@
 """Sentence-transformers models, loaded on first use so that importing simworld loads no torch."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,7 @@ from simworld.core.metrics import softmax
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 JUDGE = "cross-encoder/nli-deberta-v3-base"
+_IN_USE = threading.Lock()  # a sweep's runs may share an embedder, and its tokenizer takes one thread at a time
 
 
 def is_english(language: str) -> bool:
@@ -49,7 +51,8 @@ def _load(kind: str, name: str) -> Any:
 def embed(texts: Sequence[str], model: str) -> np.ndarray:
     """One unit vector per text."""
     distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    vectors = _load("SentenceTransformer", model).encode(list(distinct), normalize_embeddings=True)
+    with _IN_USE:
+        vectors = _load("SentenceTransformer", model).encode(list(distinct), normalize_embeddings=True)
     return np.asarray(vectors, float)[[distinct[text] for text in texts]]
 
 

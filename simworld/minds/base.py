@@ -8,6 +8,7 @@ import numpy as np
 
 from simworld.core.errors import InputError
 from simworld.minds.ledger import Ledger
+from simworld.minds.venue import Venue
 from simworld.survey.bins import even_bins
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item, Question, Questions
@@ -105,6 +106,7 @@ class Assignment:
     self_test: bool = True  # find the error of estimates from pilots. A backtest does that itself.
     language: str = "en"
     context: str = ""
+    venue: Venue = field(default_factory=Venue)
     saved: dict[str, bytes] = field(default_factory=dict)  # on resume, the files of the mind's first `Account`
 
 
@@ -123,6 +125,7 @@ class BaseMind:
     """Write `probabilities`, and `text` too if personas are to speak or answer open questions."""
 
     batch_size = 256  # personas asked, and then stored, at a time
+    likes_together = False  # whether a batch should hold personas with like profiles
 
     def probabilities(self, batch: Batch) -> Reading | np.ndarray:
         """For each persona, a probability for each of `batch.options`."""

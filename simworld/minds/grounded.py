@@ -37,7 +37,11 @@ class GroundedMind(BaseMind):
         self._fitted, self._estimator, self._language = fitted, estimator, language
         self._influence = influence
         self._account = account
-        self.batch_size = max(64, 16 * language.dispatcher.backend.concurrency) if language else 50_000
+        self.batch_size = 50_000
+        if language:
+            # A local model reads the shared beginning of like profiles once.
+            self.likes_together = language.settings.is_local
+            self.batch_size = max(64, (128 if self.likes_together else 32) * language.dispatcher.backend.concurrency)
 
     def account(self) -> Account:
         return replace(self._account, notes=self._account.notes + (self._language.notes if self._language else []))
@@ -59,7 +63,8 @@ class GroundedMind(BaseMind):
         reading = real.probabilities(batch)
         if batch.flipped:
             reading.probabilities = reading.probabilities[:, batch.item.mirror]
-        moved = np.flatnonzero([context != _BLANK and context != context.blank() for context in batch.contexts])
+        contexts = batch.contexts if self._language else ()
+        moved = np.flatnonzero([context != _BLANK and context != context.blank() for context in contexts])
         if self._language and moved.size:
             now = batch.take(moved)
             before = self._language.probabilities(replace(now, contexts=[each.blank() for each in now.contexts]))

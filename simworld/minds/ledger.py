@@ -1,23 +1,47 @@
 """The record of model calls. Minds declare it and the store keeps it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 Json = dict[str, Any]
 
 
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What counts against a budget."""
+
+    calls: int = 0
+    tokens: int = 0
+    money: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.calls + other.calls, self.tokens + other.tokens, self.money + other.money)
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(self.calls - other.calls, self.tokens - other.tokens, self.money - other.money)
+
+
+class Entry(NamedTuple):
+    """An attempt that is about to be sent, with its prompt, or the outcome of one, with any reply."""
+
+    key: str
+    usage: Usage  # added to the call's: first the most that the attempt can take, and then the correction
+    prompt: Json | None = None
+    reply: Json | None = None
+
+
 class Ledger(Protocol):
-    def replies(self, keys: Sequence[str]) -> dict[str, Json]:
+    """Replies are shared between runs only within a `scope`, which stands for the server. None shares nothing."""
+
+    def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
         """The replies already kept for these calls."""
 
-    def reserve(self, prompts: Mapping[str, Json]) -> None:
-        """Note one attempt at each call, before it is sent."""
+    def record(self, entries: Sequence[Entry], scope: str | None) -> None:
+        """Keep attempts before they are sent, and raw replies before they are parsed."""
 
-    def keep(self, replies: Mapping[str, Json]) -> None:
-        """Keep raw replies, before they are parsed."""
-
-    def attempts(self) -> int:
-        """How many attempts this run has reserved."""
+    def spent(self) -> Usage:
+        """By this run so far."""
 
 
 class MemoryLedger:
@@ -25,16 +49,14 @@ class MemoryLedger:
 
     def __init__(self) -> None:
         self._replies: dict[str, Json] = {}
-        self._attempts = 0
+        self._spent = Usage()
 
-    def replies(self, keys: Sequence[str]) -> dict[str, Json]:
+    def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
         return {key: self._replies[key] for key in keys if key in self._replies}
 
-    def reserve(self, prompts: Mapping[str, Json]) -> None:
-        self._attempts += len(prompts)
+    def record(self, entries: Sequence[Entry], scope: str | None) -> None:
+        self._replies |= {each.key: each.reply for each in entries if each.reply is not None}
+        self._spent = sum((each.usage for each in entries), self._spent)
 
-    def keep(self, replies: Mapping[str, Json]) -> None:
-        self._replies.update(replies)
-
-    def attempts(self) -> int:
-        return self._attempts
+    def spent(self) -> Usage:
+        return self._spent

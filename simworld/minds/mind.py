@@ -50,6 +50,10 @@ class Mind(BaseMind):
         if strays := [each for each in fits if not isinstance(each, Fit)]:
             raise InputError(f"`fit` must be a survey or a survey file's path, not a {type(strays[0]).__name__}.")
         self.settings = MindSettings.checked(model=model if isinstance(model, str) else None, **settings)
+        if self.settings.budget.money is not None and not self.settings.prices:
+            raise InputError(
+                "a budget in `money` needs `prices` for a million tokens, as in {input: 0.4, output: 1.6}."
+            )
         self.model = self.settings.model or model
         self.templates = read_templates(templates)
         surveys = [read_survey(each) if isinstance(each, str | Path) else each for each in fits]
@@ -68,7 +72,7 @@ class Mind(BaseMind):
         """A copy with some arguments replaced. Templates are added to this one's."""
         settings = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
         if changes.get("model", self.model) != self.model:
-            settings.pop("revision", None)
+            settings = {key: value for key, value in settings.items() if key not in ("revision", "dtype")}
         templates = self.templates | read_templates(changes.pop("templates", None))
         return Mind(**{"fit": self.fit, **settings, **changes}, templates=templates)
 

@@ -12,7 +12,6 @@ from simworld.minds.fitted.mind import FittedMind
 from simworld.minds.fitted.parameters import Parameters, learn
 from simworld.minds.grounded import GroundedMind
 from simworld.minds.language.calls import Backend
-from simworld.minds.language.chat import ChatBackend
 from simworld.minds.language.dispatch import Dispatcher
 from simworld.minds.language.mind import LanguageMind, Readout
 from simworld.minds.language.prompts import Prompts
@@ -68,6 +67,9 @@ def prepare(
         account.questions[id] |= {"kind": "trained", "answers": len(lesson.people)}
         account.questions[id]["basis"] = f"a model trained on {len(lesson.people):,} real answers"
     fitted = _fitted(fit, settings, assignment, account) if fit and len(alone) < len(questions) else None
+    if settings.persona_last is None:  # what is heard sets each persona apart, and then nothing is gained
+        faster = settings.is_local and alone and not (assignment.talks or assignment.recall)
+        settings = settings.model_copy(update={"persona_last": bool(faster)})
     needed = new or assignment.talks or assignment.experiments or assignment.recall or assignment.probes
     language = (
         _language(model, settings, templates, assignment, account, card) if needed and model is not None else None
@@ -142,7 +144,7 @@ def _fitted(fit: Survey, settings: MindSettings, assignment: Assignment, account
     account.notes += parameters.features.unseen(assignment.people)
     for id, error in parameters.errors.items():
         account.questions[id] |= error
-    return FittedMind(fit.people, assignment.people, parameters, assignment.questions)
+    return FittedMind(fit.people, assignment.people, parameters, assignment.questions, assignment.venue)
 
 
 def _language(
@@ -154,28 +156,30 @@ def _language(
     card: Card | None,
 ) -> LanguageMind:
     prompts = Prompts(templates, assignment.language, assignment.context)
-    backend, readout = _backend(model, settings)
+    if settings.is_local and settings.readout in ("logprobs", "stated"):
+        raise InputError(f"`readout: {settings.readout}` is for chat models. Leave it out for {model}.")
+    if not settings.is_local and settings.readout in ("words", "letters"):
+        raise InputError(f"`readout: {settings.readout}` is for local models. Use logprobs, stated or similarity.")
+    backend = assignment.venue.backend(model, settings)
     account.settings |= {"backend": backend.identity, "prompts": prompts.sources}
     if not is_english(assignment.language) and (english := sorted(prompts.sources.keys() - templates.keys())):
         account.notes.append(
             f"The language is {assignment.language}, but the templates {listing(english, 4)} are in English. "
             "Replace them with `templates:`."
         )
-    dispatcher = Dispatcher(backend, assignment.ledger, settings.retries, settings.budget.calls)
+    dispatcher = Dispatcher(backend, assignment.ledger, settings)
     embedder = settings.embedder or default_embedder(assignment.language)
-    return language_mind(card, assignment.questions, dispatcher, prompts, readout, settings, embedder)
+    return language_mind(
+        card, assignment.questions, dispatcher, prompts, _readout(backend, settings), settings, embedder
+    )
 
 
-def _backend(model: Any, settings: MindSettings) -> tuple[Backend, Readout | None]:
-    if isinstance(model, str) and model.startswith("hf:"):
-        if settings.readout in ("logprobs", "stated"):
-            raise InputError(f"`readout: {settings.readout}` is for chat models. Leave it out for {model}.")
-        from simworld.minds.language.local import LocalBackend  # imports torch
-
-        return LocalBackend(model.removeprefix("hf:"), settings), settings.readout or "words"
-    if settings.readout in ("words", "letters"):
-        raise InputError(f"`readout: {settings.readout}` is for local models. Use logprobs, stated or similarity.")
-    backend = ChatBackend(model, settings)
-    if settings.readout == "logprobs" and not backend.may_have_logprobs:
-        raise InputError(f"{model} gives no log-probs. Use `readout: stated`, or leave it out.")
-    return backend, settings.readout or (None if backend.may_have_logprobs else "stated")
+def _readout(backend: Backend, settings: MindSettings) -> Readout | None:
+    """None leaves it to the first call."""
+    if settings.is_local:
+        return settings.readout or "words"
+    if "logprobs" in backend.reply_limits:
+        return settings.readout
+    if settings.readout == "logprobs":
+        raise InputError(f"{settings.model} gives no log-probs. Use `readout: stated`, or leave it out.")
+    return settings.readout or "stated"

@@ -6,12 +6,41 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from simworld.core.documents import Keyword, OneOrMore, Spec
+from simworld.minds.ledger import Usage
 
 PREFIXES = ("hf", "openai", "ollama", "anthropic")
+# These decide how calls are sent and paid for, and never what a reply is.
+SENDING = {"base_url", "device", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute"}
+SENDING |= {"budget", "prices", "cache"}
+
+
+Rate = Annotated[float, Field(gt=0)]
 
 
 class Budget(Spec):
     calls: Annotated[int, Field(ge=0)] | None = None
+    tokens: Annotated[int, Field(ge=0)] | None = None
+    money: Annotated[float, Field(ge=0)] | None = None
+
+    def refusal(self, total: Usage, last: Usage) -> str | None:
+        """Why the call that could take `last`, and so bring the run to `total`, may not be sent."""
+        if self.calls is not None and total.calls > self.calls:
+            return f"the budget of {self.calls:,} calls is spent. Raise it with --calls."
+        for name, limit in (("tokens", self.tokens), ("money", self.money)):
+            if limit is not None and getattr(total, name) > limit:
+                used, more = (f"{getattr(each, name):,.12g}" for each in (total - last, last))
+                return (
+                    f"the budget of {limit:,.12g} in {name} has no room for another call: {used} is spent, and the "
+                    f"next could take {more}. Raise it with --{name}."
+                )
+        return None
+
+
+class Prices(Spec):
+    """For a million tokens, in any currency."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
 
 
 class MindSettings(Spec):
@@ -19,10 +48,11 @@ class MindSettings(Spec):
     base_url: str | None = None
     revision: str | None = None
     device: str | None = None
+    dtype: Annotated[Literal["float32", "bfloat16", "float16"], Keyword] | None = None
     readout: Annotated[Literal["words", "letters", "logprobs", "stated", "similarity"], Keyword] | None = None
     orders: Annotated[int, Field(ge=1)] | None = None
     reverse: bool = False
-    persona_last: bool = False
+    persona_last: bool | None = None
     coherent: bool = False
     new_questions: Annotated[Literal["estimate", "model"], Keyword] | None = None
     segments: OneOrMore[str] | None = None
@@ -32,8 +62,20 @@ class MindSettings(Spec):
     max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
     timeout: Annotated[float, Field(gt=0)] = 120.0
-    retries: Annotated[int, Field(ge=0, le=100)] = 5
+    retries: Annotated[int, Field(ge=0, le=100)] = 8
+    requests_per_minute: Rate | None = None
+    tokens_per_minute: Rate | None = None
     budget: Budget = Budget()
+    prices: Prices | None = None
+    cache: bool = True
+
+    @property
+    def is_local(self) -> bool:
+        return (self.model or "").startswith("hf:")
+
+    def priced(self, read: int, written: int) -> Usage:
+        money = (read * self.prices.input + written * self.prices.output) / 1e6 if self.prices else 0.0
+        return Usage(0, read + written, money)
 
     @field_validator("model")
     @classmethod

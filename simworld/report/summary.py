@@ -30,10 +30,15 @@ def counts(run: StoredRun) -> dict[str, int]:
     answers = run.query("SELECT status, count(*) AS n FROM v_answers WHERE run_id = :run_id GROUP BY 1")
     others = run.query(
         "SELECT (SELECT count(*) FROM v_utterances WHERE run_id = :run_id AND kind = 'speech') AS utterances, "
-        "(SELECT coalesce(sum(attempts), 0) FROM v_calls WHERE run_id = :run_id) AS calls"
+        "total(attempts) AS calls, total(tokens) AS tokens, total(attempts = 0) AS cached "
+        "FROM v_calls WHERE run_id = :run_id"
     )
     found = dict.fromkeys(("ok", "failed", "skipped"), 0) | dict(answers.to_numpy()) | others.iloc[0].to_dict()
     return {"personas": len(run.people), "questions": len(run.questions)} | {k: int(n) for k, n in found.items()}
+
+
+def spent(run: StoredRun) -> float:
+    return float(run.query("SELECT total(money) FROM v_calls WHERE run_id = :run_id").iloc[0, 0])
 
 
 def overview(run: StoredRun, n: dict[str, int]) -> str:
@@ -42,7 +47,9 @@ def overview(run: StoredRun, n: dict[str, int]) -> str:
     text += f" and spoke {n['utterances']:,} times" * bool(n["utterances"])
     text += f"; {n['failed']:,} failed" + f" and {n['skipped']:,} were skipped" * bool(n["skipped"]) + "."
     if backend := run.mind.get("backend"):
-        text += f" The model was {backend['model']}, in {_count(n['calls'], 'call')}."
+        text += f" The model was {backend['model']}, in {_count(n['calls'], 'call')} and {n['tokens']:,} tokens"
+        text += f", which cost {money:,.4g}" if (money := spent(run)) else ""
+        text += f"; {n['cached']:,} more replies came from earlier runs." if n["cached"] else "."
     if fit := run.mind.get("fit"):
         used = f" and {_count(len(fit['inputs']), 'other recorded answer')}" * bool(fit["inputs"])
         text += f" The fit is to {fit['people']:,} people of {fit['name']}, and uses a persona's profile{used}."

@@ -1,8 +1,10 @@
 """Opening a run database, and bringing it up to the current schema."""
 
 import sqlite3
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,16 @@ from simworld.core.errors import InputError, RunStopped
 DEFAULT_PATH = "simworld.db"
 REVISIONS = ("0001",)
 _APPLICATION_ID = 0x53494D57  # "SIMW"
+_MIGRATING = threading.Lock()  # Alembic keeps its state in a module
+_PATIENCE = 900  # seconds for which another process may keep the file to itself
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "Free some space on its disk. Nothing stored is lost.",
+    sqlite3.SQLITE_IOERR: "Its disk may be full. Nothing stored is lost.",
+    sqlite3.SQLITE_CANTOPEN: "Check that it is there, and that its folder can be written to.",
+    sqlite3.SQLITE_READONLY: "Copy it to a folder that can be written to.",
+    sqlite3.SQLITE_BUSY: "Another program has kept it locked. Close that one.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a copy, or try the sqlite3 shell's .recover.",
+}
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 
@@ -31,29 +43,45 @@ class Database:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if self._revision(create) != REVISIONS[-1]:
                 self._migrate()
+        except RunStopped as error:
+            raise InputError(str(error)) from None
         except (exc.DBAPIError, sqlite3.Error, OSError) as error:
             cause = getattr(error, "orig", error)
             raise InputError(f"{path}: cannot be opened as a database ({cause}). Name another with --db.") from None
 
+    @classmethod
+    def if_there(cls, path: str | Path) -> "Database | None":
+        found = Path(path).expanduser()
+        return cls(path, create=True) if found.is_file() and found.stat().st_size else None
+
     def connect(self) -> Connection:
         """A connection for writing."""
-        return self._writer.connect()
+        with self._failing():
+            return self._writer.connect()
 
     @contextmanager
-    def writing(self, connection: Connection) -> Iterator[Connection]:
-        try:
-            with connection.begin():
-                yield connection
-        except exc.OperationalError as error:
-            raise RunStopped(f"cannot write to {self.path}: {error.orig}.") from None
+    def writing(self, connection: Connection | None = None) -> Iterator[Connection]:
+        """One transaction, on a connection of its own unless one is given."""
+        with nullcontext(connection) if connection else self.connect() as db, self._failing(), db.begin():
+            yield db
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
-        with self._reader.connect() as connection:
+        with self._failing("read"), self._reader.connect() as connection:
             return list(connection.exec_driver_sql(sql, parameters).cursor.fetchall())
+
+    @contextmanager
+    def _failing(self, doing: str = "write to") -> Iterator[None]:
+        try:
+            yield
+        except (exc.DatabaseError, sqlite3.DatabaseError) as error:
+            cause = getattr(error, "orig", error)
+            if (advice := _ADVICE.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF)) is None:
+                raise
+            raise RunStopped(f"cannot {doing} {self.path}: {cause}. {advice}") from None
 
     def query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> pd.DataFrame:
         """The result of one SELECT. Nothing run here can change the file."""
-        with self._reader.connect() as connection:
+        with self._failing("read"), self._reader.connect() as connection:
             driver = connection.connection.driver_connection
             assert driver
             # SQLite sets these up with a write of its own, so that has to happen before writes are refused.
@@ -73,13 +101,13 @@ class Database:
 
     def _engine(self, begin: str, *pragmas: str) -> Engine:
         def connect() -> sqlite3.Connection:
-            connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=60 if begin == "BEGIN" else 0.5, isolation_level=None)
             for pragma in pragmas:
-                connection.execute(f"PRAGMA {pragma}")
+                _patiently(connection, f"PRAGMA {pragma}")
             return connection
 
         engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+        event.listen(engine, "begin", lambda connection: _patiently(connection.connection.driver_connection, begin))
         return engine
 
     def _revision(self, may_be_empty: bool) -> str | None:
@@ -104,12 +132,25 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "simworld.store:migrations")
         # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
-        with self._engine("BEGIN IMMEDIATE", "journal_mode = WAL").begin() as connection:
+        with _MIGRATING, self._failing(), self._engine("BEGIN IMMEDIATE", "journal_mode = WAL").begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
             connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")
             if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
                 raise InputError(f"{self.path}: upgrading would break its links, so it was left as it was.")
+
+
+def _patiently(connection: sqlite3.Connection, sql: str) -> None:
+    """SQLite's own wait cannot be ended with Ctrl-C, and is skipped when two processes make a file at once."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            connection.execute(sql)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _only_reading(action: int, subject: str | None, *_: str | None) -> int:

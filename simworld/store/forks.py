@@ -41,7 +41,8 @@ _COPIES = (
         UNION SELECT run, each.value FROM steps JOIN probes ON step = steps.key, json_each(details, '$.calls') each
         WHERE run IN (:parent, :run)
     )
-    INSERT INTO calls SELECT :run, id, prompt, reply, 0 FROM calls WHERE run = :parent AND reply IS NOT NULL
+    INSERT INTO calls (run, id, prompt, reply, scope)
+    SELECT :run, id, prompt, reply, scope FROM calls WHERE run = :parent AND reply IS NOT NULL
     AND (id IN (SELECT call FROM used WHERE run = :run) OR id NOT IN (SELECT call FROM used))""",
 )
 

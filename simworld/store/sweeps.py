@@ -12,7 +12,7 @@ from simworld.store.database import Database
 def add_sweep(database: Database, name: str, kind: str, about: Any, runs: Mapping[str, Mapping[str, str]]) -> str:
     """`runs` gives each run's own settings, by its id."""
     id = "s" + secrets.token_hex(4)[1:]
-    with database.connect() as connection, database.writing(connection):
+    with database.writing() as connection:
         row = id, name, kind, json.dumps(about)
         key = connection.exec_driver_sql("INSERT INTO sweeps VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         rows = [(key, json.dumps(settings, ensure_ascii=False), run) for run, settings in runs.items()]

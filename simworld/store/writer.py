@@ -1,26 +1,29 @@
 """Writing one run. Every method commits, so whatever was paid for survives a crash."""
 
-import json
 import platform
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from simworld.core.draws import DRAW_VERSION
 from simworld.core.network import Network
 from simworld.minds.base import Account
 from simworld.minds.ledger import Json
 from simworld.store.database import Database
+from simworld.store.encoding import as_json, json_arrays, json_objects
 from simworld.store.forks import copy_past
+from simworld.store.ledger import RunLedger
+from simworld.store.locks import holding
 from simworld.store.records import OK, Answers, Step, Utterance
-from simworld.survey.population import Population, records
+from simworld.store.removing import drop_failures
+from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 
 _CHUNK = 200_000
@@ -28,9 +31,13 @@ _PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core",
 
 
 class RunWriter:
-    """Also the run's `Ledger`. It can be handed to a mind before `begin` or `reopen` gives it a run."""
+    """From `begin` or `reopen` until `close`, no other writer can have the run."""
 
     run_id: str
+
+    def __init__(self) -> None:
+        self.ledger, self._held = RunLedger(), ExitStack()
+        self._steps: dict[Step, int] = {}
 
     def begin(
         self,
@@ -45,16 +52,27 @@ class RunWriter:
         """`past` is the run that this one is forked from, and the last round that they share."""
         self._open(database, "r" + secrets.token_hex(4)[1:])  # the letter keeps spreadsheets from reading a number
         created = datetime.now(UTC).isoformat(timespec="milliseconds")
-        row = (self.run_id, study["name"], study["seed"], created, _json(study), _account(account), _json(_versions()))
+        row = (
+            self.run_id,
+            study["name"],
+            study["seed"],
+            created,
+            as_json(study),
+            _account(account),
+            as_json(_versions()),
+        )
         with self._writing() as db:
             run = db.exec_driver_sql(
                 "INSERT INTO runs VALUES (NULL, ?, ?, 'running', ?, ?, ?, ?, ?, NULL)", row
             ).lastrowid
-            self._insert(
-                "files",
-                [(run, *file) for file in {**files, **{name: make() for name, make in account.files.items()}}.items()],
+            files = {**files, **{name: make() for name, make in account.files.items()}}
+            self._insert("files", [(run, name, data, False) for name, data in files.items()])
+            about = (
+                people.source_ids.tolist(),
+                people.weights.tolist(),
+                json_objects(people.profiles),
+                json_objects(people.extra),
             )
-            about = people.source_ids.tolist(), people.weights.tolist(), _rows(people.profiles), _rows(people.extra)
             self._insert("personas", zip(repeat(run), range(len(people)), *about))
             for position, question in enumerate(questions):
                 for item in question.items():
@@ -74,10 +92,16 @@ class RunWriter:
     def reopen(self, database: Database, run_id: str) -> None:
         self._open(database, run_id)
         self._load_keys()
-        self.set_status("running")
+
+    def restart(self, retry_after: int | None = None) -> None:
+        """Failures in the rounds after `retry_after` are taken out, so that they are asked again."""
+        with self._writing() as db:
+            db.exec_driver_sql("UPDATE runs SET status = 'running', cause = NULL WHERE key = ?", (self._run,))
+            if retry_after is not None:
+                drop_failures(db, self._run, retry_after)
 
     def close(self) -> None:
-        self._connection.close()
+        self._held.close()
 
     def set_status(self, status: str, cause: str | None = None) -> None:
         with self._writing() as db:
@@ -94,7 +118,7 @@ class RunWriter:
             for item, answers in batches:
                 details: list[str | None] = [None] * len(answers.personas)
                 for row, each in answers.details.items():
-                    details[row] = _json(each)
+                    details[row] = as_json(each)
                 columns = (
                     answers.personas.tolist(),
                     answers.status.tolist(),
@@ -103,7 +127,7 @@ class RunWriter:
                     answers.values.tolist(),  # SQLite stores NaN as NULL
                     answers.texts.tolist(),
                     answers.sources.tolist(),
-                    _arrays(answers.probabilities),
+                    json_arrays(answers.probabilities),
                     details,
                 )
                 self._insert("answers", zip(repeat(key), repeat(self._items[item.question.id, item.name]), *columns))
@@ -137,9 +161,9 @@ class RunWriter:
                     key,
                     *name,
                     persona,
-                    _json(chances) if usable else None,
+                    as_json(chances) if usable else None,
                     answers.texts[row],
-                    _json(answers.details.get(row, {})),
+                    as_json(answers.details.get(row, {})),
                 )
             )
         with self._writing():
@@ -159,40 +183,19 @@ class RunWriter:
     def states(self, step: Step, states: Mapping[int, Json]) -> None:
         key = self._step(step)
         with self._writing():
-            self._insert("states", ((key, persona, _json(state)) for persona, state in states.items()), "OR IGNORE")
-
-    def replies(self, keys: Sequence[str]) -> dict[str, Json]:
-        sql = (
-            "SELECT id, reply FROM calls WHERE run = ? AND reply IS NOT NULL AND id IN (SELECT value FROM json_each(?))"
-        )
-        with self._writing() as db:
-            return {key: json.loads(reply) for key, reply in db.exec_driver_sql(sql, (self._run, json.dumps(keys)))}
-
-    def reserve(self, prompts: Mapping[str, Json]) -> None:
-        sql = "INSERT INTO calls VALUES (?, ?, ?, NULL, 1) ON CONFLICT (run, id) DO UPDATE SET attempts = attempts + 1"
-        with self._writing() as db:
-            db.exec_driver_sql(sql, [(self._run, key, _json(prompt)) for key, prompt in prompts.items()])
-        self._attempts += len(prompts)
-
-    def keep(self, replies: Mapping[str, Json]) -> None:
-        with self._writing() as db:
-            rows = [(_json(reply), self._run, key) for key, reply in replies.items()]
-            db.exec_driver_sql("UPDATE calls SET reply = ? WHERE run = ? AND id = ?", rows)
-
-    def attempts(self) -> int:
-        return self._attempts
+            self._insert("states", ((key, persona, as_json(state)) for persona, state in states.items()), "OR IGNORE")
 
     def _open(self, database: Database, run_id: str) -> None:
         self.database, self.run_id = database, run_id
-        self._connection = database.connect()
-        self._steps: dict[Step, int] = {}
+        self._held.enter_context(holding(database, run_id))
+        self._connection = self._held.enter_context(database.connect())
 
     def _load_keys(self) -> None:
         rows = self.database.rows
         ((self._run,),) = rows("SELECT key FROM runs WHERE id = ?", self.run_id)
         items = rows("SELECT question_id, item, key FROM items WHERE run = ?", self._run)
         self._items = {(question, name): key for question, name, key in items}
-        self._attempts = int(rows("SELECT total(attempts) FROM calls WHERE run = ?", self._run)[0][0])
+        self.ledger.open(self.database, self._connection, self._run)
 
     def _writing(self) -> Any:
         return self.database.writing(self._connection)
@@ -206,51 +209,25 @@ class RunWriter:
         return self._steps[step]
 
     def _insert(self, table: str, rows: Iterable[tuple[Any, ...]], conflict: str = "") -> None:
-        if batch := list(rows):
-            self._connection.exec_driver_sql(
-                f"INSERT {conflict} INTO {table} VALUES ({','.join('?' * len(batch[0]))})", batch
-            )
+        rows = iter(rows)
+        if (first := next(rows, None)) is not None:
+            # The driver takes the rows one by one, so that they are never all in memory.
+            sql = f"INSERT {conflict} INTO {table} VALUES ({','.join('?' * len(first))})"
+            self._connection.connection.cursor().executemany(sql, chain([first], rows))  # type: ignore[arg-type]
 
 
 def add_file(database: Database, run_id: str, name: str, data: bytes) -> None:
     """Keep something that was worked out from a finished run."""
-    with database.connect() as connection, database.writing(connection):
+    with database.writing() as connection:
         connection.exec_driver_sql(
-            "INSERT OR REPLACE INTO files SELECT key, ?, ? FROM runs WHERE id = ?", (name, data, run_id)
+            "INSERT OR REPLACE INTO files SELECT key, ?, ?, TRUE FROM runs WHERE id = ?", (name, data, run_id)
         )
 
 
 def _account(account: Account) -> str:
-    return _json(
+    return as_json(
         account.settings | {"questions": account.questions, "notes": account.notes, "files": list(account.files)}
     )
-
-
-def _json(value: Any) -> str:
-    text = json.dumps(
-        value, ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
-    )
-    return text.encode(errors="replace").decode()  # SQLite refuses half of a surrogate pair, which a server can send
-
-
-def _rows(frame: pd.DataFrame) -> list[str]:
-    """Each row as JSON. Profiles repeat, so each distinct one is written out once."""
-    if not frame.shape[1]:
-        return ["{}"] * len(frame)
-    codes, _ = pd.factorize(pd.util.hash_pandas_object(frame, index=False))
-    first = np.unique(codes, return_index=True)[1]
-    return np.array([_json(row) for row in records(frame.iloc[first])], object)[codes].tolist()
-
-
-def _arrays(probabilities: np.ndarray) -> list[str | None]:
-    """Each row as a JSON array, or None for a row of NaN."""
-    if not probabilities.size:
-        return [None] * len(probabilities)
-    codes, distinct = pd.factorize(
-        np.ascontiguousarray(probabilities).view(f"V{probabilities[0].nbytes}").ravel().astype(object)
-    )
-    rows = np.frombuffer(b"".join(distinct)).reshape(len(distinct), -1).tolist()
-    return np.array([None if row[0] != row[0] else str(row).replace(" ", "") for row in rows], object)[codes].tolist()
 
 
 @cache

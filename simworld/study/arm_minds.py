@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from simworld.core.encoders import is_english
-from simworld.core.errors import listing
+from simworld.core.errors import InputError, listing
 from simworld.minds.base import Account, Assignment, BaseMind
+from simworld.minds.ledger import Ledger
 from simworld.minds.mind import Mind
-from simworld.store.writer import RunWriter
+from simworld.minds.venue import Venue
+from simworld.minds.workers import Workers
 from simworld.survey.population import Population
 from simworld.survey.question import Questions
 from simworld.world.plan import Plan
@@ -17,20 +19,23 @@ class Minds:
     """The run's mind made ready, and another for each arm that changes its settings or its context."""
 
     def __init__(
-        self, mind: BaseMind, plan: Plan, people: Population, writer: RunWriter, saved: dict[str, bytes] | None = None
+        self, mind: BaseMind, plan: Plan, people: Population, ledger: Ledger, venue: Venue, saved: dict[str, bytes]
     ) -> None:
+        if isinstance(venue, Workers) and not isinstance(mind, Mind):
+            raise InputError(f"{type(mind).__name__} is a mind of your own, which cannot be sent to workers.")
         asked = Assignment(
             people,
             Questions(plan.questions),
-            writer,
+            ledger,
             talks=plan.needs_words,
             experiments=bool(plan.forms),
             probes=bool(plan.probes),
             recall=bool(plan.recall),
             language=plan.language,
             context=plan.context,
+            venue=venue,
         )
-        self._plan, self._main = plan, mind.prepare(replace(asked, saved=saved or {}))
+        self._plan, self._main = plan, mind.prepare(replace(asked, saved=saved))
         self._others: dict[str, BaseMind] = {}
         for name in plan.arms:
             arm = plan.arm(name)

@@ -17,6 +17,7 @@ from simworld.core.text import lookup, require
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH, Database
+from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
 from simworld.study.run import Run
 from simworld.study.sweeping import Sweep, start_sweep
@@ -94,6 +95,7 @@ def audit(
     mind: BaseMind | None = None,
     agent: type[PersonaAgent] | None = None,
     protocols: Sequence[Protocol] = (),
+    workers: Cluster = None,
     progress: bool | None = None,
 ) -> Audit:
     """`where` picks the effect's row, as in {"question": "tax", "arm": "debate"}. The default is the first.
@@ -116,8 +118,9 @@ def audit(
     if not cells:
         raise InputError(f"nothing can be varied: {'; '.join(f'{name} ({skipped[name]})' for name in wanted)}.")
     about = {"effect": chosen, "skipped": skipped}
-    sweep = start_sweep(f"{run.name}-audit", cells, run.database.path, "audit", about, beside=run)
-    return Audit(run.database, sweep.finish(cells, None, progress).id)
+    with venue_for(workers) as venue:
+        sweep = start_sweep(f"{run.name}-audit", cells, run.database.path, venue, "audit", about, beside=run)
+        return Audit(run.database, sweep.finish(cells, None, progress, venue).id)
 
 
 def load_sweep(sweep_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Sweep:

@@ -15,6 +15,7 @@ from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
 from simworld.minds.language.prompts import read_templates
 from simworld.minds.mind import Mind
+from simworld.minds.venue import Venue
 from simworld.store.database import Database
 from simworld.store.reader import StoredRun
 from simworld.store.writer import RunWriter
@@ -161,7 +162,7 @@ class Design:
             reference(self.comparison, people).check(questions)
         return people
 
-    def begin(self, db: str | Path) -> Runner:
+    def begin(self, db: str | Path, venue: Venue) -> Runner:
         """Store the run, with nothing asked yet."""
         people, plan = self.check(), self.plan
         files = {"population": Survey("population", people).to_bytes()}
@@ -169,12 +170,16 @@ class Design:
         if self.comparison is not None:
             files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
         # A file that is not ours is refused before a model loads, and none is made until the mind is ready.
-        database = Database(db) if Path(db).is_file() and Path(db).stat().st_size else None
+        database = Database.if_there(db)
         writer = RunWriter()
-        minds = Minds(self.mind, plan, people, writer)
+        minds = Minds(self.mind, plan, people, writer.ledger, venue, {})
         past = (plan.past[-1].run, plan.past[-1].round) if plan.past else None
         about = plan.model_dump(), people, Questions(plan.questions), minds.account(), files
-        writer.begin(database or Database(db, create=True), *about, past)
+        try:
+            writer.begin(database or Database(db, create=True), *about, past)
+        except BaseException:
+            writer.close()
+            raise
         return Runner(plan, people, minds, self.parts, writer)
 
     def _changed_mind(self, changes: Any) -> BaseMind:
@@ -191,5 +196,5 @@ def _stored_mind(run: StoredRun) -> BaseMind:
     settings, backend = run.mind.get("settings"), run.mind.get("backend")
     if settings is None or (backend and "model" not in settings):
         raise InputError(f"run {run.id} used a mind or model object of your own. Do this from Python, with mind=...")
-    pinned = {"revision": backend.get("revision")} if backend else {}
+    pinned = {key: backend[key] for key in ("revision", "dtype") if key in (backend or {})}
     return Mind(run.fit, templates=run.mind["templates"], **settings | pinned)

@@ -10,6 +10,8 @@ from simworld.store.records import Step
 from simworld.study.design import Design
 from simworld.world.plan import Past
 
+_ANSWERED = "SELECT arm, replicate, round, count(*) AS answers FROM v_answers WHERE run_id = :run_id GROUP BY 1, 2, 3"
+
 
 def forked(run: StoredRun, design: Design, round: int, changes: Mapping[str, Any]) -> Design:
     old = design.plan
@@ -21,7 +23,9 @@ def forked(run: StoredRun, design: Design, round: int, changes: Mapping[str, Any
         raise InputError(f"a fork shares its past, so {listing(fixed)} cannot change. Make a new run.")
     if strays := [arm for arm in plan.arms if arm not in old.arms]:
         raise InputError(f"run {run.id} has no arm {listing(strays)} to go on from. Its arms are {listing(old.arms)}.")
-    started, last = set(run.steps), run.steps[-1:]
+    done = run.query(_ANSWERED)
+    whole = done[done["answers"] == len(old.only or run.people) * sum(len(each.items()) for each in old.questions)]
+    started, last = {Step(*row[:3]) for row in whole.itertuples(index=False)}, run.steps[-1:]
     for arm in plan.arms:
         steps = [Step(arm, replicate, round) for replicate in range(old.replicates)]
         if not started.issuperset(steps) or (run.status != "finished" and last[0] in steps):

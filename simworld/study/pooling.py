@@ -17,6 +17,7 @@ from simworld.minds.base import Assignment, BaseMind, Batch, Context
 from simworld.minds.fitted.knowledge import complete_choices
 from simworld.minds.ledger import MemoryLedger
 from simworld.minds.mind import Mind
+from simworld.minds.settings import SENDING
 from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE
 from simworld.store.database import Database
 from simworld.study.design import Design
@@ -67,9 +68,9 @@ def pool_run(
     about |= {"embedder": embedder or encoders.default_embedder(settings["language"])}
     about |= {"judge": judge or (STANCE_JUDGE if english else None)}
     about["digest"] = _digest(people, mind, [about, texts, settings["seed"], settings["language"], settings["context"]])
-    if about["digest"] and Path(db).is_file() and Path(db).stat().st_size:
+    if about["digest"] and (database := Database.if_there(db)):
         sql = "SELECT id FROM runs WHERE json_extract(study, '$.pool.digest') = ? ORDER BY key DESC"
-        for (id,) in Database(db).rows(sql, about["digest"]):
+        for (id,) in database.rows(sql, about["digest"]):
             if failed_share(run := resume(id, db, mind=mind, progress=progress)) <= MOST_FAILED:
                 return run
     questions = [open_question(f"p{number}", text) for number, text in enumerate(dict.fromkeys(texts), 1)]
@@ -132,6 +133,6 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     """None for a mind or model of the user's own, since nothing tells whether it is the same one."""
     if not isinstance(mind, Mind) or mind.settings.model is None:
         return None
-    settings = mind.settings.model_dump(exclude={"base_url", "budget", "concurrency", "timeout", "retries", "device"})
+    settings = mind.settings.model_dump(exclude=SENDING)
     described = json.dumps([settings, mind.templates, rest], default=str).encode()
     return hashlib.blake2b(described + Survey("", people).to_bytes(), digest_size=12).hexdigest()

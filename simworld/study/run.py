@@ -7,7 +7,7 @@ from typing import Any
 import mesa
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.evaluate.arguments import argument_map
 from simworld.evaluate.base import Evaluator, evaluate
 from simworld.evaluate.pretest import pretest
@@ -21,6 +21,8 @@ from simworld.report.export import export
 from simworld.report.summary import notes
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.reader import StoredRun
+from simworld.store.removing import delete_run
+from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
 from simworld.study.forking import forked
 from simworld.study.runner import Collectors
@@ -109,15 +111,26 @@ def carry_out(
     batch_size: int | None = None,
     progress: bool | None = None,
     collector: mesa.DataCollector | None = None,
+    workers: Cluster = None,
 ) -> Run:
-    runner = design.begin(db)
-    collectors = runner.run(batch_size, progress, collector)
+    with venue_for(workers) as venue:
+        runner = design.begin(db, venue)
+        collectors = runner.run(batch_size, progress, collector)
     return Run(runner.writer.database, runner.writer.run_id, collectors)
 
 
 def load_run(run_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Run:
     """A stored run, by its id or name, or the latest."""
     return Run(Database(db), run_id)
+
+
+def delete(run_id: str, db: str | Path = DEFAULT_PATH) -> None:
+    """Remove one run for good. Its forks, and runs that used its replies, have copies of their own."""
+    database = Database(db)
+    ids = [id for (id,) in database.rows("SELECT id FROM runs WHERE ? IN (id, name)", run_id)]
+    if len(ids) > 1:
+        raise InputError(f"{len(ids)} runs are named {run_id!r}: {listing(ids)}. Give the id of the one to delete.")
+    delete_run(database, StoredRun(database, run_id).id)
 
 
 def runs(db: str | Path = DEFAULT_PATH) -> pd.DataFrame:

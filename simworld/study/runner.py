@@ -2,6 +2,7 @@
 
 import copy
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 
 import mesa
@@ -36,17 +37,17 @@ class Runner:
         writer = self.writer
         try:
             collectors = self._play(batch_size, progress, collector)
+            writer.set_status("finished")
+            return collectors
         except BaseException as error:
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or type(error).__name__
             command = f"simworld resume {writer.run_id} --db {shlex.quote(str(writer.database.path))}"
             error.add_note(f"What was done is stored. To go on: {command}")
             if isinstance(error, RunStopped):
                 error.run_id = writer.run_id
-            writer.set_status("stopped", cause)
+            with suppress(RunStopped):  # on a full disk it stays marked as running, and resumes all the same
+                writer.set_status("stopped", cause)
             raise
-        else:
-            writer.set_status("finished")
-            return collectors
         finally:
             writer.close()
 
@@ -65,6 +66,7 @@ class Runner:
                 society = Society(*parts, Step(arm, replicate), batch_size, bar.advance)
                 if collector:
                     collectors[arm, replicate] = copy.deepcopy(collector)
+                    society.personas  # noqa: B018 (a collector reads the agents, which are made on first use)
                 for round in range(plan.rounds(arm) + 1):
                     stage = f"{arm}, round {round}" if plan.deliberation else "survey"
                     bar.stage(f"run {self.writer.run_id}: {stage}" + f", replicate {replicate}" * (plan.replicates > 1))
@@ -73,6 +75,7 @@ class Runner:
                     society.step() if round else society.begin()
                     if collector:
                         collectors[arm, replicate].collect(society)
+                society.close()
         self.writer.set_account(self.minds.account())
         if plan.panel:
             conclude(StoredRun(self.writer.database, self.writer.run_id), self.minds["main"])

@@ -2,7 +2,8 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +13,12 @@ import pandas as pd
 from simworld.core.documents import Spec
 from simworld.core.errors import InputError
 from simworld.evaluate.base import Evaluator
+from simworld.minds.venue import Venue
+from simworld.minds.workers import Workers
 from simworld.store.sweeps import StoredSweep, add_sweep
+from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
+from simworld.study.progress import progress_bar
 from simworld.study.resuming import resume
 from simworld.study.run import Run
 
@@ -39,29 +44,49 @@ class Sweep(StoredSweep):
         together.attrs["notes"] = list(dict.fromkeys(note for each in scores.values() for note in each.attrs["notes"]))
         return together
 
-    def resume(self, **settings: Any) -> Self:
+    def resume(self, *, workers: Cluster = None, progress: bool | None = None, **settings: Any) -> Self:
         """Finish every run. The settings are those of `simworld.resume`."""
-        return self._finish((id, settings) for id in self.settings)
+        return self._finish(dict.fromkeys(self.settings, settings), workers, progress)
 
-    def finish(self, cells: Sequence[Cell], batch_size: int | None, progress: bool | None) -> Self:
+    def finish(
+        self, cells: Sequence[Cell], batch_size: int | None, progress: bool | None, workers: Cluster = None
+    ) -> Self:
         """The first time through, when any objects of the user's own are still at hand."""
         own = [
             {"mind": design.mind, "agent": design.parts.agent, "protocols": list(design.parts.protocols.values())}
+            | {"batch_size": batch_size}
             for _, design in cells
         ]
-        ids = list(self.settings)[-len(cells) :]
-        shared = {"batch_size": batch_size, "progress": progress}
-        return self._finish((id, objects | shared) for id, objects in zip(ids, own, strict=True))
+        return self._finish(dict(zip(list(self.settings)[-len(cells) :], own, strict=True)), workers, progress)
 
-    def _finish(self, runs: Iterable[tuple[str, dict[str, Any]]]) -> Self:
+    def _finish(self, runs: Mapping[str, dict[str, Any]], workers: Cluster, progress: bool | None) -> Self:
         try:
-            for id, settings in runs:
-                resume(id, self.database.path, **settings)
+            with venue_for(workers) as venue:
+                if isinstance(venue, Workers):
+                    self._side_by_side(runs, venue, progress)
+                else:
+                    for id, settings in runs.items():
+                        resume(id, self.database.path, progress=progress, **settings)
         except BaseException as error:
             command = f"simworld resume {self.id} --db {shlex.quote(str(self.database.path))}"
             error.__notes__ = [f"What was done is stored. To go on with the whole {self.kind}: {command}"]
             raise
         return self
+
+    def _side_by_side(self, runs: Mapping[str, dict[str, Any]], workers: Workers, progress: bool | None) -> None:
+        """As many runs at a time as there are workers. Each is led and stored by a thread of this process."""
+        with ThreadPoolExecutor(len(workers.threads())) as pool, progress_bar(len(runs), progress) as bar:
+            shared: dict[str, Any] = {"db": self.database.path, "workers": workers, "progress": False}
+            started = [pool.submit(resume, id, **shared, **settings) for id, settings in runs.items()]
+            try:
+                for done, each in enumerate(as_completed(started), 1):
+                    each.result()
+                    bar.advance(1)
+                    bar.stage(f"{self.kind} {self.id}: {done} of {len(runs)} runs")
+            except BaseException:
+                workers.stopped = True
+                pool.shutdown(cancel_futures=True)
+                raise
 
 
 def crossed(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -76,18 +101,31 @@ def crossed(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def start_sweep(
-    name: str, cells: Sequence[Cell], db: str | Path, kind: str = "sweep", about: Any = None, beside: Run | None = None
+    name: str,
+    cells: Sequence[Cell],
+    db: str | Path,
+    venue: Venue,
+    kind: str = "sweep",
+    about: Any = None,
+    beside: Run | None = None,
 ) -> Sweep:
     """Store every run, with nothing asked yet. `beside` is a run already made, which comes first."""
     for _, design in cells:
         design.check()
     runs: dict[str, dict[str, str]] = {beside.id: {}} if beside else {}
     for number, (changes, design) in enumerate(cells, 1):
-        writer = design.changed({"name": f"{name}-{number}"}).begin(db).writer
+        writer = design.changed({"name": f"{name}-{number}"}).begin(db, venue).writer
         writer.set_status("stopped", f"it is waiting its turn in the {kind} {name}")
         writer.close()
         runs[writer.run_id] = {key: _label(value) for key, value in changes.items()}
     return Sweep(writer.database, add_sweep(writer.database, name, kind, about, runs))
+
+
+def carry_out_sweep(
+    name: str, cells: Sequence[Cell], db: str | Path, batch_size: int | None, progress: bool | None, workers: Cluster
+) -> Sweep:
+    with venue_for(workers) as venue:
+        return start_sweep(name, cells, db, venue).finish(cells, batch_size, progress, venue)
 
 
 def _label(value: Any) -> Any:

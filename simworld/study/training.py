@@ -98,7 +98,8 @@ def _train(student: Mind, training: Training, teaching: "Teaching", folder: Fold
     weights.peft()
     settings, name = student.settings, student.model.removeprefix("hf:")
     name = str(Path(name).resolve()) if Path(name).is_dir() else name
-    loaded = with_adapters(weights.load(name, settings.revision, settings.device), name, adapters(training), training)
+    base = weights.load(name, settings.revision, settings.device, settings.dtype, training=True)
+    loaded = with_adapters(base, name, adapters(training), training)
     backend, prompts = (
         LocalBackend(name, settings, loaded),
         Prompts(student.templates, training.language, training.context),
@@ -106,7 +107,7 @@ def _train(student: Mind, training: Training, teaching: "Teaching", folder: Fold
 
     def mind(card: Card | None) -> LanguageMind:
         """With an empty ledger, since the weights have changed since any earlier call."""
-        parts = Dispatcher(backend, MemoryLedger(), 0, None), prompts, settings.readout, settings, ""
+        parts = Dispatcher(backend, MemoryLedger(), settings), prompts, settings.readout, settings, ""
         return language_mind(card, teaching.asked, *parts)
 
     with progress_bar(training.steps, progress) as bar:

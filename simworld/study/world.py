@@ -10,11 +10,13 @@ import networkx as nx
 from simworld.core.errors import InputError
 from simworld.minds.base import BaseMind
 from simworld.store.database import DEFAULT_PATH
+from simworld.study.cluster import Cluster
 from simworld.study.design import Design
+from simworld.study.estimating import Estimate, estimate
 from simworld.study.pool import Pool
 from simworld.study.pooling import pool_run
 from simworld.study.run import Run, carry_out
-from simworld.study.sweeping import Sweep, crossed, start_sweep
+from simworld.study.sweeping import Sweep, carry_out_sweep, crossed
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 from simworld.survey.shares import Shares
@@ -26,7 +28,10 @@ from simworld.world.protocols import Protocol
 
 
 class World:
-    """People, the mind that they answer with, and who hears whom. Each survey or deliberation is one stored run."""
+    """People, the mind that they answer with, and who hears whom. Each survey or deliberation is one stored run.
+
+    `workers` spreads the mind's work with Dask: a number of local processes, a scheduler's address, or a client.
+    """
 
     def __init__(
         self,
@@ -39,6 +44,7 @@ class World:
         language: str = "en",
         context: str | Mapping[str, str] = "",
         agent: type[PersonaAgent] = PersonaAgent,
+        workers: Cluster = None,
         batch_size: int | None = None,
         progress: bool | None = None,
     ) -> None:
@@ -51,7 +57,7 @@ class World:
         self.people = people if isinstance(people, Population) else Population.of(people)
         self.mind, self.graph, self.seed, self.db = mind, graph, seed, db
         self.language, self.context = language, context
-        self.agent, self.batch_size, self.progress = agent, batch_size, progress
+        self.agent, self.workers, self.batch_size, self.progress = agent, workers, batch_size, progress
 
     def survey(
         self,
@@ -111,7 +117,15 @@ class World:
         talk = {"graph": self.graph} | settings if talks else None
         design = self._design(questions, compare_with, name=name, replicates=replicates, deliberation=talk)
         cells = [(changes, design.changed(changes)) for changes in crossed(over)]
-        return start_sweep(name, cells, self.db).finish(cells, self.batch_size, self.progress)
+        return carry_out_sweep(name, cells, self.db, self.batch_size, self.progress, self.workers)
+
+    def estimate(self, questions: Question | Iterable[Question], **settings: Any) -> Estimate:
+        """A dry run: the calls, tokens and money that `survey` would take, or `deliberate` if given its settings."""
+        plain = {key: settings.pop(key) for key in ("replicates", "recall", "forms", "probes") if key in settings}
+        talk = {"graph": self.graph} | settings if settings else None
+        return estimate(
+            self._design(questions, None, name="dry run", deliberation=talk, **plain), self.db, self.progress
+        )
 
     def pool(
         self,
@@ -137,4 +151,4 @@ class World:
         return Design.new(self.people, self.mind, questions, compare_with, self.agent, **world, **settings)
 
     def _run(self, design: Design, collector: mesa.DataCollector | None) -> Run:
-        return carry_out(design, self.db, self.batch_size, self.progress, collector)
+        return carry_out(design, self.db, self.batch_size, self.progress, collector, self.workers)

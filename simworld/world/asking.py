@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -136,8 +136,16 @@ class Asker:
     def _batches(self, personas: np.ndarray, size: int) -> Iterator[np.ndarray]:
         if self._society.round:  # a group stays together, since its prompts begin alike
             personas = personas[np.argsort(self._society.network.groups[personas], kind="stable")]
+        elif self._mind.likes_together:
+            personas = personas[np.argsort(self._likeness[personas], kind="stable")]
         for start in range(0, len(personas), size):
             yield personas[start : start + size]
+
+    @cached_property
+    def _likeness(self) -> np.ndarray:
+        """Each persona's place when they are sorted by profile."""
+        profiles = self._society.people.profiles
+        return np.argsort(profiles.reset_index(drop=True).sort_values(list(profiles)).index.to_numpy())
 
     def _batch(self, question: Question, route: Route, personas: np.ndarray, key: tuple[object, ...]) -> Batch:
         society = self._society
@@ -151,6 +159,8 @@ class Asker:
         reverse, prompted = route.reverse.get(question.id), society.talk.start == "prompted"
         reminders = [society.people.questions[id] for id in society.plan.reminders.get(question.id, ())]
         plain = not (pipes or reminders or society.plan.recall or wording or prompted or reverse is not None)
+        if plain and not society.has_agents:
+            return [_NOTHING] * len(personas)
         contexts = []
         for persona in personas.tolist():
             heard = society.personas[persona].recall(question)

@@ -67,7 +67,18 @@ class Society(mesa.Model):
         self._starts: dict[str, np.ndarray] = {}
         self._as_graph = lru_cache(1)(Network.to_graph)
         self._take_settings()
-        self.personas = [parts.agent(self, persona_id) for persona_id in range(len(people))]
+        # Plain agents who never talk have nothing to do, and a million of them would take longer than their answers.
+        self.has_agents = parts.agent is not PersonaAgent or plan.needs_words
+        if self.has_agents:
+            self.personas  # noqa: B018
+
+    @cached_property
+    def personas(self) -> list[PersonaAgent]:
+        return [self._parts.agent(self, persona_id) for persona_id in range(len(self.people))]
+
+    def close(self) -> None:
+        """Mesa 3.3 would keep every finished model in memory, under its count of agents."""
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
     @cached_property
     def profiles(self) -> list[dict[str, str]]:
@@ -150,9 +161,10 @@ class Society(mesa.Model):
 
     def _end_round(self) -> None:
         self.asker.probe()
-        for agent in self.personas:
-            agent.step()
-        self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
+        if self.has_agents:
+            for agent in self.personas:
+                agent.step()
+            self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
         if self.talk.vote and self.round == self.plan.arm(self.arm).rounds:
             for question in (each for each in self.agenda if each.type == "single"):
                 self.writer.votes(self.now, question.id, [agent.vote(question) for agent in self.personas])

@@ -6,12 +6,16 @@ from simworld.core.metrics import softmax
 from simworld.minds.base import BaseMind, Batch, Reading
 from simworld.minds.fitted.coherence import BLOCK, block_draws
 from simworld.minds.fitted.parameters import Parameters
+from simworld.minds.venue import Venue
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 
 
 class FittedMind(BaseMind):
-    def __init__(self, fit: Population, people: Population, parameters: Parameters, asked: Questions) -> None:
+    def __init__(
+        self, fit: Population, people: Population, parameters: Parameters, asked: Questions, venue: Venue
+    ) -> None:
+        self._venue = venue
         self._asked = list(asked)  # a probe may reuse an id
         self.parameters = parameters
         self._features = parameters.features.of(people, fit)
@@ -22,7 +26,8 @@ class FittedMind(BaseMind):
         return item.key in self.parameters.coefficients and item.question in self._asked
 
     def probabilities(self, batch: Batch) -> Reading:
-        return Reading(self._of(batch.item.key, batch.personas), "fit")
+        rows, coefficients = self._features[batch.personas], self.parameters.coefficients[batch.item.key]
+        return Reading(self._venue.by_rows(_predict, rows, coefficients), "fit")
 
     def draws(self, batch: Batch) -> np.ndarray | None:
         linked, key = self.parameters.linked, batch.key[:2]
@@ -41,4 +46,8 @@ class FittedMind(BaseMind):
         return self._drawn[1][batch.personas, linked.index(batch.item.key)]
 
     def _of(self, key: str, personas: np.ndarray) -> np.ndarray:
-        return softmax(self._features[personas] @ self.parameters.coefficients[key])
+        return _predict(self._features[personas], self.parameters.coefficients[key])
+
+
+def _predict(features: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return softmax(features @ coefficients)

@@ -2,12 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 from simworld.minds.language.prompts import Messages
 from simworld.minds.ledger import Json
+
+T = TypeVar("T")
+Attempt = Future[list[Json]]
+SPEECH_TOKENS = 60  # a local model stops here, if its sentence has not ended
+_FRAME = 32  # at most this many tokens go around a message, a chat template's own system message included
 
 
 @dataclass(frozen=True)
@@ -24,31 +31,77 @@ class Call:
         prompt = vars(self) | {"messages": [{"role": role, "content": text} for role, text in self.messages]}
         return {name: value for name, value in prompt.items() if value or value == 0}
 
-    def key(self, identity: Json) -> str:
+    def key(self, identity: str) -> str:
         """Equal for equal calls to one model with one set of settings."""
-        return hashlib.blake2b(json.dumps([identity, self.as_json()]).encode(), digest_size=12).hexdigest()
+        return hashlib.blake2b((identity + json.dumps(self.as_json())).encode(), digest_size=12).hexdigest()
+
+    @property
+    def size(self) -> int:
+        """The prompt's length in bytes."""
+        return sum(len(text.encode(errors="replace")) for text in (self.opening, *(each for _, each in self.messages)))
+
+    @property
+    def likely_tokens(self) -> int:
+        """A guess that needs no tokenizer."""
+        return self.size // 4 + 3 * len(self.messages)
+
+    @property
+    def most_tokens(self) -> int:
+        """No token is shorter than a byte."""
+        return self.size + _FRAME * len(self.messages)
 
 
 class Transient(Exception):
-    """An attempt failed in a way that may pass."""
+    """An attempt failed in a way that may pass.
 
-    def __init__(self, cause: str, wait: float | None = None) -> None:
+    It is `busy` if the server asks everyone to slow down, `lost` if it may have been carried out and charged for
+    without a reply arriving, and `unreached` if nothing answers at the address.
+    """
+
+    def __init__(
+        self, cause: str, wait: float | None = None, kind: Literal["fault", "busy", "lost", "unreached"] = "fault"
+    ) -> None:
         super().__init__(cause)
-        self.wait = wait
+        self.wait, self.kind = wait, kind
 
 
 class Backend(Protocol):
-    """Makes calls and nothing else. Cache, budget and retries are the dispatcher's."""
+    """Makes calls and nothing else. Cache, budget, pace and retries are the dispatcher's."""
 
     identity: Json  # the model, its revision and every setting that affects a reply
-    concurrency: int
-    continues: bool  # whether it can score and continue the start of its own reply
+    address: str | None  # where the model is. None if nothing tells whether another run's is the same one.
+    reply_limits: dict[str, int]  # the most tokens in a reply, for each kind of call that it takes
+
+    @property
+    def concurrency(self) -> int:
+        """How many attempts it takes at once."""
 
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
         """The calls, in the groups that are attempted together."""
 
-    def attempt(self, calls: Sequence[Call]) -> list[Json]:
-        """One raw reply per call, or {"error": ...} for a call that is refused for good.
+    def start(self, calls: Sequence[Call]) -> Attempt:
+        """Gives one raw reply per call, or {"error": ...} for a call that is refused for good.
 
-        Raises `Transient` if trying again may help, and `RunStopped` if no call can succeed.
+        It raises `Transient` if trying again may help, and `RunStopped` if no call can succeed.
         """
+
+
+def at_once(work: Callable[[], list[Json]]) -> Attempt:
+    attempt: Attempt = Future()
+    _carry_out(work, attempt)
+    return attempt
+
+
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    """The thread is a daemon, so that Ctrl-C does not wait for a slow server."""
+    attempt: Future[T] = Future()
+    attempt.set_running_or_notify_cancel()
+    threading.Thread(target=_carry_out, args=(work, attempt), daemon=True).start()
+    return attempt
+
+
+def _carry_out(work: Callable[[], T], attempt: Future[T]) -> None:
+    try:
+        attempt.set_result(work())
+    except Exception as error:
+        attempt.set_exception(error)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 from simworld.core.draws import choose, uniforms
 from simworld.minds.language import attention, weights
-from simworld.minds.language.calls import Call
+from simworld.minds.language.calls import SPEECH_TOKENS, Attempt, Call, at_once
 from simworld.minds.language.tree import TokenTree
 from simworld.minds.ledger import Json
 from simworld.minds.settings import MindSettings
@@ -23,13 +24,18 @@ _SENTENCE_END = re.compile(r"(\w\w[\"')]?[.!?]|[。！？])[\"”']?$")
 
 class LocalBackend:
     concurrency = 1
-    continues = True
+    address: str | None = "this machine"
 
     def __init__(self, name: str, settings: MindSettings, own: weights.Weights | None = None) -> None:
         """`own` is a model in training, which no other mind may share."""
-        self._tokenizer, self.model, revision = own or weights.shared(name, settings.revision, settings.device)
+        self._tokenizer, self.model, revision = own or weights.shared(
+            name, settings.revision, settings.device, settings.dtype
+        )
         self._temperature = settings.temperature
-        self._max_tokens = settings.max_tokens or 60
+        self._max_tokens = settings.max_tokens or SPEECH_TOKENS
+        self.reply_limits = {"words": 0, "text": self._max_tokens}
+        self._prompt = lru_cache(4096)(self._tokens)  # a prompt is needed to group its call, and again to make it
+        self._encode = lru_cache(4096)(self._encode_text)
         config = self.model.config.get_text_config()
         self._window = getattr(config, "max_position_embeddings", None) or 2048
         ends = self.model.generation_config.eos_token_id
@@ -77,8 +83,11 @@ class LocalBackend:
     def length(self, text: str) -> int:
         return len(self._encode(text))
 
+    def start(self, calls: Sequence[Call]) -> Attempt:
+        return at_once(lambda: self._attempt(calls))
+
     @torch.no_grad()
-    def attempt(self, calls: Sequence[Call]) -> list[Json]:
+    def _attempt(self, calls: Sequence[Call]) -> list[Json]:
         if calls[0].adapter:
             self.model.set_adapter(calls[0].adapter)
         prompts = {call: self._prompt(call) for call in calls}
@@ -96,9 +105,9 @@ class LocalBackend:
             written = self._generate([prompts[call] for call in fitting], [call.seed for call in fitting])
             for call, tokens in zip(fitting, written, strict=True):
                 replies[call] = {"text": self._decode(tokens), "output_tokens": len(tokens)}
-        return [replies[call] | {"input_tokens": len(prompts[call])} for call in calls]
+        return [replies[call] | ({"input_tokens": len(prompts[call])} if call in fitting else {}) for call in calls]
 
-    def _prompt(self, call: Call) -> list[int]:
+    def _tokens(self, call: Call) -> list[int]:
         if not self._tokenizer.chat_template:
             return self._tokenizer.encode("\n\n".join([*(text for _, text in call.messages), call.opening]))
         messages = [{"role": role, "content": self._as_text(text)} for role, text in call.messages]
@@ -113,7 +122,7 @@ class LocalBackend:
             text = text.replace(token, f"{token[0]} {token[1:]}")
         return text
 
-    def _encode(self, text: str) -> list[int]:
+    def _encode_text(self, text: str) -> list[int]:
         return self._tokenizer.encode(self._as_text(text), add_special_tokens=False)
 
     def _decode(self, tokens: list[int]) -> str:

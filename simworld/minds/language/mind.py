@@ -10,7 +10,7 @@ from simworld.core.draws import seed_for
 from simworld.minds.base import BaseMind, Batch, Context, Reading, Words
 from simworld.minds.language import replies
 from simworld.minds.language.calls import Call
-from simworld.minds.language.dispatch import Dispatcher
+from simworld.minds.language.dispatch import Dispatcher, NeverAnswered
 from simworld.minds.language.orders import disagreement, orders_for, uninformative
 from simworld.minds.language.prompts import Prompts
 from simworld.minds.language.similarity import rate
@@ -21,16 +21,22 @@ from simworld.survey.question import Item
 
 Readout = Literal["words", "letters", "logprobs", "stated", "similarity"]
 _MOST_LETTERS = 20  # servers list no more tokens than this
+_CAP = 5  # and some no more than this
+_TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own
+
+_Asking = tuple[int, dict[str, str], Context, np.ndarray]  # a persona, its profile and context, and an option order
 
 
 class LanguageMind(BaseMind):
     def __init__(
         self, dispatcher: Dispatcher, prompts: Prompts, readout: Readout | None, settings: MindSettings, embedder: str
     ) -> None:
-        """With no `readout`, the first call finds out whether the model gives log-probs."""
+        """With no `readout`, the first call finds out whether the model gives log-probs, and how many."""
         self.dispatcher = dispatcher
         self.prompts = prompts
         self._readout = readout
+        self._listed: int | None = None  # how many likely tokens the server gave at its trial,
+        self._tried = 0  # and for how many options
         self.settings, self._embedder = settings, embedder
         self.notes: list[str] = []  # what turns up while it answers
         self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
@@ -43,18 +49,27 @@ class LanguageMind(BaseMind):
         orders = [
             orders_for(item, self.settings.orders, context.reverse, self.settings.reverse) for context in batch.contexts
         ]
-        kind = self._kind(item, *asked[0], orders[0][0])
+        kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
         calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
         routed = zip(calls, self.adapters(batch), strict=True)
-        sent = iter(self.dispatcher.send([replace(call, adapter=adapter) for own, adapter in routed for call in own]))
+        sent = iter(
+            self.dispatcher.send(
+                [replace(call, adapter=adapter) if adapter else call for own, adapter in routed for call in own]
+            )
+        )
         reading = Reading(np.full((len(batch), len(item.options)), np.nan), kind)
         for row, (own, (_, profile, _)) in enumerate(zip(orders, asked, strict=True)):
             keys, raw = zip(*(next(sent) for _ in own), strict=True)
             details: dict[str, Any] = {"calls": list(keys)}
-            try:
-                reading.probabilities[row] = _average(kind, raw, own, self.prompts.options(item, profile), details)
-            except replies.Unusable as problem:
-                details["error"] = str(problem)
+            labels, shown = self.prompts.options(item, profile), []
+            for key, reply, order in zip(keys, raw, own, strict=True):
+                try:
+                    shown.append(replies.read(kind, reply, [labels[n] for n in order]))
+                except replies.Unusable as problem:
+                    details.setdefault("error", str(problem))
+                    details.setdefault("unusable", []).append(key)
+            if len(shown) == len(own):  # without one of its orders, an answer would be biased
+                reading.probabilities[row] = _average(shown, own, details)
             reading.details[row] = details
         return reading
 
@@ -64,7 +79,9 @@ class LanguageMind(BaseMind):
     def choice_call(
         self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
     ) -> Call:
-        return self._call(self._kind(item, persona, profile, context, order), item, persona, profile, context, order)
+        return self._call(
+            self._kind(item, [(persona, profile, context, order)]), item, persona, profile, context, order
+        )
 
     def text_calls(self, batch: Batch) -> list[Call]:
         question, calls, adapters = batch.question, [], self.adapters(batch)
@@ -79,14 +96,14 @@ class LanguageMind(BaseMind):
                     question.statements[stance].rstrip(".") if stance >= 0 and question.statements else ""
                 )
                 task = "speak"
-                if self.dispatcher.backend.continues:
+                if self.settings.is_local:
                     opening = self.prompts.render("opening", profile, **values)
             messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
             calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
         return calls
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Words] | None:
-        if self.dispatcher.backend.continues:  # a local model's text ends with its first sentence
+        if self.settings.is_local:  # a local model's text ends with its first sentence
             return None
         return self._written(
             [Call("text", (("user", self.prompts.render(task, {}, **each)),), seed=0) for each in cases]
@@ -97,7 +114,7 @@ class LanguageMind(BaseMind):
 
     def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
         """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
-        if not self.dispatcher.backend.continues:
+        if not self.settings.is_local:
             return np.full((len(texts), len(people)), np.nan)
         starts = [
             (
@@ -121,17 +138,29 @@ class LanguageMind(BaseMind):
             reading.details[row] = {"calls": [each.call]} | ({"error": each.error} if each.error else {})
         return reading
 
-    def _kind(self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray) -> Readout:
+    def _kind(self, item: Item, trials: Sequence[_Asking]) -> Readout:
         if self._readout == "similarity":  # ticks, ranks and numbers have no sentences to be near
-            return "words" if self.dispatcher.backend.continues else "stated"
+            return "words" if self.settings.is_local else "stated"
         if self._readout == "letters" and len(item.options) > 26:  # "A" would begin "AA"
             return "words"
         if self._readout not in ("words", "letters") and len(item.options) > _MOST_LETTERS:
             return "stated"
-        if self._readout is None:
-            ((_, reply),) = self.dispatcher.send([self._call("logprobs", item, persona, profile, context, order)])
-            self._readout = "logprobs" if "logprobs" in reply else "stated"
-        return self._readout
+        if self._readout:
+            return self._readout
+        count = len(item.options)
+        for trial in trials:
+            # A list of five is taken for the server's cap only once there were more options to list.
+            if self._listed is not None and not (0 < self._listed <= _CAP < count and self._tried <= _CAP):
+                break
+            try:
+                ((_, reply),) = self.dispatcher.send([self._call("logprobs", item, *trial)])
+            except NeverAnswered:
+                if trial is trials[0] and trial[1:3] != trials[-1][1:3]:
+                    continue
+                raise
+            if (listed := replies.tokens_listed(reply, item.options)) is not None:
+                self._listed, self._tried = listed, count
+        return "stated" if self._listed == 0 or self._listed == _CAP < count else "logprobs"
 
     def _call(
         self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
@@ -148,7 +177,7 @@ class LanguageMind(BaseMind):
             lettered=list(zip(replies.LETTERS, options, strict=False)),
         )
         messages, repeat = (
-            self.prompts.messages(task, persona, profile, context, self.settings.persona_last),
+            self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last)),
             context.repeat or None,
         )
         if kind == "letters":
@@ -161,13 +190,12 @@ class LanguageMind(BaseMind):
         return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
 
 
-def _average(
-    kind: str, raw: Sequence[Json], orders: list[np.ndarray], labels: Sequence[str], details: dict[str, Any]
-) -> np.ndarray:
-    """The mean over option orders. One unusable order fails the answer, since the others alone would be biased."""
-    shown = [replies.read(kind, reply, [labels[n] for n in order]) for reply, order in zip(raw, orders, strict=True)]
+def _average(shown: list[replies.Shown], orders: list[np.ndarray], details: dict[str, Any]) -> np.ndarray:
+    """The mean over option orders."""
     by_position = np.array([each.probabilities for each in shown])
-    by_option = np.take_along_axis(by_position, np.argsort(orders, axis=1), axis=1)
+    by_option = np.empty_like(by_position)
+    for row, order in enumerate(orders):
+        by_option[row, order] = by_position[row]
     if any(each.source == "picked" for each in shown):
         details["source"] = "picked"
     if masses := [each.mass for each in shown if each.mass is not None]:

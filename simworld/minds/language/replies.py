@@ -16,6 +16,13 @@ from simworld.survey.question import MAX_TEXT
 
 LETTERS = (*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2)))
 _LEAST_MASS = 0.5
+_CUT_SHORT = " The model ran out of tokens, perhaps while thinking. Raise `max_tokens`."
+_REFUSAL = re.compile(
+    r"((I['’]m|I am) (very |really )?sorry|sorry|I apologi[sz]e|unfortunately)?[,. ]*(but )?"
+    r"(as an AI\b|I(['’]m| am)? (can['’]?t|cannot|won['’]t|unable to|not able to) "
+    r"(help with|help you with|assist|comply|fulfil|role-?play|engage in|participate in|provide (a|an|that) ))",
+    re.IGNORECASE,
+)
 
 
 class Unusable(Exception):
@@ -38,7 +45,22 @@ def read(kind: str, reply: Json, options: Sequence[str]) -> Shown:
         if not np.isfinite(scores).all():
             raise Unusable("the model's scores are not finite")
         return Shown(softmax(scores), kind, float(np.exp(scores).sum()))
-    return _from_logprobs(reply, len(options)) if kind == "logprobs" else _from_statement(reply, options)
+    if kind == "logprobs" and "logprobs" in reply:
+        return _from_logprobs(reply, len(options))
+    return _from_statement(reply, options)
+
+
+def tokens_listed(reply: Json, options: Sequence[str]) -> int | None:
+    """How many likely first tokens a trial gave: 0 if this model's are no use, and None if the reply does not tell."""
+    if "error" in reply:
+        return 0 if re.search(r"log_?probs|max_\w*tokens|temperature", reply["error"]) else None
+    if "logprobs" not in reply or not _after_thinking(reply["text"]).strip():
+        return 0
+    try:
+        _from_logprobs(reply, len(options))
+    except Unusable:  # it may answer well enough, but not with a letter first
+        return None if _picked(_after_thinking(reply["text"]), options) is None else 0
+    return len(reply["logprobs"])
 
 
 def read_text(reply: Json) -> str:
@@ -46,15 +68,15 @@ def read_text(reply: Json) -> str:
         raise Unusable(reply["error"])
     text = tidy(_after_thinking(reply["text"]))[:MAX_TEXT]
     if not re.search(r"\w", text):
-        raise Unusable("the reply is empty")
+        raise Unusable("the reply is empty." + _CUT_SHORT * bool(reply.get("cut") or "<think>" in reply["text"]))
+    if _REFUSAL.match(text):
+        raise Unusable(f"the model refused: {text[:80]!r}")
     return text
 
 
 def _from_logprobs(reply: Json, count: int) -> Shown:
-    if "logprobs" not in reply:
-        raise Unusable(f"the reply has no log-probs: {reply['text'][:80]!r}")
     # "I can't" and "A good question" start with a letter that is no answer.
-    if re.match(r"\s*(I\b[ '’]|A )\s*[a-z]", reply["text"]):
+    if re.match(r"\s*(I\b[ '’]|A )\s*[a-z]", _after_thinking(reply["text"])):
         raise Unusable(f"the reply is not a letter: {reply['text'][:80]!r}")
     shown = np.exp([min(logprob, 0) for _, logprob in reply["logprobs"]])
     letters = np.array([token.strip(" \n\t*\"'().:▁Ġ").upper() for token, _ in reply["logprobs"]])
@@ -70,23 +92,42 @@ def _from_logprobs(reply: Json, count: int) -> Shown:
 
 def _from_statement(reply: Json, options: Sequence[str]) -> Shown:
     text = _after_thinking(reply["text"])
-    position = {fold(label): n for n, label in enumerate(options)}
-    for n, (letter, label) in enumerate(zip(LETTERS, options, strict=False)):
-        position |= {
-            fold(name): n for name in (letter, f"{letter}. {label}", f"{letter}) {label}", f"{letter}: {label}")
-        }
+    position = _positions(options)
     objects = re.findall(r"\{[^{}]*\}", text)
-    if not objects and (picked := position.get(fold(text.strip(" \n*\"'().")))) is not None:
+    if not objects and (picked := _picked(text, options)) is not None:
         return Shown(np.eye(len(options))[picked], "picked")
     stated = np.zeros(len(options))
     try:
         for name, value in json.loads(objects[-1]).items():
             stated[position[fold(name)]] = float(str(value).rstrip("% "))
     except (IndexError, KeyError, ValueError):
-        raise Unusable(f"the reply does not give probabilities for the options: {text[:80]!r}") from None
+        problem = f"the reply does not give probabilities for the options: {text[:80]!r}."
+        raise Unusable(problem + _CUT_SHORT * bool(reply.get("cut"))) from None
     if not (np.isfinite(stated).all() and stated.min() >= 0 and stated.sum() > 0):
         raise Unusable(f"the stated probabilities are negative or all zero: {text[:80]!r}")
     return Shown(stated / stated.sum(), "stated")
+
+
+def _positions(options: Sequence[str]) -> dict[str, int]:
+    position = {fold(label): n for n, label in enumerate(options)}
+    for n, (letter, label) in enumerate(zip(LETTERS, options, strict=False)):
+        position |= {fold(letter): n} | {fold(f"{letter}{mark} {label}"): n for mark in (".", ")", ":", " -")}
+    return position
+
+
+def _picked(text: str, options: Sequence[str]) -> int | None:
+    """The one option that a short reply names, as in "b)", "Answer: B. Agree" or "0: Yes"."""
+    position = _positions(options)
+    text = re.sub(r"^\W*((my|the) )?(final )?answer( is)?\b:?", "", text.replace("*", ""), flags=re.IGNORECASE)
+    text = text.strip().partition("\n")[0]
+    # A number may count from 0 or from 1, so only the label after it is believed.
+    numbered = re.match(r"\W*\d+ ?[.):-] (.+)", text)
+    for each in (text, text.strip(" \"'()[].:!")):
+        if fold(each) in position:
+            return position[fold(each)]
+    labels = [fold(label) for label in options]
+    label = fold(numbered[1].strip(" \"'.!")) if numbered else None
+    return labels.index(label) if label in labels else None
 
 
 def _after_thinking(text: str) -> str:

@@ -21,9 +21,9 @@ class Weights(NamedTuple):
     revision: str | None  # the commit that was loaded, or for a folder a digest of its files
 
 
-def shared(name: str, revision: str | None, device: str | None) -> Weights:
+def shared(name: str, revision: str | None, device: str | None, dtype: str | None = None) -> Weights:
     """Kept for the next run, unless the folder has changed since."""
-    found = _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device)
+    found = _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device, dtype)
     if Path(name).is_dir() and revision not in (None, found.revision):
         raise InputError(f"the weights in {name} have changed since the run that this goes on from. Restore them.")
     return found
@@ -33,18 +33,26 @@ def release() -> None:
     _kept.cache_clear()
 
 
-def load(name: str, revision: str | None, device: str | None) -> Weights:
+def load(name: str, revision: str | None, device: str | None, dtype: str | None, training: bool = False) -> Weights:
     folder, device = Path(name), _usable(device)
     if (folder / "progress.json").is_file() and not (folder / "card.json").is_file():
         raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
     if (folder / _CONFIG).is_file():
-        return _with_adapters(folder, device)
+        return _with_adapters(folder, device, dtype)
     revision = None if folder.is_dir() else revision
     with loading(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-        dtype = torch.float32 if device == "cpu" else "auto"  # half precision is slow on most CPUs
+        tokenizer = tokenizer_of(name, revision)
+        dtype = dtype or ("auto" if device != "cpu" else "bfloat16" if _has_bfloat16() and not training else "float32")
         model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
     return Weights(tokenizer, model.to(device).eval(), _digest(folder) if folder.is_dir() else _commit(name, revision))
+
+
+def tokenizer_of(name: str, revision: str | None) -> Any:
+    """Without the weights."""
+    if (adapter := Path(name, _CONFIG)).is_file():
+        config = json.loads(adapter.read_bytes())
+        name, revision = config["base_model_name_or_path"], config.get("revision")
+    return AutoTokenizer.from_pretrained(name, revision=None if Path(name).is_dir() else revision)
 
 
 def peft() -> Any:
@@ -60,19 +68,24 @@ def peft() -> Any:
 _kept = lru_cache(maxsize=1)(load)
 
 
-def _with_adapters(folder: Path, device: str) -> Weights:
+def _with_adapters(folder: Path, device: str, dtype: str | None) -> Weights:
     places = [folder, *sorted(each.parent for each in folder.glob(f"*/{_CONFIG}"))]
     if lacking := [each for each in places if not (each / _WEIGHTS).is_file()]:
         raise InputError(f"{lacking[0]}: there is no {_WEIGHTS}. Save the adapter as safetensors.")
     with loading(str(folder)):
         config = json.loads((folder / _CONFIG).read_bytes())
-        tokenizer, model, base = load(config["base_model_name_or_path"], config.get("revision"), device)
+        tokenizer, model, base = load(config["base_model_name_or_path"], config.get("revision"), device, dtype, True)
         model = peft().PeftModel.from_pretrained(model, folder, torch_device=device)
         for place in places[1:]:
             model.load_adapter(place, place.name, torch_device=device)
     if len(places) == 1 and model.dtype == torch.float32:  # half precision would round an adapter's small changes away
         model = model.merge_and_unload()
     return Weights(tokenizer, model.eval(), f"{_digest(folder)} on {base}")
+
+
+def _has_bfloat16() -> bool:
+    """Without instructions for it, half precision is slower than full."""
+    return any(getattr(torch.cpu, name, bool)() for name in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"))
 
 
 def _usable(device: str | None) -> str:

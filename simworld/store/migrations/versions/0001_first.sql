@@ -9,8 +9,9 @@ CREATE TABLE sweeps (
     about TEXT NOT NULL
 );
 
+-- A deleted run's key is never used again.
 CREATE TABLE runs (
-    key INTEGER PRIMARY KEY,
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     name TEXT NOT NULL,
     status TEXT NOT NULL,
@@ -29,11 +30,13 @@ CREATE TABLE swept (
     PRIMARY KEY (sweep, run)
 ) WITHOUT ROWID;
 
--- The population, the fit, its parameters and the comparison data, each in its own versioned format.
+-- The population, the fit, its parameters and the comparison data, each in its own versioned format. A `derived`
+-- file, such as the scores, was worked out from the answers.
 CREATE TABLE files (
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     name TEXT NOT NULL,
     data BLOB NOT NULL,
+    derived INTEGER NOT NULL,
     PRIMARY KEY (run, name)
 );
 
@@ -162,19 +165,29 @@ CREATE TABLE states (
     PRIMARY KEY (step, persona)
 ) WITHOUT ROWID;
 
+-- `tokens` and `money` count against the budget, and an attempt that was never answered counts at its most. `scope` is
+-- set on a reply that other runs may use. `rejected` is an unusable reply whose call was made again.
 CREATE TABLE calls (
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     id TEXT NOT NULL,
     prompt TEXT NOT NULL,
     reply TEXT,
-    attempts INTEGER NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    tokens INTEGER NOT NULL DEFAULT 0,
+    money REAL NOT NULL DEFAULT 0,
+    scope TEXT,
+    rejected TEXT,
     PRIMARY KEY (run, id)
 );
 
+CREATE INDEX shared_calls ON calls (id);
+
 -- Replies to calls that belong to no run.
 CREATE TABLE cache (
-    id TEXT PRIMARY KEY,
-    reply TEXT NOT NULL
+    scope TEXT NOT NULL,
+    id TEXT NOT NULL,
+    reply TEXT NOT NULL,
+    PRIMARY KEY (scope, id)
 );
 
 CREATE VIEW v_runs AS
@@ -214,7 +227,8 @@ LEFT JOIN options o ON o.item = a.item AND o.position = a.choice;
 
 CREATE VIEW v_probabilities AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, a.persona AS persona_id, i.question_id, i.item,
-    o.label AS option, o.position, json_extract(a.probabilities, '$[' || o.position || ']') AS probability
+    o.label AS option, o.position,
+    CAST(json_extract(a.probabilities, '$[' || o.position || ']') AS REAL) AS probability
 FROM runs r
 JOIN steps s ON s.run = r.key
 JOIN items i ON i.run = r.key
@@ -251,7 +265,10 @@ SELECT r.id AS run_id, s.arm, s.replicate, s.round, t.persona AS persona_id, t.s
 FROM runs r JOIN steps s ON s.run = r.key JOIN states t ON t.step = s.key;
 
 CREATE VIEW v_calls AS
-SELECT r.id AS run_id, c.id AS call_id, json_extract(c.prompt, '$.kind') AS kind, c.prompt, c.reply, c.attempts
+SELECT r.id AS run_id, c.id AS call_id, json_extract(c.prompt, '$.kind') AS kind, c.prompt, c.reply, c.attempts,
+    json_extract(c.reply, '$.input_tokens') AS input_tokens,
+    json_extract(c.reply, '$.output_tokens') AS output_tokens,
+    c.tokens, c.money
 FROM runs r JOIN calls c ON c.run = r.key;
 
 CREATE VIEW v_prompts AS

@@ -1,0 +1,56 @@
+"""A run's model calls. Those of the database's other runs are its cache."""
+
+import json
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from simworld.minds.ledger import Entry, Json, Usage
+from simworld.store.database import Database
+from simworld.store.encoding import as_json
+
+_WANTED = "id IN (SELECT value FROM json_each(:keys))"
+# A call that this run has tried before keeps its row, and so is never served from the cache.
+_BORROW = f"""INSERT OR IGNORE INTO calls (run, id, prompt, reply, scope)
+SELECT :run, id, prompt, reply, scope FROM calls INDEXED BY shared_calls
+WHERE {_WANTED} AND scope = :scope AND run != :run ORDER BY rowid DESC"""
+_RESERVE = """INSERT INTO calls (run, id, prompt, attempts, tokens, money) VALUES (?, ?, ?, 1, ?, ?)
+ON CONFLICT (run, id) DO UPDATE
+SET attempts = attempts + 1, tokens = tokens + excluded.tokens, money = money + excluded.money"""
+_SETTLE = """UPDATE calls SET tokens = tokens + ?, money = max(money + ?, 0), reply = coalesce(?, reply),
+scope = coalesce(?, scope) WHERE run = ? AND id = ?"""
+
+
+class RunLedger:
+    """It can be handed to a mind before `open` gives it a run."""
+
+    def open(self, database: Database, connection: Connection, run: int) -> None:
+        self._database, self._connection, self._run = database, connection, run
+        sql = "SELECT total(attempts), total(tokens), total(money) FROM calls WHERE run = ?"
+        ((calls, tokens, money),) = database.rows(sql, run)
+        self._spent = Usage(int(calls), int(tokens), money)
+
+    def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
+        named = {"run": self._run, "keys": json.dumps(keys), "scope": scope}
+        with self._database.writing(self._connection) as db:
+            if scope is not None:
+                db.exec_driver_sql(_BORROW, named)
+            sql = f"SELECT id, reply FROM calls WHERE run = :run AND {_WANTED} AND reply IS NOT NULL"
+            return {key: json.loads(reply) for key, reply in db.exec_driver_sql(sql, named)}
+
+    def record(self, entries: Sequence[Entry], scope: str | None) -> None:
+        reserved, settled = [], []
+        for key, usage, prompt, reply in entries:
+            if prompt:
+                reserved.append((self._run, key, as_json(prompt), usage.tokens, usage.money))
+            else:
+                shared = scope if reply and "error" not in reply else None
+                settled.append((usage.tokens, usage.money, reply and as_json(reply), shared, self._run, key))
+        with self._database.writing(self._connection) as db:
+            for sql, rows in ((_SETTLE, settled), (_RESERVE, reserved)):
+                if rows:
+                    db.exec_driver_sql(sql, rows)
+        self._spent = sum((each.usage for each in entries), self._spent)
+
+    def spent(self) -> Usage:
+        return self._spent
