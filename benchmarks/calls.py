@@ -27,7 +27,7 @@ survey = Survey([
     QuestionMultipleChoice(question_name=f"q{n}", question_text=text, question_options=options)
     for n, text in enumerate(texts)
 ])
-model = Model("test", service_name="openai_compatible", base_url=url, rpm=10**7, tpm=10**10)
+model = Model("loopback", service_name="openai_compatible", base_url=url, rpm=10**7, tpm=10**10)
 def ask(people):
     job = survey.by(AgentList([Agent(traits=each) for each in people])).by(model)
     return job.run(disable_remote_inference=True, disable_remote_cache=True, cache=False)
@@ -68,7 +68,9 @@ def edsl(python, url, count):
             cwd=folder,
             check=True,
         )
-    return float(done.stdout.split()[-1])
+    rate = float(done.stdout.split()[-1])
+    assert rate, "EDSL gave no answers"
+    return rate
 
 
 if __name__ == "__main__":

@@ -58,7 +58,6 @@ with running(0.02) as url, tempfile.TemporaryDirectory() as folder:
     sw.resume(db=broken)
     expected, found = views(whole), views(broken)
     print("Views that differ:", [name for name in expected if expected[name] != found[name]] or "none")
-    print(
-        f"{needed:,} calls needed and {requests(url) - 2 * needed} paid twice, of {KILLS * CONCURRENCY} that could be in flight"
-    )
+    twice = requests(url) - 2 * needed
+    print(f"{needed:,} calls needed and {twice} paid twice, of {KILLS * CONCURRENCY} that could be in flight")
     print(f"The slowest Ctrl-C took {slowest:.1f} s")

@@ -29,14 +29,14 @@ def json_objects(frame: pd.DataFrame) -> list[str]:
     return np.array([as_json(row) for row in records(frame.iloc[first])], object)[codes].tolist()
 
 
-def json_arrays(probabilities: np.ndarray) -> list[str | None]:
+def json_arrays(probabilities: np.ndarray) -> np.ndarray:
     """One for each row, or None for a row of NaN."""
     if not probabilities.size:
-        return [None] * len(probabilities)
+        return np.full(len(probabilities), None, object)
     numbers = pa.FixedSizeListArray.from_arrays(
         pc.cast(pa.array(probabilities.ravel()), pa.string()), probabilities.shape[1]
     )
     texts = pc.binary_join_element_wise("[", pc.binary_join(numbers.cast(pa.list_(pa.string())), ","), "]", "")
     found = texts.to_numpy(zero_copy_only=False)
     found[np.isnan(probabilities[:, 0])] = None
-    return found.tolist()
+    return found

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -14,11 +15,12 @@ _WANTED = "id IN (SELECT value FROM json_each(:keys))"
 _BORROW = f"""INSERT OR IGNORE INTO calls (run, id, prompt, reply, scope)
 SELECT :run, id, prompt, reply, scope FROM calls INDEXED BY shared_calls
 WHERE {_WANTED} AND scope = :scope AND run != :run ORDER BY rowid DESC"""
-_RESERVE = """INSERT INTO calls (run, id, prompt, attempts, tokens, money) VALUES (?, ?, ?, 1, ?, ?)
-ON CONFLICT (run, id) DO UPDATE
-SET attempts = attempts + 1, tokens = tokens + excluded.tokens, money = money + excluded.money"""
-_SETTLE = """UPDATE calls SET tokens = tokens + ?, money = max(money + ?, 0), reply = coalesce(?, reply),
-scope = coalesce(?, scope) WHERE run = ? AND id = ?"""
+# One statement for many rows: each statement lets other threads in, and then has to wait for them.
+_ENTER = """INSERT INTO calls (run, id, prompt, attempts, tokens, money, reply, scope) VALUES {}
+ON CONFLICT (run, id) DO UPDATE SET attempts = attempts + excluded.attempts, tokens = tokens + excluded.tokens,
+money = max(money + excluded.money, 0), reply = coalesce(excluded.reply, reply),
+scope = coalesce(excluded.scope, scope)"""
+_ROWS = 500
 
 
 class RunLedger:
@@ -39,17 +41,16 @@ class RunLedger:
             return {key: json.loads(reply) for key, reply in db.exec_driver_sql(sql, named)}
 
     def record(self, entries: Sequence[Entry], scope: str | None) -> None:
-        reserved, settled = [], []
-        for key, usage, prompt, reply in entries:
-            if prompt:
-                reserved.append((self._run, key, as_json(prompt), usage.tokens, usage.money))
-            else:
-                shared = scope if reply and "error" not in reply else None
-                settled.append((usage.tokens, usage.money, reply and as_json(reply), shared, self._run, key))
+        rows = [
+            (
+                *(self._run, key, as_json(prompt) if prompt else "", usage.calls, usage.tokens, usage.money),
+                *(reply and as_json(reply), scope if reply and "error" not in reply else None),
+            )
+            for key, usage, prompt, reply in entries
+        ]
         with self._database.writing(self._connection) as db:
-            for sql, rows in ((_SETTLE, settled), (_RESERVE, reserved)):
-                if rows:
-                    db.exec_driver_sql(sql, rows)
+            for part in (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS)):
+                db.exec_driver_sql(_ENTER.format(",".join(["(?,?,?,?,?,?,?,?)"] * len(part))), tuple(chain(*part)))
         self._spent = sum((each.usage for each in entries), self._spent)
 
     def spent(self) -> Usage:

@@ -11,6 +11,7 @@ from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from simworld.core.draws import DRAW_VERSION
 from simworld.core.network import Network
@@ -116,19 +117,16 @@ class RunWriter:
         key = self._step(step)
         with self._writing():
             for item, answers in batches:
-                details: list[str | None] = [None] * len(answers.personas)
+                details = np.full(len(answers.personas), None, object)
                 for row, each in answers.details.items():
                     details[row] = as_json(each)
                 columns = (
                     answers.personas.tolist(),
                     answers.status.tolist(),
-                    answers.given.tolist(),
+                    answers.given.astype(int).tolist(),
                     np.where(answers.choices < 0, np.nan, answers.choices).tolist(),
-                    answers.values.tolist(),  # SQLite stores NaN as NULL
-                    answers.texts.tolist(),
-                    answers.sources.tolist(),
-                    json_arrays(answers.probabilities),
-                    details,
+                    answers.values.tolist(),
+                    *map(_nullable, (answers.texts, answers.sources, json_arrays(answers.probabilities), details)),
                 )
                 self._insert("answers", zip(repeat(key), repeat(self._items[item.question.id, item.name]), *columns))
 
@@ -222,6 +220,11 @@ def add_file(database: Database, run_id: str, name: str, data: bytes) -> None:
         connection.exec_driver_sql(
             "INSERT OR REPLACE INTO files SELECT key, ?, ?, TRUE FROM runs WHERE id = ?", (name, data, run_id)
         )
+
+
+def _nullable(column: np.ndarray) -> list[Any]:
+    """SQLite stores NaN as NULL, and Python's driver passes it several times faster than None."""
+    return np.where(pd.isna(column), np.nan, column).tolist()
 
 
 def _account(account: Account) -> str:

@@ -76,7 +76,7 @@ def estimate(design: Design, db: str | Path, progress: bool | None = None) -> Es
 def _assumed(name: str, habits: Habits, kinds: set[str]) -> str:
     if habits.seen:
         return f"{name} is taken to reply as it did in {habits.seen:,} earlier calls in the database."
-    guesses = ["count four bytes to a token"] * (not name.startswith("hf:")) + ["give log-probs"] * (
+    guesses = ["count tokens as is usual for English"] * (not name.startswith("hf:")) + ["give log-probs"] * (
         "logprobs" in kinds
     )
     guesses += [f"say about {habits.speech_bytes:.0f} characters at a time"] * ("text" in kinds)

@@ -42,8 +42,8 @@ class Call:
 
     @property
     def likely_tokens(self) -> int:
-        """A guess that needs no tokenizer."""
-        return self.size // 4 + 3 * len(self.messages)
+        """A guess that needs no tokenizer. SmolLM2's takes 4.3 bytes of an English prompt to a token."""
+        return round(self.size / 4.3) + 4 * len(self.messages)
 
     @property
     def most_tokens(self) -> int:

@@ -46,9 +46,10 @@ class LanguageMind(BaseMind):
         if self._readout == "similarity" and item.question.type == "single":
             return self._rated(batch)
         asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
-        orders = [
-            orders_for(item, self.settings.orders, context.reverse, self.settings.reverse) for context in batch.contexts
-        ]
+        by_form = {
+            each: orders_for(item, self.settings.orders, each, self.settings.reverse) for each in (None, False, True)
+        }
+        orders = [by_form[context.reverse] for context in batch.contexts]
         kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
         calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
         routed = zip(calls, self.adapters(batch), strict=True)
@@ -64,7 +65,7 @@ class LanguageMind(BaseMind):
             labels, shown = self.prompts.options(item, profile), []
             for key, reply, order in zip(keys, raw, own, strict=True):
                 try:
-                    shown.append(replies.read(kind, reply, [labels[n] for n in order]))
+                    shown.append(replies.read(kind, reply, [labels[n] for n in order.tolist()]))
                 except replies.Unusable as problem:
                     details.setdefault("error", str(problem))
                     details.setdefault("unusable", []).append(key)
@@ -168,13 +169,13 @@ class LanguageMind(BaseMind):
         # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
         by_statement = kind == "words" and item.question.type == "single" and item.question.statements
         labels = by_statement or self.prompts.options(item, profile)
-        options = [labels[n] for n in order]
+        options = tuple(labels[n] for n in order.tolist())
         task = self.prompts.render(
             "letters" if kind == "logprobs" else kind,
             profile,
             question=self.prompts.question(item, profile, context),
             options=options,
-            lettered=list(zip(replies.LETTERS, options, strict=False)),
+            lettered=tuple(zip(replies.LETTERS, options, strict=False)),
         )
         messages, repeat = (
             self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last)),

@@ -1,7 +1,7 @@
 """Prompt templates. Text from users and models is only ever a value in them, never part of a template."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ _VARIABLES = {
     "speak": {"question", "answer", "statement"},
     "opening": {"question", "answer", "statement"},
 }
+_KEPT = 20_000
 _ROLES = {MODERATOR: "Moderator", BRIEFING: "Briefing"}
 _JINJA = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined)
 
@@ -71,10 +72,21 @@ class Prompts:
         self.sources = _english() | dict(own)
         self._templates = {name: _JINJA.from_string(text) for name, text in self.sources.items()}
         self._shared = {"language": language, "english": is_english(language), "context": context}
+        self._personal = {name for name, text in self.sources.items() if "profile" in text}
+        self._kept = lru_cache(_KEPT)(self._filled)
 
     def render(self, name: str, profile: Mapping[str, str], **values: Any) -> str:
+        """Most texts come up again and again, so those whose values can be hashed are kept."""
+        own = tuple(profile.items()) if name in self._personal else ()
+        given = tuple(values.items())
+        return (self._kept if all(isinstance(each, str | tuple) for _, each in given) else self._filled)(
+            name, own, given
+        )
+
+    def _filled(self, name: str, fields: tuple[tuple[str, str], ...], values: tuple[tuple[str, Any], ...]) -> str:
+        profile = dict(fields)
         try:
-            return self._templates[name].render(self._shared, profile=profile, **values).strip()
+            return self._templates[name].render(self._shared, profile=profile, **dict(values)).strip()
         except jinja2.TemplateError as error:
             raise InputError(
                 f"the {name!r} template failed for a persona with the fields {list(profile)}: {error}. "

@@ -1,6 +1,7 @@
 """Reading probabilities and text out of raw replies. An unusable reply raises, and is never given a default."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from itertools import product
@@ -15,6 +16,7 @@ from simworld.minds.ledger import Json
 from simworld.survey.question import MAX_TEXT
 
 LETTERS = (*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2)))
+_PLACES = {letter: n for n, letter in enumerate(LETTERS)}
 _LEAST_MASS = 0.5
 _CUT_SHORT = " The model ran out of tokens, perhaps while thinking. Raise `max_tokens`."
 _REFUSAL = re.compile(
@@ -78,16 +80,17 @@ def _from_logprobs(reply: Json, count: int) -> Shown:
     # "I can't" and "A good question" start with a letter that is no answer.
     if re.match(r"\s*(I\b[ '’]|A )\s*[a-z]", _after_thinking(reply["text"])):
         raise Unusable(f"the reply is not a letter: {reply['text'][:80]!r}")
-    shown = np.exp([min(logprob, 0) for _, logprob in reply["logprobs"]])
-    letters = np.array([token.strip(" \n\t*\"'().:▁Ġ").upper() for token, _ in reply["logprobs"]])
-    found = letters[:, None] == np.array(LETTERS[:count])
-    mass = shown @ found
-    if (total := float(mass.sum())) < _LEAST_MASS:
+    shown = [math.exp(min(logprob, 0)) for _, logprob in reply["logprobs"]]
+    found: dict[int, float] = {}
+    for (token, _), chance in zip(reply["logprobs"], shown, strict=True):
+        if (position := _PLACES.get(token.strip(" \n\t*\"'().:▁Ġ").upper(), count)) < count:
+            found[position] = found.get(position, 0) + chance
+    if (total := sum(found.values())) < _LEAST_MASS:
         raise Unusable(f"only {total:.0%} of the probability is on an option's letter. Try `readout: stated`")
     # A letter that is not listed is less likely than the last one that is, and they share what is left.
-    if (absent := ~found.any(axis=0)).any():
-        mass[absent] = min(shown.min(), max(1 - shown.sum(), 0) / absent.sum())
-    return Shown(mass / mass.sum(), "logprobs", total)
+    absent = count - len(found)
+    rest = min(min(shown), max(1 - sum(shown), 0) / absent) if absent else 0.0
+    return Shown(np.array([found.get(n, rest) for n in range(count)]) / (total + absent * rest), "logprobs", total)
 
 
 def _from_statement(reply: Json, options: Sequence[str]) -> Shown:
