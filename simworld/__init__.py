@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from simworld.study.auditing import audit, load_sweep
     from simworld.study.backtesting import backtest
     from simworld.study.character import check_character
+    from simworld.study.comparing import compare
     from simworld.study.listening import check_listening
     from simworld.study.loading import estimate_study, run_study, run_sweep
     from simworld.study.pool import load_pool
@@ -65,6 +66,7 @@ _HOMES = {
     "study.pool": ("load_pool",),
     "study.character": ("check_character",),
     "study.training": ("train_adapter",),
+    "study.comparing": ("compare",),
     "study.listening": ("check_listening",),
     "study.loading": ("estimate_study", "run_study", "run_sweep"),
     "study.resuming": ("resume",),

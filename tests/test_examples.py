@@ -41,6 +41,7 @@ def test_agents_file_is_used_by_a_scenario_or_is_a_working_template(path, server
 
 @files("storage", "*.sql")
 def test_ready_query(path, server, cli):
+    server.says = lambda prompt: "" if "age: 25" in prompt else None
     sw.World(personas(6), sw.Mind(**server.model)).deliberate(SCALE, rounds=1, arms=["debate"])
     rows = cli("query", path, "--json").json
     assert rows

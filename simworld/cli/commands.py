@@ -1,69 +1,37 @@
 """What each command does. Each takes the parsed options, and may return an exit status."""
 
-import os
-import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
 import simworld as sw
-from simworld.cli.output import describe, print_estimate, print_json, print_run, print_sweep, print_table, say
+from simworld.cli.output import print_json, print_table, say
+from simworld.cli.results import (
+    describe,
+    print_adapter,
+    print_character,
+    print_comparison,
+    print_estimate,
+    print_run,
+    print_sweep,
+)
+from simworld.cli.typed import changes, pairs, value_of
 from simworld.core.errors import InputError
 from simworld.core.files import check_file, read_text
-from simworld.core.writing import replacing
 from simworld.report.summary import counts
-from simworld.report.tables import MEANINGS, score_table
+from simworld.report.tables import MEANINGS
 from simworld.store.database import Database
 from simworld.store.sweeps import is_sweep
 from simworld.survey.datasets import DATASETS
-from simworld.survey.draft import draft_survey
-from simworld.survey.tables.read import read_table
-from simworld.survey.tables.table import Table
-
-_TEMPLATES = Path(__file__).parent
 
 
 def demo(options: Namespace) -> int:
     from simworld.cli.demo import run_demo
 
     return run_demo(Path(options.db), options.model, options.size, options.json)
-
-
-def init(options: Namespace) -> None:
-    folder = Path(options.folder)
-    files = {"study.yaml": (_TEMPLATES / "starter.yaml").read_text(encoding="utf-8")}
-    if options.table:
-        table = read_table(options.table, encoding=options.encoding, sheet=options.sheet)
-        files["study.yaml"] = (_TEMPLATES / "starter_from_table.yaml").read_text(encoding="utf-8")
-        files["survey.yaml"] = _draft(table, options.table, folder, options)
-    _write_new({folder / name: text for name, text in files.items()})
-    say(f"Next: simworld run {shlex.quote(str(folder / 'study.yaml'))}")
-
-
-def inspect(options: Namespace) -> None:
-    table = read_table(options.file, encoding=options.encoding, sheet=options.sheet)
-    columns = [{"name": c.name, "text": c.wording or c.name, "counts": c.tally()} for c in table.columns.values()]
-    if options.json:
-        print_json({"rows": len(table), "columns": columns})
-    else:
-        say(
-            f"{table.source}: {len(table):,} rows, {len(columns):,} columns"
-            + f", a {table.tool} export" * bool(table.tool),
-            "bold",
-        )
-        shown = [
-            (c.name[:70], c.wording[:140] * (c.wording != c.name), _tally(c.tally(), len(table)))
-            for c in table.columns.values()
-        ]
-        frame = pd.DataFrame(shown, columns=["column", "text", "counts"])
-        print_table(frame.loc[:, (frame != "").any()])
-    if options.output:
-        output = Path(options.output)
-        _write_new({output: _draft(table, options.file, output.parent, options)})
 
 
 def run(options: Namespace) -> int:
@@ -75,7 +43,7 @@ def run(options: Namespace) -> int:
 
 
 def sweep(options: Namespace) -> None:
-    over = {key: _value(key, f"[{text}]") for key, text in _pairs(options.over, "--over").items()}
+    over = {key: value_of(key, f"[{text}]") for key, text in pairs(options.over, "--over").items()}
     if options.dry_run:
         return print_estimate(sw.estimate_study(options.study, options.db, over=over), options.json)
     settings = {"over": over, "workers": options.workers, "batch_size": options.batch_size, "progress": True}
@@ -97,14 +65,18 @@ def resume(options: Namespace) -> int:
 
 
 def fork(options: Namespace) -> int:
-    changes = {key: _value(key, text) for key, text in _pairs(options.set, "--set").items()}
-    return _finished(sw.load_run(options.run_id, options.db).fork(options.round, changes, progress=True), options)
+    run = sw.load_run(options.run_id, options.db)
+    return _finished(run.fork(options.round, changes(options.set), progress=True), options)
+
+
+def rerun(options: Namespace) -> int:
+    return _finished(sw.load_run(options.run_id, options.db).rerun(changes(options.set), progress=True), options)
 
 
 def audit(options: Namespace) -> None:
     from simworld.study.auditing import FACTORS, check_request
 
-    where, wording = _pairs(options.where, "--where"), _pairs(options.wording, "--wording")
+    where, wording = pairs(options.where, "--where"), pairs(options.wording, "--wording")
     effect, vary = check_request(options.effect, options.vary or FACTORS)
     if Path(options.study).suffix.lower() in (".yaml", ".yml"):
         run = sw.run_study(options.study, options.db, workers=options.workers, progress=True)
@@ -123,7 +95,7 @@ def panel(options: Namespace) -> int:
 
     where: Any = "auto" if [each.lower() for each in options.where] == ["auto"] else {}
     for each in options.where if where != "auto" else ():
-        ((name, value),) = _pairs([each], "--where").items()
+        ((name, value),) = pairs([each], "--where").items()
         where.setdefault(name, []).append(value)
     if not options.study and (options.size or not Path(options.db).exists()):
         raise InputError("to prepare a pool, name a study file that has a population and a mind, with --study FILE.")
@@ -172,7 +144,28 @@ def export(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output)}")
+    if not is_sweep(Database(options.db), options.run_id):
+        say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output, by=options.by)}")
+    elif options.by:
+        raise InputError("--by is for the report of one run.")
+    else:
+        say(f"Wrote {sw.load_sweep(options.run_id, options.db).report(options.output)}")
+
+
+def compare(options: Namespace) -> None:
+    comparison = sw.compare(*options.runs, db=options.db)
+    print_comparison(comparison, options.json)
+    if options.output:
+        print(f"Wrote {comparison.report(options.output)}", file=sys.stderr)
+
+
+def search(options: Namespace) -> None:
+    found = sw.load_run(options.run_id, options.db).search(
+        options.text, options.most, **changes(options.where, "--where")
+    )
+    _print(
+        found if options.json else found[["similarity", "arm", "round", "persona_id", "question_id", "text"]], options
+    )
 
 
 def backtest(options: Namespace) -> None:
@@ -203,27 +196,15 @@ def character(options: Namespace) -> None:
     )
     if write:
         write(result.answers)
-    if options.json:
-        return print_json({"scores": result.scores, "notes": result.scores.attrs["notes"], "failures": result.failures})
-    print_table(result.table(), "Rates of answers that are in character, with 95% intervals. Score is from 1 to 5.")
-    if len(topics := result.table(by_topic=True)):
-        say("\nBy topic", "bold")
-        print_table(topics)
-    say("\nOut of character", "bold")
-    failures = result.failures.assign(
-        reply=lambda each: each["reply"].where(each["open"] == 0, "(only the self-report)")
-    )
-    print_table(failures[["mind", "id", "faithful", "reply"]], most=20)
-    for text in result.scores.attrs["notes"]:
-        say(text)
+    print_character(result, options.json)
 
 
 def train(options: Namespace) -> None:
     settings: dict[str, Any] = {}
-    for key, text in _pairs(options.set, "--set").items():
+    for key, text in pairs(options.set, "--set").items():
         first, _, rest = key.lower().partition(".")
         inner = settings[first] if isinstance(settings.get(first), dict) else {}
-        settings[first] = inner | {rest: _value(key, text)} if rest else _value(key, text)
+        settings[first] = inner | {rest: value_of(key, text)} if rest else value_of(key, text)
     if strays := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
         raise InputError(f"{min(strays)} is not for --set. See `simworld train --help`.")
     data = DATASETS[options.data]() if options.data in DATASETS else options.data
@@ -232,11 +213,7 @@ def train(options: Namespace) -> None:
     )
     more = {"held_out": held_out, "judge": _judge(options), "db": options.db, "progress": True}
     adapter = sw.train_adapter(options.method, options.model, options.output, data, **more, **settings)
-    if options.json:
-        return print_json({"model": adapter.model, "data": adapter.card.data, "scores": adapter.scores})
-    say(f"Trained by {adapter.card.method} on {adapter.card.data}.", "bold")
-    print_table(*score_table(adapter.scores[adapter.scores["step"] == adapter.scores["step"].max()]))
-    say(f"Use it as: model: {adapter.model}")
+    print_adapter(adapter, options.json)
 
 
 def _judge(options: Namespace) -> Any:
@@ -255,20 +232,6 @@ def listen(options: Namespace) -> None:
         say(verdict(results))
 
 
-def _pairs(typed: list[str], flag: str) -> dict[str, str]:
-    if strays := [each for each in typed if "=" not in each]:
-        raise InputError(f"{flag} takes KEY=VALUE, and got {strays[0]!r}.")
-    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in typed)}
-
-
-def _value(key: str, text: str) -> Any:
-    """As it would be read in a study file."""
-    try:
-        return None if text in ("", "null") else yaml.load(text, yaml.BaseLoader)
-    except yaml.YAMLError:
-        raise InputError(f"the value of {key} is not valid YAML. Put text that holds `: ` in quotes.") from None
-
-
 def _print(frame: pd.DataFrame, options: Namespace) -> None:
     print_json(frame) if options.json else print_table(frame)
 
@@ -283,26 +246,3 @@ def _show(run: "sw.Run", options: Namespace) -> None:
 def _finished(run: "sw.Run", options: Namespace) -> int:
     _show(run, options)
     return 0 if counts(run)["ok"] else 1
-
-
-def _tally(found: dict[str, int], rows: int) -> str:
-    parts = [f"{label[:40]} ({count:,})" for label, count in list(found.items())[:8]]
-    if len(found) > 8:
-        parts = [*parts[:3], f"{len(found) - 3:,} more values"]
-    empty = rows - sum(found.values())
-    return ", ".join([*parts, f"empty ({empty:,})"] if empty else parts)
-
-
-def _draft(table: Table, source: str, folder: Path, options: Namespace) -> str:
-    data = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
-    return draft_survey(table, {"data": data, "encoding": options.encoding, "sheet": options.sheet})
-
-
-def _write_new(files: dict[Path, str]) -> None:
-    for path in files:
-        if path.exists():
-            raise InputError(f"{path} is there already, and was left as it is. Remove it, or name another.")
-    for path, text in files.items():
-        with replacing(path) as temporary:
-            temporary.write_text(text, encoding="utf-8")
-        print(f"Wrote {path}", file=sys.stderr)

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import simworld as sw
-from simworld.cli.output import describe, print_json, print_run, print_table, say
+from simworld.cli.output import print_json, print_table, say
+from simworld.cli.results import describe, print_run
 from simworld.report.summary import counts
 from simworld.report.tables import score_table
 

@@ -3,17 +3,19 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from simworld.core.errors import InputError, SimworldError
+
+_STARTING = ("init", "inspect", "schema")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad input, 1 a run that stopped early or has no usable answer."""
     options = _parser().parse_args(arguments)
     try:
-        from simworld.cli import commands
-
-        return int(getattr(commands, options.command)(options) or 0)
+        home = import_module(f"simworld.cli.{'starting' if options.command in _STARTING else 'commands'}")
+        return int(getattr(home, options.command)(options) or 0)
     except (SimworldError, KeyboardInterrupt) as error:
         message = "Interrupted." if isinstance(error, KeyboardInterrupt) else f"error: {error}"
         print(message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
@@ -71,7 +73,11 @@ def _parser() -> argparse.ArgumentParser:
 
     fork = add("fork", "go on from one of a run's rounds with something changed", run=True)
     fork.add_argument("--round", type=int, required=True, help="the last round that is shared")
-    fork.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as mind.influence=0.5")
+    rerun = add("rerun", "make a stored run again, from the database alone", run=True)
+    for command in (fork, rerun):
+        command.add_argument(
+            "--set", action="append", default=[], metavar="KEY=VALUE", help="such as mind.influence=0.5"
+        )
 
     audit = add("audit", "rerun a study with one thing varied at a time, and see whether an effect holds")
     audit.add_argument("study", nargs="?", default="latest", help="a study file, or a run's id or name")
@@ -112,7 +118,18 @@ def _parser() -> argparse.ArgumentParser:
         "--wide", action="store_true", default=None, help="a row per respondent (default for .sav, .dta)"
     )
     layout.add_argument("--long", action="store_false", dest="wide", help="a row per answer (default for the rest)")
-    add("report", "write a run's HTML report", run=True, json=False).add_argument("-o", "--output", required=True)
+    report = add("report", "write the HTML report of a run, sweep or audit", run=True, json=False)
+    report.add_argument("-o", "--output", required=True)
+    report.add_argument("--by", metavar="FIELD", help="break a run's answers down by this")
+    compare = add("compare", "set runs side by side")
+    compare.add_argument("runs", nargs="+", metavar="RUN", help="their ids or names")
+    compare.add_argument("-o", "--output", help="also write an HTML report here")
+    search = add("search", "find a run's remarks by their meaning")
+    search.add_argument("text")
+    search.add_argument("run_id", nargs="?", default="latest", help="a run's id or name (default: the latest)")
+    search.add_argument("--most", type=int, default=10, metavar="N", help="default: %(default)s")
+    search.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help="such as arm=debate")
+    add("schema", "print a file's JSON Schema", db=False, json=False).add_argument("kind", choices=("study", "survey"))
 
     test = add("backtest", "test the mind on real answers that it is not shown, beside the simple methods")
     test.add_argument("survey", help="a survey file, or gss_spending")

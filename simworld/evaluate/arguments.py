@@ -42,12 +42,14 @@ def cluster(vectors: np.ndarray) -> np.ndarray:
     return labels
 
 
-def argument_map(run: StoredRun, embedder: str | None = None) -> pd.DataFrame:
+def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str] | None = None) -> pd.DataFrame:
     """A row per speech. `argument` counts from 1, the commonest first, and `example` is its most central wording.
 
-    `first` marks who raised it first in each arm and replicate.
+    `first` marks who raised it first in each arm and replicate. `only` are the ids of the speeches to take.
     """
-    said = speeches(run).sort_values(["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True)
+    said = speeches(run, **{} if only is None else {"utterance_id": only}).sort_values(
+        ["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True
+    )
     if said.empty:
         raise InputError(f"run {run.id} has no speech, so it has no arguments.")
     model = embedder or encoders.default_embedder(run.study["language"])

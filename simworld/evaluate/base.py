@@ -64,9 +64,9 @@ def plan_of(run: StoredRun) -> Plan:
     return Plan.model_validate(run.study)
 
 
-def speeches(run: StoredRun) -> pd.DataFrame:
+def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:
     """What personas said on the question. `own` is the text without the opening that the template dictated."""
-    said = run.utterances(kind="speech")
+    said = run.utterances(kind="speech", **where)
     pairs = zip(said["text"], said["opening"], strict=True)
     return said.assign(own=[text.removeprefix(opening).strip() for text, opening in pairs])
 

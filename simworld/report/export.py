@@ -51,8 +51,7 @@ def write_table(path: Path) -> Callable[[pd.DataFrame], None]:
 
 
 def _long(run: StoredRun) -> Sheet:
-    answers = run.answers().astype({"value": float, "order_gap": float})
-    return Sheet(answers.merge(run.personas(), on="persona_id", how="left", suffixes=("", "_field")), {})
+    return Sheet(run.answers(profiles=True).astype({"value": float, "order_gap": float}), {})
 
 
 def _wide(run: StoredRun) -> Sheet:

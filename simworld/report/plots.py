@@ -2,19 +2,23 @@
 
 import html
 import textwrap
+from collections.abc import Iterable
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
+from simworld.report.tables import item_means
 from simworld.survey.population import Population, records
-from simworld.survey.question import Item
+from simworld.survey.question import Item, Question
 
 # Okabe and Ito's colours, which stay apart without full colour vision. Markers and dashes differ too.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
+_PATTERNS = ("", "/", ".", "\\", "x", "-", "|")
 _DASHES = ("solid", "dash", "dot")
 
 
@@ -36,17 +40,65 @@ def agreement(shares: pd.DataFrame) -> go.Figure:
     return figure.update_xaxes(tickformat=".0%", range=[0, 1]).update_yaxes(tickformat=".0%", range=[0, 1])
 
 
-def stacked(item: Item, bars: dict[str, pd.Series]) -> go.Figure:
-    """Each bar's shares by option."""
-    figure = _figure(90 + 30 * len(bars) + 10 * len(item.options), "", "")
+def answers(question: Question, bars: dict[str, pd.DataFrame]) -> go.Figure:
+    """Each bar is rows of `toplines`."""
+    item = question.items()[0]
+    if not item.name:
+        return _stacked(item, {name: rows.set_index("option")["share"] for name, rows in bars.items()})
+    title = "Share selecting" if question.type == "multi" else "Mean rank"
+    return _ticked({name: item_means(item, rows) for name, rows in bars.items()}, title)
+
+
+def option_styles(item: Item) -> list[dict[str, str]]:
+    """A scale runs from dark to light, and other options take the palette in turn."""
     steps = iter(sample_colorscale("Cividis", max(int(item.on_scale.sum()), 2)))
-    for option, on_scale, colour in zip(item.options, item.on_scale, cycle(_COLOURS)):
+    return [
+        {"color": "#bbb" if not on_scale else next(steps) if item.ordered else colour, "symbol": marker}
+        for on_scale, colour, marker in zip(item.on_scale, cycle(_COLOURS), cycle(_MARKERS))
+    ]
+
+
+def by_group(shares: pd.DataFrame) -> go.Figure:
+    """A row for each option in each group, with its simulated share and any real one."""
+    figure = _figure(110 + 26 * len(shares), "Share, with its 95% interval", "")
+    real = shares.assign(share=shares["real"], low=shares["low_real"], high=shares["high_real"]).dropna(subset="share")
+    places = pd.Series(np.arange(len(shares)) + 1.2 * pd.factorize(shares["option"])[0], shares.index)
+    for n, (name, part) in enumerate({"simulated": shares, "real": real}.items()):
+        _dots(figure, part, "share", places[part.index] + (0.36 * n - 0.18) * bool(len(real)), name, n, ".0%")
+    for option, rows in places.groupby(shares["option"], sort=False):
+        heading = {"text": f"<b>{_text(str(option)[:45])}</b>", "xref": "paper", "xanchor": "left", "showarrow": False}
+        figure.add_annotation(x=0, y=rows.min() - 0.9, bgcolor="white", **heading)
+    figure.update_layout(height=figure.layout.height + 30 * shares["option"].nunique())
+    figure.update_xaxes(tickformat=".0%", rangemode="tozero")
+    return _rows(figure, places, shares["group"], above=1.5)
+
+
+def estimates(scores: pd.DataFrame, title: str) -> go.Figure:
+    """A row for each `label`, with a value and its interval for each `series`."""
+    codes, labels = pd.factorize(scores["label"])
+    count = scores["series"].nunique()
+    lines = max(_text(each, 24).count("<br>") for each in labels) + 1
+    figure = _figure(
+        130 + len(labels) * max(12 * count + 14, 16 * lines + 8), _text(title[0].upper() + title[1:], 40), ""
+    )
+    for n, (name, part) in enumerate(scores.assign(place=codes).groupby("series", sort=False)):
+        _dots(figure, part, "value", part["place"] + 0.6 * ((n + 0.5) / count - 0.5), str(name), n, ".3f")
+    figure.update_xaxes(rangemode="tozero").update_layout(showlegend=count > 1)
+    return _rows(figure, np.arange(len(labels)), labels)
+
+
+def _stacked(item: Item, bars: dict[str, pd.Series]) -> go.Figure:
+    names = [_text(name, 22) for name in bars]
+    lines = max(name.count("<br>") for name in names) + 1
+    figure = _figure(70 + max(30, 17 * lines + 8) * len(bars) + 10 * len(item.options), "", "")
+    for option, style, pattern in zip(item.options, option_styles(item), cycle(_PATTERNS)):
         figure.add_bar(
             x=[shares[option] for shares in bars.values()],
-            y=[_text(name) for name in bars],
-            name=_text(option),
+            y=names,
+            name=_text(option, 36),
             orientation="h",
-            marker_color="#bbb" if not on_scale else next(steps) if item.ordered else colour,
+            marker={"color": style["color"], "line": {"color": "white", "width": 1}},
+            marker_pattern={"shape": "" if item.ordered else pattern, "fillmode": "overlay", "fgopacity": 0.3},
             texttemplate="%{x:.0%}",
             textposition="inside",
             textangle=0,
@@ -55,13 +107,13 @@ def stacked(item: Item, bars: dict[str, pd.Series]) -> go.Figure:
     return figure.update_layout(barmode="stack", legend_traceorder="normal", hovermode=False)
 
 
-def ticked(bars: dict[str, pd.Series], title: str) -> go.Figure:
+def _ticked(bars: dict[str, pd.Series], title: str) -> go.Figure:
     """One number per option of a multi-select or ranking, in each series."""
     rows = max(len(series) for series in bars.values())
     figure = _figure(120 + rows * max(16 * len(bars) + 8, 36), title, "")
-    for (name, series), colour in zip(bars.items(), cycle(_COLOURS)):
-        labels = [_text(label, 32) for label in series.index]
-        figure.add_bar(x=series.to_numpy(), y=labels, name=_text(name), orientation="h", marker_color=colour)
+    for (name, series), colour, pattern in zip(bars.items(), cycle(_COLOURS), cycle(_PATTERNS)):
+        labels, marker = [_text(label, 24) for label in series.index], {"color": colour, "pattern_shape": pattern}
+        figure.add_bar(x=series.to_numpy(), y=labels, name=_text(name), orientation="h", marker=marker)
     return figure.update_yaxes(autorange="reversed", type="category")
 
 
@@ -78,6 +130,7 @@ def paths(drift: pd.DataFrame, title: str) -> go.Figure:
             error_y=_errors(part, "value") | {"thickness": 1},
             name=_text(arm),
             line={"color": colour, "dash": dash},
+            marker_symbol=_MARKERS[n % len(_MARKERS)],
             hovertemplate="%{y:.3f}",
         )
     return figure.update_xaxes(tick0=0, dtick=max(int(drift["round"].max()) // 10, 1))
@@ -116,10 +169,10 @@ def viewpoints(places: pd.DataFrame, people: Population) -> go.Figure:
     return figure.update_yaxes(visible=False, scaleanchor="x")
 
 
-def ranked(scores: pd.DataFrame) -> go.Figure:
+def ranked(scores: pd.DataFrame, title: str) -> go.Figure:
     """Each predictor's score with its interval, best first."""
     scores = scores.sort_values("value")
-    figure = _figure(80 + 34 * len(scores), "", "")
+    figure = _figure(110 + 34 * len(scores), _text(title[0].upper() + title[1:], 36), "")
     colours = [_COLOURS[0] if name == "simworld" else "#aaa" for name in scores["predictor"]]
     names = [_text(name, 28) for name in scores["predictor"]]
     figure.add_bar(x=scores["value"], y=names, orientation="h", marker_color=colours, error_x=_errors(scores, "value"))
@@ -130,12 +183,34 @@ def _figure(height: int, x: str, y: str) -> go.Figure:
     figure = go.Figure()
     legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0}
     figure.update_layout(template="none", height=height, margin={"l": 10, "r": 10, "t": 30, "b": 10}, legend=legend)
-    figure.update_layout(showlegend=True, font={"family": "system-ui, sans-serif"})
+    figure.update_layout(showlegend=True, font={"family": "system-ui, sans-serif"}, dragmode=False)
     return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True)
 
 
+def _dots(figure: go.Figure, part: pd.DataFrame, value: str, places: Any, name: str, style: int, form: str) -> None:
+    if len(part):
+        figure.add_scatter(
+            x=part[value].tolist(),
+            y=places.tolist(),
+            error_x=_errors(part, value) | {"thickness": 1.2, "width": 0},
+            name=_text(name, 36),
+            mode="markers",
+            marker={"color": _COLOURS[style % len(_COLOURS)], "symbol": _MARKERS[style % len(_MARKERS)], "size": 8},
+            hovertemplate=f"%{{x:{form}}}",
+        )
+
+
+def _rows(figure: go.Figure, places: Any, labels: Iterable[object], above: float = 0.6) -> go.Figure:
+    """Name the rows, from the top down."""
+    ticks = {"tickvals": places.tolist(), "ticktext": [_text(each, 24) for each in labels]}
+    return figure.update_yaxes(**ticks, range=[places.max() + 0.6, -above], zeroline=False, showgrid=False)
+
+
 def _errors(part: pd.DataFrame, centre: str) -> dict[str, object]:
-    return {"array": part["high"] - part[centre], "arrayminus": part[centre] - part["low"]}
+    return {
+        "array": (part["high"] - part[centre]).astype(float),
+        "arrayminus": (part[centre] - part["low"]).astype(float),
+    }
 
 
 def _text(value: object, width: int = 60) -> str:

@@ -1,6 +1,6 @@
 """A run in plain sentences, for the command line and the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -43,15 +43,15 @@ def spent(run: StoredRun) -> float:
 
 def overview(run: StoredRun, n: dict[str, int]) -> str:
     asked = len(set(run.study["only"] or ())) or n["personas"]
-    text = f"{asked:,} personas gave {n['ok']:,} answers to {_count(n['questions'], 'question')}"
+    text = f"{asked:,} personas gave {n['ok']:,} answers to {counted(n['questions'], 'question')}"
     text += f" and spoke {n['utterances']:,} times" * bool(n["utterances"])
     text += f"; {n['failed']:,} failed" + f" and {n['skipped']:,} were skipped" * bool(n["skipped"]) + "."
     if backend := run.mind.get("backend"):
-        text += f" The model was {backend['model']}, in {_count(n['calls'], 'call')} and {n['tokens']:,} tokens"
+        text += f" The model was {backend['model']}, in {counted(n['calls'], 'call')} and {n['tokens']:,} tokens"
         text += f", which cost {money:,.4g}" if (money := spent(run)) else ""
         text += f"; {n['cached']:,} more replies came from earlier runs." if n["cached"] else "."
     if fit := run.mind.get("fit"):
-        used = f" and {_count(len(fit['inputs']), 'other recorded answer')}" * bool(fit["inputs"])
+        used = f" and {counted(len(fit['inputs']), 'other recorded answer')}" * bool(fit["inputs"])
         text += f" The fit is to {fit['people']:,} people of {fit['name']}, and uses a persona's profile{used}."
     if dates := dict.fromkeys(about["date"] for about in run.mind["questions"].values() if about.get("date")):
         text += f" Estimates hold for {'; '.join(dates)}, and opinion may have moved since."
@@ -91,7 +91,7 @@ def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
             )
             text += f" and {about['group_tv']:.2f} in groups" if "group_tv" in about else ""
             text += f"; a uniform guess missed by {about['uniform_tv']:.2f}." if "uniform_tv" in about else "."
-            text += f" The model failed on {_count(about['failed'], 'question')}." if about.get("failed") else ""
+            text += f" The model failed on {counted(about['failed'], 'question')}." if about.get("failed") else ""
             found.setdefault(text, []).append(id)
         elif about["kind"] == "piloted":
             text = (
@@ -113,7 +113,7 @@ def notes(run: StoredRun) -> list[str]:
         )
     failures = run.query("SELECT purpose, count(*), min(error) FROM v_failures WHERE run_id = :run_id GROUP BY 1")
     for purpose, count, error in failures.to_numpy():
-        what = _count(count, "remark" if purpose == "speech" else purpose)
+        what = counted(count, "remark" if purpose == "speech" else purpose)
         found.append(f"{what} failed and are left out of every score (see v_failures). For example: {error}")
     flagged = run.query(
         "SELECT question_id FROM v_answers WHERE run_id = :run_id AND order_gap IS NOT NULL "
@@ -128,8 +128,32 @@ def notes(run: StoredRun) -> list[str]:
     return found
 
 
-def findings(scores: pd.DataFrame) -> list[str]:
-    return [*_match(scores), *_peers(scores), *_drift(scores), *_consistency(scores)]
+def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
+    """With `shares`, a survey that has no real answers to be scored against opens with its own."""
+    scored = [*_peers(scores), *_match(scores), *_drift(scores)]
+    if shares is not None and not scored and not run.study["panel"]:
+        scored = [*_commonest(run, shares)]
+    return [*scored, *footing(run, scores), *_consistency(scores)]
+
+
+def footing(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
+    """What has not been held to real people."""
+    if run.study["deliberation"] and not (scores["evaluator"] == "replay").any():
+        mover = f"the model {run.mind['backend']['model']}" if "backend" in run.mind else "a rule or a mind of your own"
+        yield f"Any change rests on {mover}, and has not been checked here against how real people change."
+    elif run.comparison is None and not run.study["panel"] and not (scores["evaluator"] == "match").any():
+        yield "No real answers were given to compare with, so this run has not been scored against any."
+
+
+def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
+    single = shares[(shares["item"] == "") & (shares["round"] == 0)]
+    for id, part in list(single.groupby("question", sort=False))[:3]:
+        top = next(part.nlargest(1, "share").itertuples())
+        within = "" if pd.isna(top.low) else f" ({100 * top.low:.0f} to {100 * top.high:.0f})"
+        yield (
+            f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people{within} "
+            f"answer “{top.option}”. Basis: {run.basis.get(id, 'a mind of your own')}."
+        )
 
 
 def headline(scores: pd.DataFrame) -> pd.DataFrame:
@@ -142,6 +166,22 @@ def headline(scores: pd.DataFrame) -> pd.DataFrame:
         scores["evaluator"]
     ).transform("any")
     return scores[(~match | means) & ~early & (~pooled | (scores["question"] == ALL))]
+
+
+def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """By run id: its settings if they are short and tell the runs apart, and otherwise its name."""
+    for found in (
+        [", ".join(f"{key} {value}" for key, value in settings[run.id].items()) for run in runs],
+        [run.name for run in runs],
+    ):
+        if len(set(found)) == len(runs) and all(0 < len(each) <= 60 for each in found):
+            return {run.id: each for run, each in zip(runs, found, strict=True)}
+    return {run.id: f"{run.name[:40]} ({run.id})" for run in runs}
+
+
+def headlines(scores: pd.DataFrame) -> pd.DataFrame:
+    parts = [headline(part) for _, part in scores.groupby("run_id", sort=False)]
+    return pd.concat(parts) if parts else scores
 
 
 def _peers(scores: pd.DataFrame) -> Iterator[str]:
@@ -180,7 +220,7 @@ def _drift(scores: pd.DataFrame) -> Iterator[str]:
     for question, part in list(changed.groupby("question", sort=False))[:5]:
         last = part.drop_duplicates("arm", keep="last")
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        yield f"On {question}, the share who changed their answer by the end is {arms}."
+        yield f"On {question}, the share who changed their answer by the end is {arms}. Basis: {last['basis'].iloc[0]}."
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:
@@ -200,5 +240,5 @@ def _range(row: Any) -> str:
     return "" if pd.isna(row.low) or (row.arm, row.value) == ("silent", 0) else f" ({row.low:.0%} to {row.high:.0%})"
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

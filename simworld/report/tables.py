@@ -3,6 +3,8 @@
 import pandas as pd
 
 from simworld.evaluate.base import ALL
+from simworld.store.reader import StoredRun
+from simworld.survey.question import Item
 
 MEANINGS = {
     "tv": "total variation, the share who would have to answer differently",
@@ -69,7 +71,7 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
     labels = [
         name
-        for name in ("metric", "question", "item", "option", "by", "group", "arm", "control", "round")
+        for name in ("metric", "run", "question", "item", "option", "by", "group", "arm", "control", "round")
         if name in scores
     ]
     table = scores[labels].astype(object).fillna("").astype(str).reset_index(drop=True)
@@ -94,3 +96,33 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     if "detectable" in table and (table["detectable"] != "").any():
         caption.append("Detectable: the true effect that this many groups would find 80% of the time.")
     return table.loc[:, (table != "").any()], " ".join(caption)
+
+
+def score_tables(scores: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, str]]:
+    return {str(name): score_table(part) for name, part in scores.groupby("evaluator", sort=False)}
+
+
+def item_means(item: Item, shares: pd.DataFrame) -> pd.Series:
+    """For each option of a multi-select or ranking: the share who tick it, or its mean rank."""
+    values = shares["option"].map(dict(zip(item.options, item.values, strict=True)))
+    return (shares["share"] * values).groupby(shares["item"], sort=False).sum()
+
+
+def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for (id, arm, round), part in shares.groupby(["question", "arm", "round"], sort=False):
+        item = run.questions[id].items()[0]
+        if item.name:
+            form = "{} {:.0%}" if item.question.type == "multi" else "{} (mean rank {:.1f})"
+            parts = [form.format(*pair) for pair in item_means(item, part).items()]
+        else:
+            parts = [f"{row.option} {row.share:.0%}" for row in part.itertuples()]
+        when = {"when": f"after {arm}" if round else "start"} if run.study["deliberation"] else {}
+        margin = (part["high"] - part["low"]).max() / 2
+        precision = {
+            "95% within": "" if pd.isna(margin) else f"±{100 * margin:.0f}",
+            "rests on": "" if round else run.basis.get(id, ""),
+        }
+        rows.append({"question": id, **when, "simulated shares": " | ".join(parts), **precision})
+    table = pd.DataFrame(rows)
+    return table.loc[:, (table != "").any()]

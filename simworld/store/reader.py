@@ -10,7 +10,9 @@ import pandas as pd
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.network import Network
+from simworld.core.text import require
 from simworld.store.database import Database
+from simworld.store.encoding import as_json
 from simworld.store.records import Answers, Step, Utterance
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question, Questions
@@ -18,6 +20,7 @@ from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
 _KEPT_NETWORKS = 8
+_SHORT = {"question": "question_id", "persona": "persona_id", "listener": "listener_id"}
 _STEP = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
 
 
@@ -106,7 +109,10 @@ class StoredRun:
         return rows[0][0] if rows else None
 
     def answers(self, **where: Any) -> pd.DataFrame:
-        """Rows of `v_answers`, narrowed by any of its columns: `answers(arm="debate", round=2)`."""
+        """Rows of `v_answers`, narrowed by columns and fields: `answers(round=[0, 2], question="tax", party="Left")`.
+
+        With `profiles=True`, each row also has its persona's weight and fields. The frames below work the same way.
+        """
         return self._view("v_answers", where, "arm, replicate, round, persona_id, question_id, item")
 
     def probabilities(self, **where: Any) -> pd.DataFrame:
@@ -128,21 +134,22 @@ class StoredRun:
         """A read-only query, in which `:run_id` stands for this run."""
         return self.database.query(sql, {"run_id": self.id, **parameters})
 
-    def columns(self, item: Item, step: Step) -> Answers:
+    def columns(self, item: Item, step: Step, personas: np.ndarray | None = None) -> Answers:
         """The stored answers to one item in one step, as arrays."""
+        only = "" if personas is None else f"AND persona IN ({','.join(map(str, personas.astype(int).tolist()))})"
         rows = self.database.rows(
             "SELECT persona, status, coalesce(choice, -1), value, probabilities, source, text, given, details "
             f"FROM answers WHERE step = ({_STEP}) "
-            "AND item = (SELECT key FROM items WHERE (run, question_id, item) = (?, ?, ?)) ORDER BY persona",
+            f"AND item = (SELECT key FROM items WHERE (run, question_id, item) = (?, ?, ?)) {only} ORDER BY persona",
             *(self._key, *step, self._key, item.question.id, item.name),
         )
-        personas, status, choices, values, arrays, sources, texts, given, details = (
+        ids, status, choices, values, arrays, sources, texts, given, details = (
             zip(*rows, strict=True) if rows else [()] * 9
         )
         codes, distinct = pd.factorize(np.array(arrays, object))
         table = np.array([*json.loads(f"[{','.join(distinct)}]"), [np.nan] * len(item.options)], float)
         return Answers(
-            np.array(personas, int),
+            np.array(ids, int),
             np.array(status, np.int8),
             np.array(choices, np.int16),
             np.array(values, float),
@@ -166,8 +173,23 @@ class StoredRun:
 
     def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:
         columns = [name for (name,) in self.database.rows("SELECT name FROM pragma_table_info(?)", view)]
-        if strays := where.keys() - columns:
-            raise InputError(f"{view} has no column {min(strays)!r}. {suggest(min(strays), columns)}")
-        tests = "".join(f" AND {name} = :{name}" for name in where)
-        values = {name: value.item() if isinstance(value, np.generic) else value for name, value in where.items()}
-        return self.query(f"SELECT * FROM {view} WHERE run_id = :run_id{tests} ORDER BY {order}", **values)
+        who = "listener_id" if view == "v_heard" else "persona_id"
+        with_profiles, tests, values = where.pop("profiles", False), [], {}
+        for number, (typed, wanted) in enumerate(where.items()):
+            name = _SHORT.get(typed, typed)
+            if name not in columns:
+                field = require(typed, [*columns, *self.people.fields], "column or field")
+                name, wanted = (
+                    (field, wanted) if field in columns else (who, np.flatnonzero(self.people.meets(field, wanted)))
+                )
+            listed = np.array([wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted), object)
+            known = {"question_id": self.questions.ids, "arm": (self.study["deliberation"] or {}).get("arms", ["main"])}
+            if name in known:
+                listed = np.array([require(each, known[name], name.removesuffix("_id")) for each in listed], object)
+            tests.append(f" AND {name} IN (SELECT value FROM json_each(:v{number}))")
+            values[f"v{number}"] = as_json(listed)
+        frame = self.query(f"SELECT * FROM {view} WHERE run_id = :run_id{''.join(tests)} ORDER BY {order}", **values)
+        if with_profiles:
+            people = self.personas().rename(columns={"persona_id": who})
+            return frame.merge(people, "left", who, suffixes=("", "_field"))
+        return frame

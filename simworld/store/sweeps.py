@@ -35,4 +35,4 @@ class StoredSweep:
         self.id, self.name, self.kind, about = found[0]
         self.about = json.loads(about)
         sql = "SELECT run_id, settings FROM v_sweeps JOIN runs ON runs.id = run_id WHERE sweep_id = ? ORDER BY key"
-        self.settings: dict[str, dict[str, str]] = {run: json.loads(each) for run, each in database.rows(sql, self.id)}
+        self.settings: dict[str, dict[str, Any]] = {run: json.loads(each) for run, each in database.rows(sql, self.id)}

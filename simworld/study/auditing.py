@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from simworld.core.errors import InputError, listing
 from simworld.core.text import lookup, require
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
+from simworld.report.notebook import Glance
+from simworld.report.tables import MEANINGS
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
@@ -23,6 +25,9 @@ from simworld.study.run import Run
 from simworld.study.sweeping import Sweep, start_sweep
 from simworld.world.agent import PersonaAgent
 from simworld.world.protocols import Protocol
+
+if TYPE_CHECKING:
+    from simworld.report.figures import Figures
 
 FACTORS = ("seed", "persona format", "wording", "option order", "speaking order", "temperature", "influence", "model")
 _NEVER = "the people, the kind of graph, the protocol and the memory"
@@ -36,6 +41,7 @@ _EFFECTS = {
     "forms": ("form_effect",),
 }
 
+_SIGNS = {True: "keeps its sign", False: "does not"}
 _Variant = tuple[str, dict[str, Any]]  # its name, and the changes that make it
 
 
@@ -82,6 +88,29 @@ class Audit(Sweep):
         lines += ["Stable: it keeps its sign in every variant."] * self.stable
         skipped = [f"{factor} ({why})" for factor, why in self.about["skipped"].items()]
         return [*lines, f"Not varied: {'; '.join([*skipped, _NEVER])}."]
+
+    def figures(self, scores: pd.DataFrame | None = None) -> "Figures":
+        from simworld.report import figures, plots  # imports plotly
+
+        metric, table = self.about["effect"]["metric"], self.table
+        rows = table.assign(
+            label=table["varied"] + ": " + table["variant"].astype(str), series=table["keeps_sign"].map(_SIGNS)
+        )
+        rows.loc[0, "label"] = "the study itself"
+        return figures.Figures({metric: plots.estimates(rows, MEANINGS[metric])})
+
+    def report(self, path: str | Path, scores: pd.DataFrame | None = None) -> Path:
+        from simworld.report.several import write_several
+
+        runs, variants = self.runs, self.table.round(3).astype(object).fillna("")
+        findings = [f"The effect is {MEANINGS[self.about['effect']['metric']]}.", *self.verdict]
+        parts = {"findings": findings, "notes": runs[0].notes, "figures": self.figures(), "variants": variants}
+        return write_several(
+            Path(path), self.name, runs, self.settings, scores=pd.DataFrame(columns=["run_id"]), **parts
+        )
+
+    def _glance(self) -> Glance:
+        return Glance(f"{self.name}: an audit", self.verdict, [self.table], self.figures().values())
 
 
 def audit(

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ from simworld.minds.ledger import Ledger, MemoryLedger
 from simworld.minds.mind import Mind
 from simworld.minds.new.mind import LEAST_BLOCKS, LEAST_QUESTIONS, known_questions
 from simworld.minds.trained.card import Card
+from simworld.report.notebook import Glance, Shown
 from simworld.store.cache import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.study.backtests import folds, predictors, scoring
@@ -24,14 +26,18 @@ from simworld.survey.groups import Groups
 from simworld.survey.loading import read_survey
 from simworld.survey.survey import Survey
 
+if TYPE_CHECKING:
+    from simworld.report.figures import Figures
+
 HOLD_OUTS = ("people", "blocks", "wave", "pilot")
 
 
 @dataclass
-class Backtest:
+class Backtest(Shown):
     title: str
     scores: pd.DataFrame  # a row per predictor and metric, with intervals over blocks
     details: pd.DataFrame  # a row per predictor and item, in each fold
+    settings: dict[str, str]  # those that it was called with, as text
 
     @property
     def table(self) -> pd.DataFrame:
@@ -45,7 +51,15 @@ class Backtest:
     def report(self, path: str | Path) -> Path:
         from simworld.report.backtest import write_backtest  # imports plotly
 
-        return write_backtest(self.title, self.scores, self.table, Path(path))
+        return write_backtest(self.title, self.scores, self.table, self.settings, Path(path))
+
+    def figures(self) -> "Figures":
+        from simworld.report.backtest import backtest_figures
+
+        return backtest_figures(self.scores)
+
+    def _glance(self) -> Glance:
+        return Glance(self.title, [], [self.table.reset_index()], self.figures().values())
 
 
 def backtest(
@@ -110,7 +124,10 @@ def backtest(
             bar.advance(1)
     details = pd.DataFrame(rows)
     title = f"{survey.name}, {title}; {len(groups.labels) - 1} groups by {', '.join(groups.fields) or 'no field'}"
-    return Backtest(title, scoring.summarise(details), details)
+    called = {"hold_out": hold_out, "by": fields, "use_answers": use_answers, "seed": seed}
+    called |= {"pilot": pilot, "draws": draws} if hold_out == "pilot" else {"later": later.name} if later else {}
+    called |= mind.settings.model_dump(exclude_unset=True) | {"simworld": version("simworld")}
+    return Backtest(title, scoring.summarise(details), details, {key: str(value) for key, value in called.items()})
 
 
 def _for_new_questions(

@@ -15,13 +15,14 @@ from simworld.core.errors import InputError
 from simworld.core.text import repeated
 from simworld.evaluate.base import ALL, tidy
 from simworld.minds.base import Assignment, BaseMind
+from simworld.report.notebook import Glance, Shown
 from simworld.store.cache import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.study.progress import progress_bar
 
 
 @dataclass(frozen=True)
-class CharacterTest:
+class CharacterTest(Shown):
     scores: pd.DataFrame  # tidy, with a `mind` column
     answers: pd.DataFrame  # a row per mind and item
 
@@ -40,6 +41,9 @@ class CharacterTest:
         counted = [name for name in ("failed", "unjudged") if scores.query("metric == @name")["value"].any()]
         table = table[["self_report", "open", "score", "inconsistency", "both", *counted] if len(table) else []]
         return table.rename_axis(columns=None).reset_index().drop(columns=[] if by_topic else "topic")
+
+    def _glance(self) -> Glance:
+        return Glance("Answers that are in character", self.scores.attrs["notes"], [self.table()])
 
 
 def check_character(

@@ -12,6 +12,7 @@ from simworld.core.errors import InputError
 from simworld.minds.language.calls import Call
 from simworld.minds.mind import Mind
 from simworld.minds.rehearsal import Habits, Rehearsal
+from simworld.report.notebook import Glance, Shown
 from simworld.store.database import Database
 from simworld.study.design import Design
 
@@ -23,7 +24,7 @@ total(money) AS money FROM v_calls GROUP BY 1"""
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Shown):
     calls: int
     input_tokens: int
     output_tokens: int
@@ -47,6 +48,9 @@ class Estimate:
         cost = "Give `prices` to see the cost." if self.money is None else f"At your prices that is {self.money:,.4g}."
         counts = f"{self.calls:,} calls, {self.input_tokens:,} tokens in and {self.output_tokens:,} out"
         return "\n".join([f"An estimate, with nothing sent: {counts}. {cost}", *self.notes])
+
+    def _glance(self) -> Glance:
+        return Glance("Dry run", str(self).splitlines())
 
 
 def estimate(design: Design, db: str | Path, progress: bool | None = None) -> Estimate:

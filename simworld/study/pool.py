@@ -22,14 +22,14 @@ from simworld.panel import trials
 from simworld.panel.electorate import checked_seats
 from simworld.panel.people import choose_people
 from simworld.panel.predictor import LEAST_PROMPTS, HeldOut, Predictor, Source
-from simworld.panel.result import Panel, equal_members
+from simworld.panel.result import equal_members
 from simworld.panel.seating import Seating, kinds, replies, seated
 from simworld.panel.viewpoints import Space, Viewpoints
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.writer import add_file
 from simworld.study.design import Design
 from simworld.study.pooling import MOST_FAILED, answered, failed_share, open_question, related, speaking
-from simworld.study.run import Run, carry_out
+from simworld.study.run import AskedPanel, Run, carry_out
 from simworld.survey.conditions import described
 from simworld.survey.population import Population, labelled
 from simworld.survey.question import Questions
@@ -67,7 +67,9 @@ class Pool:
     def __repr__(self) -> str:
         return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
 
-    def ask(self, question: str, k: int = 5, *, where: Where = None, check: bool = False, quote: bool = False) -> Panel:
+    def ask(
+        self, question: str, k: int = 5, *, where: Where = None, check: bool = False, quote: bool = False
+    ) -> AskedPanel:
         """Costs k generations and a synthesis. With `check`, everyone replies and the slate is judged on that.
 
         `where` narrows the pool: a condition, or "auto" to let a chat model choose. `quote` never writes a synthesis.
@@ -92,7 +94,7 @@ class Pool:
         }
         plan["only"] = seating.included if check else [seat.persona for seat in seating.seats]
         design = self._design.planned(self._design.plan.model_dump() | plan)
-        return Panel(carry_out(design, self.run.database.path, None, self._progress))
+        return carry_out(design, self.run.database.path, None, self._progress).panel()
 
     def members(self, question: str, k: int, *, where: Where = None) -> Population:
         """The people whom `ask` would seat, with no generation."""
@@ -128,7 +130,7 @@ class Pool:
         """The same pool with some of its mind's settings replaced, such as a `base_url` that has moved."""
         return Pool(self.run, self._design.changed({"mind": settings}).mind, self._progress)
 
-    def as_runnable(self, k: int = 5, **settings: Any) -> "Runnable[str, Panel]":
+    def as_runnable(self, k: int = 5, **settings: Any) -> "Runnable[str, AskedPanel]":
         """From a question to its panel. The settings are those of `ask`."""
         from langchain_core.runnables import RunnableLambda
 

@@ -8,15 +8,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
-import pandas as pd
-
 from simworld.core.documents import Spec
 from simworld.core.errors import InputError
-from simworld.evaluate.base import Evaluator
 from simworld.minds.venue import Venue
 from simworld.minds.workers import Workers
 from simworld.store.sweeps import StoredSweep, add_sweep
 from simworld.study.cluster import Cluster, venue_for
+from simworld.study.comparing import Runs
 from simworld.study.design import Design
 from simworld.study.progress import progress_bar
 from simworld.study.resuming import resume
@@ -27,22 +25,13 @@ MAX_RUNS = 2000
 Cell = tuple[Mapping[str, Any], Design]  # what is changed, and the design that results
 
 
-class Sweep(StoredSweep):
+class Sweep(StoredSweep, Runs):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r}, {self.name!r}, {len(self.settings)} runs)"
 
     @property
     def runs(self) -> list[Run]:
         return [Run(self.database, id) for id in self.settings]
-
-    def evaluate(self, *evaluators: Evaluator) -> pd.DataFrame:
-        """Every run's scores, each row with its run's id and swept settings."""
-        scores = {run.id: run.evaluate(*evaluators) for run in self.runs}
-        rows = [{"run_id": id, **self.settings[id]} for id, frame in scores.items() for _ in range(len(frame))]
-        together = pd.concat(scores.values(), ignore_index=True)
-        together = pd.concat([pd.DataFrame(rows, columns=None if rows else ["run_id"]), together], axis=1)
-        together.attrs["notes"] = list(dict.fromkeys(note for each in scores.values() for note in each.attrs["notes"]))
-        return together
 
     def resume(self, *, workers: Cluster = None, progress: bool | None = None, **settings: Any) -> Self:
         """Finish every run. The settings are those of `simworld.resume`."""

@@ -27,7 +27,7 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
 }
 # The key that a bare value stands for.
 SHORTHAND = {"graph": "kind", "rule": "kind", "memory": "tokens", "rewire": "share"}
-_RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
+RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
 
 Setting = Annotated[
     str, BeforeValidator(lambda value: ", ".join(map(str, value.values())) if isinstance(value, dict) else value)
@@ -43,7 +43,7 @@ class Talk(Spec):
     redraw: bool = False
     protocol: str = "neighbours"
     order: Annotated[int, Field(ge=0)] = 0  # another number gives another speaking order
-    rule: Annotated[SerializeAsAny[Rule], one_of("rule", *_RULES)] | None = None
+    rule: Annotated[SerializeAsAny[Rule], one_of("rule", *RULES)] | None = None
     agenda: OneOrMore[str] = ()
     memory: Budget = Capacity()
     start: Annotated[Literal["predicted", "recorded", "prompted"], Keyword] = "predicted"

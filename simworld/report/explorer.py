@@ -1,0 +1,134 @@
+"""What the report's graph and transcript hold of a deliberation: some people, whole, in the first replicate."""
+
+from collections import deque
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from jinja2.utils import htmlsafe_json_dumps
+from scipy.sparse.csgraph import connected_components
+
+from simworld.core.draws import evenly
+from simworld.core.network import Network
+from simworld.evaluate.base import plan_of
+from simworld.report import plots
+from simworld.store.reader import StoredRun
+from simworld.store.records import Step
+from simworld.survey.population import records
+
+_PEOPLE, _ARMS, _QUESTIONS, _ROUNDS, _TIES = 300, 8, 4, 21, 1200
+_REMARKS, _REMARK_BYTES, _PROFILE = 10_000, 3_000_000, 200
+_SAID = """
+WITH chosen AS (SELECT value FROM json_each(:people)), hearers AS (
+    SELECT utterance_id, group_concat(listener_id) AS heard FROM v_heard
+    WHERE run_id = :run_id AND replicate = 0 AND listener_id IN chosen GROUP BY 1
+)
+SELECT utterance_id, arm, round, question_id AS question, persona_id AS speaker, kind, stance, text, heard
+FROM v_utterances LEFT JOIN hearers USING (utterance_id)
+WHERE run_id = :run_id AND replicate = 0 AND (heard IS NOT NULL OR persona_id IN chosen)
+ORDER BY round, arm, question_id, turn, persona_id LIMIT :most
+"""
+
+
+class Explorer:
+    def __init__(self, run: StoredRun) -> None:
+        self._run, self._plan = run, plan_of(run)
+        first = run.network(Step(self._plan.arms[0]))
+        self.people = _neighbourhoods(first or Network(len(run.people), [], []))
+        said = run.query(_SAID, people=str(self.people.tolist()), most=_REMARKS + 1).fillna({"stance": "", "heard": ""})
+        sizes = np.cumsum([len(htmlsafe_json_dumps(row)) + 80 for row in said.to_numpy().tolist()])
+        self.said: pd.DataFrame = said[sizes <= _REMARK_BYTES].head(_REMARKS)
+        self._cut = len(self.said) < len(said)
+        agenda = [each for each in self._plan.agenda(self._plan.arm(self._plan.arms[0])) if each.type == "single"]
+        self._agenda = agenda or [each for each in run.questions if each.type == "single"]
+
+    @property
+    def sampled(self) -> str:
+        """What was left out, or nothing."""
+        plan, size = self._plan, len(self._run.people)
+        parts = [
+            f"{len(self.people)} of the {size:,} personas, taken group by group from the first" * (size > _PEOPLE),
+            f"the first of {plan.replicates} replicates" * (plan.replicates > 1),
+            f"the first {len(self.said):,} remarks" * self._cut,
+            f"in the graph, the first {_ARMS} arms" * (len(plan.arms) > _ARMS),
+            f"in the graph, the first {_QUESTIONS} questions" * (len(self._agenda) > _QUESTIONS),
+            f"in the graph, {_ROUNDS} evenly spaced rounds" * (max(map(plan.rounds, plan.arms)) >= _ROUNDS),
+        ]
+        return f"Sampled: {'; '.join(filter(None, parts))}." * any(parts)
+
+    def data(self) -> dict[str, Any]:
+        speakers = self.said["speaker"].to_numpy(int)
+        named = np.union1d(self.people, speakers[speakers >= 0])
+        profiles = records(self._run.people.profiles.iloc[named])
+        remarks = self.said.drop(columns="utterance_id").to_dict("records")
+        questions = self._agenda[:_QUESTIONS]
+        return {
+            "people": self.people.tolist(),
+            "who": {id: ", ".join(each.values())[:_PROFILE] for id, each in zip(named.tolist(), profiles, strict=True)},
+            "questions": [
+                {"id": each.id, "text": each.text[:_PROFILE], "options": each.options}
+                | {"styles": plots.option_styles(each.items()[0])}
+                for each in questions
+            ],
+            "arms": [
+                {"name": arm, "frames": frames} for arm in self._plan.arms[:_ARMS] if (frames := self._frames(arm))
+            ],
+            "remarks": [each | {"heard": [int(id) for id in each["heard"].split(",") if id]} for each in remarks],
+        }
+
+    def _frames(self, arm: str) -> list[dict[str, Any]]:
+        """A frame leaves out the ties and places where they are those of the one before."""
+        steps = [step for step in self._run.steps if step[:2] == (arm, 0)]
+        frames: list[dict[str, Any]] = []
+        last, shape = None, None
+        for step in (steps[n] for n in (evenly(len(steps), _ROUNDS) if steps else ())):
+            frame: dict[str, Any] = {"round": step.round, "answers": []}
+            for question in self._agenda[:_QUESTIONS]:
+                answers = self._run.columns(question.items()[0], step, self.people)
+                frame["answers"].append(
+                    pd.Series(answers.choices, answers.personas).reindex(self.people, fill_value=-1).tolist()
+                )
+            network = self._run.network(step) or last or Network(len(self._run.people), [], [])
+            if network is not last:
+                among = network.others[self.people][:, self.people]
+                ties = np.unique(np.sort(np.column_stack(among.nonzero())), axis=0)
+                frame |= {"ties": ties[evenly(len(ties), _TIES)].tolist() if len(ties) else [], "all": len(ties)}
+                talk = self._plan.arm(arm, step.round)
+                if talk.redraw or talk.graph != shape:
+                    frame["places"] = _places(among).round(3).tolist()
+                last, shape = network, talk.graph
+            frames.append(frame)
+        return frames
+
+
+def _neighbourhoods(network: Network) -> np.ndarray:
+    """People are taken with their neighbours, so that what each one heard is there too."""
+    chosen: dict[int, None] = {}
+    for start in range(min(len(network), _PEOPLE)):
+        waiting = deque([start])
+        while waiting and len(chosen) < _PEOPLE:
+            if (persona := waiting.popleft()) not in chosen:
+                chosen[persona] = None
+                waiting += list(network.audience(persona))[:_PEOPLE]
+    return np.sort(list(chosen))
+
+
+def _places(ties: Any) -> np.ndarray:
+    """Each connected group in a cell of its own, the largest first."""
+    labels = connected_components(ties, directed=False)[1]
+    groups = sorted((np.flatnonzero(labels == n) for n in range(labels.max() + 1)), key=len, reverse=True)
+    widths = np.sqrt([len(each) for each in groups])
+    across, places = max(np.sqrt(len(labels)) * 1.3, widths[0]), np.zeros((len(labels), 2))
+    x = y = height = 0.0
+    for members, width in zip(groups, widths, strict=True):
+        if x + width > across + 1e-9:
+            x, y, height = 0.0, y + height, 0.0
+        graph = nx.from_scipy_sparse_array(ties[members][:, members])
+        layout = nx.circular_layout(graph) if len(members) <= 12 else nx.spring_layout(graph, seed=0, weight=None)
+        places[members] = np.array([layout[n] for n in range(len(members))]) * 0.37 * width + [
+            x + width / 2,
+            -y - width / 2,
+        ]
+        x, height = x + width, max(height, width)
+    return places

@@ -1,0 +1,133 @@
+"""A run's charts by name, for the report, for notebooks and for papers."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from simworld.core.draws import evenly
+from simworld.core.errors import InputError
+from simworld.core.text import lookup, require
+from simworld.core.writing import replacing
+from simworld.evaluate.base import ALL, ends
+from simworld.evaluate.match import DistributionMatch
+from simworld.evaluate.toplines import toplines
+from simworld.panel.result import Panel
+from simworld.report import plots
+from simworld.store.reader import StoredRun
+from simworld.survey.question import Question
+from simworld.survey.survey import Survey
+
+MOST_QUESTIONS, MOST_PATHS, MOST_POINTS, MOST_ROWS = 100, 20, 1500, 60
+_MOST_FIELDS, _MOST_ROUNDS = 8, 100
+_PATHS = {"changed": "Share who changed", "expected_shift": "Shift towards the last option"}
+_KEYS = ["question", "item", "group", "option"]
+
+
+class Figures(dict[str, go.Figure]):
+    """Plotly figures by name."""
+
+    def save(self, folder: str | Path, format: str = "pdf", width: int = 700) -> list[Path]:
+        """A file for each, as pdf, svg or png. It needs the figures extra, and Chrome or Chromium."""
+        format = require(format.lstrip("."), ("pdf", "svg", "png"), "format")
+        try:
+            import kaleido
+            from kaleido.errors import ChromeNotFoundError
+        except ImportError:
+            raise InputError(
+                'saving figures needs the figures extra. Run `pip install kaleido`, or `pip install ".[figures]"`.'
+            ) from None
+        paths: list[Path] = []
+        for name in self:
+            stem = re.sub(r"\W+", "-", name).strip("-")[:80] or "figure"
+            while any(each.stem.lower() == stem.lower() for each in paths):
+                stem += "-2"
+            paths.append(Path(folder, f"{stem}.{format}"))
+        try:
+            for path, figure in zip(paths, self.values(), strict=True):
+                size = {"width": width, "height": figure.layout.height, "scale": 3 if format == "png" else 1}
+                # Without MathJax, which would come from the network and read a dollar sign as a formula.
+                image = kaleido.calc_fig_sync(figure, opts=size | {"format": format}, kopts={"mathjax": False})
+                with replacing(path) as temporary:
+                    temporary.write_bytes(image)
+        except ChromeNotFoundError:
+            raise InputError("saving figures needs Chrome or Chromium. Install either one.") from None
+        return paths
+
+
+class Charts:
+    """`by` is the field to break answers down by. By default it is the one on which the real people differ most."""
+
+    def __init__(self, run: StoredRun, scores: pd.DataFrame, by: str | None = None) -> None:
+        self._run, self._scores = run, scores
+        self.by = require(by, run.people.fields, "field") if by else None
+        self.questions = list(run.questions[:MOST_QUESTIONS])
+        if self.by is None and len(grouped := self.real[self.real["by"] != ""]):
+            gaps = grouped.groupby(["by", "question", "item", "option"])["real"].std()
+            self.by = str(gaps.fillna(0).groupby("by").mean().idxmax())
+
+    def named(self) -> Figures:
+        found = {f"simulated against real{f' by {by}' * bool(by)}": each for by, each in self.agreement().items()}
+        found |= {f"{id}: {title.lower()}": each for id, title, each in self.paths()}
+        for question in self.questions:
+            found |= {question.id: self.shares_of(question), f"{question.id} by {self.by}": self.groups_of(question)}
+        found = {"viewpoints": self.viewpoints()} | found
+        return Figures({name: figure for name, figure in found.items() if figure is not None})
+
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        return toplines(self._run)
+
+    @cached_property
+    def real(self) -> pd.DataFrame:
+        """The real shares beside the run's first ones."""
+        run = self._run
+        if run.comparison is None or not run.steps:
+            return pd.DataFrame(columns=["by", "real", "low", "high", *_KEYS])
+        fields = [each for each in DistributionMatch.by_shared_fields(run).by if each in set(self._scores["by"])]
+        if self.by and isinstance(run.comparison, Survey) and lookup(self.by, run.comparison.people.fields):
+            fields = list(dict.fromkeys([self.by, *fields]))
+        return DistributionMatch(by=fields[:_MOST_FIELDS]).shares(run).query("round == 0")
+
+    def agreement(self) -> dict[str, go.Figure]:
+        parts = self.real.groupby("by", sort=False)
+        return {str(by): plots.agreement(part.iloc[evenly(len(part), MOST_POINTS)]) for by, part in parts}
+
+    def viewpoints(self) -> go.Figure | None:
+        return plots.viewpoints(Panel(self._run).map, self._run.people) if self._run.study["panel"] else None
+
+    def paths(self) -> Iterator[tuple[str, str, go.Figure]]:
+        scores = self._scores
+        drift = scores[scores["metric"].isin(_PATHS) & (scores["item"] == "") & (scores["question"] != ALL)]
+        rounds = drift["round"].drop_duplicates().sort_values()
+        drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])] if len(rounds) else drift
+        for question, part in list(drift.groupby("question", sort=False))[:MOST_PATHS]:
+            for metric, rows in part.groupby("metric", sort=False):
+                yield str(question), _PATHS[str(metric)], plots.paths(rows, _PATHS[str(metric)])
+
+    def shares_of(self, question: Question) -> go.Figure | None:
+        shares, bars = self.shares[self.shares["question"] == question.id], {}
+        for arm, round in ends(self._run):
+            if len(part := shares[(shares["arm"] == arm) & (shares["round"] == round)]):
+                bars[f"after {arm}" if round else "simulated" if arm == "main" else "at the start"] = part
+        if len(real := self.real[(self.real["question"] == question.id) & (self.real["by"] == "")]):
+            bars["real"] = real.assign(share=real["real"])
+        return plots.answers(question, bars) if bars else None
+
+    def groups_of(self, question: Question) -> go.Figure | None:
+        if self.by is None or question.type not in ("single", "multi"):
+            return None
+        ours, real = (each[each["question"] == question.id] for each in (self._grouped, self.real))
+        real = real[real["by"] == self.by][[*_KEYS, "real", "low", "high"]]
+        both = ours.merge(real, "left", _KEYS, suffixes=("", "_real"))
+        if question.type == "multi":
+            both = both[both["option"] == question.items()[0].options[1]].assign(option=lambda each: each["item"])
+        order = both["option"].map({label: n for n, label in enumerate(question.options)})
+        return plots.by_group(both.loc[order.sort_values(kind="stable").index[:MOST_ROWS]]) if len(both) else None
+
+    @cached_property
+    def _grouped(self) -> pd.DataFrame:
+        return toplines(self._run, self.by).query("round == 0")

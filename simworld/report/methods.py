@@ -1,0 +1,102 @@
+"""How a run was made, as a paragraph for a paper and as settings for whoever reruns it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from simworld.core.errors import listing
+from simworld.evaluate.base import plan_of
+from simworld.report.summary import counted, sources
+from simworld.store.reader import StoredRun
+from simworld.survey.survey import Survey
+from simworld.world.arms import Arm
+
+_LONGEST = 300_000
+_HEARS = {"self": "hear only themselves", "small_talk": "hear small talk in place of others", "nobody": "hear nobody"}
+
+
+def paragraph(run: StoredRun) -> str:
+    return " ".join([*_people(run), *_mind(run), *_talk(run), *_software(run)])
+
+
+def settings(run: StoredRun) -> dict[str, str]:
+    """By title, as YAML."""
+    plan = plan_of(run).model_dump(mode="json", exclude={"source", "pool", "panel", "questions"})
+    plan["questions"] = [each.model_dump(mode="json", exclude_defaults=True) for each in run.questions]
+    found = {"The study file": run.study["source"], "The plan, with every default": plan}
+    found["The mind"] = {
+        key: run.mind[key] for key in ("class", "settings", "backend", "arms", "fit") if key in run.mind
+    }
+    found["The prompt templates"] = run.mind.get("prompts")
+    texts = {
+        title: yaml.safe_dump(json.loads(json.dumps(each)), allow_unicode=True, sort_keys=False)
+        for title, each in found.items()
+        if each
+    }
+    more = "\n# Cut short here. The database has the rest, in v_runs."
+    return {title: text[:_LONGEST] + more * (len(text) > _LONGEST) for title, text in texts.items()}
+
+
+def _people(run: StoredRun) -> Iterator[str]:
+    people = run.people
+    drawn = ", drawn by weight with replacement," * people.sampled
+    weighted = f", and weights that make them worth {people.effective_size:,.0f}" * bool(people.weights.std() > 1e-9)
+    fields = ", ".join(people.profiles) or "no field"
+    yield f"{counted(len(people), 'simulated persona')}{drawn} had profiles of {fields}{weighted}."
+    yield from people.notes
+    yield f"They were asked {counted(len(run.questions), 'question')}."
+    if isinstance(real := run.comparison, Survey):
+        yield f"The comparison is with {len(real):,} real respondents of {real.name}."
+    elif real is not None:
+        yield "The comparison is with published shares."
+
+
+def _mind(run: StoredRun) -> Iterator[str]:
+    if fit := run.mind.get("fit"):
+        yield f"The mind was fitted to {fit['people']:,} respondents of {fit['name']}."
+    if backend := run.mind.get("backend"):
+        about = _spelt({key: value for key, value in backend.items() if key != "model"})
+        served = run.query(
+            "SELECT DISTINCT json_extract(reply, '$.model') FROM v_calls WHERE run_id = :run_id"
+        ).dropna()
+        named = f", which the server named {listing(served.iloc[:, 0])}" * bool(len(served))
+        yield f"The language model was {backend['model']}{f' ({about})' * bool(about)}{named}."
+    yield sources(run)
+    replicates = f", in {run.study['replicates']} replicates" * (run.study["replicates"] > 1)
+    yield f"Each answer is one draw from its probabilities, with seed {run.seed}{replicates}."
+
+
+def _talk(run: StoredRun) -> Iterator[str]:
+    plan = plan_of(run)
+    for name in plan.arms[:12] if plan.deliberation else ():
+        yield f"In the arm {name}, for {counted(plan.rounds(name), 'round')}, personas {arm_in_words(plan.arm(name))}."
+    if plan.deliberation:
+        yield "Intervals treat people who could hear each other as one unit."
+
+
+def arm_in_words(arm: Arm) -> str:
+    graph = f"on a graph of {_spelt(arm.graph.model_dump())}"
+    text = _HEARS.get(arm.hears) or f"hear their neighbours by the protocol {arm.protocol}, {graph}"
+    if arm.rule:
+        text = f"follow the rule {arm.rule.kind}, " + (graph if arm.hears == "others" else "with no neighbours")
+    return (
+        text
+        + ", from the opposite start" * arm.flip
+        + f", and read {counted(len(arm.all_messages), 'message')}" * bool(arm.all_messages)
+    )
+
+
+def _software(run: StoredRun) -> Iterator[str]:
+    versions = {name: each for name, each in run.versions.items() if name != "draws"}
+    yield f"Software: {_spelt(versions)}."
+    files = {name: run.file(name) for name in ("population", "fit", "comparison")}
+    digests = {name: hashlib.sha256(data).hexdigest()[:12] for name, data in files.items() if data}
+    yield f"The database holds the data, whose SHA-256 digests begin: {_spelt(digests)}."
+
+
+def _spelt(values: dict[str, Any]) -> str:
+    shown = {key: " and ".join(map(str, each)) if isinstance(each, tuple) else each for key, each in values.items()}
+    return ", ".join(f"{key} {each}".removeprefix("kind ") for key, each in shown.items() if each not in (None, ""))

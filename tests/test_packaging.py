@@ -1,0 +1,79 @@
+"""What the package promises as a whole: its schemas, its layers, its light imports and its stored formats."""
+
+import ast
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from helpers import TOY_SURVEY, write
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    "core",
+    "survey",
+    "minds",
+    "store",
+    "world",
+    "evaluate",
+    "panel",
+    "character",
+    "train",
+    "report",
+    "study",
+    "cli",
+]
+
+
+def faults(cli, kind, text):
+    validator = jsonschema.Draft202012Validator(json.loads(cli("schema", kind).out))
+    return [each.message for each in validator.iter_errors(json.loads(json.dumps(yaml.safe_load(text), default=str)))]
+
+
+def test_the_schemas_are_those_of_the_models():
+    for name, text in runpy.run_path(str(ROOT / "tools" / "schemas.py"))["texts"]().items():
+        assert (ROOT / "simworld" / "schemas" / name).read_text() == text, "run python tools/schemas.py"
+
+
+def test_the_schemas_take_every_example_and_catch_typing_errors(cli):
+    studies = [path.read_text("utf-8") for path in (*ROOT.glob("scenarios/*.yaml"), *ROOT.glob("simworld/cli/*.yaml"))]
+    studies.append(re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "studies.md").read_text("utf-8"), re.DOTALL)[1])
+    assert [faults(cli, "study", text) for text in studies] == [[]] * len(studies)
+    assert faults(cli, "survey", TOY_SURVEY) == []
+    for right, wrong in (("rounds:", "round:"), ("groups", "grups"), ("size: 6", "sise: 6"), ("ordered", "orderd")):
+        assert faults(cli, "study", studies[-1].replace(right, wrong))
+    assert faults(cli, "survey", TOY_SURVEY.replace("bands", "band"))
+
+
+def test_the_real_survey_files_fit_the_schema(cli, data):
+    paths = [data / "nonvoters" / "survey.yaml", data / "america_in_one_room" / "before.yaml"]
+    assert [faults(cli, "survey", path.read_text("utf-8")) for path in paths] == [[], []]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_one_way(layer):
+    for path in (ROOT / "simworld" / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("simworld"):
+                other = [*node.module.split("."), node.names[0].name][1]
+                assert LAYERS.index(other) <= LAYERS.index(layer), f"{path} imports {node.module}"
+
+
+def test_help_imports_nothing_heavy_and_a_fitted_run_no_torch(toy):
+    write("study.yaml", {"population": {"survey": "toy.yaml"}, "mind": {"fit": "toy.yaml"}, "compare_with": "toy.yaml"})
+    script = """
+import contextlib, sys
+from simworld.cli.main import main
+with contextlib.suppress(SystemExit):
+    main(["--help"])
+assert not {"numpy", "pandas", "pydantic"} & sys.modules.keys()
+assert main(["run", "study.yaml"]) == main(["report", "-o", "report.html"]) == 0
+assert not {"torch", "transformers", "distributed"} & sys.modules.keys()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

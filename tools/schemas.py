@@ -1,0 +1,95 @@
+"""Write the JSON Schemas of study and survey files, from the models that read them: python tools/schemas.py"""
+
+import json
+from pathlib import Path
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from simworld.study.spec import StudySpec
+from simworld.survey.spec import QuestionSpec, SurveySpec
+from simworld.world.arms import RULES, Arm
+from simworld.world.graphs.shapes import SHAPES, Given
+
+FOLDER = Path(__file__).parent.parent / "simworld" / "schemas"
+SCALAR = {"type": ["string", "number", "boolean"]}  # a file's values are all read as text
+SCALARS = {"type": "array", "items": SCALAR}
+
+
+class AsTyped(GenerateJsonSchema):
+    """With the short forms that validators turn into the full ones."""
+
+    def field_title_should_be_set(self, schema):
+        return False
+
+    def str_schema(self, schema):
+        return dict(SCALAR)
+
+    def default_schema(self, schema):
+        found = super().default_schema(schema)
+        default = {"default": found.pop("default", None)}
+        return either(found, {"type": "null"}) | (default if default["default"] not in (None, [], {}, "") else {})
+
+    def function_before_schema(self, schema):
+        inner = self.generate_inner(schema["schema"])
+        if schema["function"]["function"].__name__ == "_known_keys" or "enum" in inner:
+            return inner
+        if inner.get("type") == "array":
+            return either(inner, inner["items"])
+        return either(inner, SCALAR, SCALARS, *[{"type": "object"}] * (inner == SCALAR))
+
+
+def either(*schemas):
+    flat = [each for schema in schemas for each in (schema["anyOf"] if list(schema) == ["anyOf"] else [schema])]
+    return {"anyOf": [each for n, each in enumerate(flat) if each not in flat[:n]]}
+
+
+def ref(model):
+    return {"$ref": f"#/$defs/{model.__name__}"}
+
+
+def definitions(*models):
+    return models_json_schema([(each, "validation") for each in models], schema_generator=AsTyped)[1]["$defs"]
+
+
+def study():
+    kinds = {"graph": [each for each in SHAPES if each is not Given], "rule": RULES}
+    found = definitions(StudySpec, QuestionSpec, Arm, *kinds["graph"], *RULES)
+    for key, models in kinds.items():
+        names = [each.model_fields["kind"].default for each in models]
+        for model, name in zip(models, names, strict=True):
+            found[model.__name__]["properties"]["kind"] = {"const": name}
+        found["Deliberation"]["properties"][key] = either({"enum": [*names, None]}, *map(ref, models))
+        found["Arm"]["properties"][key] = {}  # an arm may set only a part
+    for unused in ("Shape", "Rule"):
+        del found[unused]
+    found["Arm"]["properties"]["like"] = SCALAR
+    arms = {"type": "object", "additionalProperties": either(ref(Arm), {"type": "null"})}
+    found["Deliberation"]["properties"]["arms"] = either(SCALAR, arms, {"type": "array", "items": either(SCALAR, arms)})
+    question = either(SCALAR, ref(QuestionSpec))
+    found["StudySpec"]["properties"]["questions"] = either(question, {"type": "array", "items": question})
+    forms = found["StudySpec"]["properties"]["forms"]["anyOf"][0]
+    forms["additionalProperties"] = either(forms["additionalProperties"], {"type": "null"})
+    plugin = either(SCALAR, {"type": "object", "maxProperties": 1})
+    found["StudySpec"]["properties"]["evaluate"] = either(plugin, {"type": "array", "items": plugin})
+    found["MindSpec"]["properties"]["plugin"] = plugin
+    return found.pop("StudySpec") | {"title": "A simworld study file", "$defs": found}
+
+
+def survey():
+    found = definitions(SurveySpec)
+    field = either(SCALAR, {"$ref": "#/$defs/FieldSpec"}, {"type": "null"})
+    for key in ("profile", "extra"):
+        found["SurveySpec"]["properties"][key] = either(SCALARS, {"type": "object", "additionalProperties": field})
+    return found.pop("SurveySpec") | {"title": "A simworld survey file", "$defs": found}
+
+
+def texts():
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"{make.__name__}.schema.json": json.dumps(dialect | make(), sort_keys=True) + "\n" for make in (study, survey)
+    }
+
+
+if __name__ == "__main__":
+    for name, text in texts().items():
+        (FOLDER / name).write_text(text, encoding="utf-8")
