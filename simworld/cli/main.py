@@ -12,7 +12,7 @@ _STARTING = ("init", "inspect", "schema")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad input, 1 a run that stopped early or has no usable answer."""
-    options = _parser().parse_args(arguments)
+    options = parser().parse_args(arguments)
     try:
         home = import_module(f"simworld.cli.{'starting' if options.command in _STARTING else 'commands'}")
         return int(getattr(home, options.command)(options) or 0)
@@ -25,9 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="simworld", description="Simulate people, and hold them to real ones.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+def parser() -> argparse.ArgumentParser:
+    whole = argparse.ArgumentParser(prog="simworld", description="Simulate people, and hold them to real ones.")
+    commands = whole.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, about: str, run: bool = False, db: bool = True, json: bool = True) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=about, description=about)
@@ -169,4 +169,4 @@ def _parser() -> argparse.ArgumentParser:
     listen.add_argument("--base-url", help="the address of your own server")
     listen.add_argument("--templates", help="a file of prompt templates")
     listen.add_argument("--topics", help="a file of your own topics")
-    return parser
+    return whole
