@@ -3,13 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-light lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/simworld demo --db storage/demo.db
 
 test: $(VENV)/dev.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+# The newest libraries and no torch, as in: make test-light PYTHON=python3.12
+test-light:
+	$(PYTHON) -m venv .venv-light
+	$(PYTHON) tools/light_requirements.py > .venv-light/requirements.txt
+	.venv-light/bin/python -m pip install --quiet --no-compile --requirement .venv-light/requirements.txt
+	.venv-light/bin/python -m pip install --quiet --no-deps --editable .
+	.venv-light/bin/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

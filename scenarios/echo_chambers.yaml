@@ -15,4 +15,4 @@ deliberation:
     mixed: {graph: {balance: opinion}}
     echo: {graph: {alike: opinion}}
     monologue:
-evaluate: [peers, groups, assortativity]
+evaluate: [{groups: {control: mixed}}, assortativity]

@@ -1,5 +1,6 @@
 import json
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 # Each of xdist's workers has a core, and more threads than that would only get in each other's way.
@@ -15,11 +16,15 @@ from simworld.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("SIMWORLD_DATA", ROOT.parent / "shared" / "data")).resolve()
+NEED_TORCH = () if find_spec("torch") else ("torch", "transformers", "sentence_transformers", "peft")
+collect_ignore = ["test_local_mind.py", "test_training.py"] if NEED_TORCH else []
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item, call):
     report = yield
+    if call.excinfo and call.excinfo.errisinstance(ModuleNotFoundError) and call.excinfo.value.name in NEED_TORCH:
+        report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], "torch is not installed")
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI: {report.longrepr}"
     return report

@@ -142,3 +142,16 @@ def test_an_arm_with_no_control_is_named():
     notes = " ".join(run.evaluate(sw.PeerEffect()).attrs["notes"])
     assert "'told' has no peer effect" in notes
     assert "no placebo" in notes
+
+
+def test_the_gap_in_polarisation_between_two_arms():
+    arms = {"mixed": {"graph": {"balance": "opinion"}}, "alike": {"graph": {"alike": "opinion"}}, "again": {"order": 1}}
+    run = sw.World(personas(120), Follower(0.9)).deliberate(SCALE, rounds=1, arms=arms)
+    scores = run.evaluate(sw.GroupChange(control="mixed"))
+    mixed, alike = (one(scores, metric="homogenisation", arm=arm) for arm in ("mixed", "alike"))
+    gap = one(scores, metric="homogenisation_gap", arm="alike")
+    assert (gap.value, gap.control) == (pytest.approx(alike.value - mixed.value), "mixed")
+    assert (gap.high - gap.value) ** 2 == pytest.approx(
+        (alike.high - alike.value) ** 2 + (mixed.high - mixed.value) ** 2
+    )
+    assert set(scores.query("metric == 'polarisation_gap'")["arm"]) == {"alike", "again"}

@@ -7,7 +7,8 @@ import pandas as pd
 
 from simworld.cli.output import print_json, print_table, say
 from simworld.report import summary
-from simworld.report.tables import score_table, score_tables, share_table
+from simworld.report.findings import findings
+from simworld.report.tables import headline, headlines, labels, score_table, score_tables, share_table
 
 if TYPE_CHECKING:
     from simworld.study.character import CharacterTest
@@ -30,7 +31,7 @@ def describe(run: "Run", scores: pd.DataFrame) -> dict[str, Any]:
         "created_at": run.created_at,
         "counts": summary.counts(run),
         "questions": run.mind["questions"],
-        "findings": summary.findings(run, scores),
+        "findings": findings(run, scores),
         "notes": [*run.notes, *scores.attrs["notes"]],
         "shares": run.shares(),
         "scores": scores,
@@ -43,14 +44,14 @@ def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True) -> None:
     if answers and len(shares := share_table(run, run.shares())):
         say()
         print_table(shares, most=_MOST_ROWS)
-    for name, table in score_tables(summary.headline(scores)).items():
+    for name, table in score_tables(headline(scores)).items():
         say(f"\n{name.capitalize()}", "bold")
         print_table(*table, most=_MOST_ROWS)
     if len(votes := _vote_table(run)):
         say("\nClosing vote", "bold")
         print_table(votes, most=_MOST_ROWS)
     say()
-    for text in summary.findings(run, scores):
+    for text in findings(run, scores):
         say(text)
     for text in (*run.notes, *scores.attrs["notes"]):
         say(f"Note: {text}", "yellow")
@@ -105,10 +106,8 @@ def print_comparison(comparison: "Comparison", as_json: bool) -> None:
 
 
 def _print_side_by_side(runs: "Runs", scores: pd.DataFrame) -> None:
-    shown = summary.headlines(scores)
-    for name, table in score_tables(
-        shown.assign(run=shown["run_id"].map(summary.labels(runs.runs, runs.settings)))
-    ).items():
+    shown = headlines(scores)
+    for name, table in score_tables(shown.assign(run=shown["run_id"].map(labels(runs.runs, runs.settings)))).items():
         say(f"\n{name.capitalize()}", "bold")
         print_table(*table, most=2 * _MOST_ROWS)
 

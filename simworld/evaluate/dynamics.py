@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.intervals import clustered_mean
-from simworld.evaluate.base import ALL, tidy
+from simworld.core.text import require
+from simworld.evaluate.base import ALL, plan_of, tidy
 from simworld.evaluate.moves import each, last_rounds, moves, scale_items, towards
 from simworld.evaluate.units import groups, units
 from simworld.store.reader import StoredRun
@@ -34,10 +35,14 @@ def group_changes(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 class GroupChange:
     """Homogenisation and polarisation of the drawn answers, beside published Deliberative Polls.
 
-    `advantaged` is a condition such as {"gender": "Male"}, or several. Each adds a row for domination.
+    `advantaged` is a condition such as {"gender": "Male"}, or several. Each adds a row for domination. With
+    `control`, every other arm also gets its difference from that one.
     """
 
-    def __init__(self, advantaged: Mapping[str, Any] | Sequence[Mapping[str, Any]] = ()) -> None:
+    def __init__(
+        self, advantaged: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (), control: str | None = None
+    ) -> None:
+        self.control = control
         self.advantaged = [advantaged] if isinstance(advantaged, Mapping) else list(advantaged)
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
@@ -56,7 +61,31 @@ class GroupChange:
                 changes = group_changes(table.assign(advantaged=meets[table["persona"]]), keys)
                 who = {"by": ", ".join(condition), "group": ", ".join(map(str, condition.values()))}
                 rows += [about | who | row for row in _means(changes[["domination"]])]
+        if self.control:
+            rows += list(_gaps(rows, require(self.control, plan_of(run).arms, "arm")))
         return tidy(rows, evaluator="groups", baseline_name="published polls")
+
+
+def _gaps(rows: list[dict[str, Any]], control: str) -> Iterator[dict[str, Any]]:
+    """The arms' groups may differ, so they are not paired. Their errors add as if they were independent."""
+
+    def key(row: dict[str, Any]) -> tuple[Any, ...]:
+        return row["metric"], row["question"], row.get("by"), row.get("group")
+
+    theirs = {key(row): row for row in rows if row["arm"] == control}
+    for row in rows:
+        if row["arm"] != control and (other := theirs.get(key(row))):
+            gap, half = (
+                row["value"] - other["value"],
+                np.hypot(*(each["high"] - each["value"] for each in (row, other))),
+            )
+            about = {
+                "metric": f"{row['metric']}_gap",
+                "control": control,
+                "baseline": 0.0,
+                "baseline_name": "no difference",
+            }
+            yield row | about | {"value": gap, "low": gap - half, "high": gap + half}
 
 
 def _means(changes: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -13,8 +13,9 @@ from simworld.evaluate.pretest import pretest
 from simworld.panel.result import Panel
 from simworld.report import figures, methods, summary
 from simworld.report.explorer import Explorer
+from simworld.report.findings import findings
 from simworld.report.html import write_page
-from simworld.report.tables import score_tables
+from simworld.report.tables import headline, score_tables
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 
@@ -43,13 +44,13 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
         title=run.name,
         run=run,
         panel=panel,
-        findings=summary.findings(run, scores, charts.shares),
+        findings=findings(run, scores, charts.shares),
         overview=summary.overview(run, counts),
         notes=notes,
         charts=charts,
         limits=figures,
         arms={name: methods.arm_in_words(plan.arm(name)) for name in plan.arms},
-        tables=score_tables(summary.headline(scores)),
+        tables=score_tables(headline(scores)),
         questions=[_question(run, each, charts) for each in charts.questions],
         pretest=None
         if plan.deliberation

@@ -11,7 +11,7 @@ from simworld.evaluate.toplines import toplines
 from simworld.report import methods, plots, summary
 from simworld.report.figures import MOST_PATHS, MOST_ROWS, Figures
 from simworld.report.html import write_page
-from simworld.report.tables import MEANINGS, score_tables
+from simworld.report.tables import MEANINGS, headlines, labels, score_tables
 from simworld.store.reader import StoredRun
 
 _MOST_FIGURES, _MOST_BARS = 40, 12
@@ -19,7 +19,7 @@ _WHAT = ["metric", "question", "item", "option", "by"]
 
 
 def score_figures(scores: pd.DataFrame, names: Mapping[str, str]) -> Figures:
-    shown, found = summary.headlines(scores), Figures()
+    shown, found = headlines(scores), Figures()
     shown = shown[shown["run_id"].isin(list(names)[:MOST_ROWS]) & shown["value"].notna()]
     shown = shown.assign(
         **{key: shown[key].astype(object).fillna("") if key in shown else "" for key in (*_WHAT, "control")}
@@ -58,7 +58,7 @@ def write_several(
     path: Path, title: str, runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]], **parts: Any
 ) -> Path:
     """`parts` are its `findings`, `notes`, `scores` and `figures`, and an audit's table of `variants`."""
-    names, rows = summary.labels(runs, settings), []
+    names, rows = labels(runs, settings), []
     for run in runs:
         counts = summary.counts(run)
         cost = {key: f"{counts[key]:,}" for key in ("personas", "failed", "calls", "tokens")}
@@ -67,7 +67,7 @@ def write_several(
             {"run": run.id, "name": run.name, **own, "status": run.status, **cost, "money": f"{summary.spent(run):.4g}"}
         )
     table = pd.DataFrame(rows).fillna("")
-    shown = summary.headlines(parts.pop("scores"))
+    shown = headlines(parts.pop("scores"))
     return write_page(
         "several.html.jinja",
         path,

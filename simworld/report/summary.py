@@ -1,12 +1,9 @@
-"""A run in plain sentences, for the command line and the report."""
+"""What a run did and what to beware of, in plain sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from simworld.core.errors import listing
-from simworld.evaluate.base import ALL
 from simworld.store.reader import StoredRun
 
 _SOURCES = {
@@ -126,118 +123,6 @@ def notes(run: StoredRun) -> list[str]:
             "split between a scale's ends."
         )
     return found
-
-
-def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
-    """With `shares`, a survey that has no real answers to be scored against opens with its own."""
-    scored = [*_peers(scores), *_match(scores), *_drift(scores)]
-    if shares is not None and not scored and not run.study["panel"]:
-        scored = [*_commonest(run, shares)]
-    return [*scored, *footing(run, scores), *_consistency(scores)]
-
-
-def footing(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
-    """What has not been held to real people."""
-    if run.study["deliberation"] and not (scores["evaluator"] == "replay").any():
-        mover = f"the model {run.mind['backend']['model']}" if "backend" in run.mind else "a rule or a mind of your own"
-        yield f"Any change rests on {mover}, and has not been checked here against how real people change."
-    elif run.comparison is None and not run.study["panel"] and not (scores["evaluator"] == "match").any():
-        yield "No real answers were given to compare with, so this run has not been scored against any."
-
-
-def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
-    single = shares[(shares["item"] == "") & (shares["round"] == 0)]
-    for id, part in list(single.groupby("question", sort=False))[:3]:
-        top = next(part.nlargest(1, "share").itertuples())
-        within = "" if pd.isna(top.low) else f" ({100 * top.low:.0f} to {100 * top.high:.0f})"
-        yield (
-            f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people{within} "
-            f"answer “{top.option}”. Basis: {run.basis.get(id, 'a mind of your own')}."
-        )
-
-
-def headline(scores: pd.DataFrame) -> pd.DataFrame:
-    """The rows worth a first look: match as means over questions and groups, and drift in the last round."""
-    match = scores["evaluator"] == "match"
-    means = (scores["question"] == ALL) & (scores["group"] == ALL) & ((scores["by"] == "") | (scores["metric"] == "tv"))
-    by_round = scores["evaluator"].isin(["drift", "assortativity"])
-    early = by_round & (scores["round"] < scores.groupby("arm")["round"].transform("max")).fillna(False)
-    pooled = scores["evaluator"].isin(["peers", "groups"]) & scores["question"].eq(ALL).groupby(
-        scores["evaluator"]
-    ).transform("any")
-    return scores[(~match | means) & ~early & (~pooled | (scores["question"] == ALL))]
-
-
-def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    """By run id: its settings if they are short and tell the runs apart, and otherwise its name."""
-    for found in (
-        [", ".join(f"{key} {value}" for key, value in settings[run.id].items()) for run in runs],
-        [run.name for run in runs],
-    ):
-        if len(set(found)) == len(runs) and all(0 < len(each) <= 60 for each in found):
-            return {run.id: each for run, each in zip(runs, found, strict=True)}
-    return {run.id: f"{run.name[:40]} ({run.id})" for run in runs}
-
-
-def headlines(scores: pd.DataFrame) -> pd.DataFrame:
-    parts = [headline(part) for _, part in scores.groupby("run_id", sort=False)]
-    return pd.concat(parts) if parts else scores
-
-
-def _peers(scores: pd.DataFrame) -> Iterator[str]:
-    pulls = scores[scores["metric"] == "peer_pull"]
-    for row in pulls.drop_duplicates(["arm", "control"]).itertuples() if len(pulls) else ():
-        text = (
-            f"In {row.arm}, people moved {abs(row.value):.3f} of the scale {'less' if row.value < 0 else 'more'} "
-            f"towards their neighbours than in {row.control}"
-        )
-        if pd.isna(row.low):
-            yield f"{text}. One connected group gives no interval, so that may be chance."
-        elif row.low <= 1e-9 and row.high >= -1e-9:
-            power = f" {row.basis.capitalize()} could detect {row.detectable:.3f}." if row.detectable > 0 else ""
-            yield f"{text}, which cannot be told from no effect ({row.low:+z.3f} to {row.high:+z.3f}).{power}"
-        else:
-            yield f"{text} ({row.low:+z.3f} to {row.high:+z.3f}, over {row.basis})."
-    for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
-        yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
-
-
-def _match(scores: pd.DataFrame) -> Iterator[str]:
-    means = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] == ALL)]
-    for row in means[means["by"] == ""].itertuples():
-        when = "" if row.arm == "main" else f"After {row.arm}, " if row.round else "Before any talk, "
-        text = (
-            f"{when}{'of' if when else 'Of'} 100 simulated people, about {100 * row.value:.0f} would have to answer "
-            f"differently to match the real ones; a blind guess misses by {100 * row.baseline:.0f}"
-        )
-        text += "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
-        verdict = " That is no better than guessing." * bool(row.value >= row.baseline)
-        yield f"{text}.{verdict} Basis: {row.basis}."
-
-
-def _drift(scores: pd.DataFrame) -> Iterator[str]:
-    changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
-    for question, part in list(changed.groupby("question", sort=False))[:5]:
-        last = part.drop_duplicates("arm", keep="last")
-        arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        yield f"On {question}, the share who changed their answer by the end is {arms}. Basis: {last['basis'].iloc[0]}."
-
-
-def _consistency(scores: pd.DataFrame) -> Iterator[str]:
-    def mean(part: pd.DataFrame, column: str) -> float:
-        return float((part[column] * part["n"]).sum() / part["n"].sum())
-
-    if len(part := scores[scores["metric"] == "order_sensitivity"]):
-        yield f"Another option order moves the model's answer by {mean(part, 'value'):.2f} TV before averaging."
-    if len(part := scores[scores["metric"] == "speech_agreement"]):
-        yield (
-            f"An entailment model puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
-            f"shuffled speakers would get {mean(part, 'baseline'):.0%}."
-        )
-
-
-def _range(row: Any) -> str:
-    return "" if pd.isna(row.low) or (row.arm, row.value) == ("silent", 0) else f" ({row.low:.0%} to {row.high:.0%})"
 
 
 def counted(count: int, noun: str) -> str:

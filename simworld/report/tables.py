@@ -1,5 +1,8 @@
 """Scores laid out for people to read."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import pandas as pd
 
 from simworld.evaluate.base import ALL
@@ -47,6 +50,9 @@ MEANINGS = {
     "homogenisation": "the fall in a group's standard deviation",
     "polarisation": "a group's move away from the middle of the scale",
     "domination": "a group's move towards its advantaged members",
+    "homogenisation_gap": "homogenisation less that in the control",
+    "polarisation_gap": "polarisation less that in the control",
+    "domination_gap": "domination less that in the control",
     "assortativity": "the correlation of opinions across ties",
     "start_error": "mean distance of the first answer from the real one",
     "person_rmse": "error of the expected last answer",
@@ -126,3 +132,31 @@ def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:
         rows.append({"question": id, **when, "simulated shares": " | ".join(parts), **precision})
     table = pd.DataFrame(rows)
     return table.loc[:, (table != "").any()]
+
+
+def headline(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows worth a first look: match as means over questions and groups, and drift in the last round."""
+    match = scores["evaluator"] == "match"
+    means = (scores["question"] == ALL) & (scores["group"] == ALL) & ((scores["by"] == "") | (scores["metric"] == "tv"))
+    by_round = scores["evaluator"].isin(["drift", "assortativity"])
+    early = by_round & (scores["round"] < scores.groupby("arm")["round"].transform("max")).fillna(False)
+    pooled = scores["evaluator"].isin(["peers", "groups"]) & scores["question"].eq(ALL).groupby(
+        scores["evaluator"]
+    ).transform("any")
+    return scores[(~match | means) & ~early & (~pooled | (scores["question"] == ALL))]
+
+
+def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """By run id: its settings if they are short and tell the runs apart, and otherwise its name."""
+    for found in (
+        [", ".join(f"{key} {value}" for key, value in settings[run.id].items()) for run in runs],
+        [run.name for run in runs],
+    ):
+        if len(set(found)) == len(runs) and all(0 < len(each) <= 60 for each in found):
+            return {run.id: each for run, each in zip(runs, found, strict=True)}
+    return {run.id: f"{run.name[:40]} ({run.id})" for run in runs}
+
+
+def headlines(scores: pd.DataFrame) -> pd.DataFrame:
+    parts = [headline(part) for _, part in scores.groupby("run_id", sort=False)]
+    return pd.concat(parts) if parts else scores

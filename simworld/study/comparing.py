@@ -9,8 +9,9 @@ import pandas as pd
 
 from simworld.core.errors import InputError
 from simworld.evaluate.base import Evaluator
-from simworld.report import summary
+from simworld.report.findings import findings, footing
 from simworld.report.notebook import Glance, Shown
+from simworld.report.tables import labels
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.run import Run, load_run
 
@@ -43,7 +44,7 @@ class Runs(Shown):
         from simworld.report import several  # imports plotly
 
         runs = self.runs
-        names = summary.labels(runs, self.settings)
+        names = labels(runs, self.settings)
         scored = several.score_figures(self.evaluate() if scores is None else scores, names)
         found = several.share_figures(runs, names)
         return type(found)({**dict(list(scored.items())[:3]), **found, **scored})
@@ -53,16 +54,16 @@ class Runs(Shown):
         from simworld.report import several
 
         runs, scores = self.runs, self.evaluate() if scores is None else scores
-        names, findings = summary.labels(runs, self.settings), []
+        names, said = labels(runs, self.settings), []
         for run in runs[:_MOST_FINDINGS]:
             own = scores[scores["run_id"] == run.id]
-            lines = summary.findings(run, own, run.shares() if own.empty or not run.study["deliberation"] else None)
-            findings += [f"{names[run.id]}. {line}" for line in lines[:1]]
-        findings += dict.fromkeys(text for run in runs for text in summary.footing(run, scores))
+            lines = findings(run, own, run.shares() if own.empty or not run.study["deliberation"] else None)
+            said += [f"{names[run.id]}. {line}" for line in lines[:1]]
+        said += dict.fromkeys(text for run in runs for text in footing(run, scores))
         notes = dict.fromkeys(
             [*self._notes(), *scores.attrs.get("notes", []), *(each for run in runs for each in run.notes)]
         )
-        parts = {"findings": findings, "notes": list(notes)[:20], "scores": scores, "figures": self.figures(scores)}
+        parts = {"findings": said, "notes": list(notes)[:20], "scores": scores, "figures": self.figures(scores)}
         return several.write_several(Path(path), self.name, runs, self.settings, **parts)
 
     def _notes(self) -> Iterator[str]:
@@ -85,7 +86,7 @@ class Runs(Shown):
         def charts() -> Iterator[Any]:
             from simworld.report import several
 
-            yield from several.share_figures(runs, summary.labels(runs, self.settings)).values()
+            yield from several.share_figures(runs, labels(runs, self.settings)).values()
 
         runs = self.runs
         table = pd.DataFrame(

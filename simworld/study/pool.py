@@ -1,8 +1,7 @@
 """The handle on a prepared pool, which answers a new question with k voices."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +15,8 @@ from simworld.core.errors import InputError, RunStopped
 from simworld.core.intervals import clustered_mean
 from simworld.core.packing import pack, unpack
 from simworld.evaluate.base import tidy
-from simworld.minds.base import Assignment, BaseMind
-from simworld.minds.ledger import MemoryLedger
+from simworld.minds.base import BaseMind
+from simworld.minds.trained.router import points
 from simworld.panel import trials
 from simworld.panel.electorate import checked_seats
 from simworld.panel.people import choose_people
@@ -28,11 +27,10 @@ from simworld.panel.viewpoints import Space, Viewpoints
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.writer import add_file
 from simworld.study.design import Design
+from simworld.study.narrowing import Where, included
 from simworld.study.pooling import MOST_FAILED, answered, failed_share, open_question, related, speaking
 from simworld.study.run import AskedPanel, Run, carry_out
-from simworld.survey.conditions import described
 from simworld.survey.population import Population, labelled
-from simworld.survey.question import Questions
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
@@ -40,10 +38,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _FILE, _TESTED = "viewpoints", f"correlations {FORMAT_VERSION}"
-_MOST_VALUES = 60
 _WEAK = 0.1  # a correlation below this did not beat random slates
-
-Where = Mapping[str, Any] | str | None
 
 
 class Pool:
@@ -62,6 +57,7 @@ class Pool:
             Design.of(run, mind and speaking(mind)),
             progress,
         )
+        self._failed = failed
         self._space = Space(run.study["pool"]["embedder"], run.study["pool"]["judge"])
 
     def __repr__(self) -> str:
@@ -75,7 +71,7 @@ class Pool:
         `where` narrows the pool: a condition, or "auto" to let a chat model choose. `quote` never writes a synthesis.
         """
         asked, people = open_question("panel", question), self.people
-        rows, who = self._included(asked.text, where, k)
+        rows, who = included(self._design, asked.text, where, k)
         reminders = related(people, [asked], self._space.embedder)
         views = {
             each.text: labelled(each.items()[0], people.recorded[each.id])
@@ -99,7 +95,7 @@ class Pool:
     def members(self, question: str, k: int, *, where: Where = None) -> Population:
         """The people whom `ask` would seat, with no generation."""
         text = open_question("panel", question).text
-        rows, _ = self._included(text, where, k)
+        rows, _ = included(self._design, text, where, k)
         slate = choose_people(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
         return equal_members(self.people, rows[slate].tolist())
 
@@ -150,12 +146,8 @@ class Pool:
     def _predictor(self) -> Predictor:
         people, known = self.people, answered(self.people)
         topics = encoders.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
-        places = [np.pad(each.items()[0].points, ((0, 1), (0, 0)), constant_values=np.nan) for each in known]
-        points = [
-            *self._placed(),
-            *(table[people.recorded[each.id]] for table, each in zip(places, known, strict=True)),
-        ]
-        sources = [Source(*pair) for pair in zip(topics, points, strict=True)]
+        places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
+        sources = [Source(*pair) for pair in zip(topics, places, strict=True)]
         columns = [pd.get_dummies(values).to_numpy(float) for _, values in kinds(people).items()]
         count = len(self.run.questions)
         return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
@@ -165,12 +157,12 @@ class Pool:
         if kept := self.run.file(_FILE):
             return unpack(_FILE, FORMAT_VERSION, kept)[1]["points"].astype(float)
         asked = enumerate(self.run.questions)
-        points = np.array(
+        placed = np.array(
             [self._space.place(each.text, replies(self.run, n).tolist()) for n, each in asked], np.float32
         )
         with suppress(RunStopped):  # the database may be read-only
-            add_file(self.run.database, self.run.id, _FILE, pack(_FILE, FORMAT_VERSION, {}, {"points": points}))
-        return points.astype(float)
+            add_file(self.run.database, self.run.id, _FILE, pack(_FILE, FORMAT_VERSION, {}, {"points": placed}))
+        return placed.astype(float)
 
     def _held_out(self) -> Iterator[HeldOut]:
         return (each for each in self._predictor.held_out() if len(each.rows) > 2)
@@ -192,7 +184,7 @@ class Pool:
 
     @property
     def _tested(self) -> str:
-        failed = failed_share(self.run)
+        failed = self._failed
         more = f" {failed:.0%} of the pool's earlier replies failed." * (failed >= 0.01)
         more += " No judge reads this language, so opposite stances may lie together." * (self._space.judge is None)
         if len(self._correlations) < 2:
@@ -203,51 +195,6 @@ class Pool:
             f"On {len(self._correlations)} held-out prompts, predicted and real distances correlated at {value:z.2f} "
             f"({max(low, -1):z.2f} to {min(high, 1):z.2f}){doubt}.{more}"
         )
-
-    def _included(self, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:
-        if not isinstance(where, Mapping | None) and str(where).lower() != "auto":
-            raise InputError(f'`where` is a condition such as {{"party": "Democrat"}}, or "auto", not {where!r}.')
-        condition = self._concerned(question) if isinstance(where, str) else dict(where or {})
-        rows, about = (
-            np.flatnonzero(self.people.meets_all(condition) & (self.people.weights > 0)),
-            self.run.study["pool"],
-        )
-        who = f"the pool of {len(self.people):,}"
-        who += (
-            f", drawn from {about['drawn_from']:,} people"
-            if about["drawn_from"] not in (None, len(self.people))
-            else ""
-        )
-        if condition:
-            chosen = ", as the model chose," * isinstance(where, str)
-            who = f"the {len(rows):,} whose {described(condition)}{chosen} in {who}"
-        elif where == "auto":
-            who += ", all of whom the model found it to concern"
-        try:
-            checked_seats(k, len(rows))
-        except InputError as error:
-            raise InputError(f"{error} Included: {who}.") from None
-        return rows, who
-
-    def _concerned(self, question: str) -> dict[str, Any]:
-        plan, asked = self._design.plan, Questions(open_question("panel", question))
-        job = Assignment(self.people, asked, MemoryLedger(), language=plan.language, context=plan.context)
-        fields = {name: values.dropna().unique().tolist() for name, values in self.people.profiles.items()}
-        case = {
-            "question": question,
-            "fields": {name: each for name, each in fields.items() if len(each) <= _MOST_VALUES},
-        }
-        if not (written := self._design.mind.prepare(job).compose("concerned", [case])):
-            raise InputError('`where: auto` needs a chat model. Give a condition, such as {"party": "Democrat"}.')
-        (words,) = written
-        try:
-            chosen = json.loads(re.findall(r"\{.*\}", words.text, re.DOTALL)[0])
-            chosen = {name: values for name, values in chosen.items() if values}
-            self.people.meets_all(chosen)
-        except (IndexError, ValueError) as error:
-            why = words.error or (error if isinstance(error, InputError) else f"it replied {words.text[:80]!r}")
-            raise InputError(f"the model's choice of people cannot be used ({why}). Give `where` yourself.") from None
-        return dict(chosen)
 
 
 def load_pool(

@@ -14,7 +14,7 @@ from simworld.minds.language.mind import LanguageMind
 from simworld.minds.language.prompts import Prompts
 from simworld.minds.ledger import MemoryLedger
 from simworld.minds.mind import Mind
-from simworld.minds.trained.card import Card
+from simworld.minds.trained.card import PEFT_CONFIG, Card
 from simworld.minds.trained.mind import language_mind
 from simworld.store.cache import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
@@ -58,7 +58,7 @@ def train_adapter(
     if not str(student.model).startswith("hf:") or student.settings.readout not in ("words", "letters"):
         raise InputError("only a local model can be trained, read by words or letters. Name one as hf:NAME.")
     name = student.model.removeprefix("hf:")
-    if Path(name, "adapter_config.json").is_file():
+    if Path(name, PEFT_CONFIG).is_file():
         raise InputError(f"{name} is an adapter already. Train from its base model.")
     if on_survey and not isinstance(data, Survey | str | Path):
         raise InputError(f"`{training.method}` learns from real answers. Give it a survey.")

@@ -4,6 +4,8 @@ from simworld.core.errors import InputError
 from simworld.survey.loading import read_survey
 from simworld.survey.survey import Survey
 
+__all__ = ["gss_spending"]
+
 _PROGRAMMES = {
     "natspac": "space exploration",
     "natenvir": "protecting the environment",

@@ -10,10 +10,9 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.writing import replacing
 from simworld.evaluate.base import tidy
-from simworld.minds.trained.card import NAME, Card
+from simworld.minds.trained.card import NAME, PROGRESS, Card
 
 CHECKPOINT = "checkpoint.safetensors"
-_PROGRESS = "progress.json"
 
 
 class Adapter:
@@ -40,8 +39,8 @@ class Folder:
         self.progress: dict[str, Any] = {"digest": digest, "scores": []}
         if self.finished:
             theirs = self.finished.digest
-        elif (path / _PROGRESS).is_file():
-            self.progress = json.loads((path / _PROGRESS).read_bytes())
+        elif (path / PROGRESS).is_file():
+            self.progress = json.loads((path / PROGRESS).read_bytes())
             theirs = self.progress["digest"]
         elif path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path} is there already, and was left as it is. Name a new folder.")
@@ -54,7 +53,7 @@ class Folder:
 
     def keep(self, **more: Any) -> None:
         self.progress |= more
-        self._write(_PROGRESS, json.dumps(self.progress).encode())
+        self._write(PROGRESS, json.dumps(self.progress).encode())
 
     def finish(self, model: Any, card: Card) -> Adapter:
         """The card is written last, since it marks the folder as finished."""
@@ -67,7 +66,7 @@ class Folder:
         return self.tidied(card)
 
     def tidied(self, card: Card) -> Adapter:
-        for name in (CHECKPOINT, _PROGRESS):
+        for name in (CHECKPOINT, PROGRESS):
             (self.path / name).unlink(missing_ok=True)
         return Adapter(self.path, card)
 

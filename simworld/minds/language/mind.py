@@ -10,9 +10,10 @@ from simworld.core.draws import seed_for
 from simworld.minds.base import BaseMind, Batch, Context, Reading, Words
 from simworld.minds.language import replies
 from simworld.minds.language.calls import Call
-from simworld.minds.language.dispatch import Dispatcher, NeverAnswered
+from simworld.minds.language.dispatch import Dispatcher
 from simworld.minds.language.orders import disagreement, orders_for, uninformative
 from simworld.minds.language.prompts import Prompts
+from simworld.minds.language.sending import NeverAnswered
 from simworld.minds.language.similarity import rate
 from simworld.minds.ledger import Json
 from simworld.minds.settings import MindSettings

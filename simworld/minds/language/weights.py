@@ -11,8 +11,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from simworld.core.encoders import loading
 from simworld.core.errors import InputError
+from simworld.minds.trained import card
 
-_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_WEIGHTS = "adapter_model.safetensors"
 
 
 class Weights(NamedTuple):
@@ -35,9 +36,9 @@ def release() -> None:
 
 def load(name: str, revision: str | None, device: str | None, dtype: str | None, training: bool = False) -> Weights:
     folder, device = Path(name), _usable(device)
-    if (folder / "progress.json").is_file() and not (folder / "card.json").is_file():
+    if (folder / card.PROGRESS).is_file() and not (folder / card.NAME).is_file():
         raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
-    if (folder / _CONFIG).is_file():
+    if (folder / card.PEFT_CONFIG).is_file():
         return _with_adapters(folder, device, dtype)
     revision = None if folder.is_dir() else revision
     with loading(name):
@@ -49,7 +50,7 @@ def load(name: str, revision: str | None, device: str | None, dtype: str | None,
 
 def tokenizer_of(name: str, revision: str | None) -> Any:
     """Without the weights."""
-    if (adapter := Path(name, _CONFIG)).is_file():
+    if (adapter := Path(name, card.PEFT_CONFIG)).is_file():
         config = json.loads(adapter.read_bytes())
         name, revision = config["base_model_name_or_path"], config.get("revision")
     return AutoTokenizer.from_pretrained(name, revision=None if Path(name).is_dir() else revision)
@@ -69,11 +70,11 @@ _kept = lru_cache(maxsize=1)(load)
 
 
 def _with_adapters(folder: Path, device: str, dtype: str | None) -> Weights:
-    places = [folder, *sorted(each.parent for each in folder.glob(f"*/{_CONFIG}"))]
+    places = [folder, *sorted(each.parent for each in folder.glob(f"*/{card.PEFT_CONFIG}"))]
     if lacking := [each for each in places if not (each / _WEIGHTS).is_file()]:
         raise InputError(f"{lacking[0]}: there is no {_WEIGHTS}. Save the adapter as safetensors.")
     with loading(str(folder)):
-        config = json.loads((folder / _CONFIG).read_bytes())
+        config = json.loads((folder / card.PEFT_CONFIG).read_bytes())
         tokenizer, model, base = load(config["base_model_name_or_path"], config.get("revision"), device, dtype, True)
         model = peft().PeftModel.from_pretrained(model, folder, torch_device=device)
         for place in places[1:]:

@@ -17,7 +17,8 @@ from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
 FORMAT_VERSION = 1
-NAME = "card.json"
+NAME, PROGRESS = "card.json", "progress.json"  # the second is there only while it trains
+PEFT_CONFIG = "adapter_config.json"
 _HALF = 12  # of a fingerprint
 
 

@@ -1,0 +1,103 @@
+"""What a run's scores show, in plain sentences that each say what they rest on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from simworld.evaluate.base import ALL
+from simworld.store.reader import StoredRun
+
+
+def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
+    """With `shares`, a survey that has no real answers to be scored against opens with its own."""
+    scored = [*_gaps(scores), *_peers(scores), *_match(scores), *_drift(scores)]
+    if shares is not None and not scored and not run.study["panel"]:
+        scored = [*_commonest(run, shares)]
+    return [*scored, *footing(run, scores), *_consistency(scores)]
+
+
+def footing(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
+    """What has not been held to real people."""
+    if run.study["deliberation"] and not (scores["evaluator"] == "replay").any():
+        mover = f"the model {run.mind['backend']['model']}" if "backend" in run.mind else "a rule or a mind of your own"
+        yield f"Any change rests on {mover}, and has not been checked here against how real people change."
+    elif run.comparison is None and not run.study["panel"] and not (scores["evaluator"] == "match").any():
+        yield "No real answers were given to compare with, so this run has not been scored against any."
+
+
+def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
+    single = shares[(shares["item"] == "") & (shares["round"] == 0)]
+    for id, part in list(single.groupby("question", sort=False))[:3]:
+        top = next(part.nlargest(1, "share").itertuples())
+        within = "" if pd.isna(top.low) else f" ({100 * top.low:.0f} to {100 * top.high:.0f})"
+        yield (
+            f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people{within} "
+            f"answer “{top.option}”. Basis: {run.basis.get(id, 'a mind of your own')}."
+        )
+
+
+def _gaps(scores: pd.DataFrame) -> Iterator[str]:
+    gaps = scores[scores["metric"] == "polarisation_gap"]
+    for row in gaps.drop_duplicates("arm").itertuples():
+        text = f"In {row.arm}, groups polarised {abs(row.value):.3f} of the scale {'less' if row.value < 0 else 'more'}"
+        yield f"{text} than in {row.control}{_doubt(row)}"
+
+
+def _doubt(row: Any) -> str:
+    """The end of a sentence about a difference."""
+    if pd.isna(row.low):
+        return ". One connected group gives no interval, so that may be chance."
+    within = f"({row.low:+z.3f} to {row.high:+z.3f}, over {row.basis})."
+    return f", which cannot be told from no effect {within}" if row.low <= 1e-9 and row.high >= -1e-9 else f" {within}"
+
+
+def _peers(scores: pd.DataFrame) -> Iterator[str]:
+    pulls = scores[scores["metric"] == "peer_pull"]
+    for row in pulls.drop_duplicates(["arm", "control"]).itertuples() if len(pulls) else ():
+        text = (
+            f"In {row.arm}, people moved {abs(row.value):.3f} of the scale {'less' if row.value < 0 else 'more'} "
+            f"towards their neighbours than in {row.control}"
+        )
+        unclear = row.low <= 1e-9 and row.high >= -1e-9 and row.detectable > 0
+        yield text + _doubt(row) + (f" That many could detect {row.detectable:.3f}." if unclear else "")
+    for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
+        yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
+
+
+def _match(scores: pd.DataFrame) -> Iterator[str]:
+    means = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] == ALL)]
+    for row in means[means["by"] == ""].itertuples():
+        when = "" if row.arm == "main" else f"After {row.arm}, " if row.round else "Before any talk, "
+        text = (
+            f"{when}{'of' if when else 'Of'} 100 simulated people, about {100 * row.value:.0f} would have to answer "
+            f"differently to match the real ones; a blind guess misses by {100 * row.baseline:.0f}"
+        )
+        text += "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
+        verdict = " That is no better than guessing." * bool(row.value >= row.baseline)
+        yield f"{text}.{verdict} Basis: {row.basis}."
+
+
+def _drift(scores: pd.DataFrame) -> Iterator[str]:
+    changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
+    for question, part in list(changed.groupby("question", sort=False))[:5]:
+        last = part.drop_duplicates("arm", keep="last")
+        arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
+        yield f"On {question}, the share who changed their answer by the end is {arms}. Basis: {last['basis'].iloc[0]}."
+
+
+def _consistency(scores: pd.DataFrame) -> Iterator[str]:
+    def mean(part: pd.DataFrame, column: str) -> float:
+        return float((part[column] * part["n"]).sum() / part["n"].sum())
+
+    if len(part := scores[scores["metric"] == "order_sensitivity"]):
+        yield f"Another option order moves the model's answer by {mean(part, 'value'):.2f} TV before averaging."
+    if len(part := scores[scores["metric"] == "speech_agreement"]):
+        yield (
+            f"An entailment model puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
+            f"shuffled speakers would get {mean(part, 'baseline'):.0%}."
+        )
+
+
+def _range(row: Any) -> str:
+    return "" if pd.isna(row.low) or (row.arm, row.value) == ("silent", 0) else f" ({row.low:.0%} to {row.high:.0%})"
