@@ -84,6 +84,6 @@ if __name__ == "__main__":
             ratio = f", {rate / theirs:.1f} times EDSL's {theirs:,.0f}" if theirs else ""
             print(f"Instant server, concurrency {concurrency}: {rate:,.0f} answers a second{ratio}")
     with running(0.2) as url:
-        for concurrency, count in ((8, 80), (64, 640)):
-            share = ours(url, count, concurrency) / (concurrency / 0.2)
+        for concurrency in (8, 16, 32, 64):
+            share = ours(url, 10 * concurrency, concurrency) / (concurrency / 0.2)
             print(f"200 ms, concurrency {concurrency}: {share:.1%} of what that allows")

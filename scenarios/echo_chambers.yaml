@@ -9,7 +9,7 @@ mind:
 deliberation:
   rounds: 3
   start: recorded
-  rule: {kind: friedkin_johnsen, susceptibility: 0.5}
+  rule: {kind: bounded_confidence, confidence: 0.5}
   graph: {kind: groups, size: 6}
   arms:
     mixed: {graph: {balance: opinion}}

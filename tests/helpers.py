@@ -1,3 +1,6 @@
+import hashlib
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,3 +117,17 @@ class Follower(Fixed):
 
     def text(self, batch):
         return [f"I say {batch.options[stance]}." for stance in batch.stances]
+
+
+def view_digests(db, columns=None):
+    """By view: its columns, and a digest of its rows. Given the columns of an earlier version, it reads only those."""
+    views = columns or dict.fromkeys(sw.query("SELECT name FROM sqlite_master WHERE type = 'view'", db)["name"])
+    found = {}
+    with closing(sqlite3.connect(db)) as connection:
+        for name, wanted in views.items():
+            cursor = connection.execute(f"SELECT {', '.join(wanted or ['*'])} FROM {name}")
+            # Versions of SQLite differ in the last digit of a number that they read from JSON.
+            rows = sorted(repr([round(cell, 9) if isinstance(cell, float) else cell for cell in row]) for row in cursor)
+            digest = hashlib.sha256("".join(rows).encode()).hexdigest()[:16]
+            found[name] = {"columns": [each[0] for each in cursor.description], "rows": len(rows), "digest": digest}
+    return found

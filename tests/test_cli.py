@@ -132,3 +132,22 @@ def test_another_packages_evaluator_and_mind_are_named_in_a_study(cli, monkeypat
 def test_stored_text_cannot_drive_the_terminal(cli):
     sw.World([{"age": 1}], Fixed()).survey(SCALE, name="[bold]\x1b[2Jx")
     assert "[bold] [2Jx" in cli("runs").out
+
+
+def test_show_by_a_field_gives_each_groups_interval(toy, cli):
+    run = sw.World(toy.people, sw.Mind(toy)).survey(toy.questions["tax"])
+    first = run.shares("party").iloc[0]
+    assert (
+        f"{100 * first.share:.0f} ({100 * first.low:.0f} to {100 * first.high:.0f})" in cli("show", "--by", "party").out
+    )
+
+
+def test_a_name_that_is_both_a_block_and_another_surveys_question_is_refused(toy, cli):
+    write("main.yaml", Path("toy.yaml").read_text().replace("id: pet,", "id: pet, block: Q5,"))
+    write(
+        "pilot.yaml",
+        {"data": "toy.csv", "questions": [{"id": "Q5", "column": "dogs", "text": "New?", "options": ["Yes", "No"]}]},
+    )
+    study = {"population": {"survey": "main.yaml"}, "questions": ["Q5"], "mind": {"fit": ["main.yaml", "pilot.yaml"]}}
+    result = cli("run", write("study.yaml", study))
+    assert (result.status, "both a question and the block" in result.err) == (2, True)

@@ -118,3 +118,20 @@ def test_model_objects_never_share_replies():
     for letter, answer in (("A", "Disagree"), ("C", "Agree")):
         mind = sw.Mind(model=FakeListChatModel(responses=[letter]), orders=1)
         assert sw.World(personas(1), mind).survey(SCALE).answers()["answer"][0] == answer
+
+
+def test_raising_one_budget_keeps_the_others(server):
+    mind = sw.Mind(**server.model, prices=PRICES, budget={"calls": 3, "money": 0.004})
+    with pytest.raises(sw.RunStopped, match="--calls"):
+        sw.World(personas(30), mind).survey(SCALE)
+    with pytest.raises(sw.RunStopped, match="--money"):
+        sw.resume(calls=1000)
+    with pytest.raises(sw.InputError, match="for the whole run"):
+        sw.World(personas(2), mind).deliberate(SCALE, arms={"rich": {"mind": {"budget": {"money": 9}}}})
+
+
+def test_an_arm_on_another_server_gets_that_servers_replies(server):
+    with Server() as other:
+        arms = {"debate": {}, "there": {"mind": {"base_url": other.model["base_url"]}}}
+        sw.World(personas(2), sw.Mind(**server.model)).deliberate(SCALE, rounds=1, arms=arms)
+        assert len(other.requests) == len(server.requests)

@@ -135,3 +135,16 @@ def test_a_draft_in_another_language_stays_readable(cli):
 def test_cells_that_list_every_option_are_a_ranking(cli):
     survey, _ = drafted(cli, "id,best\n1,A;B;C;\n2,B;A;C;\n3,C;A;B;\n4,A;C;B;\n")
     assert survey.questions["best"].type == "ranking"
+
+
+def test_numbered_columns_that_ask_for_a_profile_get_its_names(cli):
+    head = ["Q1,Q2,Q3,Q4", "How old are you?,Do you think of yourself as a...?,Highest level of education?,Tea?"]
+    head.append(",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(4)))
+    rows = [
+        f"{20 + n},{['Democrat', 'Republican'][n % 2]},{['School', 'College'][n % 3 % 2]},{['Yes', 'No'][n % 5 % 2]}"
+        for n in range(50)
+    ]
+    write("export.csv", "\n".join(head + rows))
+    assert cli("inspect", "export.csv", "-o", "survey.yaml").status == 0
+    survey = sw.read_survey("survey.yaml")
+    assert (list(survey.people.profiles), survey.questions.ids) == (["age", "party", "education"], ["Q4"])

@@ -83,7 +83,7 @@ def test_the_slider_the_search_and_following_one_persona(opened):
         assert page.locator("#remarks .remark").count() == len(run.heard(arm="debate", listener=3))
         assert page.locator("#remarks .own").count() == 2
         last = run.answers(arm="debate", round=2, persona=3)["answer"].item()
-        assert page.locator(".answered").last.inner_text() == f"Then answered: tax: {last}"
+        assert page.locator(".answered").last.inner_text() == f"After, on tax: {last}"
         assert page.locator("ol li").count() == 3
 
 

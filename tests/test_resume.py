@@ -124,7 +124,7 @@ def test_retrying_failures_gives_the_run_in_which_nothing_failed(server, toy, cl
     assert not before.equals(whole.evaluate())
 
 
-def test_retrying_an_unusable_reply_goes_past_the_cache_and_asks_what_it_had_skipped(server):
+def test_retrying_an_unusable_reply_also_asks_what_it_had_skipped(server):
     questions = [SCALE, PETS.changed(ask_if={"tax": list(SCALE.options)})]
     server.says = lambda prompt: "I would rather not." if "age: 20" in prompt and "A. Agree" in prompt else None
     world = sw.World(personas(2), sw.Mind(**server.model, readout="stated"))
@@ -135,3 +135,35 @@ def test_retrying_an_unusable_reply_goes_past_the_cache_and_asks_what_it_had_ski
     server.requests.clear()
     assert set(sw.resume(run.id, retry_failed=True).answers()["status"]) == {"ok"}
     assert len(server.requests) == 1 + 4
+
+
+def test_retrying_a_call_that_still_fails_finishes_the_run_again(server):
+    server.fault = lambda body: "age: 21" in str(body) and (500, "oops", {"Retry-After": 0})
+    run = sw.World(personas(3), sw.Mind(**server.model, retries=1)).deliberate(SCALE, rounds=1, arms=["debate"])
+    before = stored(run)
+    assert stored(sw.resume(retry_failed=True)) == before
+
+
+def test_a_retry_pays_only_for_the_calls_that_failed(server, toy):
+    ticks = sw.Question(id="own", text="Which do you own?", type="multi", options=["Car", "Bike", "Boat"])
+    server.fault = lambda body: 'select "Bike"' in str(body) and (400, "filtered", {})
+    sw.World(personas(1), sw.Mind(**server.model)).survey(ticks, name="ticks")
+    server.fault = lambda body: body.get("logprobs") and (400, "filtered", {})
+    mind = sw.Mind(toy, **server.model, readout="logprobs")
+    sw.World(toy.people.sample(2), mind).deliberate(SCALE, rounds=1, arms=["debate"], name="talk")
+    server.fault = lambda body: None
+    for name, calls in (("ticks", 2), ("talk", 8)):
+        server.requests.clear()
+        assert set(sw.resume(name, retry_failed=True).answers()["status"]) == {"ok"}
+        assert len(server.requests) == calls
+
+
+def test_a_resumed_run_keeps_the_readout_that_it_found(server):
+    plain = server.reply
+    odd = [{"token": "Answer", "logprob": 0, "top_logprobs": [{"token": "Answer", "logprob": 0}]}]
+    server.reply = lambda body: ("Answer: B", odd) if "age: 24" in str(body) else plain(body)
+    with pytest.raises(sw.RunStopped):
+        sw.World(personas(8), sw.Mind(**server.model, budget={"calls": 8}), batch_size=4).survey(SCALE)
+    with pytest.raises(sw.InputError, match="batch size"):
+        sw.resume(calls=99, batch_size=-1)
+    assert set(sw.resume(calls=99).answers(status="ok")["source"]) == {"logprobs"}

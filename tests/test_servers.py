@@ -154,7 +154,7 @@ def test_five_options_do_not_look_like_a_cap(server):
 def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(server):
     complaint = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
     server.fault = lambda body: "max_tokens" in body and (400, complaint, {})
-    assert set(ask(server).answers()["source"]) == {"logprobs"}
+    assert set(ask(server, retries=0).answers()["source"]) == {"logprobs"}
 
 
 @pytest.mark.parametrize(
@@ -213,3 +213,25 @@ def test_a_run_works_inside_an_event_loop(server):
         return ask(server)
 
     assert asyncio.run(cell()).status == "finished"
+
+
+def test_a_server_that_turns_down_everything_stops_the_run(server):
+    server.fault = lambda body: (400, "System role not supported", {})
+    with pytest.raises(sw.RunStopped, match=r"all refused.*System role"):
+        ask(server, count=60)
+    assert len(server.requests) < 30
+    server.fault = lambda body: None
+    assert set(sw.resume(retry_failed=True).answers()["status"]) == {"ok"}
+
+
+def test_a_403_for_one_prompt_fails_only_that_one(server):
+    server.fault = lambda body: "age: 21" in str(body) and (403, "flagged", {})
+    assert ask(server, count=3).answers()["status"].tolist() == ["ok", "failed", "ok"]
+    server.fault = lambda body: (403, "no", {})
+    with pytest.raises(sw.RunStopped, match="key's rights"):
+        ask(server, PETS)
+
+
+def test_half_of_a_character_does_not_stop_a_run(server):
+    server.says = lambda prompt: "Yes \ud83d."
+    assert ask(server, sw.Question(id="why", text="Why?")).answers()["answer"].tolist() == ["Yes ?."] * 2

@@ -16,7 +16,7 @@ def study(server, **changes):
     settings = {
         "population": {"survey": "toy.yaml", "size": 6},
         "questions": "tax",
-        "mind": {"fit": "toy.yaml", **server.model, "orders": 1},
+        "mind": {"fit": "toy.yaml", **server.model, "orders": 1, "cache": False},
         "deliberation": {"rounds": 1, "graph": {"size": 3}, "arms": ["debate", "monologue"], "memory": SHORT},
         "evaluate": "peers",
     }
@@ -30,7 +30,9 @@ def until(run, round):
 
 def test_a_fork_with_nothing_changed_is_its_parent_and_pays_only_for_its_future(server, toy):
     def run(rounds):
-        world = sw.World(toy.people.sample(6), sw.Mind(toy, **server.model), graph=sw.graphs.small_world(2))
+        world = sw.World(
+            toy.people.sample(6), sw.Mind(toy, **server.model, cache=False), graph=sw.graphs.small_world(2)
+        )
         settings = {"rewire": 0.5, "persistence": 0.8, "start": "recorded", "protocol": "turns", "memory": SHORT}
         return world.deliberate(SCALE, rounds=rounds, arms=["debate", "flipped"], **settings)
 

@@ -239,8 +239,8 @@ def _print(frame: pd.DataFrame, options: Namespace) -> None:
 def _show(run: "sw.Run", options: Namespace) -> None:
     if run.study["panel"]:
         return print_json(run.panel().as_json()) if options.json else say(f"{run.panel()}\nStored as run {run.id}.")
-    scores = run.evaluate()
-    print_json(describe(run, scores)) if options.json else print_run(run, scores)
+    scores, by = run.evaluate(), getattr(options, "by", None)
+    print_json(describe(run, scores, by)) if options.json else print_run(run, scores, by=by)
 
 
 def _finished(run: "sw.Run", options: Namespace) -> int:

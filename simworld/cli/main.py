@@ -107,7 +107,7 @@ def parser() -> argparse.ArgumentParser:
     add("delete", "delete one run for good", json=False).add_argument(
         "run_id", help="its id, or a name that only it has"
     )
-    add("show", "show the answers and scores of a run, sweep or audit", run=True)
+    show = add("show", "show the answers and scores of a run, sweep or audit", run=True)
     add("pretest", "show each item's base, don't-know rate, ceilings and order sensitivity", run=True)
     add("query", "run a read-only SQL query over the views").add_argument("sql", help="the query, or a .sql file")
 
@@ -120,7 +120,8 @@ def parser() -> argparse.ArgumentParser:
     layout.add_argument("--long", action="store_false", dest="wide", help="a row per answer (default for the rest)")
     report = add("report", "write the HTML report of a run, sweep or audit", run=True, json=False)
     report.add_argument("-o", "--output", required=True)
-    report.add_argument("--by", metavar="FIELD", help="break a run's answers down by this")
+    for command in (show, report):
+        command.add_argument("--by", metavar="FIELD", help="break a run's answers down by this")
     compare = add("compare", "set runs side by side")
     compare.add_argument("runs", nargs="+", metavar="RUN", help="their ids or names")
     compare.add_argument("-o", "--output", help="also write an HTML report here")

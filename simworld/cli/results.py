@@ -1,5 +1,6 @@
 """How each kind of result is printed."""
 
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from simworld.cli.output import print_json, print_table, say
 from simworld.report import summary
 from simworld.report.findings import findings
-from simworld.report.tables import headline, headlines, labels, score_table, score_tables, share_table
+from simworld.report.tables import group_table, headline, headlines, labels, score_table, score_tables, share_table
 
 if TYPE_CHECKING:
     from simworld.study.character import CharacterTest
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 24
 
 
-def describe(run: "Run", scores: pd.DataFrame) -> dict[str, Any]:
+def describe(run: "Run", scores: pd.DataFrame, by: str | None = None) -> dict[str, Any]:
     """All that `print_run` shows, in full."""
     return {
         "run_id": run.id,
@@ -33,17 +34,20 @@ def describe(run: "Run", scores: pd.DataFrame) -> dict[str, Any]:
         "questions": run.mind["questions"],
         "findings": findings(run, scores),
         "notes": [*run.notes, *scores.attrs["notes"]],
-        "shares": run.shares(),
+        "shares": run.shares(by),
         "scores": scores,
     }
 
 
-def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True) -> None:
+def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True, by: str | None = None) -> None:
     say(f"{run.name}: run {run.id}, {run.status}", "bold")
     say(f"{summary.overview(run, summary.counts(run))} {summary.sources(run)}")
     if answers and len(shares := share_table(run, run.shares())):
         say()
         print_table(shares, most=_MOST_ROWS)
+    if by:
+        say(f"\nBy {by}, in percent with 95% intervals", "bold")
+        print_table(group_table(run.shares(by)), most=8 * _MOST_ROWS)
     for name, table in score_tables(headline(scores)).items():
         say(f"\n{name.capitalize()}", "bold")
         print_table(*table, most=_MOST_ROWS)
@@ -92,10 +96,14 @@ def print_comparison(comparison: "Comparison", as_json: bool) -> None:
     if as_json:
         return print_json({"runs": comparison.settings, "shares": shares, "scores": scores, "notes": notes})
     say("What differs", "bold")
-    names = {run.id: f"{run.name} ({run.id})" for run in comparison.runs}
-    differing = pd.DataFrame(comparison.settings).rename(columns=names).map(lambda cell: str(cell)[:60])
+    names = labels(comparison.runs, comparison.settings)
+    differing = (
+        pd.DataFrame(comparison.settings)
+        .rename(columns={run.id: f"{run.name} ({run.id})" for run in comparison.runs})
+        .map(lambda cell: shorten(str(cell), 70))
+    )
     print_table(differing.rename_axis("setting").reset_index()) if len(differing) else say("No setting.")
-    tables = [share_table(run, shares[shares["run_id"] == run.id]).assign(run=run.id) for run in comparison.runs]
+    tables = [share_table(run, shares[shares["run_id"] == run.id]).assign(run=names[run.id]) for run in comparison.runs]
     if len(answers := pd.concat(tables).fillna("")):
         say()
         answers = answers.iloc[np.argsort(pd.factorize(answers["question"])[0], kind="stable")]

@@ -46,7 +46,7 @@ class GroupChange:
         self.advantaged = [advantaged] if isinstance(advantaged, Mapping) else list(advantaged)
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        rows = []
+        rows, notes = [], []
         for arm, round in last_rounds(run, "group change").items() if scale_items(run) else ():
             parts = [moves(run, item, arm, round).assign(question=item.question.id) for item in scale_items(run)]
             table = pd.concat(parts, ignore_index=True)
@@ -55,7 +55,12 @@ class GroupChange:
             linked = each(units(run, arm, together=True), table)
             table["unit"] = pd.Series(linked).groupby([table["replicate"], table["group"]]).transform("min")
             keys, about = ["question", "unit", "replicate", "group"], {"arm": arm, "round": round}
-            rows += [about | row for row in _means(group_changes(table, keys))]
+            found = group_changes(table, keys)
+            rows += [about | row for row in _means(found)]
+            if (level := found["polarisation"].isna().mean()) > 0.25:
+                notes.append(
+                    f"In {arm}, {level:.0%} of groups start exactly in the middle, so polarisation omits them."
+                )
             for condition in self.advantaged:
                 meets = run.people.meets_all(condition)
                 changes = group_changes(table.assign(advantaged=meets[table["persona"]]), keys)
@@ -63,7 +68,7 @@ class GroupChange:
                 rows += [about | who | row for row in _means(changes[["domination"]])]
         if self.control:
             rows += list(_gaps(rows, require(self.control, plan_of(run).arms, "arm")))
-        return tidy(rows, evaluator="groups", baseline_name="published polls")
+        return tidy(rows, notes, evaluator="groups", baseline_name="published polls")
 
 
 def _gaps(rows: list[dict[str, Any]], control: str) -> Iterator[dict[str, Any]]:

@@ -38,9 +38,10 @@ class PeerEffect:
         for arm, control in pairs:
             found = list(self._rows(self.differences(run, arm, control), units(run, arm, control)))
             if found and all(np.isnan(row["low"]) for row in found):
-                notes.insert(
-                    0, f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
-                )
+                what = f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
+                if len(np.unique(units(run, arm)[0])) > 1:
+                    what = f"The groups of {arm} and {control} overlap, which leaves no interval. Add `replicates`."
+                notes.insert(0, what)
             rows += [row | {"arm": arm, "control": control} for row in found]
         return tidy(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
 

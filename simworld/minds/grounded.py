@@ -79,6 +79,8 @@ class GroundedMind(BaseMind):
                 }
                 if "error" in first:
                     reading.details[row].setdefault("error", first["error"])
+                    bad = [each.get("unusable", each["calls"]) for each in (first, second) if "error" in each]
+                    reading.details[row]["unusable"] = [key for keys in bad for key in keys]
         return reading
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Words] | None:

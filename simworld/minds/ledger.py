@@ -40,8 +40,16 @@ class Ledger(Protocol):
     def record(self, entries: Sequence[Entry], scope: str | None) -> None:
         """Keep attempts before they are sent, and raw replies before they are parsed."""
 
+    def withdraw(self, keys: Sequence[str]) -> None:
+        """These replies could not be used, so no other run is to be given them."""
+
     def spent(self) -> Usage:
         """By this run so far."""
+
+    def learnt(self, model: str) -> Json:
+        """What was last given to `learn` for this model, or nothing."""
+
+    def learn(self, model: str, found: Json) -> None: ...
 
 
 class MemoryLedger:
@@ -49,6 +57,7 @@ class MemoryLedger:
 
     def __init__(self) -> None:
         self._replies: dict[str, Json] = {}
+        self._learnt: dict[str, Json] = {}
         self._spent = Usage()
 
     def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
@@ -58,5 +67,14 @@ class MemoryLedger:
         self._replies |= {each.key: each.reply for each in entries if each.reply is not None}
         self._spent = sum((each.usage for each in entries), self._spent)
 
+    def withdraw(self, keys: Sequence[str]) -> None:
+        """It shares none."""
+
     def spent(self) -> Usage:
         return self._spent
+
+    def learnt(self, model: str) -> Json:
+        return self._learnt.get(model, {})
+
+    def learn(self, model: str, found: Json) -> None:
+        self._learnt[model] = found

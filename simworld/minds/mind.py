@@ -10,6 +10,7 @@ import numpy as np
 from simworld.core.errors import InputError
 from simworld.core.files import check_file
 from simworld.core.packing import pack, unpack
+from simworld.core.text import fold
 from simworld.core.writing import replacing
 from simworld.minds.base import Assignment, BaseMind
 from simworld.minds.fitted.knowledge import standing
@@ -69,10 +70,15 @@ class Mind(BaseMind):
         return prepare(self.fit, self.model, self.settings, self.templates, assignment)
 
     def changed(self, **changes: Any) -> "Mind":
-        """A copy with some arguments replaced. Templates are added to this one's."""
-        settings = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
+        """A copy with some arguments replaced. Templates, budgets and prices are added to this one's."""
+        settings: dict[str, Any] = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
         if changes.get("model", self.model) != self.model:
             settings = {key: value for key, value in settings.items() if key not in ("revision", "dtype")}
+        for key in ("budget", "prices"):
+            if isinstance(changes.get(key), Mapping) and settings.get(key):
+                changes[key] = settings[key] | {fold(name): each for name, each in changes[key].items()}
+        if changes.get("base_url") not in (None, self.settings.base_url) and not self.settings.is_local:
+            changes.setdefault("revision", changes["base_url"])  # another server may have another model by this name
         templates = self.templates | read_templates(changes.pop("templates", None))
         return Mind(**{"fit": self.fit, **settings, **changes}, templates=templates)
 

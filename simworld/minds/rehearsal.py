@@ -12,7 +12,7 @@ from simworld.core.draws import seed_for
 from simworld.core.encoders import loading
 from simworld.minds.language.calls import SPEECH_TOKENS, Attempt, Backend, Call, at_once
 from simworld.minds.language.replies import LETTERS
-from simworld.minds.language.servers import reply_limits
+from simworld.minds.language.servers import object_name, reply_limits
 from simworld.minds.ledger import Json
 from simworld.minds.settings import MindSettings
 from simworld.minds.venue import Venue
@@ -39,7 +39,7 @@ class Rehearsal(Venue):
         self.assumed: dict[str, Habits] = {}
 
     def backend(self, model: Any, settings: MindSettings) -> Backend:
-        name = settings.model or type(model).__name__
+        name = settings.model or object_name(model)
         self.assumed[name] = self.assumed.get(name) or self._habits(name)
         return _StandIn(name, settings, self.assumed[name])
 

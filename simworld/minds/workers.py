@@ -105,7 +105,8 @@ class _RemoteBackend:
 
     @property
     def concurrency(self) -> int:
-        return len(self._workers.threads()) if self._settings.is_local else self._settings.concurrency
+        live = self._workers.threads()  # which also ends a run that is only waiting, once the workers are stopped
+        return len(live) if self._settings.is_local else self._settings.concurrency
 
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
         """Neighbours in sorted order share the longest beginnings, so they go to one worker."""

@@ -126,7 +126,7 @@ def _places(ties: Any) -> np.ndarray:
             x, y, height = 0.0, y + height, 0.0
         graph = nx.from_scipy_sparse_array(ties[members][:, members])
         layout = nx.circular_layout(graph) if len(members) <= 12 else nx.spring_layout(graph, seed=0, weight=None)
-        places[members] = np.array([layout[n] for n in range(len(members))]) * 0.37 * width + [
+        places[members] = np.array([layout[n] for n in range(len(members))]) * 0.31 * width + [
             x + width / 2,
             -y - width / 2,
         ]

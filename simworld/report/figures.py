@@ -13,6 +13,7 @@ from simworld.core.errors import InputError
 from simworld.core.text import lookup, require
 from simworld.core.writing import replacing
 from simworld.evaluate.base import ALL, ends
+from simworld.evaluate.drift import Drift
 from simworld.evaluate.match import DistributionMatch
 from simworld.evaluate.toplines import toplines
 from simworld.panel.result import Panel
@@ -23,7 +24,7 @@ from simworld.survey.survey import Survey
 
 MOST_QUESTIONS, MOST_PATHS, MOST_POINTS, MOST_ROWS = 100, 20, 1500, 60
 _MOST_FIELDS, _MOST_ROUNDS = 8, 100
-_PATHS = {"changed": "Share who changed", "expected_shift": "Shift towards the last option"}
+_PATHS = {"changed": ("changed", "Share who changed"), "expected_shift": ("shift", "Shift towards “{}”")}
 _KEYS = ["question", "item", "group", "option"]
 
 
@@ -71,7 +72,7 @@ class Charts:
 
     def named(self) -> Figures:
         found = {f"simulated against real{f' by {by}' * bool(by)}": each for by, each in self.agreement().items()}
-        found |= {f"{id}: {title.lower()}": each for id, title, each in self.paths()}
+        found |= {f"{id} {name}": each for id, name, each in self.paths()}
         for question in self.questions:
             found |= {question.id: self.shares_of(question), f"{question.id} by {self.by}": self.groups_of(question)}
         found = {"viewpoints": self.viewpoints()} | found
@@ -101,12 +102,17 @@ class Charts:
 
     def paths(self) -> Iterator[tuple[str, str, go.Figure]]:
         scores = self._scores
+        if not scores["metric"].isin(_PATHS).any() and any(step.round for step in self._run.steps):
+            scores = Drift(speech=False)(self._run)
         drift = scores[scores["metric"].isin(_PATHS) & (scores["item"] == "") & (scores["question"] != ALL)]
         rounds = drift["round"].drop_duplicates().sort_values()
         drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])] if len(rounds) else drift
         for question, part in list(drift.groupby("question", sort=False))[:MOST_PATHS]:
             for metric, rows in part.groupby("metric", sort=False):
-                yield str(question), _PATHS[str(metric)], plots.paths(rows, _PATHS[str(metric)])
+                item = self._run.questions[str(question)].items()[0]
+                end = [label for label, on in zip(item.options, item.on_scale, strict=True) if on][-1:] or [""]
+                name, title = _PATHS[str(metric)]
+                yield str(question), name, plots.paths(rows, title.format(end[0][:20]))
 
     def shares_of(self, question: Question) -> go.Figure | None:
         shares, bars = self.shares[self.shares["question"] == question.id], {}

@@ -8,10 +8,15 @@ import pandas as pd
 from simworld.evaluate.base import ALL
 from simworld.store.reader import StoredRun
 
+_BASES = {
+    "held-out people": "held-out people, whose answers the simulation was never shown",
+    "in-sample": "in-sample, since it was fitted to these same people, which flatters it",
+}
+
 
 def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
     """With `shares`, a survey that has no real answers to be scored against opens with its own."""
-    scored = [*_gaps(scores), *_peers(scores), *_match(scores), *_drift(scores)]
+    scored = [*_gaps(scores), *_peers(scores), *_match(scores), *_drift(run, scores)]
     if shares is not None and not scored and not run.study["panel"]:
         scored = [*_commonest(run, shares)]
     return [*scored, *footing(run, scores), *_consistency(scores)]
@@ -40,27 +45,28 @@ def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
 def _gaps(scores: pd.DataFrame) -> Iterator[str]:
     gaps = scores[scores["metric"] == "polarisation_gap"]
     for row in gaps.drop_duplicates("arm").itertuples():
-        text = f"In {row.arm}, groups polarised {abs(row.value):.3f} of the scale {'less' if row.value < 0 else 'more'}"
+        text = f"In {row.arm}, groups polarised {_points(row.value)}"
         yield f"{text} than in {row.control}{_doubt(row)}"
+
+
+def _points(value: float) -> str:
+    return f"{100 * abs(value):.1f} points in 100 {'less' if value < 0 else 'more'}"
 
 
 def _doubt(row: Any) -> str:
     """The end of a sentence about a difference."""
     if pd.isna(row.low):
-        return ". One connected group gives no interval, so that may be chance."
-    within = f"({row.low:+z.3f} to {row.high:+z.3f}, over {row.basis})."
+        return ". There is no interval, so that may be chance."
+    within = f"({100 * row.low:+z.1f} to {100 * row.high:+z.1f}). Basis: {row.basis}."
     return f", which cannot be told from no effect {within}" if row.low <= 1e-9 and row.high >= -1e-9 else f" {within}"
 
 
 def _peers(scores: pd.DataFrame) -> Iterator[str]:
     pulls = scores[scores["metric"] == "peer_pull"]
     for row in pulls.drop_duplicates(["arm", "control"]).itertuples() if len(pulls) else ():
-        text = (
-            f"In {row.arm}, people moved {abs(row.value):.3f} of the scale {'less' if row.value < 0 else 'more'} "
-            f"towards their neighbours than in {row.control}"
-        )
+        text = f"In {row.arm}, people moved {_points(row.value)} towards their neighbours' views than in {row.control}"
         unclear = row.low <= 1e-9 and row.high >= -1e-9 and row.detectable > 0
-        yield text + _doubt(row) + (f" That many could detect {row.detectable:.3f}." if unclear else "")
+        yield text + _doubt(row) + (f" That many could detect {100 * row.detectable:.1f} points." if unclear else "")
     for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
         yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
 
@@ -75,15 +81,21 @@ def _match(scores: pd.DataFrame) -> Iterator[str]:
         )
         text += "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
         verdict = " That is no better than guessing." * bool(row.value >= row.baseline)
-        yield f"{text}.{verdict} Basis: {row.basis}."
+        yield f"{text}.{verdict} Basis: {_BASES.get(row.basis, row.basis)}."
+    groups = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] != ALL)]
+    groups = groups[(groups["evaluator"] == "match") & (groups["round"] == 0)].dropna(subset="value")
+    for row in groups.sort_values("value").tail(1).itertuples():
+        floor = "" if pd.isna(row.floor) else f", where the real sample's own error is about {100 * row.floor:.0f}"
+        yield f"The group that is furthest off is {row.by} “{row.group}”, at {100 * row.value:.0f} in 100{floor}."
 
 
-def _drift(scores: pd.DataFrame) -> Iterator[str]:
+def _drift(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
     for question, part in list(changed.groupby("question", sort=False))[:5]:
         last = part.drop_duplicates("arm", keep="last")
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        yield f"On {question}, the share who changed their answer by the end is {arms}. Basis: {last['basis'].iloc[0]}."
+        text, basis = run.questions[str(question)].text[:200], last["basis"].iloc[0]
+        yield f"On “{text}”, the share who changed their answer by the end is {arms}. Basis: {basis}."
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:
@@ -91,10 +103,13 @@ def _consistency(scores: pd.DataFrame) -> Iterator[str]:
         return float((part[column] * part["n"]).sum() / part["n"].sum())
 
     if len(part := scores[scores["metric"] == "order_sensitivity"]):
-        yield f"Another option order moves the model's answer by {mean(part, 'value'):.2f} TV before averaging."
+        yield (
+            f"Listing the options in another order changes about {100 * mean(part, 'value'):.0f} in 100 of the model's "
+            "answers. The orders were averaged."
+        )
     if len(part := scores[scores["metric"] == "speech_agreement"]):
         yield (
-            f"An entailment model puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
+            f"A second model, as judge, puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
             f"shuffled speakers would get {mean(part, 'baseline'):.0%}."
         )
 

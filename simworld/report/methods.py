@@ -15,6 +15,11 @@ from simworld.survey.survey import Survey
 from simworld.world.arms import Arm
 
 _LONGEST = 300_000
+_STARTS = {
+    "predicted": "Round 0 is drawn from the mind.",
+    "recorded": "In round 0, a persona that has a real answer of its own gives that, in place of a draw.",
+    "prompted": "A persona's own real answer is written into its prompts.",
+}
 _HEARS = {"self": "hear only themselves", "small_talk": "hear small talk in place of others", "nobody": "hear nobody"}
 
 
@@ -74,14 +79,16 @@ def _talk(run: StoredRun) -> Iterator[str]:
     for name in plan.arms[:12] if plan.deliberation else ():
         yield f"In the arm {name}, for {counted(plan.rounds(name), 'round')}, personas {arm_in_words(plan.arm(name))}."
     if plan.deliberation:
+        yield _STARTS[plan.deliberation.start]
+        yield f"A persona's draw carries over between rounds with a correlation of {plan.deliberation.persistence:g}."
         yield "Intervals treat people who could hear each other as one unit."
 
 
 def arm_in_words(arm: Arm) -> str:
-    graph = f"on a graph of {_spelt(arm.graph.model_dump())}"
-    text = _HEARS.get(arm.hears) or f"hear their neighbours by the protocol {arm.protocol}, {graph}"
+    graph = f"graph: {_spelt(arm.graph.model_dump())}"
+    text = _HEARS.get(arm.hears) or f"hear their neighbours (protocol: {arm.protocol}; {graph})"
     if arm.rule:
-        text = f"follow the rule {arm.rule.kind}, " + (graph if arm.hears == "others" else "with no neighbours")
+        text = f"follow the rule {arm.rule.kind} " + (f"({graph})" if arm.hears == "others" else "with no neighbours")
     return (
         text
         + ", from the opposite start" * arm.flip

@@ -17,7 +17,7 @@ from simworld.survey.question import Item, Question
 
 # Okabe and Ito's colours, which stay apart without full colour vision. Markers and dashes differ too.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
+_MARKERS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star", "cross")
 _PATTERNS = ("", "/", ".", "\\", "x", "-", "|")
 _DASHES = ("solid", "dash", "dot")
 
@@ -119,7 +119,7 @@ def _ticked(bars: dict[str, pd.Series], title: str) -> go.Figure:
 
 def paths(drift: pd.DataFrame, title: str) -> go.Figure:
     """One drift metric over the rounds, by arm."""
-    figure = _figure(320, "Round", title)
+    figure = _figure(320, "Round", _text(title))
     for n, ((arm, part), colour, dash) in enumerate(
         zip(drift.groupby("arm", sort=False), cycle(_COLOURS), cycle(_DASHES))
     ):
@@ -131,8 +131,9 @@ def paths(drift: pd.DataFrame, title: str) -> go.Figure:
             name=_text(arm),
             line={"color": colour, "dash": dash},
             marker_symbol=_MARKERS[n % len(_MARKERS)],
-            hovertemplate="%{y:.3f}",
+            hovertemplate="%{y:.1%}",
         )
+    figure.update_yaxes(tickformat=".1~%")
     return figure.update_xaxes(tick0=0, dtick=max(int(drift["round"].max()) // 10, 1))
 
 
@@ -181,10 +182,10 @@ def ranked(scores: pd.DataFrame, title: str) -> go.Figure:
 
 def _figure(height: int, x: str, y: str) -> go.Figure:
     figure = go.Figure()
-    legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0}
+    legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0, "maxheight": 0.8}
     figure.update_layout(template="none", height=height, margin={"l": 10, "r": 10, "t": 30, "b": 10}, legend=legend)
     figure.update_layout(showlegend=True, font={"family": "system-ui, sans-serif"}, dragmode=False)
-    return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True)
+    return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True, ticklabelstandoff=4)
 
 
 def _dots(figure: go.Figure, part: pd.DataFrame, value: str, places: Any, name: str, style: int, form: str) -> None:

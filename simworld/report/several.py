@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -28,7 +29,9 @@ def score_figures(scores: pd.DataFrame, names: Mapping[str, str]) -> Figures:
         metric, *rest = map(str, key)
         where = [each for each in rest[:-1] if each not in ("", "all")] + [f"by {rest[-1]}"] * bool(rest[-1])
         series = [
-            ", ".join([arm, *[f"against {control}"] * bool(control), *["at the start"] * (arm != "main" and at == 0)])
+            ", ".join(
+                [arm, *[f"against {control}"] * bool(control), *["at the start"] * bool(arm != "main" and at == 0)]
+            )
             for arm, control, at in zip(part["arm"], part["control"], part["round"].fillna(-1), strict=True)
         ]
         rows = part.assign(label=part["run_id"].map(names), series=series)
@@ -62,7 +65,7 @@ def write_several(
     for run in runs:
         counts = summary.counts(run)
         cost = {key: f"{counts[key]:,}" for key in ("personas", "failed", "calls", "tokens")}
-        own = {key: str(value)[:200] for key, value in settings[run.id].items()}
+        own = {key: shorten(str(value), 200) for key, value in settings[run.id].items()}
         rows.append(
             {"run": run.id, "name": run.name, **own, "status": run.status, **cost, "money": f"{summary.spent(run):.4g}"}
         )

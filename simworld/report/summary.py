@@ -83,10 +83,9 @@ def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
             how = f"with pilots of this size on {about['tested_on']} known questions"
             if about["kind"] == "new":
                 how = f"on {about['tested_on']} known questions, each with its block held out"
-            text = (
-                f"estimated from {about['basis']}. Tested {how}, such estimates missed by {about['tv']:.2f} TV overall"
-            )
+            text = f"estimated from {about['basis']}. Tested {how}, such estimates missed by {about['tv']:.2f} overall"
             text += f" and {about['group_tv']:.2f} in groups" if "group_tv" in about else ""
+            text += " (TV: the share who would have to answer differently)"
             text += f"; a uniform guess missed by {about['uniform_tv']:.2f}." if "uniform_tv" in about else "."
             text += f" The model failed on {counted(about['failed'], 'question')}." if about.get("failed") else ""
             found.setdefault(text, []).append(id)

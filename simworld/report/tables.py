@@ -48,7 +48,7 @@ MEANINGS = {
     "peer_changed": "the share who changed, less that in the control",
     "start_kept": "how much of the gap between a group and its flipped self is left",
     "homogenisation": "the fall in a group's standard deviation",
-    "polarisation": "a group's move away from the middle of the scale",
+    "polarisation": "a group's move towards the end that it first leaned to",
     "domination": "a group's move towards its advantaged members",
     "homogenisation_gap": "homogenisation less that in the control",
     "polarisation_gap": "polarisation less that in the control",
@@ -112,6 +112,17 @@ def item_means(item: Item, shares: pd.DataFrame) -> pd.Series:
     """For each option of a multi-select or ranking: the share who tick it, or its mean rank."""
     values = shares["option"].map(dict(zip(item.options, item.values, strict=True)))
     return (shares["share"] * values).groupby(shares["item"], sort=False).sum()
+
+
+def group_table(shares: pd.DataFrame) -> pd.DataFrame:
+    """A column for each group."""
+    cells = [
+        f"{100 * row.share:.0f}" + ("" if pd.isna(row.low) else f" ({100 * row.low:.0f} to {100 * row.high:.0f})")
+        for row in shares.itertuples()
+    ]
+    keys = [key for key in ("question", "item", "arm", "round") if shares[key].nunique() > 1] + ["option"]
+    table = shares.assign(cell=cells).pivot_table("cell", keys, "group", "first", sort=False).fillna("")
+    return table.rename_axis(columns=None).reset_index(allow_duplicates=True)
 
 
 def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:

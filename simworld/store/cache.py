@@ -13,10 +13,13 @@ class CallCache(MemoryLedger):
         self._database = database
 
     def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
-        if scope is None:
-            return super().replies(keys, scope)
+        own = super().replies(keys, scope)
         sql = "SELECT id, reply FROM cache WHERE scope = ? AND id IN (SELECT value FROM json_each(?))"
-        return {key: json.loads(reply) for key, reply in self._database.rows(sql, scope, json.dumps(keys))}
+        return {key: json.loads(reply) for key, reply in self._database.rows(sql, scope, json.dumps(keys))} | own
+
+    def withdraw(self, keys: Sequence[str]) -> None:
+        with self._database.writing() as db:
+            db.exec_driver_sql("DELETE FROM cache WHERE id IN (SELECT value FROM json_each(?))", (json.dumps(keys),))
 
     def record(self, entries: Sequence[Entry], scope: str | None) -> None:
         super().record(entries, scope)

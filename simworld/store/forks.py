@@ -43,6 +43,7 @@ _COPIES = (
     )
     INSERT INTO calls (run, id, prompt, reply, scope)
     SELECT :run, id, prompt, reply, scope FROM calls WHERE run = :parent AND reply IS NOT NULL
+    AND json_extract(reply, '$.error') IS NULL
     AND (id IN (SELECT call FROM used WHERE run = :run) OR id NOT IN (SELECT call FROM used))""",
 )
 

@@ -53,5 +53,19 @@ class RunLedger:
                 db.exec_driver_sql(_ENTER.format(",".join(["(?,?,?,?,?,?,?,?)"] * len(part))), tuple(chain(*part)))
         self._spent = sum((each.usage for each in entries), self._spent)
 
+    def withdraw(self, keys: Sequence[str]) -> None:
+        with self._database.writing(self._connection) as db:
+            named = {"run": self._run, "keys": json.dumps(keys)}
+            db.exec_driver_sql(f"UPDATE calls SET scope = NULL WHERE run = :run AND {_WANTED}", named)
+
     def spent(self) -> Usage:
         return self._spent
+
+    def learnt(self, model: str) -> Json:
+        rows = self._database.rows("SELECT data FROM files WHERE run = ? AND name = ?", self._run, f"model {model}")
+        return dict(json.loads(rows[0][0])) if rows else {}
+
+    def learn(self, model: str, found: Json) -> None:
+        with self._database.writing(self._connection) as db:
+            row = self._run, f"model {model}", json.dumps(found).encode()
+            db.exec_driver_sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, FALSE)", row)

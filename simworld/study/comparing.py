@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.evaluate.base import Evaluator
 from simworld.report.findings import findings, footing
 from simworld.report.notebook import Glance, Shown
@@ -60,10 +60,13 @@ class Runs(Shown):
             lines = findings(run, own, run.shares() if own.empty or not run.study["deliberation"] else None)
             said += [f"{names[run.id]}. {line}" for line in lines[:1]]
         said += dict.fromkeys(text for run in runs for text in footing(run, scores))
-        notes = dict.fromkeys(
-            [*self._notes(), *scores.attrs.get("notes", []), *(each for run in runs for each in run.notes)]
-        )
-        parts = {"findings": said, "notes": list(notes)[:20], "scores": scores, "figures": self.figures(scores)}
+        whose: dict[str, list[str]] = {}
+        for run in runs:
+            for note in run.notes:
+                whose.setdefault(note, []).append(names[run.id])
+        own_notes = [note if len(ids) == len(runs) else f"In {listing(ids, 3)}: {note}" for note, ids in whose.items()]
+        notes = [*self._notes(), *scores.attrs.get("notes", []), *own_notes]
+        parts = {"findings": said, "notes": notes[:20], "scores": scores, "figures": self.figures(scores)}
         return several.write_several(Path(path), self.name, runs, self.settings, **parts)
 
     def _notes(self) -> Iterator[str]:
@@ -121,7 +124,7 @@ class Comparison(Runs):
         yield from super()._notes()
         first, *rest = self._runs
         if any(not run.people.profiles.astype(str).equals(first.people.profiles.astype(str)) for run in rest):
-            yield "The runs have different people, which may account for a difference between them."
+            yield "The runs have different people or profiles, which may account for a difference between them."
         if any(list(run.questions) != list(first.questions) for run in rest):
             yield "The runs have different questions, so a mean over all questions is not of the same ones."
 
@@ -138,12 +141,21 @@ def compare(*runs: Run | str, db: str | Path = DEFAULT_PATH) -> Comparison:
 
 def _described(run: Run) -> dict[str, Any]:
     plan = {key: value for key, value in run.study.items() if key not in _NOT_SETTINGS}
+    plan["evaluate"] = [name for each in plan["evaluate"] for name in each]
     talk = plan.pop("deliberation") or {}
     arms = {"arms": list(talk["arms"])} | {f"arms.{name}": own for name, own in talk["arms"].items()} if talk else {}
     fit = run.mind.get("fit", {})
     mind = run.mind.get("settings", {}) | {"class": run.mind.get("class"), "templates": run.mind.get("templates")}
     mind |= {"fit": fit and f"{fit['name']} ({fit['people']:,})"}
-    return {"people": len(run.people), **plan, **talk, **arms, "mind": {**mind, **(plan["mind"] or {})}}
+    return {
+        "people": len(run.people),
+        "profile": list(run.people.profiles),
+        "questions": run.questions.ids,
+        **plan,
+        **talk,
+        **arms,
+        "mind": {**mind, **(plan["mind"] or {})},
+    }
 
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -132,6 +132,8 @@ class Design:
                 protocols[name] = protocol
             if isinstance(talk.get("mind"), Mapping):
                 self._changed_mind(talk["mind"])
+                if "budget" in map(fold, talk["mind"]):
+                    raise InputError("a `budget` is for the whole run, so an arm's mind cannot have its own.")
                 if "templates" in talk["mind"]:
                     talk["mind"] = {**talk["mind"], "templates": read_templates(talk["mind"]["templates"])}
             return talk

@@ -10,13 +10,15 @@ import pandas as pd
 
 from simworld.core.errors import InputError
 from simworld.minds.language.calls import Call
+from simworld.minds.language.replies import LETTERS, tokens_listed
 from simworld.minds.mind import Mind
 from simworld.minds.rehearsal import Habits, Rehearsal
 from simworld.report.notebook import Glance, Shown
+from simworld.report.summary import standings
 from simworld.store.database import Database
 from simworld.study.design import Design
 
-_UNLIMITED = {"budget": None, "requests_per_minute": None, "tokens_per_minute": None}
+_UNLIMITED = {"requests_per_minute": None, "tokens_per_minute": None}
 _EARLIER = """SELECT prompt, reply FROM calls WHERE reply IS NOT NULL AND attempts > 0
 AND run IN (SELECT key FROM runs WHERE json_extract(mind, '$.backend.model') = ?) ORDER BY rowid DESC LIMIT 5000"""
 _COUNTS = """SELECT kind, count(*) AS calls, total(input_tokens) AS input_tokens, total(output_tokens) AS output_tokens,
@@ -45,6 +47,8 @@ class Estimate(Shown):
         )
 
     def __str__(self) -> str:
+        if not self.calls:
+            return "\n".join(["This calls no language model, so it costs nothing.", *self.notes])
         cost = "Give `prices` to see the cost." if self.money is None else f"At your prices that is {self.money:,.4g}."
         counts = f"{self.calls:,} calls, {self.input_tokens:,} tokens in and {self.output_tokens:,} out"
         return "\n".join([f"An estimate, with nothing sent: {counts}. {cost}", *self.notes])
@@ -62,7 +66,7 @@ def estimate(design: Design, db: str | Path, progress: bool | None = None) -> Es
     design = design.changed({f"arms.{arm}.mind.{key}": None for arm in limited for key in _UNLIMITED})
     rehearsal = Rehearsal(partial(_habits, Database.if_there(db)))
     with tempfile.TemporaryDirectory() as folder:
-        runner = replace(design, mind=mind.changed(**_UNLIMITED)).begin(Path(folder, "dry.db"), rehearsal)
+        runner = replace(design, mind=mind.changed(budget=None, **_UNLIMITED)).begin(Path(folder, "dry.db"), rehearsal)
         try:
             runner.run(progress=progress)
         except BaseException as error:
@@ -70,10 +74,11 @@ def estimate(design: Design, db: str | Path, progress: bool | None = None) -> Es
             raise
         found = runner.writer.database.query(_COUNTS)
     kinds, total = set(found["kind"]), found.drop(columns="kind").sum()
-    notes = [_assumed(name, habits, kinds) for name, habits in rehearsal.assumed.items()]
+    notes = standings(runner.minds.account().questions)
+    notes += [_assumed(name, habits, kinds) for name, habits in rehearsal.assumed.items()]
     notes += ["Retries would add to this, and replies in the cache would save some."] * bool(kinds)
     calls, read, written = (int(total[name]) for name in ("calls", "input_tokens", "output_tokens"))
-    money = float(total["money"]) if mind.settings.prices or not kinds else None
+    money = float(total["money"]) if mind.settings.prices or total["money"] or not kinds else None
     return Estimate(calls, read, written, money, tuple(notes))
 
 
@@ -89,9 +94,11 @@ def _assumed(name: str, habits: Habits, kinds: set[str]) -> str:
 
 
 def _habits(database: Database | None, model: str) -> Habits:
-    rows = []
+    rows, listed = [], []
     for prompt, reply in (map(json.loads, row) for row in (database.rows(_EARLIER, model) if database else ())):
-        call = Call(prompt["kind"], tuple((each["role"], each["content"]) for each in prompt["messages"]))
+        call = Call.from_json(prompt)
+        if call.kind == "logprobs" and (count := tokens_listed(reply, LETTERS[:20])) is not None:
+            listed.append(count)
         said = reply.get("text", "").rpartition("</think>")[2]
         if "error" not in reply:
             rows.append(
@@ -106,7 +113,7 @@ def _habits(database: Database | None, model: str) -> Habits:
     if not rows:
         return Habits()
     calls = pd.DataFrame(rows, columns=["kind", "guess", "read", "written", "bytes"])
-    means, counts, usual = calls.groupby("kind").mean(), calls["kind"].value_counts(), Habits()
+    means, usual = calls.groupby("kind").mean(), Habits()
     return Habits(
         len(calls),
         calls["read"].sum() / calls["guess"].sum(),
@@ -114,5 +121,5 @@ def _habits(database: Database | None, model: str) -> Habits:
         means["written"].get("text"),
         means["written"].get("logprobs", usual.letter_tokens),
         means["written"].get("stated"),
-        bool(counts.get("logprobs", 0) >= counts.get("stated", 0)),
+        any(listed) or not listed,
     )

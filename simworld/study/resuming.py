@@ -7,13 +7,14 @@ from typing import Any
 
 from simworld.core.errors import InputError
 from simworld.minds.base import BaseMind
+from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.writer import RunWriter
 from simworld.study.arm_minds import Minds
 from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
 from simworld.study.run import Run
-from simworld.study.runner import Runner
+from simworld.study.runner import Runner, check_batch_size
 from simworld.world.agent import PersonaAgent
 from simworld.world.protocols import Protocol
 
@@ -41,6 +42,7 @@ def resume(
     `calls`, `tokens` and `money` are new budgets for the whole run. `retry_failed` asks failed answers again, even in a
     finished run, and plays any later rounds again from there.
     """
+    check_batch_size(batch_size)
     run = Run(Database(db), run_id)
     if run.status == "finished" and not retry_failed:
         return run
@@ -49,7 +51,10 @@ def resume(
     with closing(RunWriter()) as writer:
         writer.reopen(run.database, run.id)
         design = Design.of(run, mind, agent, protocols)
-        design = design.changed({f"mind.{key}": value for key, value in changes.items() if value is not None})
+        changes = {f"mind.{key}": value for key, value in changes.items() if value is not None}
+        if base_url and isinstance(design.mind, Mind):  # it is the same model, which has moved
+            changes["mind.revision"] = design.mind.settings.revision
+        design = design.changed(changes)
         saved = {name: data for name in run.mind["files"] if (data := run.file(name))}
         with venue_for(workers) as venue:
             minds = Minds(design.mind, design.plan, run.people, writer.ledger, venue, saved)

@@ -28,7 +28,7 @@ from simworld.store.removing import delete_run
 from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
 from simworld.study.forking import forked
-from simworld.study.runner import Collectors
+from simworld.study.runner import Collectors, check_batch_size
 from simworld.study.scoring import standard_scores
 from simworld.survey.population import Population
 from simworld.world.agent import PersonaAgent
@@ -165,6 +165,7 @@ def carry_out(
     collector: mesa.DataCollector | None = None,
     workers: Cluster = None,
 ) -> Run:
+    check_batch_size(batch_size)
     with venue_for(workers) as venue:
         runner = design.begin(db, venue)
         collectors = runner.run(batch_size, progress, collector)

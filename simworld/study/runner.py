@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import mesa
 
-from simworld.core.errors import RunStopped
+from simworld.core.errors import InputError, RunStopped
 from simworld.panel.seating import conclude
 from simworld.report.summary import standings
 from simworld.store.reader import StoredRun
@@ -20,6 +20,11 @@ from simworld.world.plan import Plan
 from simworld.world.society import Parts, Society
 
 Collectors = dict[tuple[str, int], mesa.DataCollector]
+
+
+def check_batch_size(size: int | None) -> None:
+    if size is not None and size < 1:
+        raise InputError(f"the batch size must be at least 1, and is {size}.")
 
 
 @dataclass

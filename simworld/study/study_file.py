@@ -10,9 +10,11 @@ from pydantic import TypeAdapter
 
 from simworld.core import plugins
 from simworld.core.documents import Document
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.text import fold, lookup, require
+from simworld.evaluate.dynamics import GroupChange
 from simworld.evaluate.match import DistributionMatch
+from simworld.evaluate.peers import PeerEffect
 from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
@@ -45,6 +47,9 @@ def design_of(study: "Study") -> Design:
     for number, each in enumerate(spec.evaluate):
         with document.at("evaluate", number):
             evaluator = plugins.build("evaluator", *_typed(each))
+            for arm in filter(None, (getattr(evaluator, key, None) for key in ("arm", "control"))):
+                if isinstance(evaluator, PeerEffect | GroupChange):
+                    require(arm, spec.deliberation.arms if spec.deliberation else (), "arm")
             if isinstance(evaluator, DistributionMatch):
                 if comparison is None:
                     raise InputError("`match` needs real data. Add `compare_with`.")
@@ -185,6 +190,13 @@ class Study:
 
 def _named(name: str, sources: list[Questions]) -> list[Question]:
     """The question with this id, or every question in the block or grid of this name."""
+    ids = [id for questions in sources for id in questions.ids]
+    members = [q.id for questions in sources for q in questions if fold(q.block or "") == fold(name)]
+    if lookup(name, ids) and members and not lookup(name, members):
+        raise InputError(
+            f"{name!r} is both a question and the block of {listing(dict.fromkeys(members), 4)}. Give the question "
+            "another `id` in its survey file, with `column:` for its column."
+        )
     for questions in sources:
         if found := lookup(name, questions.ids):
             return [questions[found]]

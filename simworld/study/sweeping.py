@@ -19,6 +19,7 @@ from simworld.study.design import Design
 from simworld.study.progress import progress_bar
 from simworld.study.resuming import resume
 from simworld.study.run import Run
+from simworld.study.runner import check_batch_size
 
 MAX_RUNS = 2000
 
@@ -113,6 +114,7 @@ def start_sweep(
 def carry_out_sweep(
     name: str, cells: Sequence[Cell], db: str | Path, batch_size: int | None, progress: bool | None, workers: Cluster
 ) -> Sweep:
+    check_batch_size(batch_size)
     with venue_for(workers) as venue:
         return start_sweep(name, cells, db, venue).finish(cells, batch_size, progress, venue)
 

@@ -52,8 +52,6 @@ class World:
             raise InputError("`people` is a survey. Pass its people: survey.people.")
         if not isinstance(mind, BaseMind):
             raise InputError(f"`mind` must be a Mind or a subclass of BaseMind, not a {type(mind).__name__}.")
-        if batch_size is not None and batch_size < 1:
-            raise InputError(f"batch_size must be at least 1, and is {batch_size}.")
         self.people = people if isinstance(people, Population) else Population.of(people)
         self.mind, self.graph, self.seed, self.db = mind, graph, seed, db
         self.language, self.context = language, context

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from simworld.core.text import as_text, fold
+from simworld.core.text import as_text, fold, lookup
 from simworld.survey.guesses import MOST_OPTIONS, as_number, blanks, guess_questions, held_values, split_numbers
 from simworld.survey.tables.numbers import is_number
 from simworld.survey.tables.table import Column, Table
@@ -17,7 +17,14 @@ _WEIGHT = re.compile(r"^(\w*[ _])?(weight|wgt|wt)s?([ _]\w*)?$|^wtss")
 _PROFILE = re.compile(
     r"\b(pp)?(age|agebracket|gender|sex|race|ethnicity|educ|education|degree|income|region|party|partyid|religion|marital)\b"
 )
-_ASKS_PROFILE = re.compile(r"(what is|what's) your (\w+ ){0,3}(age|gender|sex|race|education|income)\b|how old are you")
+_YOUR = r"(what is|what's) your (\w+ ){0,3}"
+_ASKS_FOR = {
+    "age": rf"{_YOUR}age\b|how old are you",
+    "gender": rf"{_YOUR}(gender|sex)\b",
+    "race": rf"{_YOUR}(race|ethnicity)\b",
+    "education": rf"{_YOUR}education\b|highest (level of (education|school)|degree)",
+    "income": rf"{_YOUR}income\b",
+}
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d")
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
 
@@ -38,8 +45,8 @@ def draft_survey(table: Table, source: dict[str, str | None]) -> str:
         else:
             (profile if _is_profile(column) else asked).append(column)
     if profile:
-        lines.append("profile:  # GUESS from the columns' names. This is what a persona knows of itself.")
-        lines += [f"  {_line(column.name, _field(column))}" for column in profile]
+        lines.append("profile:  # GUESS from names and texts. This is what a persona knows of itself.")
+        lines += [f"  {_line(name, _field(column))}" for name, column in _named(profile).items()]
     else:
         lines.append(
             "# No column looks demographic. Name some, such as `profile: {age: COLUMN}`, or all personas are alike."
@@ -86,7 +93,24 @@ def _is_profile(column: Column) -> bool:
     name = fold(column.name).replace("_", " ")
     named = len(name.split()) <= 4 and _PROFILE.search(name)
     few = len(held_values(column)) <= 60 or split_numbers(column) is not None
-    return bool(named or _ASKS_PROFILE.search(fold(column.text or name))) and few and column.kind != "item"
+    return bool(named or _asks_for(column)) and few and column.kind != "item"
+
+
+def _asks_for(column: Column) -> str | None:
+    """The profile field that the column's question or answers point to."""
+    text = fold(column.text or column.name.replace("_", " "))
+    if "yourself" in text and {"democrat", "republican"} <= set(map(fold, column.tally())):
+        return "party"
+    return next((name for name, words in _ASKS_FOR.items() if re.search(words, text)), None)
+
+
+def _named(profile: list[Column]) -> dict[str, Column]:
+    """A model is shown a field's name, and "Q1" would tell it nothing."""
+    named: dict[str, Column] = {}
+    for column in profile:
+        name = _asks_for(column) if re.fullmatch(r"[a-z]{1,3}[\d_.]+", fold(column.name)) else None
+        named[name if name and not lookup(name, [*named, *(each.name for each in profile)]) else column.name] = column
+    return named
 
 
 def _why_not(column: Column) -> str:

@@ -51,7 +51,8 @@ def answer(
         result.choices[~failed] = chosen[~failed]
         result.values[~failed] = item.values[chosen[~failed]]
         for row in np.flatnonzero(failed).tolist():
-            result.details.setdefault(row, {}).setdefault("error", "the mind gave no probabilities for this question")
+            if "error" not in (details := result.details.setdefault(row, {})):  # any calls of its own were good
+                details |= {"error": "the mind gave no probabilities for this question", "unusable": []}
         if question.type == "numeric":
             within = draws("within")
             for row in np.flatnonzero(~failed).tolist():

@@ -12,6 +12,7 @@ from simworld.minds.language.prompts import Messages
 from simworld.minds.ledger import Json
 
 T = TypeVar("T")
+Fault = Literal["fault", "busy", "lost", "unreached", "denied", "adjusted"]
 Attempt = Future[list[Json]]
 SPEECH_TOKENS = 60  # a local model stops here, if its sentence has not ended
 _FRAME = 32  # at most this many tokens go around a message, a chat template's own system message included
@@ -30,6 +31,12 @@ class Call:
     def as_json(self) -> Json:
         prompt = vars(self) | {"messages": [{"role": role, "content": text} for role, text in self.messages]}
         return {name: value for name, value in prompt.items() if value or value == 0}
+
+    @classmethod
+    def from_json(cls, prompt: Json) -> "Call":
+        messages = tuple((each["role"], each["content"]) for each in prompt["messages"])
+        tuples: Json = {"messages": messages, "continuations": tuple(prompt.get("continuations", ()))}
+        return cls(**prompt | tuples)
 
     def key(self, identity: str) -> str:
         """Equal for equal calls to one model with one set of settings."""
@@ -55,12 +62,11 @@ class Transient(Exception):
     """An attempt failed in a way that may pass.
 
     It is `busy` if the server asks everyone to slow down, `lost` if it may have been carried out and charged for
-    without a reply arriving, and `unreached` if nothing answers at the address.
+    without a reply arriving, and `unreached` if nothing answers at the address. It is `denied` if trying again cannot
+    help, though other calls may pass, and `adjusted` if the back end will put the next attempt differently.
     """
 
-    def __init__(
-        self, cause: str, wait: float | None = None, kind: Literal["fault", "busy", "lost", "unreached"] = "fault"
-    ) -> None:
+    def __init__(self, cause: str, wait: float | None = None, kind: Fault = "fault") -> None:
         super().__init__(cause)
         self.wait, self.kind = wait, kind
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from simworld.core.errors import InputError
 from simworld.minds.language.calls import Attempt, Call, in_thread
-from simworld.minds.language.servers import TOP_LOGPROBS, ServerBackend, api_key
+from simworld.minds.language.servers import TOP_LOGPROBS, ServerBackend, api_key, object_name
 from simworld.minds.ledger import Json
 from simworld.minds.settings import MindSettings
 
@@ -23,12 +23,11 @@ class ChatBackend(ServerBackend):
         self.address: str | None = None
         self._provider, _, name = (settings.model or "").partition(":")
         if settings.model:
-            self.address = self.scrub(settings.base_url or os.environ.get(_PROVIDERS[self._provider][1], ""))
+            self.address = settings.base_url or os.environ.get(_PROVIDERS[self._provider][1], "")
             self._models = self._named(name, settings)
         else:
             self._models = dict.fromkeys(("stated", "text"), model) | {"logprobs": _with_logprobs(model)}
-            called = getattr(model, "model_name", None) or getattr(model, "model", "")
-            self.identity = {"model": f"{type(model).__name__} {called if isinstance(called, str) else ''}".strip()}
+            self.identity = {"model": object_name(model)}
             limit = getattr(model, "max_tokens", None)
             self.reply_limits = dict.fromkeys(self._models, limit if isinstance(limit, int) else 2000)
 

@@ -36,8 +36,6 @@ class LanguageMind(BaseMind):
         self.dispatcher = dispatcher
         self.prompts = prompts
         self._readout = readout
-        self._listed: int | None = None  # how many likely tokens the server gave at its trial,
-        self._tried = 0  # and for how many options
         self.settings, self._embedder = settings, embedder
         self.notes: list[str] = []  # what turns up while it answers
         self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
@@ -73,6 +71,7 @@ class LanguageMind(BaseMind):
             if len(shown) == len(own):  # without one of its orders, an answer would be biased
                 reading.probabilities[row] = _average(shown, own, details)
             reading.details[row] = details
+        self._withdraw([key for details in reading.details.values() for key in details.get("unusable", ())])
         return reading
 
     def text(self, batch: Batch) -> list[Words]:
@@ -112,7 +111,13 @@ class LanguageMind(BaseMind):
         )
 
     def _written(self, calls: list[Call]) -> list[Words]:
-        return [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
+        written = [_words(call, *sent) for call, sent in zip(calls, self.dispatcher.send(calls), strict=True)]
+        self._withdraw([each.call for each in written if each.error and each.call])
+        return written
+
+    def _withdraw(self, keys: list[str]) -> None:
+        if keys:
+            self.dispatcher.ledger.withdraw(keys)
 
     def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
         """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
@@ -150,9 +155,11 @@ class LanguageMind(BaseMind):
         if self._readout:
             return self._readout
         count = len(item.options)
+        # How many likely tokens the server gave at its trial, and for how many options.
+        listed, tried = self.dispatcher.learnt.get("trial", (None, 0))
         for trial in trials:
             # A list of five is taken for the server's cap only once there were more options to list.
-            if self._listed is not None and not (0 < self._listed <= _CAP < count and self._tried <= _CAP):
+            if listed is not None and not (0 < listed <= _CAP < count and tried <= _CAP):
                 break
             try:
                 ((_, reply),) = self.dispatcher.send([self._call("logprobs", item, *trial)])
@@ -160,9 +167,10 @@ class LanguageMind(BaseMind):
                 if trial is trials[0] and trial[1:3] != trials[-1][1:3]:
                     continue
                 raise
-            if (listed := replies.tokens_listed(reply, item.options)) is not None:
-                self._listed, self._tried = listed, count
-        return "stated" if self._listed == 0 or self._listed == _CAP < count else "logprobs"
+            if (found := replies.tokens_listed(reply, item.options)) is not None:
+                listed, tried = found, count
+                self.dispatcher.learn(trial=(listed, tried))
+        return "stated" if listed == 0 or listed == _CAP < count else "logprobs"
 
     def _call(
         self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray

@@ -57,7 +57,7 @@ class OpenAIBackend(ServerBackend):
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self.silence(error, not isinstance(error, aiohttp.ClientConnectorError)) from None
         if response.status in (400, 422) and self._give_way(body, text):
-            raise Transient(self.scrub(text)[:500], wait=0)
+            raise Transient(self.scrub(text)[:500], 0, "adjusted")
         if response.status != 200:
             return [self.refusal(response.status, f"HTTP {response.status}: {text}", response.headers)]
         try:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from simworld.minds.language.dispatch import Dispatcher
 
 _LONGEST_WAIT = 120.0
+_REFUSALS = 20
 _CHECKS = 3  # attempts before a server counts as down, when nothing suggests that it is up
 
 
@@ -56,7 +57,7 @@ class Sending:
                     attempt = self._backend.start(job.calls)
                     self._flying[attempt] = job
                     attempt.add_done_callback(self._done.put)
-                self._collect(wait if self._flying or not self._stop else 0)
+                self._collect(min(wait, 0.5) if self._flying or not self._stop else 0)
         except KeyboardInterrupt:
             self._collect(0)
             raise
@@ -145,7 +146,10 @@ class Sending:
         for call, held, reply in zip(job.calls, job.held, replies, strict=True):
             if "error" not in reply:
                 reply = _with_counts(call, reply)
-                self._by.answered = call, self._keys[call]
+                if not self._by.answered:
+                    self._by.learn(answered=call.as_json())
+            elif not self._by.answered:
+                self._count_refusal(reply["error"])
             used = Usage(1) + self._settings.priced(reply.get("input_tokens", 0), reply.get("output_tokens", 0))
             self._enter(Entry(self._keys[call], used - held, reply=None if job.checks else reply))
         while job.checks and self._given_up:  # the server is up, so the fault lies with these calls
@@ -153,15 +157,21 @@ class Sending:
             for call in failed.calls:
                 self._enter(Entry(self._keys[call], Usage(), reply={"error": cause}))
 
+    def _count_refusal(self, cause: str) -> None:
+        self._by.refused += 1
+        if self._by.refused >= _REFUSALS and self._waiting:
+            advice = "Once that is mended, resume with --retry-failed."
+            self._stop = self._stop or RunStopped(f"the first {_REFUSALS} calls were all refused: {cause} {advice}")
+
     def _failed(self, job: _Job, error: Transient) -> None:
-        job.failures += 1
+        job.failures += error.kind != "adjusted"
         unproven = job.checks or (error.kind == "unreached" and not self._by.answered)
         tries = min(self._settings.retries + 1, _CHECKS) if unproven else self._settings.retries + 1
         wait = min(0.25 * 2 ** (job.failures - 1), 8) * random.uniform(0.5, 1) if error.wait is None else error.wait
         cause = f"a call failed {job.failures} time{'s' * (job.failures > 1)}: {error}"
         if wait > _LONGEST_WAIT:
             self._stop = self._stop or RunStopped(f"the server asks for a wait of {wait:,.0f} seconds: {error}")
-        elif job.failures < tries:
+        elif error.kind == "adjusted" or (job.failures < tries and error.kind != "denied"):
             if error.kind == "busy":
                 self._by.window.shrink(self._backend.concurrency, job.sent, wait)
             job.due = time.monotonic() + wait
@@ -171,12 +181,12 @@ class Sending:
         elif not self._by.answered:
             self._stop = self._stop or NeverAnswered(cause)
         else:
-            self._doubt(job, cause, *self._by.answered)
+            self._doubt(job, cause, Call.from_json(self._by.answered))
 
-    def _doubt(self, job: _Job, cause: str, answered: Call, key: str) -> None:
+    def _doubt(self, job: _Job, cause: str, answered: Call) -> None:
         """One call that always fails must not block a run, and a server that is down must not fail its answers."""
         if not self._given_up:
-            self._keys[answered] = key
+            self._keys[answered] = self._by.key(answered)
             self._resting.append(_Job([answered], checks=True))
         self._given_up.append((job, cause))
 

@@ -21,7 +21,7 @@ _HOPELESS = {
         r"model_not_found|(invalid|unknown) model|model \S+ (does not exist|not found)"
     ),
 }
-_BY_STATUS = dict(zip((402, 401, 404), _HOPELESS, strict=True)) | {403: "access is denied. Check the key's rights"}
+_BY_STATUS = dict(zip((402, 401, 404), _HOPELESS, strict=True))
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|maximum (model )?length", re.IGNORECASE)
 
 
@@ -56,6 +56,8 @@ class ServerBackend:
         found = (why for why, words in _HOPELESS.items() if status < 500 and re.search(words, cause, re.IGNORECASE))
         if why := next(found, _BY_STATUS.get(status)):
             raise RunStopped(f"the model's server refused: {why}. ({cause})")
+        if status == 403:  # which some servers also say of one prompt that their filter dislikes
+            raise Transient(f"access is denied. Check the key's rights. ({cause})", 0, "denied")
         if status in (400, 413, 422):
             return {"error": cause}
         if status < 500 and status not in (408, 409, 425, 429):
@@ -70,15 +72,20 @@ class ServerBackend:
         return Transient(f"{cause}. Check that the server is running and that its address is right.", kind="unreached")
 
     def scrub(self, text: str) -> str:
-        """A server may echo a key, which must not be stored."""
+        """A server may echo a key, which must not be stored, or send half of a character, which cannot be."""
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
-        return text
+        return text.encode(errors="replace").decode()
 
 
 def reply_limits(settings: MindSettings) -> dict[str, int]:
     limits = {"text": settings.max_tokens or 300, "stated": settings.max_tokens or 2000}
     return limits if (settings.model or "").startswith("anthropic:") else limits | {"logprobs": 16}
+
+
+def object_name(model: Any) -> str:
+    called = getattr(model, "model_name", None) or getattr(model, "model", "")
+    return f"{type(model).__name__} {called if isinstance(called, str) else ''}".strip()
 
 
 def api_key(provider: str, own_server: bool) -> str:

@@ -76,7 +76,7 @@ function listRemarks() {
       return text ? [element("p", `${lead} ${text}`, "answered")] : [];
     };
     const { round } = remarks[0];
-    return [element("h3", title), ...answered("Answered before:", round - 1), ...remarks.map((each) => remarkOf(each, persona)), ...answered("Then answered:", round)];
+    return [element("h3", title), ...answered("Before, on", round - 1), ...remarks.map((each) => remarkOf(each, persona)), ...answered("After, on", round)];
   });
   control("remarks").replaceChildren(...lines);
   control("found").textContent = `${found.length} of ${talk.remarks.length} remarks.`;

@@ -14,6 +14,7 @@ function draw() {
   for (const box of document.querySelectorAll(".figure:not(.js-plotly-plot)")) {
     if (box.closest("details:not([open])")) continue;
     const { data, layout } = JSON.parse(box.firstElementChild.textContent);
+    if (box.clientWidth < 500 && layout.showlegend) layout.height += 14 * data.length; // the legend is one column
     Plotly.newPlot(box, data, layout, PLOT);
   }
 }

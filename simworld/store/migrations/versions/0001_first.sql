@@ -187,7 +187,7 @@ CREATE TABLE cache (
     scope TEXT NOT NULL,
     id TEXT NOT NULL,
     reply TEXT NOT NULL,
-    PRIMARY KEY (scope, id)
+    PRIMARY KEY (id, scope)
 );
 
 CREATE VIEW v_runs AS
