@@ -48,7 +48,7 @@ def test_inspect_gives_rows_texts_and_counts(cli):
 def test_a_qualtrics_draft_marks_its_guesses(cli):
     survey, text = drafted(cli, QUALTRICS)
     assert survey.people.source_ids.tolist() == ["R_1", "R_2", "R_3", "R_4"]
-    assert list(survey.people.profiles) == ["Q3"]
+    assert list(survey.people.profiles) == ["gender"]
     assert survey.questions["Q1"].options == ("Poor", "Good", "Excellent", "Don't know")
     assert survey.questions["Q1"].ordered
     assert "GUESS: the order" in text

@@ -60,7 +60,7 @@ def test_a_pool_of_any_size_costs_the_same_and_is_paid_for_once(server):
 def test_the_check_finds_a_question_that_divides_people_in_a_new_way(server):
     server.says = partisan
     crowd = sw.Population.of({"camp": "Blue", "n": n} for n in range(12))
-    pool = sw.World(crowd, sw.Mind(**server.model)).pool(prompts=PROMPTS)
+    pool = sw.World(crowd, sw.Mind(**server.model, cache=False)).pool(prompts=PROMPTS)
     assert pool.ask(NEW, k=2, check=True).verdict.satisfied
     server.says = lambda prompt: "I support it." if re.search(r"n: [0-5]\.", prompt) else "I oppose it."
     panel = pool.ask(NEW, k=2, check=True, quote=True)
@@ -149,7 +149,7 @@ def test_the_command_prepares_a_pool_from_a_study_once(server, toy, cli):
         "study.yaml", {"population": {"survey": "toy.yaml", "size": 12}, "questions": questions, "mind": server.model}
     )
     assert (cli("panel", NEW, "-k", 50, "--study", "study.yaml").status, server.requests) == (2, [])
-    for calls in (24 + 3, 3):
+    for calls in (24 + 3, 0):
         server.requests.clear()
         result = cli("panel", NEW, "-k", 2, "--study", "study.yaml", "--where", "party=Left", "--json").json
         assert (len(server.requests), len(result["voices"])) == (calls, 2)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError, listing
-from simworld.core.intervals import clustered_mean, detectable
+from simworld.core.intervals import LEAST_UNITS, clustered_mean, detectable
+from simworld.core.metrics import effective_size
 from simworld.core.text import require
 from simworld.evaluate.base import ALL, plan_of, tidy
 from simworld.evaluate.moves import each, heard_at_start, last_rounds, moves, scale_items, single_items, towards
@@ -39,7 +40,7 @@ class PeerEffect:
             found = list(self._rows(self.differences(run, arm, control), units(run, arm, control)))
             if found and all(np.isnan(row["low"]) for row in found):
                 what = f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
-                if len(np.unique(units(run, arm)[0])) > 1:
+                if effective_size(np.unique(units(run, arm)[0], return_counts=True)[1]) >= LEAST_UNITS:
                     what = f"The groups of {arm} and {control} overlap, which leaves no interval. Add `replicates`."
                 notes.insert(0, what)
             rows += [row | {"arm": arm, "control": control} for row in found]
