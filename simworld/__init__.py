@@ -21,16 +21,17 @@ if TYPE_CHECKING:
     from simworld.evaluate.subjectivity import Subjectivity
     from simworld.minds.base import BaseMind, Batch
     from simworld.minds.mind import Mind
-    from simworld.study.auditing import audit, load_sweep
+    from simworld.study.auditing import Audit, audit, load_sweep
     from simworld.study.backtesting import backtest
     from simworld.study.character import check_character
-    from simworld.study.comparing import compare
+    from simworld.study.comparing import Comparison, compare
     from simworld.study.listening import check_listening
     from simworld.study.loading import estimate_study, run_study, run_sweep
-    from simworld.study.pool import load_pool
+    from simworld.study.pool import Pool, load_pool
     from simworld.study.resuming import resume
-    from simworld.study.run import Run, delete, load_run, query, runs
+    from simworld.study.run import Run, delete_run, load_run, query, runs
     from simworld.study.segments import choose_segments
+    from simworld.study.sweeping import Sweep
     from simworld.study.training import train_adapter
     from simworld.study.world import World
     from simworld.survey import datasets
@@ -59,18 +60,19 @@ _HOMES = {
     "evaluate.dynamics": ("Assortativity", "GroupChange"),
     "evaluate.peers": ("PeerEffect", "StartDependence"),
     "evaluate.replay": ("RealChange",),
-    "study.auditing": ("audit", "load_sweep"),
+    "study.auditing": ("Audit", "audit", "load_sweep"),
     "minds.base": ("BaseMind", "Batch"),
     "minds.mind": ("Mind",),
     "panel": ("panel",),
-    "study.pool": ("load_pool",),
+    "study.pool": ("Pool", "load_pool"),
     "study.character": ("check_character",),
     "study.training": ("train_adapter",),
-    "study.comparing": ("compare",),
+    "study.comparing": ("Comparison", "compare"),
+    "study.sweeping": ("Sweep",),
     "study.listening": ("check_listening",),
     "study.loading": ("estimate_study", "run_study", "run_sweep"),
     "study.resuming": ("resume",),
-    "study.run": ("Run", "delete", "load_run", "query", "runs"),
+    "study.run": ("Run", "delete_run", "load_run", "query", "runs"),
     "study.backtesting": ("backtest",),
     "study.segments": ("choose_segments",),
     "study.world": ("World",),

@@ -78,7 +78,7 @@ def test_a_poll_briefs_talks_and_reports_and_its_plenary_joins_the_groups(server
     for text, arms in (("Briefing: Taxes pay for {{ roads }}.", {"debate", "monologue"}), ("Moderator:", {"debate"})):
         assert set(prompts[prompts["prompt"].str.contains(text, regex=False)]["arm"]) == arms
     assert run.evaluate(sw.PeerEffect())["low"].isna().all()
-    assert '"kind": "moderator"' in run.report("poll.html", run.evaluate(sw.PeerEffect())).read_text("utf-8")
+    assert '"kind": "moderator"' in run.report("poll.html", scores=run.evaluate(sw.PeerEffect())).read_text("utf-8")
     lines = [json.loads(line) for line in run.export("poll.jsonl").read_text().splitlines()]
     assert (lines[0]["profile"], len(lines[0]["heard_by"])) == ({}, 9)
 

@@ -1,11 +1,15 @@
 """Frames, search, the ready SQL, reruns and notebooks."""
 
+import sqlite3
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import nbformat
 import pytest
 from helpers import PETS, SCALE, Fixed, Follower, personas, stored
 from nbclient import NotebookClient
+from server import Server
 
 import simworld as sw
 
@@ -22,7 +26,13 @@ def test_frames_narrow_by_arm_round_question_and_profile(run):
     assert found[["round", "persona_id"]].to_numpy().tolist() == [[n, id] for n in (1, 2) for id in (4, 6, 8, 10)]
     assert set(found["party"]) == {"Left"}
     assert set(run.heard(party="Right")["listener_id"]) == {1, 3, 5, 7, 9, 11}
-    for wrong, hint in (({"prty": "Left"}, "'party'"), ({"arm": "debat"}, "'debate'"), ({"party": "Lef"}, "'Left'")):
+    assert len(run.answers(answer="agree")) == len(run.answers(answer="Agree")) > 0
+    for wrong, hint in (
+        ({"status": "fail"}, "'failed'"),
+        ({"prty": "Left"}, "'party'"),
+        ({"arm": "debat"}, "'debate'"),
+        ({"party": "Lef"}, "'Left'"),
+    ):
         with pytest.raises(sw.InputError, match=hint):
             run.answers(**wrong)
 
@@ -79,3 +89,25 @@ def test_a_notebook_runs_a_model_and_shows_tables_and_charts(server, toy):
         assert any("<table" in each.get("text/html", "") for each in outputs)
         assert any("application/vnd.plotly.v1+json" in each for each in outputs)
     assert any("&lt;i&gt;poll" in each.get("text/html", "") for each in shown[0])
+
+
+@pytest.mark.parametrize("path", sorted(STORAGE.glob("*.sql")), ids=lambda path: path.name)
+def test_a_ready_query_takes_steps_in_proportion_to_the_run(path, sized):
+    steps = []
+    for db in sized:
+        with closing(sqlite3.connect(db)) as connection:
+            ticks = []
+            connection.set_progress_handler(partial(ticks.append, 1), 100)
+            connection.execute(path.read_text()).fetchall()
+            steps.append(len(ticks) + 5)
+    assert steps[1] < 8 * steps[0]
+
+
+@pytest.fixture(scope="module")
+def sized(tmp_path_factory):
+    """The same deliberation with 18 personas and with 90."""
+    paths = [tmp_path_factory.mktemp("sized") / "run.db" for _ in range(2)]
+    with Server() as server:
+        for size, db in zip((18, 90), paths, strict=True):
+            sw.World(personas(size), sw.Mind(**server.model), db=db).deliberate(SCALE, rounds=1, arms=["debate"])
+    return paths

@@ -63,7 +63,7 @@ def test_a_survey_opens_with_plain_sentences_and_shows_groups_beside_real_ones(t
 
 def test_the_slider_the_search_and_following_one_persona(opened):
     run = sw.World(personas(12), Follower(0.9), seed=1).deliberate(SCALE, rounds=2)
-    with opened(run.report("report.html", quick(run))) as page:
+    with opened(run.report("report.html", scores=quick(run))) as page:
         legends = []
         for round in (0, 2):
             page.locator("#round").fill(str(round))
@@ -95,7 +95,7 @@ def test_markup_from_users_and_models_shows_as_text(opened):
     questions = [SCALE.changed(text=MARKUP, options=["<b>bold</b>", "y", MARKUP]), sw.Question(id="<b>", text="Why?")]
     world = sw.World([{"name": MARKUP}, {"name": "<b>bold</b>"}], Says())
     run = world.deliberate(questions, rounds=1, name=MARKUP, arms={"debate": {}, "<b>arm</b>": {"order": 1}})
-    with opened(run.report("report.html", run.evaluate(sw.Drift(speech=False)), by="name")) as page:
+    with opened(run.report("report.html", scores=run.evaluate(sw.Drift(speech=False)), by="name")) as page:
         assert page.title() == MARKUP
         assert page.locator("#remarks .remark").first.inner_text().count(MARKUP) >= 1
         assert "<b>bold</b>" in page.locator("svg text").all_text_contents()
@@ -144,7 +144,7 @@ def test_a_stopped_run_with_failures_shows_them_and_its_cost(opened, server):
 def test_a_large_run_says_what_it_sampled(opened):
     people = sw.Population.from_margins({"party": {"Left": 0.5, "Right": 0.5}}, 3000)
     run = sw.World(people, Fixed(), graph=sw.graphs.small_world()).deliberate(SCALE, rounds=1, rule="degroot")
-    path = run.report("report.html", quick(run))
+    path = run.report("report.html", scores=quick(run))
     with opened(path) as page:
         assert "300 of the 3,000 personas" in page.inner_text("body")
         assert page.locator("#graph .scatterlayer .point").count() == 300

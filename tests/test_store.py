@@ -151,7 +151,7 @@ def test_deleting_a_run_takes_all_of_it_and_nothing_else(server, cli):
     assert cli("delete", other.id).status == 0
     assert sizes() == before
     assert b"Zebediah" not in Path("simworld.db").read_bytes()
-    sw.delete(first.id)
+    sw.delete_run(first.id)
     assert sw.runs()["run_id"].tolist() == [fork.id]
     assert stored(fork) == kept
     assert cli("delete", first.id).status == 2

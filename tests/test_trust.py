@@ -109,3 +109,24 @@ def test_a_run_stopped_at_any_point_can_be_read(toy, server, cli, calls):
         0,
         0,
     ]
+
+
+def test_the_start_is_never_taken_from_a_flipped_arm(toy):
+    world = sw.World(toy.people.where(party="Left"), sw.Mind(toy))
+    starts = [
+        world.deliberate(toy.questions["tax"], rule="degroot", arms=arms).shares().query("round == 0")["share"].tolist()
+        for arms in (["flipped", "debate"], ["debate"])
+    ]
+    assert starts[0] == starts[1]
+
+
+def test_personas_who_start_from_the_real_answers_are_not_called_held_out(toy):
+    past, fresh = toy.split(0.5, seed=1)
+    world = sw.World(fresh.people.sample(50), sw.Mind(past))
+    run = world.deliberate(toy.questions["tax"], rule="degroot", start="recorded", compare_with=fresh)
+    assert set(run.evaluate(sw.DistributionMatch())["basis"]) == {"personas who started from these very answers"}
+
+
+def test_a_comparison_tells_one_fit_from_another_of_the_same_name_and_size(toy):
+    runs = [sw.World(toy.people, sw.Mind(half)).survey(toy.questions["tax"]) for half in toy.split(0.5, seed=1)]
+    assert [list(each) for each in sw.compare(*runs).settings.values()] == [["data.fit"]] * 2

@@ -51,14 +51,14 @@ def sweep(options: Namespace) -> None:
 
 
 def delete(options: Namespace) -> None:
-    sw.delete(options.run_id, options.db)
+    sw.delete_run(options.run_id, options.db)
     say(f"Deleted {options.run_id}")
 
 
 def resume(options: Namespace) -> int:
     names = ("calls", "tokens", "money", "base_url", "concurrency", "timeout", "retry_failed", "workers", "batch_size")
     settings = {name: getattr(options, name) for name in names}
-    if is_sweep(Database(options.db), options.run_id):
+    if _names_sweep(options):
         print_sweep(sw.load_sweep(options.run_id, options.db).resume(progress=True, **settings), options.json)
         return 0
     return _finished(sw.resume(options.run_id, options.db, progress=True, **settings), options)
@@ -119,7 +119,7 @@ def runs(options: Namespace) -> None:
 
 
 def show(options: Namespace) -> None:
-    if is_sweep(Database(options.db), options.run_id):
+    if _names_sweep(options):
         print_sweep(sw.load_sweep(options.run_id, options.db), options.json)
     else:
         _show(sw.load_run(options.run_id, options.db), options)
@@ -144,12 +144,10 @@ def export(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    if not is_sweep(Database(options.db), options.run_id):
-        say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output, by=options.by)}")
-    elif options.by:
-        raise InputError("--by is for the report of one run.")
-    else:
+    if _names_sweep(options):
         say(f"Wrote {sw.load_sweep(options.run_id, options.db).report(options.output)}")
+    else:
+        say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output, by=options.by)}")
 
 
 def compare(options: Namespace) -> None:
@@ -160,9 +158,10 @@ def compare(options: Namespace) -> None:
 
 
 def search(options: Namespace) -> None:
-    found = sw.load_run(options.run_id, options.db).search(
-        options.text, options.most, **changes(options.where, "--where")
-    )
+    where = changes(options.where, "--where")
+    if strays := where.keys() & {"text", "most", "embedder"}:
+        raise InputError(f"--where takes a column or a field, and {min(strays)!r} is neither.")
+    found = sw.load_run(options.run_id, options.db).search(options.text, options.most, **where)
     _print(
         found if options.json else found[["similarity", "arm", "round", "persona_id", "question_id", "text"]], options
     )
@@ -230,6 +229,12 @@ def listen(options: Namespace) -> None:
     else:
         print_table(results)
         say(verdict(results))
+
+
+def _names_sweep(options: Namespace) -> bool:
+    if (found := is_sweep(Database(options.db), options.run_id)) and getattr(options, "by", None):
+        raise InputError("--by is for one run, and this is a sweep or an audit.")
+    return found
 
 
 def _print(frame: pd.DataFrame, options: Namespace) -> None:

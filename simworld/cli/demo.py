@@ -37,7 +37,9 @@ def run_demo(db: Path, model: str, size: int, as_json: bool) -> int:
     world = sw.World(members, mind, graph=sw.graphs.groups(6), seed=_SEED, db=db, progress=True)
     forum = world.deliberate(gss.questions[_QUESTION], rounds=2, memory=240, name="demo-forum")
     drift = forum.evaluate()
-    reports = [run.report(db.with_name(f"{run.name}.html"), scores) for run, scores in ((poll, match), (forum, drift))]
+    reports = [
+        run.report(db.with_name(f"{run.name}.html"), scores=scores) for run, scores in ((poll, match), (forum, drift))
+    ]
     if as_json:
         print_json({"survey": describe(poll, match), "deliberation": describe(forum, drift), "reports": reports})
     else:

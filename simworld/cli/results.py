@@ -13,9 +13,10 @@ from simworld.report.tables import group_table, headline, headlines, labels, sco
 
 if TYPE_CHECKING:
     from simworld.study.character import CharacterTest
-    from simworld.study.comparing import Comparison, Runs
+    from simworld.study.comparing import Comparison
     from simworld.study.estimating import Estimate
     from simworld.study.run import Run
+    from simworld.study.runs import Runs
     from simworld.study.sweeping import Sweep
     from simworld.train.folder import Adapter
 
@@ -45,9 +46,10 @@ def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True, by: str | 
     if answers and len(shares := share_table(run, run.shares())):
         say()
         print_table(shares, most=_MOST_ROWS)
-    if by:
-        say(f"\nBy {by}, in percent with 95% intervals", "bold")
-        print_table(group_table(run.shares(by)), most=8 * _MOST_ROWS)
+    if by and len(grouped := run.shares(by)):
+        say(f"\nBy {by}, in percent, with any 95% intervals", "bold")
+        unknown = int(run.people.column(by).isna().sum())
+        print_table(group_table(grouped), f"Left out, with no value: {unknown:,}." * bool(unknown), most=8 * _MOST_ROWS)
     for name, table in score_tables(headline(scores)).items():
         say(f"\n{name.capitalize()}", "bold")
         print_table(*table, most=_MOST_ROWS)

@@ -97,6 +97,11 @@ def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarr
 
 
 def ends(run: StoredRun) -> list[tuple[str, int]]:
-    """The start, which all arms share, and each arm's last round."""
-    last = {step.arm: step.round for step in run.steps}
-    return [*[(arm, 0) for arm in last][:1], *((arm, round) for arm, round in last.items() if round)]
+    """The start, from the first arm that leaves it as it is, and each arm's last round."""
+
+    def changes_start(name: str) -> tuple[bool, bool]:
+        arm = plan_of(run).arm(name)
+        return arm.flip, bool(arm.wording or arm.mind or arm.context)
+
+    last = run.reached or dict.fromkeys((step.arm for step in run.steps), 0)
+    return [*((arm, 0) for arm in sorted(last, key=changes_start)[:1]), *(each for each in last.items() if each[1])]

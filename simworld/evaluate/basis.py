@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from simworld.evaluate.base import plan_of
 from simworld.evaluate.real import Respondents, Toplines
 from simworld.minds.fitted.knowledge import standing
 from simworld.minds.trained.card import Card
@@ -14,12 +15,23 @@ from simworld.survey.matching import row_keys, same_people
 from simworld.survey.population import Population, has_answer
 from simworld.survey.question import Question
 
+OWN_MIND = "a mind of your own"
+STARTED = "personas who started from these very answers"
 _NEGLIGIBLE = 0.03
 
 
 def bases(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
     """By question id."""
-    found = {id: run.basis.get(id, "the user's own mind") for id in run.questions.ids}
+    found, plan = _of_mind(run, real), plan_of(run)
+    if isinstance(real, Respondents) and any(plan.arm(name).start != "predicted" for name in plan.arms):
+        own = len(np.unique(same_people(run.people, real.survey.people)[0])) / len(run.people)
+        if own > _NEGLIGIBLE:
+            return dict.fromkeys(found, STARTED)
+    return found
+
+
+def _of_mind(run: StoredRun, real: Respondents | Toplines) -> dict[str, str]:
+    found = {id: run.basis.get(id, OWN_MIND) for id in run.questions.ids}
     if data := run.file("card"):
         card = Card.from_bytes(data)
         for question in (each for each in run.questions if run.mind["questions"][each.id]["kind"] == "trained"):

@@ -45,7 +45,7 @@ class Drift:
                 notes.append(f"Everyone is in one connected group, so {arm} has no interval. Add groups or replicates.")
             elif count < 10:
                 notes.append(f"The {arm} arm rests on {count} groups, so its intervals are wide.")
-            if not any(plan.arm(name).hears == "self" and plan.arm(name).controls(plan.arm(arm)) for name in rounds):
+            if not any(plan.arm(name).hears != "nobody" and plan.arm(name).controls(plan.arm(arm)) for name in rounds):
                 notes.append(f"With no monologue arm to match, change in {arm} cannot be put down to hearing others.")
         return tidy(_beside_controls(rows, controls), notes, evaluator="drift")
 

@@ -83,7 +83,7 @@ class DistributionMatch:
         real = self._reference(run)
         basis = bases(run, real)
         found: dict[tuple[Any, ...], Distance] = {}  # by metric, arm, round, by, group, question, item
-        for each in self._comparisons(run, real):
+        for each in self.comparisons(run, real):
             for metric, distance in _distances(each, basis[each.item.question.id]):
                 found[
                     metric, each.arm, each.round, each.real.by, each.real.group, each.item.question.id, each.item.name
@@ -118,9 +118,6 @@ class DistributionMatch:
         names = ["arm", "round", "question", "item", "by", "group", "option", "simulated", "real", "low", "high"]
         return pd.DataFrame(rows, columns=names)
 
-    def comparisons(self, run: StoredRun) -> Iterator[Comparison]:
-        return self._comparisons(run, self._reference(run))
-
     def basis(self, run: StoredRun) -> str:
         return joined(bases(run, self._reference(run)).values())
 
@@ -132,8 +129,8 @@ class DistributionMatch:
         real.check(run.questions)
         return real
 
-    def _comparisons(self, run: StoredRun, real: Respondents | Toplines) -> Iterator[Comparison]:
-        items = choice_items(run)
+    def comparisons(self, run: StoredRun, real: Respondents | Toplines | None = None) -> Iterator[Comparison]:
+        items, real = choice_items(run), real or self._reference(run)
         for arm, round in ends(run):
             for item in items:
                 answers = pooled(run, item, arm, round)

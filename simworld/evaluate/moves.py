@@ -19,7 +19,7 @@ def last_rounds(run: StoredRun, what: str) -> dict[str, int]:
     """Each arm that has got past its start, with its last round."""
     if not run.study["deliberation"]:
         raise InputError(f"run {run.id} is a plain survey, and {what} needs a deliberation.")
-    return {step.arm: step.round for step in run.steps if step.replicate == 0 and step.round}
+    return {arm: round for arm, round in run.reached.items() if round}
 
 
 def single_items(run: StoredRun) -> list[Item]:

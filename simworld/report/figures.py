@@ -21,6 +21,7 @@ from simworld.report import plots
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 from simworld.survey.survey import Survey
+from simworld.world.routing import FORM
 
 MOST_QUESTIONS, MOST_PATHS, MOST_POINTS, MOST_ROWS = 100, 20, 1500, 60
 _MOST_FIELDS, _MOST_ROUNDS = 8, 100
@@ -64,7 +65,7 @@ class Charts:
 
     def __init__(self, run: StoredRun, scores: pd.DataFrame, by: str | None = None) -> None:
         self._run, self._scores = run, scores
-        self.by = require(by, run.people.fields, "field") if by else None
+        self.by = require(by, run.people.fields, "field") if by else FORM if run.study["forms"] else None
         self.questions = list(run.questions[:MOST_QUESTIONS])
         if self.by is None and len(grouped := self.real[self.real["by"] != ""]):
             gaps = grouped.groupby(["by", "question", "item", "option"])["real"].std()
@@ -131,8 +132,16 @@ class Charts:
         both = ours.merge(real, "left", _KEYS, suffixes=("", "_real"))
         if question.type == "multi":
             both = both[both["option"] == question.items()[0].options[1]].assign(option=lambda each: each["item"])
+        sizes = both.groupby("group", sort=False)["n"].first()
+        kept = sizes.nlargest(max(MOST_ROWS // max(both["option"].nunique(), 1), 2)).index
+        both = both[both["group"].isin(kept)]
         order = both["option"].map({label: n for n, label in enumerate(question.options)})
-        return plots.by_group(both.loc[order.sort_values(kind="stable").index[:MOST_ROWS]]) if len(both) else None
+        note = f"The {len(kept)} largest of {len(sizes)} groups" * (len(kept) < len(sizes))
+        return (
+            plots.by_group(both.loc[order.sort_values(kind="stable").index[: 2 * MOST_ROWS]], note)
+            if len(both)
+            else None
+        )
 
     @cached_property
     def _grouped(self) -> pd.DataFrame:

@@ -5,9 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from simworld.evaluate.base import ALL
+from simworld.evaluate.base import ALL, plan_of
+from simworld.evaluate.basis import OWN_MIND
 from simworld.store.reader import StoredRun
 
+_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
 _BASES = {
     "held-out people": "held-out people, whose answers the simulation was never shown",
     "in-sample": "in-sample, since it was fitted to these same people, which flatters it",
@@ -16,7 +18,7 @@ _BASES = {
 
 def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
     """With `shares`, a survey that has no real answers to be scored against opens with its own."""
-    scored = [*_gaps(scores), *_peers(scores), *_match(scores), *_drift(run, scores)]
+    scored = [*_gaps(scores), *_peers(scores), *_forms(run, scores), *_match(run, scores), *_drift(run, scores)]
     if shares is not None and not scored and not run.study["panel"]:
         scored = [*_commonest(run, shares)]
     return [*scored, *footing(run, scores), *_consistency(scores)]
@@ -25,20 +27,43 @@ def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None =
 def footing(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     """What has not been held to real people."""
     if run.study["deliberation"] and not (scores["evaluator"] == "replay").any():
-        mover = f"the model {run.mind['backend']['model']}" if "backend" in run.mind else "a rule or a mind of your own"
+        plan, backends = plan_of(run), run.mind.get("arms", {})
+        movers = [
+            f"the rule {rule.kind}"
+            if (rule := plan.arm(name).rule)
+            else _model(backends.get(name) or run.mind.get("backend"))
+            for name in plan.arms
+            if plan.arm(name).hears != "nobody" or len(plan.arms) == 1
+        ]
+        mover = " and ".join(dict.fromkeys(movers)) or "the mind"
         yield f"Any change rests on {mover}, and has not been checked here against how real people change."
-    elif run.comparison is None and not run.study["panel"] and not (scores["evaluator"] == "match").any():
+    elif run.comparison is None and not run.study["panel"] and not scores["evaluator"].isin(_REAL).any():
         yield "No real answers were given to compare with, so this run has not been scored against any."
+
+
+def _model(backend: dict[str, Any] | None) -> str:
+    return f"the model {backend['model']}" if backend else OWN_MIND
+
+
+def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
+    effects = scores[(scores["metric"] == "form_effect") & (scores["value"].abs() > 1e-9)]
+    largest = effects.sort_values("value", key=abs, ascending=False).drop_duplicates(["question", "group"])
+    for row in largest.head(5).itertuples():
+        yield (
+            f"On the form {row.group}, the largest change in {row.question} is that “{row.item or row.option}” is "
+            f"chosen {_points(row.value)} than on {next(iter(run.study['forms']))}{_doubt(row)}"
+        )
 
 
 def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
     single = shares[(shares["item"] == "") & (shares["round"] == 0)]
     for id, part in list(single.groupby("question", sort=False))[:3]:
         top = next(part.nlargest(1, "share").itertuples())
+        tied = ", and as many give another answer" * bool((part["share"] > top.share - 1e-9).sum() > 1)
         within = "" if pd.isna(top.low) else f" ({100 * top.low:.0f} to {100 * top.high:.0f})"
         yield (
             f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people{within} "
-            f"answer “{top.option}”. Basis: {run.basis.get(id, 'a mind of your own')}."
+            f"answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
         )
 
 
@@ -71,7 +96,7 @@ def _peers(scores: pd.DataFrame) -> Iterator[str]:
         yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
 
 
-def _match(scores: pd.DataFrame) -> Iterator[str]:
+def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     means = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] == ALL)]
     for row in means[means["by"] == ""].itertuples():
         when = "" if row.arm == "main" else f"After {row.arm}, " if row.round else "Before any talk, "
@@ -81,12 +106,26 @@ def _match(scores: pd.DataFrame) -> Iterator[str]:
         )
         text += "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
         verdict = " That is no better than guessing." * bool(row.value >= row.baseline)
-        yield f"{text}.{verdict} Basis: {_BASES.get(row.basis, row.basis)}."
+        yield f"{text}.{verdict}{_averaged(scores)} Basis: {_BASES.get(row.basis, row.basis)}."
+    numbers = scores[(scores["metric"] == "ks") & (scores["by"] == "") & (scores["round"] == 0)]
+    for row in numbers[numbers["question"] != ALL].head(3).itertuples():
+        yield (
+            f"On {row.question}, the share of people below any given number is off by at most {100 * row.value:.0f} in "
+            f"100; a blind guess misses by {100 * row.baseline:.0f}. Basis: {_BASES.get(row.basis, row.basis)}."
+        )
     groups = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] != ALL)]
     groups = groups[(groups["evaluator"] == "match") & (groups["round"] == 0)].dropna(subset="value")
     for row in groups.sort_values("value").tail(1).itertuples():
         floor = "" if pd.isna(row.floor) else f", where the real sample's own error is about {100 * row.floor:.0f}"
-        yield f"The group that is furthest off is {row.by} “{row.group}”, at {100 * row.value:.0f} in 100{floor}."
+        lead = "The group" if row.arm == "main" else "Before any talk, the group"
+        yield f"{lead} that is furthest off is {row.by} “{row.group}”, at {100 * row.value:.0f} in 100{floor}."
+
+
+def _averaged(scores: pd.DataFrame) -> str:
+    scored = scores[(scores["evaluator"] == "match") & (scores["metric"] == "tv") & (scores["question"] != ALL)]
+    count = scored["question"].nunique()
+    text = f" That is the mean over {count} questions." * (count > 1)
+    return text + " A multi-select or ranking is scored option by option." * bool((scored["item"] != "").any())
 
 
 def _drift(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
@@ -94,8 +133,10 @@ def _drift(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     for question, part in list(changed.groupby("question", sort=False))[:5]:
         last = part.drop_duplicates("arm", keep="last")
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        text, basis = run.questions[str(question)].text[:200], last["basis"].iloc[0]
-        yield f"On “{text}”, the share who changed their answer by the end is {arms}. Basis: {basis}."
+        text, when = run.questions[str(question)].text[:200], "the end" if run.status == "finished" else "the stop"
+        bases = last.groupby("basis", sort=False)["arm"].agg(" and ".join)
+        basis = "; ".join(f"{each} in {names}" for each, names in bases.items())
+        yield f"On “{text}”, the share who changed their answer by {when} is {arms}. Basis: {basis}."
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:

@@ -13,6 +13,7 @@ from simworld.report.summary import counted, sources
 from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
 from simworld.world.arms import Arm
+from simworld.world.graphs.shapes import Given
 
 _LONGEST = 300_000
 _STARTS = {
@@ -31,7 +32,7 @@ def settings(run: StoredRun) -> dict[str, str]:
     """By title, as YAML."""
     plan = plan_of(run).model_dump(mode="json", exclude={"source", "pool", "panel", "questions"})
     plan["questions"] = [each.model_dump(mode="json", exclude_defaults=True) for each in run.questions]
-    found = {"The study file": run.study["source"], "The plan, with every default": plan}
+    found = {"The study file, before any later change": run.study["source"], "The plan, with every default": plan}
     found["The mind"] = {
         key: run.mind[key] for key in ("class", "settings", "backend", "arms", "fit") if key in run.mind
     }
@@ -67,8 +68,8 @@ def _mind(run: StoredRun) -> Iterator[str]:
         served = run.query(
             "SELECT DISTINCT json_extract(reply, '$.model') FROM v_calls WHERE run_id = :run_id"
         ).dropna()
-        named = f", which the server named {listing(served.iloc[:, 0])}" * bool(len(served))
-        yield f"The language model was {backend['model']}{f' ({about})' * bool(about)}{named}."
+        named = f" Replies came from {listing(served.iloc[:, 0])}." * bool(len(served))
+        yield f"The language model was {backend['model']}{f' ({about})' * bool(about)}.{named}"
     yield sources(run)
     replicates = f", in {run.study['replicates']} replicates" * (run.study["replicates"] > 1)
     yield f"Each answer is one draw from its probabilities, with seed {run.seed}{replicates}."
@@ -78,6 +79,10 @@ def _talk(run: StoredRun) -> Iterator[str]:
     plan = plan_of(run)
     for name in plan.arms[:12] if plan.deliberation else ():
         yield f"In the arm {name}, for {counted(plan.rounds(name), 'round')}, personas {arm_in_words(plan.arm(name))}."
+    for past in plan.past:
+        yield f"That holds after round {past.round}. Up to there it is a copy of run {past.run}, with its settings."
+    if plan.forms:
+        yield f"They were dealt at random into the forms {listing(plan.forms)}, of which the first is the control."
     if plan.deliberation:
         yield _STARTS[plan.deliberation.start]
         yield f"A persona's draw carries over between rounds with a correlation of {plan.deliberation.persistence:g}."
@@ -85,23 +90,42 @@ def _talk(run: StoredRun) -> Iterator[str]:
 
 
 def arm_in_words(arm: Arm) -> str:
-    graph = f"graph: {_spelt(arm.graph.model_dump())}"
+    graph = "a graph of your own" if isinstance(arm.graph, Given) else f"graph: {_spelt(arm.graph.model_dump())}"
+    graph += ", drawn anew in each round" * arm.redraw + ", rewired between rounds" * bool(arm.rewire)
     text = _HEARS.get(arm.hears) or f"hear their neighbours (protocol: {arm.protocol}; {graph})"
     if arm.rule:
         text = f"follow the rule {arm.rule.kind} " + (f"({graph})" if arm.hears == "others" else "with no neighbours")
-    return (
-        text
-        + ", from the opposite start" * arm.flip
-        + f", and read {counted(len(arm.all_messages), 'message')}" * bool(arm.all_messages)
-    )
+    mind = {key: value for key, value in arm.mind.items() if key != "templates"}
+    more = {
+        "the opposite start": arm.flip,
+        counted(len(arm.all_messages), "message"): arm.all_messages,
+        "committed agents": arm.committed,
+        "other wording": arm.wording or "templates" in arm.mind,
+        f"the setting {arm.context}": arm.context,
+        _spelt(mind): mind,
+    }
+    return text + "".join(f", with {words}" for words, holds in more.items() if holds)
+
+
+def rerun_advice(run: StoredRun) -> str:
+    plan = plan_of(run)
+    if plan.past:
+        return f"To make it again, rerun {plan.past[0].run} and fork that with the settings below."
+    named = plan.mind or ("settings" in run.mind and ("backend" not in run.mind or "model" in run.mind["settings"]))
+    if plan.agent or plan.protocols or not named:
+        return "With the database, run.rerun() in Python makes it again, if given the objects of your own that it used."
+    return f"With the database, “simworld rerun {run.id}” makes it again. So do the same data and the settings below."
 
 
 def _software(run: StoredRun) -> Iterator[str]:
     versions = {name: each for name, each in run.versions.items() if name != "draws"}
     yield f"Software: {_spelt(versions)}."
-    files = {name: run.file(name) for name in ("population", "fit", "comparison")}
-    digests = {name: hashlib.sha256(data).hexdigest()[:12] for name, data in files.items() if data}
-    yield f"The database holds the data, whose SHA-256 digests begin: {_spelt(digests)}."
+    yield f"The database holds the data, whose SHA-256 digests begin: {_spelt(digests(run))}."
+
+
+def digests(run: StoredRun) -> dict[str, str]:
+    files = {name: run.file(name) for name in ("population", "fit", "comparison", "shares")}
+    return {name: hashlib.sha256(data).hexdigest()[:12] for name, data in files.items() if data}
 
 
 def _spelt(values: dict[str, Any]) -> str:

@@ -61,6 +61,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
         failures=run.query(_FAILURES),
         cost=cost if cost["money"].any() else cost.drop(columns="money"),
         methods=methods.paragraph(run),
+        rerun=methods.rerun_advice(run),
         settings=methods.settings(run),
     )
 

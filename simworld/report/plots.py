@@ -46,7 +46,8 @@ def answers(question: Question, bars: dict[str, pd.DataFrame]) -> go.Figure:
     if not item.name:
         return _stacked(item, {name: rows.set_index("option")["share"] for name, rows in bars.items()})
     title = "Share selecting" if question.type == "multi" else "Mean rank"
-    return _ticked({name: item_means(item, rows) for name, rows in bars.items()}, title)
+    figure = _ticked({name: item_means(item, rows) for name, rows in bars.items()}, title)
+    return figure.update_xaxes(tickformat=".0%" if question.type == "multi" else None)
 
 
 def option_styles(item: Item) -> list[dict[str, str]]:
@@ -58,9 +59,9 @@ def option_styles(item: Item) -> list[dict[str, str]]:
     ]
 
 
-def by_group(shares: pd.DataFrame) -> go.Figure:
+def by_group(shares: pd.DataFrame, note: str) -> go.Figure:
     """A row for each option in each group, with its simulated share and any real one."""
-    figure = _figure(110 + 26 * len(shares), "Share, with its 95% interval", "")
+    figure = _figure(110 + 26 * len(shares), "Share, with any 95% interval" + f"<br>{note}" * bool(note), "")
     real = shares.assign(share=shares["real"], low=shares["low_real"], high=shares["high_real"]).dropna(subset="share")
     places = pd.Series(np.arange(len(shares)) + 1.2 * pd.factorize(shares["option"])[0], shares.index)
     for n, (name, part) in enumerate({"simulated": shares, "real": real}.items()):

@@ -48,12 +48,14 @@ def share_figures(runs: Sequence[StoredRun], names: Mapping[str, str]) -> Figure
         shares = toplines(run).query("arm == @arm and round == @round")
         for id, part in shares.groupby("question", sort=False):
             question = run.questions[id]
-            key = question.id, (*question.options, *question.items()[0].options)
+            key = question.id, (question.text, *question.options, *question.items()[0].options)
             questions[key] = question
             bars.setdefault(key, {})[names[run.id] + f", after {arm}" * bool(round)] = part
     found = Figures()
     for key, rows in list(bars.items())[:MOST_PATHS]:
-        found[key[0] + " (other options)" * (key[0] in found)] = plots.answers(questions[key], rows)
+        found[f"{key[0]} ({len(found) + 1}: {key[1][0][:60]})" if key[0] in found else key[0]] = plots.answers(
+            questions[key], rows
+        )
     return found
 
 

@@ -1,6 +1,7 @@
 """Reading one stored run. Evaluators, reports and resume see a run only through this."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.network import Network
-from simworld.core.text import require
+from simworld.core.text import lookup, require
 from simworld.store.database import Database
 from simworld.store.encoding import as_json
 from simworld.store.records import Answers, Step, Utterance
@@ -21,6 +22,11 @@ from simworld.survey.survey import Survey
 
 _KEPT_NETWORKS = 8
 _SHORT = {"question": "question_id", "persona": "persona_id", "listener": "listener_id"}
+_CLOSED = {
+    "status": ["ok", "failed", "skipped"],
+    "origin": ["predicted", "given"],
+    "kind": ["speech", "placebo", "briefing", "moderator"],
+}
 _STEP = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
 
 
@@ -104,6 +110,13 @@ class StoredRun:
         rows = self.database.rows("SELECT arm, replicate, round FROM steps WHERE run = ? ORDER BY key", self._key)
         return [Step(*row) for row in rows]
 
+    @property
+    def reached(self) -> dict[str, int]:
+        """By arm: its last round that has answers, in the first replicate."""
+        sql = "SELECT arm, max(round) FROM steps WHERE run = ? AND replicate = 0"
+        sql += " AND EXISTS (SELECT 1 FROM answers WHERE step = key) GROUP BY arm ORDER BY min(key)"
+        return dict(self.database.rows(sql, self._key))
+
     def file(self, name: str) -> bytes | None:
         rows = self.database.rows("SELECT data FROM files WHERE run = ? AND name = ?", self._key, name)
         return rows[0][0] if rows else None
@@ -176,20 +189,28 @@ class StoredRun:
         who = "listener_id" if view == "v_heard" else "persona_id"
         with_profiles, tests, values = where.pop("profiles", False), [], {}
         for number, (typed, wanted) in enumerate(where.items()):
-            name = _SHORT.get(typed, typed)
-            if name not in columns:
-                field = require(typed, [*columns, *self.people.fields], "column or field")
-                name, wanted = (
-                    (field, wanted) if field in columns else (who, np.flatnonzero(self.people.meets(field, wanted)))
-                )
-            listed = np.array([wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted), object)
-            known = {"question_id": self.questions.ids, "arm": (self.study["deliberation"] or {}).get("arms", ["main"])}
-            if name in known:
-                listed = np.array([require(each, known[name], name.removesuffix("_id")) for each in listed], object)
-            tests.append(f" AND {name} IN (SELECT value FROM json_each(:v{number}))")
+            name, listed = self._narrowing(_SHORT.get(typed, typed), wanted, columns, who)
+            column = f"{name} COLLATE NOCASE" if name in ("answer", "option", "item", "stance") else name
+            tests.append(f" AND {column} IN (SELECT value FROM json_each(:v{number}))")
             values[f"v{number}"] = as_json(listed)
         frame = self.query(f"SELECT * FROM {view} WHERE run_id = :run_id{''.join(tests)} ORDER BY {order}", **values)
         if with_profiles:
             people = self.personas().rename(columns={"persona_id": who})
             return frame.merge(people, "left", who, suffixes=("", "_field"))
         return frame
+
+    def _narrowing(self, typed: str, wanted: Any, columns: list[str], who: str) -> tuple[str, list[Any]]:
+        """A column and its wanted values. A field that is named like a column ends in `_field`."""
+        if typed not in columns:
+            fields = {f"{name}_field" if lookup(name, columns) else name: name for name in self.people.fields}
+            typed = require(typed, [*columns, *fields], "column or field")
+            if typed in fields:
+                return who, np.flatnonzero(self.people.meets(fields[typed], wanted)).tolist()
+        if isinstance(wanted, Mapping):
+            raise InputError(f"{typed} takes a value or a list of them, such as range(1, 4).")
+        listed = [wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted)
+        known = _CLOSED | {
+            "question_id": self.questions.ids,
+            "arm": (self.study["deliberation"] or {}).get("arms", ["main"]),
+        }
+        return typed, [require(each, known[typed], typed) for each in listed] if typed in known else listed

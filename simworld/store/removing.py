@@ -50,7 +50,7 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
         db.exec_driver_sql(statement, {"run": run, "past": past})
 
 
-def delete_run(database: Database, run_id: str) -> None:
+def remove_run(database: Database, run_id: str) -> None:
     with holding(database, run_id), database.writing() as db:
         db.exec_driver_sql("PRAGMA secure_delete = ON")  # a run holds real people's answers
         # An audit means nothing without the run that it varies. Its other runs stay.

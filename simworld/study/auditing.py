@@ -77,8 +77,10 @@ class Audit(Sweep):
         elif first["low"] <= 0 <= first["high"]:
             lines.append(f"Its interval there, {first['low']:+z.3f} to {first['high']:+z.3f}, holds zero.")
         lines.append(
-            f"Over {len(known) - 1} variants it runs from {known['value'].min():+z.3f} to {known['value'].max():+z.3f}."
+            f"There and in {len(known) - 1} variants it runs from {known['value'].min():+z.3f} to {known['value'].max():+z.3f}."
         )
+        if (known["value"].abs() < 1e-9).all() and len(known) == len(table):
+            return [f"{effect['metric']} ({where}) is 0 in every run, so there is no effect to audit."]
         for rows, text in (
             (known[1:][~known["keeps_sign"][1:]], "Not stable: it does not keep its sign under a change of"),
             (table[table["value"].isna()], "Not settled: a run is unfinished or has no usable answer for"),
@@ -89,7 +91,7 @@ class Audit(Sweep):
         skipped = [f"{factor} ({why})" for factor, why in self.about["skipped"].items()]
         return [*lines, f"Not varied: {'; '.join([*skipped, _NEVER])}."]
 
-    def figures(self, scores: pd.DataFrame | None = None) -> "Figures":
+    def figures(self) -> "Figures":  # type: ignore[override]
         from simworld.report import figures, plots  # imports plotly
 
         metric, table = self.about["effect"]["metric"], self.table
@@ -99,7 +101,7 @@ class Audit(Sweep):
         rows.loc[0, "label"] = "the study itself"
         return figures.Figures({metric: plots.estimates(rows, MEANINGS[metric])})
 
-    def report(self, path: str | Path, scores: pd.DataFrame | None = None) -> Path:
+    def report(self, path: str | Path) -> Path:  # type: ignore[override]
         from simworld.report.several import write_several
 
         runs, variants = self.runs, self.table.round(3).astype(object).fillna("")

@@ -11,6 +11,7 @@ from simworld.core import plugins
 from simworld.core.errors import InputError, listing
 from simworld.core.network import Network
 from simworld.core.text import fold, require
+from simworld.evaluate.base import ALL
 from simworld.evaluate.real import reference
 from simworld.minds.base import BaseMind
 from simworld.minds.language.prompts import read_templates
@@ -75,6 +76,10 @@ class Design:
         asked = [mind.adapt(question) for question in Questions(questions)]
         if not asked:
             raise InputError("there are no questions to ask.")
+        if any(question.id == ALL for question in asked):
+            raise InputError(
+                f"in scores, {ALL!r} stands for every question, so it cannot be one's id. Give it another."
+            )
         settings |= {"questions": asked, "agent": None if agent is PersonaAgent else agent.__qualname__}
         return cls(Plan(name="", questions=()), people, mind, comparison, Parts(agent)).planned(settings)
 

@@ -24,7 +24,7 @@ from simworld.report.notebook import Glance, Shown
 from simworld.report.tables import share_table
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.reader import StoredRun
-from simworld.store.removing import delete_run
+from simworld.store.removing import remove_run
 from simworld.study.cluster import Cluster, venue_for
 from simworld.study.design import Design
 from simworld.study.forking import forked
@@ -62,13 +62,13 @@ class Run(StoredRun, Shown):
         """The remarks nearest in meaning to the text, narrowed as `utterances` is."""
         return search(self, text, most, embedder, **where)
 
-    def report(self, path: str | Path, scores: pd.DataFrame | None = None, *, by: str | None = None) -> Path:
+    def report(self, path: str | Path, *, scores: pd.DataFrame | None = None, by: str | None = None) -> Path:
         """Write one HTML file that works offline. `by` is the field to break the answers down by."""
         from simworld.report.page import write_report  # imports plotly
 
         return write_report(self, self.evaluate() if scores is None else scores, Path(path), by)
 
-    def figures(self, scores: pd.DataFrame | None = None, *, by: str | None = None) -> "Figures":
+    def figures(self, *, scores: pd.DataFrame | None = None, by: str | None = None) -> "Figures":
         """The report's charts by name, as plotly figures."""
         from simworld.report.figures import Charts
 
@@ -140,7 +140,7 @@ class Run(StoredRun, Shown):
         """With no scores, which may need a model to be loaded."""
 
         def charts() -> Iterator[Any]:
-            yield from self.figures(tidy([])).values()
+            yield from self.figures(scores=tidy([])).values()
 
         lines = [summary.overview(self, summary.counts(self)), *self.notes]
         return Glance(f"{self.name}: run {self.id}, {self.status}", lines, [share_table(self, self.shares())], charts())
@@ -177,13 +177,13 @@ def load_run(run_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Run:
     return Run(Database(db), run_id)
 
 
-def delete(run_id: str, db: str | Path = DEFAULT_PATH) -> None:
+def delete_run(run_id: str, db: str | Path = DEFAULT_PATH) -> None:
     """Remove one run for good. Its forks, and runs that used its replies, have copies of their own."""
     database = Database(db)
     ids = [id for (id,) in database.rows("SELECT id FROM runs WHERE ? IN (id, name)", run_id)]
     if len(ids) > 1:
         raise InputError(f"{len(ids)} runs are named {run_id!r}: {listing(ids)}. Give the id of the one to delete.")
-    delete_run(database, StoredRun(database, run_id).id)
+    remove_run(database, StoredRun(database, run_id).id)
 
 
 def runs(db: str | Path = DEFAULT_PATH) -> pd.DataFrame:

@@ -14,12 +14,12 @@ from simworld.minds.venue import Venue
 from simworld.minds.workers import Workers
 from simworld.store.sweeps import StoredSweep, add_sweep
 from simworld.study.cluster import Cluster, venue_for
-from simworld.study.comparing import Runs
 from simworld.study.design import Design
 from simworld.study.progress import progress_bar
 from simworld.study.resuming import resume
 from simworld.study.run import Run
 from simworld.study.runner import check_batch_size
+from simworld.study.runs import Runs
 
 MAX_RUNS = 2000
 
@@ -85,6 +85,8 @@ def crossed(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     for key, values in over.items():
         if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
             raise InputError(f"the sweep needs a list of values for {key!r}.")
+        if key.strip().lower() == "name":
+            raise InputError("a sweep names its runs itself, so `name` cannot be swept.")
     if (count := math.prod(map(len, over.values()))) > MAX_RUNS:
         raise InputError(f"this sweep has {count:,} runs and the limit is {MAX_RUNS:,}. Split it.")
     return [dict(zip(over, values, strict=True)) for values in product(*over.values())]

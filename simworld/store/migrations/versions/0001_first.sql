@@ -133,7 +133,7 @@ CREATE TABLE heard (
     turn INTEGER NOT NULL,
     listener INTEGER NOT NULL,
     utterance TEXT NOT NULL,
-    PRIMARY KEY (step, turn, listener, utterance)
+    PRIMARY KEY (step, listener, turn, utterance)
 ) WITHOUT ROWID;
 
 -- `probabilities` is a JSON object, by option. For a probe of the profile, `question_id` is the field.
@@ -271,6 +271,7 @@ SELECT r.id AS run_id, c.id AS call_id, json_extract(c.prompt, '$.kind') AS kind
     c.tokens, c.money
 FROM runs r JOIN calls c ON c.run = r.key;
 
+-- CROSS fixes the order. Left to itself, SQLite would go through all of the calls for each answer.
 CREATE VIEW v_prompts AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, a.persona AS persona_id, i.question_id, i.item,
     'answer' AS purpose, c.id AS call_id, c.prompt, c.reply
@@ -278,8 +279,8 @@ FROM runs r
 JOIN steps s ON s.run = r.key
 JOIN items i ON i.run = r.key
 JOIN answers a ON a.step = s.key AND a.item = i.key
-JOIN json_each(a.details, '$.calls') used
-JOIN calls c ON c.run = r.key AND c.id = used.value
+CROSS JOIN json_each(a.details, '$.calls') used
+CROSS JOIN calls c ON c.run = r.key AND c.id = used.value
 UNION ALL
 SELECT r.id, s.arm, s.replicate, s.round, u.persona, u.question_id, '', 'speech', c.id, c.prompt, c.reply
 FROM runs r
