@@ -64,7 +64,7 @@ def pilot(survey, options):
 
 
 def new(survey, options):
-    settings = {"model": options.model, "readout": options.readout, "segments": "party"}
+    settings = {"model": options.model, "readout": options.readout, "segments": "party", "persona_last": False}
 
     class PartyHidden(sw.Mind):
         def prepare(self, assignment):

@@ -100,7 +100,7 @@ class Assignment:
     questions: Questions
     ledger: Ledger
     talks: bool = False
-    experiments: bool = False  # forms vary the wording or order
+    experiments: bool = False  # the wording or order differs between personas
     probes: bool = False  # questions are asked again in other ways
     recall: bool = False  # personas see their own earlier answers
     self_test: bool = True  # find the error of estimates from pilots. A backtest does that itself.

@@ -67,8 +67,8 @@ def prepare(
         account.questions[id] |= {"kind": "trained", "answers": len(lesson.people)}
         account.questions[id]["basis"] = f"a model trained on {len(lesson.people):,} real answers"
     fitted = _fitted(fit, settings, assignment, account) if fit and len(alone) < len(questions) else None
-    if settings.persona_last is None:  # what is heard sets each persona apart, and then nothing is gained
-        faster = settings.is_local and alone and not (assignment.talks or assignment.recall)
+    if settings.persona_last is None:  # nothing is gained where the text before the question, or the question, varies
+        faster = settings.is_local and alone and not (assignment.talks or assignment.recall or assignment.experiments)
         settings = settings.model_copy(update={"persona_last": bool(faster)})
     needed = new or assignment.talks or assignment.experiments or assignment.recall or assignment.probes
     language = (

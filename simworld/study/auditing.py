@@ -76,9 +76,8 @@ class Audit(Sweep):
             lines.append("It has no interval there, so it may be chance. Add groups or replicates.")
         elif first["low"] <= 0 <= first["high"]:
             lines.append(f"Its interval there, {first['low']:+z.3f} to {first['high']:+z.3f}, holds zero.")
-        lines.append(
-            f"There and in {len(known) - 1} variants it runs from {known['value'].min():+z.3f} to {known['value'].max():+z.3f}."
-        )
+        least, most = known["value"].min(), known["value"].max()
+        lines.append(f"There and in {len(known) - 1} variants it runs from {least:+z.3f} to {most:+z.3f}.")
         if (known["value"].abs() < 1e-9).all() and len(known) == len(table):
             return [f"{effect['metric']} ({where}) is 0 in every run, so there is no effect to audit."]
         for rows, text in (

@@ -73,7 +73,9 @@ def check_character(
             rows.append(measured | {"mind": "", "basis": "replies of known verdict"})
         for name, mind in named.items():
             bar.stage(name)
-            ready = mind.prepare(Assignment(asking.cast(chosen), asking.QUESTIONS, CallCache(database)))
+            ready = mind.prepare(
+                Assignment(asking.cast(chosen), asking.QUESTIONS, CallCache(database), experiments=True)
+            )
             ready.calibrate(lambda done: None)
             tables.append(scoring.judged(ready, chosen, marker, seed, bar.advance).assign(mind=name))
             seen = set(ready.account().settings.get("adapter", {}).get("items", ())) & {

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -33,11 +34,17 @@ def venue_for(workers: Cluster) -> Iterator[Venue]:
                 workers = stack.enter_context(distributed.Client(target, timeout=10, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise InputError(f"no Dask scheduler answers at {target} ({error}). Check the address.") from None
+            if not isinstance(target, str):  # Ctrl-C reaches them too, and each would print a traceback
+                workers.run(_ignore_ctrl_c)
         venue = Workers(workers)
         try:
             yield venue
         finally:
             venue.stopped = True
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
