@@ -12,7 +12,7 @@ deliberation:
   rule: {kind: bounded_confidence, confidence: 0.5}
   graph: {kind: groups, size: 6}
   arms:
-    mixed: {graph: {balance: opinion}}
-    echo: {graph: {alike: opinion}}
+    mixed: {graph: {balance: politics}}
+    echo: {graph: {alike: politics}}
     monologue:
 evaluate: [{groups: {control: mixed}}, assortativity]

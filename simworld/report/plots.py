@@ -80,7 +80,7 @@ def estimates(scores: pd.DataFrame, title: str) -> go.Figure:
     count = scores["series"].nunique()
     lines = max(_text(each, 24).count("<br>") for each in labels) + 1
     figure = _figure(
-        130 + len(labels) * max(12 * count + 14, 16 * lines + 8), _text(title[0].upper() + title[1:], 40), ""
+        130 + len(labels) * max(12 * count + 14, 16 * lines + 8), _text(title[0].upper() + title[1:], 30), ""
     )
     for n, (name, part) in enumerate(scores.assign(place=codes).groupby("series", sort=False)):
         _dots(figure, part, "value", part["place"] + 0.6 * ((n + 0.5) / count - 0.5), str(name), n, ".3f")
@@ -174,7 +174,7 @@ def viewpoints(places: pd.DataFrame, people: Population) -> go.Figure:
 def ranked(scores: pd.DataFrame, title: str) -> go.Figure:
     """Each predictor's score with its interval, best first."""
     scores = scores.sort_values("value")
-    figure = _figure(110 + 34 * len(scores), _text(title[0].upper() + title[1:], 36), "")
+    figure = _figure(110 + 34 * len(scores), _text(title[0].upper() + title[1:], 26), "")
     colours = [_COLOURS[0] if name == "simworld" else "#aaa" for name in scores["predictor"]]
     names = [_text(name, 28) for name in scores["predictor"]]
     figure.add_bar(x=scores["value"], y=names, orientation="h", marker_color=colours, error_x=_errors(scores, "value"))

@@ -75,7 +75,7 @@ class Runs(Shown):
             whose.setdefault(note, []).append(id)
         names = labels(self.runs, self.settings) if whose else {}
         return [
-            note if len(ids) == len(notes) else f"In {listing(map(names.get, ids), 3)}: {note}"
+            note if len(ids) == len(notes) else f"For {listing(map(names.get, ids), 3)}: {note}"
             for note, ids in whose.items()
         ]
 
