@@ -1,6 +1,8 @@
 """A run's charts by name, for the report, for notebooks and for papers."""
 
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -48,15 +50,20 @@ class Figures(dict[str, go.Figure]):
             while any(each.stem.lower() == stem.lower() for each in paths):
                 stem += "-2"
             paths.append(Path(folder, f"{stem}.{format}"))
-        try:
-            for path, figure in zip(paths, self.values(), strict=True):
-                size = {"width": width, "height": figure.layout.height, "scale": 3 if format == "png" else 1}
+        with tempfile.TemporaryDirectory() as scratch:
+            options = {"format": format, "width": width, "scale": 3 if format == "png" else 1}
+            jobs = [
+                {"fig": figure, "path": Path(scratch, path.name), "opts": options | {"height": figure.layout.height}}
+                for path, figure in zip(paths, self.values(), strict=True)
+            ]
+            try:
                 # Without MathJax, which would come from the network and read a dollar sign as a formula.
-                image = kaleido.calc_fig_sync(figure, opts=size | {"format": format}, kopts={"mathjax": False})
+                kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+            except ChromeNotFoundError:
+                raise InputError("saving figures needs Chrome or Chromium. Install either one.") from None
+            for path in paths:
                 with replacing(path) as temporary:
-                    temporary.write_bytes(image)
-        except ChromeNotFoundError:
-            raise InputError("saving figures needs Chrome or Chromium. Install either one.") from None
+                    shutil.copyfile(Path(scratch, path.name), temporary)
         return paths
 
 
