@@ -18,6 +18,12 @@ class RunStopped(SimworldError):
     run_id: str | None = None
 
 
+def missing_extra(who_needs: str, extra: str, package: str) -> InputError:
+    return InputError(
+        f'{who_needs} the {extra} extra. Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone.'
+    )
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for a message."""
     shown = [repr(str(value)[:60]) for value in values]

@@ -11,7 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from simworld.core.draws import evenly
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, missing_extra
 from simworld.core.text import lookup, require
 from simworld.core.writing import replacing
 from simworld.evaluate.base import ALL, ends
@@ -41,9 +41,7 @@ class Figures(dict[str, go.Figure]):
             import kaleido
             from kaleido.errors import ChromeNotFoundError
         except ImportError:
-            raise InputError(
-                'saving figures needs the figures extra. Run `pip install kaleido`, or `pip install ".[figures]"`.'
-            ) from None
+            raise missing_extra("saving figures needs", "figures", "kaleido") from None
         paths: list[Path] = []
         for name in self:
             stem = re.sub(r"\W+", "-", name).strip("-")[:80] or "figure"

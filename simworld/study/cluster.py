@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, missing_extra
 from simworld.minds.venue import Venue
 from simworld.minds.workers import Workers
 
@@ -24,9 +24,7 @@ def venue_for(workers: Cluster) -> Iterator[Venue]:
     try:
         import distributed
     except ImportError:
-        raise InputError(
-            'workers need the dask extra. Run `pip install distributed`, or `pip install ".[dask]"` in a clone.'
-        ) from None
+        raise missing_extra("workers need", "dask", "distributed") from None
     with ExitStack() as stack:
         if not isinstance(workers, distributed.Client):
             target = workers if isinstance(workers, str) else stack.enter_context(_local(workers))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError
 from simworld.minds.language.calls import Call
-from simworld.minds.language.replies import LETTERS, tokens_listed
+from simworld.minds.language.replies import LETTERS, after_thinking, tokens_listed
 from simworld.minds.mind import Mind
 from simworld.minds.rehearsal import Habits, Rehearsal
 from simworld.report.notebook import Glance, Shown
@@ -99,7 +99,7 @@ def _habits(database: Database | None, model: str) -> Habits:
         call = Call.from_json(prompt)
         if call.kind == "logprobs" and (count := tokens_listed(reply, LETTERS[:20])) is not None:
             listed.append(count)
-        said = reply.get("text", "").rpartition("</think>")[2]
+        said = after_thinking(reply.get("text", ""))
         if "error" not in reply:
             rows.append(
                 (

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from simworld.core.errors import InputError
+from simworld.core.errors import missing_extra
 from simworld.minds.language.calls import Attempt, Call, in_thread
 from simworld.minds.language.servers import TOP_LOGPROBS, ServerBackend, api_key, object_name
 from simworld.minds.ledger import Json
@@ -71,10 +71,7 @@ class ChatBackend(ServerBackend):
         try:
             build = getattr(importlib.import_module(f"langchain_{provider}"), _PROVIDERS[provider][0])
         except ImportError:
-            raise InputError(
-                f"`{provider}:` models need the {provider} extra. Run `pip install langchain-{provider}`, "
-                f'or `pip install ".[{provider}]"` in a clone.'
-            ) from None
+            raise missing_extra(f"`{provider}:` models need", provider, f"langchain-{provider}") from None
         shared: Json = {"model": name} | ({"base_url": settings.base_url} if settings.base_url else {})
         if provider == "ollama":
             shared |= {"client_kwargs": {"timeout": settings.timeout}, "reasoning": False, "num_ctx": _OLLAMA_WINDOW}

@@ -56,19 +56,19 @@ def tokens_listed(reply: Json, options: Sequence[str]) -> int | None:
     """How many likely first tokens a trial gave: 0 if this model's are no use, and None if the reply does not tell."""
     if "error" in reply:
         return 0 if re.search(r"log_?probs|max_\w*tokens|temperature", reply["error"]) else None
-    if "logprobs" not in reply or not _after_thinking(reply["text"]).strip():
+    if "logprobs" not in reply or not after_thinking(reply["text"]).strip():
         return 0
     try:
         _from_logprobs(reply, len(options))
     except Unusable:  # it may answer well enough, but not with a letter first
-        return None if _picked(_after_thinking(reply["text"]), options) is None else 0
+        return None if _picked(after_thinking(reply["text"]), options) is None else 0
     return len(reply["logprobs"])
 
 
 def read_text(reply: Json) -> str:
     if "error" in reply:
         raise Unusable(reply["error"])
-    text = tidy(_after_thinking(reply["text"]))[:MAX_TEXT]
+    text = tidy(after_thinking(reply["text"]))[:MAX_TEXT]
     if not re.search(r"\w", text):
         raise Unusable("the reply is empty." + _CUT_SHORT * bool(reply.get("cut") or "<think>" in reply["text"]))
     if _REFUSAL.match(text):
@@ -78,7 +78,7 @@ def read_text(reply: Json) -> str:
 
 def _from_logprobs(reply: Json, count: int) -> Shown:
     # "I can't" and "A good question" start with a letter that is no answer.
-    if re.match(r"\s*(I\b[ '’]|A )\s*[a-z]", _after_thinking(reply["text"])):
+    if re.match(r"\s*(I\b[ '’]|A )\s*[a-z]", after_thinking(reply["text"])):
         raise Unusable(f"the reply is not a letter: {reply['text'][:80]!r}")
     shown = [math.exp(min(logprob, 0)) for _, logprob in reply["logprobs"]]
     found: dict[int, float] = {}
@@ -94,7 +94,7 @@ def _from_logprobs(reply: Json, count: int) -> Shown:
 
 
 def _from_statement(reply: Json, options: Sequence[str]) -> Shown:
-    text = _after_thinking(reply["text"])
+    text = after_thinking(reply["text"])
     position = _positions(options)
     objects = re.findall(r"\{[^{}]*\}", text)
     if not objects and (picked := _picked(text, options)) is not None:
@@ -133,5 +133,5 @@ def _picked(text: str, options: Sequence[str]) -> int | None:
     return labels.index(label) if label in labels else None
 
 
-def _after_thinking(text: str) -> str:
+def after_thinking(text: str) -> str:
     return text.rpartition("</think>")[2].partition("<think>")[0]

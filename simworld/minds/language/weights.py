@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from simworld.core.encoders import loading
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, missing_extra
 from simworld.minds.trained import card
 
 _WEIGHTS = "adapter_model.safetensors"
@@ -60,9 +60,7 @@ def peft() -> Any:
     try:
         import peft
     except ImportError:
-        raise InputError(
-            'adapters need the train extra. Run `pip install peft`, or `pip install ".[train]"` in a clone.'
-        ) from None
+        raise missing_extra("adapters need", "train", "peft") from None
     return peft
 
 
