@@ -69,6 +69,11 @@ def write(path, content):
     return path
 
 
+def fixture_sets(holding):
+    """The folders of tests/fixtures that hold a file of this name."""
+    return sorted(path.parent for path in (Path(__file__).parent / "fixtures").glob(f"*/{holding}"))
+
+
 def personas(count):
     return sw.Population.of({"age": 20 + n, "party": ["Left", "Right"][n % 2]} for n in range(count))
 

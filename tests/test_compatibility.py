@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import SCALE, view_digests
+from helpers import SCALE, fixture_sets, view_digests
 
 import simworld as sw
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "fixtures").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=fixture_sets("expected.json"), ids=lambda path: path.name)
 def expected(request):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
     Path("runs.db").rename("simworld.db")
