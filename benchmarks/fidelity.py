@@ -19,11 +19,11 @@ from threadpoolctl import threadpool_limits
 import simworld as sw
 from simworld.core.intervals import wilson
 from simworld.core.metrics import total_variation
-from simworld.minds.fitted.knowledge import blocks, complete_choices
-from simworld.minds.fitted.learner import Learner
-from simworld.minds.fitted.precision import drawn_pilot, pilot_error, sample_size
-from simworld.study.backtests.folds import without
-from simworld.survey.groups import Groups, indicators, make_up, tally
+from simworld.minds.regression.coverage import blocks, complete_choices
+from simworld.minds.regression.learner import Learner
+from simworld.minds.regression.precision import drawn_pilot, pilot_error, sample_size
+from simworld.survey.subgroups import Subgroups, composition, cross_tabulate, indicators
+from simworld.validation.folds import without
 
 
 def chile():
@@ -84,10 +84,10 @@ def intervals(survey, options, draws=540):
     """Pilots of 100, through the parts that a run uses, with the features of each block made only once."""
     fit, known = survey.people, complete_choices(survey.people, 200)
     fields = list(fit.profiles)
-    groups = Groups.of(fit, fields, least=1)
+    groups = Subgroups.of(fit, fields, least=1)
     members = groups.members(fit)
     shown = np.flatnonzero(members.sum(axis=1) >= len(fit) / 30)
-    wanted = make_up(members, fit.weights)
+    wanted = composition(members, fit.weights)
     covered, widths = [], []
     for block in set(blocks(known)):
         held = [each for each, own in zip(known, blocks(known), strict=True) if own == block]
@@ -98,10 +98,10 @@ def intervals(survey, options, draws=540):
         )
         for question, draw in ((each, draw) for each in held for draw in range(-(-draws // len(known)))):
             item, count = question.items()[0], len(question.options)
-            truth = tally(members, fit.weights, indicators(fit.recorded[question.id], count)).shares
+            truth = cross_tabulate(members, fit.weights, indicators(fit.recorded[question.id], count)).shares
             answers = drawn_pilot(fit.recorded[question.id], 100, "benchmark", question.id, draw)
-            own, answered = tally(members, fit.weights, indicators(answers, count))
-            estimate = tally(members, fit.weights, learner.predict(item, answers)).shares
+            own, answered = cross_tabulate(members, fit.weights, indicators(answers, count))
+            estimate = cross_tabulate(members, fit.weights, learner.predict(item, answers)).shares
             size = sample_size(groups, wanted[0], answered, wanted, learner.gain(item, answers), strength)
             (low, high), (own_low, own_high) = (
                 wilson(estimate, size[:, None]),

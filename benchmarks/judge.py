@@ -3,10 +3,10 @@
 import numpy as np
 
 import simworld as sw
-from simworld.core.documents import Document
-from simworld.core.encoders import JUDGE
-from simworld.evaluate.sides import judged_sides
-from simworld.study.listening import TOPICS, Topics
+from simworld.core.config import Document
+from simworld.core.embeddings import JUDGE
+from simworld.evaluate.consistency import judged_sides
+from simworld.validation.listening import TOPICS, Topics
 
 hits = {"with statements": [], "without statements": []}
 for topic in Document(TOPICS).parse(Topics).topics:

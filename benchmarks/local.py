@@ -16,8 +16,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import simworld as sw
-from simworld.core.draws import evenly
 from simworld.core.metrics import softmax, total_variation
+from simworld.core.random import evenly
 
 parser = argparse.ArgumentParser()
 parser.add_argument("parts", nargs="*", default=["words", "letters", "speech"])

@@ -10,15 +10,15 @@ import pandas as pd
 
 import simworld as sw
 from simworld import panel
-from simworld.core import encoders
-from simworld.core.documents import Document
-from simworld.panel import trials
-from simworld.panel.predictor import Predictor, Source
+from simworld.core import embeddings
+from simworld.core.config import Document
+from simworld.panel import baselines
+from simworld.panel.predictor import Predictor, PromptSource
 from simworld.panel.viewpoints import STANCE_JUDGE, STANCES, Space, Viewpoints, of_answers
-from simworld.study.listening import TOPICS
+from simworld.validation.listening import TOPICS
 
 DATA = Path(os.environ.get("SIMWORLD_DATA", "../shared/data"))
-SPACE = Space(encoders.EMBEDDER, STANCE_JUDGE)
+SPACE = Space(embeddings.EMBEDDER, STANCE_JUDGE)
 PROMPTS = [
     f"Should {text}?"
     for text in (
@@ -77,10 +77,10 @@ def surveys(options):
             rows = np.random.default_rng(seed).choice(len(weights), min(300, len(weights)), replace=False)
             ours, theirs = predicted.take(rows), true.take(rows)
             sure = panel.select(Viewpoints(ours.points).distances(), k)
-            results.append(trials.passes(ours, theirs, k, None, seed))
+            results.append(baselines.passes(ours, theirs, k, None, seed))
             results[-1]["routed, ignoring doubt"] = float(bool(panel.verify(theirs.distances(), sure)))
             clusters.append(block)
-        show(f"k = {k}", trials.summary(results, clusters, ""))
+        show(f"k = {k}", baselines.summary(results, clusters, ""))
 
 
 def pools(options):
@@ -106,9 +106,9 @@ def remesh(options):
         profiles = (
             people[people["dialogue"] == dialogue].set_index("person").drop(columns="dialogue").reindex(table.index)
         )
-        topics = encoders.embed(list(table), SPACE.embedder)
+        topics = embeddings.embed(list(table), SPACE.embedder)
         points = [SPACE.place(prompt, table[prompt].fillna("").tolist()) for prompt in table]
-        sources = [Source(*pair) for pair in zip(topics, points, strict=True)]
+        sources = [PromptSource(*pair) for pair in zip(topics, points, strict=True)]
         for case in Predictor(sources, [], pd.get_dummies(profiles).to_numpy(float)).held_out():
             others = np.nan_to_num(np.delete(points, case.prompt, axis=0))[:, case.rows]
             counts = np.maximum(others.any(axis=2).sum(axis=0), 1)[:, None]
@@ -116,7 +116,8 @@ def remesh(options):
     print(
         "correlation:",
         np.mean(
-            [[trials.correlation(each, case.true) for each in (case.predicted, mean)] for case, mean in cases], axis=0
+            [[baselines.correlation(each, case.true) for each in (case.predicted, mean)] for case, mean in cases],
+            axis=0,
         ),
     )
     for k in (4, 8):
@@ -125,13 +126,13 @@ def remesh(options):
             (each, seed) for each in enumerate(cases) for seed in range(options.draws)
         ):
             rows = np.random.default_rng(seed).permutation(len(case.rows))[: len(case.rows) * 2 // 3]
-            results.append(trials.passes(case.predicted.take(rows), case.true.take(rows), k, None, seed))
+            results.append(baselines.passes(case.predicted.take(rows), case.true.take(rows), k, None, seed))
             plain = panel.select(mean.take(rows).distances(), k)
             results[-1]["by the mean of other replies"] = float(
                 bool(panel.verify(case.true.take(rows).distances(), plain))
             )
             clusters.append(number)
-        show(f"k = {k}", trials.summary(results, clusters, ""))
+        show(f"k = {k}", baselines.summary(results, clusters, ""))
 
 
 def model(options):

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 import simworld as sw
-from simworld.core.draws import seed_for, uniforms
 from simworld.core.metrics import softmax
+from simworld.core.random import seed_for, uniforms
 
 
 class Deaf(sw.BaseMind):

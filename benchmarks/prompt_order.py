@@ -15,7 +15,7 @@ import pandas as pd
 
 import simworld as sw
 from simworld.core.intervals import clustered_mean
-from simworld.minds.fitted.knowledge import blocks, complete_choices
+from simworld.minds.regression.coverage import blocks, complete_choices
 
 model = sys.argv[1] if sys.argv[1:] else "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 nonvoters = sw.read_survey(Path(os.environ["SIMWORLD_DATA"], "nonvoters", "survey.yaml"))

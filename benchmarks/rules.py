@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import simworld as sw
-from simworld.evaluate.replay import as_real, scores
+from simworld.evaluate.real_change import as_real, scores
 
 folder = Path(os.environ.get("SIMWORLD_DATA", "../shared/data")) / "america_in_one_room"
 before, after = (sw.read_survey(folder / f"{name}.yaml") for name in ("before", "after"))

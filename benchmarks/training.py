@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import simworld as sw
-from simworld.character.items import read_items
 from simworld.core.metrics import softmax
+from simworld.validation.character.items import read_items
 
 QUESTIONS = ["natarms", "natenvir", "natfare"]
 

@@ -11,8 +11,8 @@ from helpers import SCALE, Fixed, one, personas, write
 from server import options_in
 
 import simworld as sw
-from simworld.character.items import read_items
 from simworld.minds.base import Words
+from simworld.validation.character.items import read_items
 
 ITEMS = [
     {

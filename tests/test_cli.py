@@ -87,7 +87,7 @@ def test_a_study_file_says_the_same_as_a_script(toy, monkeypatch, tmp_path):
     ids=lambda text: text[-30:],
 )
 def test_a_bad_study_exits_2_naming_the_place_before_any_model_loads(toy, cli, monkeypatch, study, message):
-    monkeypatch.setitem(sys.modules, "simworld.minds.language.local", None)
+    monkeypatch.setitem(sys.modules, "simworld.minds.backends.hf.backend", None)
     write("broken.yaml", Path("toy.yaml").read_text().replace("weight: w", "weight: ww"))
     result = cli("run", write("study.yaml", study))
     assert result.status == 2

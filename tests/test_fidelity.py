@@ -11,8 +11,8 @@ from server import options_in
 
 import simworld as sw
 from simworld.core.metrics import cronbach_alpha, subjectivity
-from simworld.core.projection import project
-from simworld.survey.groups import Groups, make_up
+from simworld.survey.subgroups import Subgroups, composition
+from simworld.survey.weights import ipf
 
 OPTIONS = ["Disagree", "Unsure", "Agree"]
 # Each statement's popularity, and how far the left is from the right on it. The test server can read both.
@@ -162,8 +162,8 @@ def test_a_pilots_intervals_gain_from_prediction_and_mostly_hold_the_truth(every
 
 
 def test_a_groups_make_up_is_a_share_of_that_group(everyone):
-    groups = Groups.of(everyone.people, ["party", "town"])
-    shares = make_up(groups.members(everyone.people), everyone.people.weights)
+    groups = Subgroups.of(everyone.people, ["party", "town"])
+    shares = composition(groups.members(everyone.people), everyone.people.weights)
     assert np.diag(shares) == pytest.approx(1)
     assert shares[:, groups.within("town")].sum(axis=1) == pytest.approx(1)
 
@@ -209,7 +209,7 @@ def test_a_new_question_costs_calls_per_segment_carries_its_error_and_resumes(ev
 
 def test_projection_matches_its_worked_case():
     rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    weights = project(rows, np.array([0.4, 0.1, 0.1, 0.4]), [np.array([0.7, 0.3]), np.array([0.6, 0.4])])
+    weights = ipf(rows, np.array([0.4, 0.1, 0.1, 0.4]), [np.array([0.7, 0.3]), np.array([0.6, 0.4])])
     assert weights == pytest.approx([0.545695, 0.154305, 0.054305, 0.245695], abs=1e-6)
 
 

@@ -4,8 +4,8 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from simworld.core import metrics
-from simworld.core.draws import choose, uniforms
 from simworld.core.intervals import clustered_mean, clustered_share
+from simworld.core.random import choose, uniforms
 from simworld.minds.grounded import ground
 
 

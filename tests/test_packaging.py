@@ -9,25 +9,15 @@ import sys
 from pathlib import Path
 
 import jsonschema
-import pytest
+import networkx as nx
 import yaml
 from helpers import TOY_SURVEY, write
 
 ROOT = Path(__file__).parent.parent
-LAYERS = [
-    "core",
-    "survey",
-    "minds",
-    "store",
-    "world",
-    "evaluate",
-    "panel",
-    "character",
-    "train",
-    "report",
-    "study",
-    "cli",
-]
+# Each imports only from those before it.
+LAYERS = "core survey datasets graphs rules minds plan store simulation evaluate panel report study".split()  # noqa: SIM905
+LAYERS += ["experiments", "validation", "train", "world", "study_file", "cli", "__main__"]
+MIND_LAYERS = ["backends", "regression", "llm", "unseen"]
 
 
 def faults(cli, kind, text):
@@ -55,13 +45,30 @@ def test_the_real_survey_files_fit_the_schema(cli, data):
     assert [faults(cli, "survey", path.read_text("utf-8")) for path in paths] == [[], []]
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_one_way(layer):
-    for path in (ROOT / "simworld" / layer).rglob("*.py"):
+def imports():
+    """An edge from each module to those that it imports, inside functions and for type checking too."""
+    paths = (ROOT / "simworld").rglob("*.py")
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
+    graph = nx.DiGraph()
+    for name, path in modules.items():
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("simworld"):
-                other = [*node.module.split("."), node.names[0].name][1]
-                assert LAYERS.index(other) <= LAYERS.index(layer), f"{path} imports {node.module}"
+                inner = (f"{node.module}.{each.name}" for each in node.names)
+                graph.add_edges_from((name, each if each in modules else node.module) for each in inner)
+    return graph.subgraph(set(graph) - {"simworld"})
+
+
+def test_imports_point_one_way():
+    for pair in imports().edges:
+        own, other = (name.split(".") for name in pair)
+        assert LAYERS.index(other[1]) <= LAYERS.index(own[1]), pair
+        if own[1] == other[1] == "minds" and {own[2], other[2]} <= set(MIND_LAYERS):
+            assert MIND_LAYERS.index(other[2]) <= MIND_LAYERS.index(own[2]), pair
+
+
+def test_only_the_mesa_model_and_its_parts_name_each_other():
+    graph = imports()
+    assert list(nx.simple_cycles(graph.subgraph(set(graph) - {"simworld.simulation.model"}))) == []
 
 
 def test_help_imports_nothing_heavy_and_a_fitted_run_no_torch(toy):

@@ -8,9 +8,9 @@ from helpers import SCALE, Fixed, Follower, one, personas
 from test_rules import TENTHS, survey
 
 import simworld as sw
-from simworld.core.draws import seed_for
 from simworld.core.intervals import clustered_mean, detectable
 from simworld.core.metrics import softmax
+from simworld.core.random import seed_for
 
 PAIRED = {"rounds": 1, "arms": ["debate", "monologue"]}
 

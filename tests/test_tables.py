@@ -5,7 +5,7 @@ import pytest
 from helpers import write
 
 import simworld as sw
-from simworld.survey.tables.read import read_table
+from simworld.survey.io.readers import read_table
 
 FRAME = pd.DataFrame(
     {

@@ -16,9 +16,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 import simworld as sw
 from simworld.core.metrics import subjectivity
-from simworld.train import loop, preferences
-from simworld.train.losses import choice_loss, orpo_loss
-from simworld.train.salt import Neighbours, best_scale, effective_options
+from simworld.train import loop, orpo
+from simworld.train.loop import choice_loss, orpo_loss
+from simworld.train.salt import SimilarPeople, best_scale, effective_options
 from simworld.train.settings import Training
 
 SHORT = {"steps": 4, "batch": 2, "layers": 1, "held_out": 0.01}
@@ -70,7 +70,7 @@ def test_salts_radius_and_labels():
     half = np.array([0.5, 0.5, 0, 0])
     assert (subjectivity(half), effective_options(half)) == (pytest.approx(0.5), pytest.approx(2))
     # Sixteen people on a line, so the radius is the scale times the cube root of K_eff / 16.
-    line = Neighbours(np.array([[0.0, 0], [1, 0], [3, 0]]), np.array([[4.0, 0, 0, 0], [1, 3, 0, 0], [0, 0, 8, 0]]))
+    line = SimilarPeople(np.array([[0.0, 0], [1, 0], [3, 0]]), np.array([[4.0, 0, 0, 0], [1, 3, 0, 0], [0, 0, 8, 0]]))
     assert line.radius(2.2, half) == pytest.approx(1.1)
     assert line.label(0, 2.2, half).tolist() == [5 / 8, 3 / 8, 0, 0]
     assert line.label(0, 2.2, np.eye(4)[0]).tolist() == [1, 0, 0, 0]
@@ -80,7 +80,9 @@ def test_the_radius_is_wide_for_noise_and_narrow_for_signal():
     rng, places = np.random.default_rng(0), np.linspace(0, 1, 400)[:, None]
     noise, signal = rng.integers(0, 2, 400), (places[:, 0] * 8).astype(int) % 2
     assert (
-        best_scale([Neighbours(places, np.eye(2)[noise])]) > 4 * best_scale([Neighbours(places, np.eye(2)[signal])]) > 0
+        best_scale([SimilarPeople(places, np.eye(2)[noise])])
+        > 4 * best_scale([SimilarPeople(places, np.eye(2)[signal])])
+        > 0
     )
 
 
@@ -98,12 +100,13 @@ def test_pairs_and_the_rate_follow_the_verdicts():
         columns=columns,
     )
     teacher = pd.DataFrame([[0, "best", 1, 5], [0, "worse", 0, 1], [3, "fine", 1, 4]], columns=columns)
-    found = preferences.pairs(own, [teacher], seed=0)
+    found = orpo.pairs(own, [teacher], seed=0)
     assert found == [(0, "best", "bad", 5), (2, "ok", "off", 3)]
     calls = [loop.Call("text", ())] * 3
     for method, rate in (("adaorpo", 0.8), ("orpo", 1)):
         assert (
-            preferences.course(found, calls, len, Training(method=method)).batch(0, np.random.default_rng(0))[1] == rate
+            orpo.preference_dataset(found, calls, len, Training(method=method)).batch(0, np.random.default_rng(0))[1]
+            == rate
         )
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from simworld.study.spec import StudySpec
-from simworld.survey.spec import QuestionSpec, SurveySpec
-from simworld.world.arms import RULES, Arm
-from simworld.world.graphs.shapes import SHAPES, Given
+from simworld.graphs.generators import GRAPH_SPECS, CustomGraph
+from simworld.plan.arms import RULES, Arm
+from simworld.study_file.spec import StudySpec
+from simworld.survey.io.spec import QuestionSpec, SurveySpec
 
 FOLDER = Path(__file__).parent.parent / "simworld" / "schemas"
 SCALAR = {"type": ["string", "number", "boolean"]}  # a file's values are all read as text
@@ -52,7 +52,7 @@ def definitions(*models):
 
 
 def study():
-    kinds = {"graph": [each for each in SHAPES if each is not Given], "rule": RULES}
+    kinds = {"graph": [each for each in GRAPH_SPECS if each is not CustomGraph], "rule": RULES}
     found = definitions(StudySpec, QuestionSpec, Arm, *kinds["graph"], *RULES)
     for key, models in kinds.items():
         names = [each.model_fields["kind"].default for each in models]

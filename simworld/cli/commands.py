@@ -6,26 +6,46 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 import simworld as sw
-from simworld.cli.output import print_json, print_table, say
-from simworld.cli.results import (
+from simworld.cli.output import (
     describe,
     print_adapter,
     print_character,
     print_comparison,
     print_estimate,
+    print_json,
     print_run,
     print_sweep,
+    print_table,
+    say,
 )
-from simworld.cli.typed import changes, pairs, value_of
 from simworld.core.errors import InputError
-from simworld.core.files import check_file, read_text
+from simworld.core.io import check_file, read_text
+from simworld.datasets import DATASETS
 from simworld.report.summary import counts
 from simworld.report.tables import MEANINGS
 from simworld.store.database import Database
-from simworld.store.sweeps import is_sweep
-from simworld.survey.datasets import DATASETS
+from simworld.store.reader import is_sweep
+
+
+def pairs(typed: list[str], flag: str) -> dict[str, str]:
+    if strays := [each for each in typed if "=" not in each]:
+        raise InputError(f"{flag} takes KEY=VALUE, and got {strays[0]!r}.")
+    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in typed)}
+
+
+def value_of(key: str, text: str) -> Any:
+    """As it would be read in a study file."""
+    try:
+        return None if text in ("", "null") else yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        raise InputError(f"the value of {key} is not valid YAML. Put text that holds `: ` in quotes.") from None
+
+
+def changes(typed: list[str], flag: str = "--set") -> dict[str, Any]:
+    return {key: value_of(key, text) for key, text in pairs(typed, flag).items()}
 
 
 def demo(options: Namespace) -> int:
@@ -74,7 +94,7 @@ def rerun(options: Namespace) -> int:
 
 
 def audit(options: Namespace) -> None:
-    from simworld.study.auditing import FACTORS, check_request
+    from simworld.experiments.audit import FACTORS, check_request
 
     where, wording = pairs(options.where, "--where"), pairs(options.wording, "--wording")
     effect, vary = check_request(options.effect, options.vary or FACTORS)
@@ -89,9 +109,9 @@ def audit(options: Namespace) -> None:
 
 
 def panel(options: Namespace) -> int:
-    from simworld.panel.electorate import checked_seats
-    from simworld.study.loading import study_pool
-    from simworld.study.pooling import SIZE, open_question
+    from simworld.experiments.pool import SIZE, open_question
+    from simworld.panel.sear import checked_seats
+    from simworld.study_file.study import study_pool
 
     where: Any = "auto" if [each.lower() for each in options.where] == ["auto"] else {}
     for each in options.where if where != "auto" else ():
@@ -220,7 +240,7 @@ def _judge(options: Namespace) -> Any:
 
 
 def listen(options: Namespace) -> None:
-    from simworld.study.listening import TOPICS, verdict
+    from simworld.validation.listening import TOPICS, verdict
 
     mind = sw.Mind(model=options.model, base_url=options.base_url, templates=options.templates)
     results = sw.check_listening(mind, options.topics or TOPICS, progress=True)

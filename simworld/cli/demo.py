@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import simworld as sw
-from simworld.cli.output import print_json, print_table, say
-from simworld.cli.results import describe, print_run
+from simworld.cli.output import describe, print_json, print_run, print_table, say
 from simworld.report.summary import counts
 from simworld.report.tables import score_table
 

@@ -7,14 +7,14 @@ from importlib import import_module
 
 from simworld.core.errors import InputError, SimworldError
 
-_STARTING = ("init", "inspect", "schema")
+_SCAFFOLD = ("init", "inspect", "schema")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad input, 1 a run that stopped early or has no usable answer."""
     options = parser().parse_args(arguments)
     try:
-        home = import_module(f"simworld.cli.{'starting' if options.command in _STARTING else 'commands'}")
+        home = import_module(f"simworld.cli.{'scaffold' if options.command in _SCAFFOLD else 'commands'}")
         return int(getattr(home, options.command)(options) or 0)
     except (SimworldError, KeyboardInterrupt) as error:
         message = "Interrupted." if isinstance(error, KeyboardInterrupt) else f"error: {error}"

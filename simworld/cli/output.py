@@ -1,17 +1,32 @@
-"""Printing for people and for programs."""
+"""Printing results, for people and for programs."""
 
 import json
 import math
 import re
 import sys
-from typing import Any
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from simworld.report import summary
+from simworld.report.findings import findings
+from simworld.report.tables import group_table, headline, headlines, labels, score_table, score_tables, share_table
+
+if TYPE_CHECKING:
+    from simworld.experiments.compare import Comparison, RunCollection
+    from simworld.experiments.cost import CostEstimate
+    from simworld.experiments.sweep import Sweep
+    from simworld.study.run import Run
+    from simworld.train.folder import Adapter
+    from simworld.validation.character.check import CharacterTest
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # stored text must not be able to drive the terminal
+_MOST_ROWS = 24
 
 
 def _console() -> Console:
@@ -49,3 +64,135 @@ def print_json(value: Any) -> None:
         return None if each is pd.NA or (isinstance(each, float) and not math.isfinite(each)) else each
 
     print(json.dumps(plain(value), default=str, indent=1))
+
+
+def describe(run: "Run", scores: pd.DataFrame, by: str | None = None) -> dict[str, Any]:
+    """All that `print_run` shows, in full."""
+    return {
+        "run_id": run.id,
+        "name": run.name,
+        "status": run.status,
+        "seed": run.seed,
+        "created_at": run.created_at,
+        "counts": summary.counts(run),
+        "questions": run.mind["questions"],
+        "findings": findings(run, scores),
+        "notes": [*run.notes, *scores.attrs["notes"]],
+        "shares": run.shares(by),
+        "scores": scores,
+    }
+
+
+def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True, by: str | None = None) -> None:
+    say(f"{run.name}: run {run.id}, {run.status}", "bold")
+    say(f"{summary.overview(run, summary.counts(run))} {summary.sources(run)}")
+    if answers and len(shares := share_table(run, run.shares())):
+        say()
+        print_table(shares, most=_MOST_ROWS)
+    if by and len(grouped := run.shares(by)):
+        say(f"\nBy {by}, in percent, with any 95% intervals", "bold")
+        unknown = int(run.people.column(by).isna().sum())
+        print_table(group_table(grouped), f"Left out, with no value: {unknown:,}." * bool(unknown), most=8 * _MOST_ROWS)
+    for name, table in score_tables(headline(scores)).items():
+        say(f"\n{name.capitalize()}", "bold")
+        print_table(*table, most=_MOST_ROWS)
+    if len(votes := _vote_table(run)):
+        say("\nClosing vote", "bold")
+        print_table(votes, most=_MOST_ROWS)
+    say()
+    for text in findings(run, scores):
+        say(text)
+    for text in (*run.notes, *scores.attrs["notes"]):
+        say(f"Note: {text}", "yellow")
+
+
+def print_estimate(estimate: "CostEstimate", as_json: bool) -> None:
+    print_json(vars(estimate) | {"tokens": estimate.tokens}) if as_json else say(str(estimate))
+
+
+def print_sweep(sweep: "Sweep", as_json: bool) -> None:
+    from simworld.experiments.audit import Audit
+
+    about: dict[str, Any] = {"sweep_id": sweep.id, "name": sweep.name, "kind": sweep.kind}
+    if isinstance(sweep, Audit):
+        about |= {"stable": sweep.stable, "verdict": sweep.verdict, "variants": sweep.table, **sweep.about}
+    else:
+        scores = sweep.evaluate()
+        about |= {"runs": sweep.settings, "scores": scores, "notes": scores.attrs["notes"]}
+    if as_json:
+        return print_json(about)
+    unfinished = sum(run.status != "finished" for run in sweep.runs)
+    say(
+        f"{sweep.name}: {sweep.kind} {sweep.id}, {len(sweep.settings)} runs"
+        + f", {unfinished} unfinished" * bool(unfinished),
+        "bold",
+    )
+    if isinstance(sweep, Audit):
+        print_table(sweep.table)
+        return say("\n" + "\n".join(sweep.verdict))
+    _print_side_by_side(sweep, scores)
+    for text in about["notes"]:
+        say(f"Note: {text}", "yellow")
+
+
+def print_comparison(comparison: "Comparison", as_json: bool) -> None:
+    scores, shares = comparison.evaluate(), comparison.shares()
+    notes = [*comparison.notes, *scores.attrs["notes"]]
+    if as_json:
+        return print_json({"runs": comparison.settings, "shares": shares, "scores": scores, "notes": notes})
+    say("What differs", "bold")
+    names = labels(comparison.runs, comparison.settings)
+    differing = (
+        pd.DataFrame(comparison.settings)
+        .rename(columns={run.id: f"{run.name} ({run.id})" for run in comparison.runs})
+        .map(lambda cell: shorten(str(cell), 70))
+    )
+    print_table(differing.rename_axis("setting").reset_index()) if len(differing) else say("No setting.")
+    tables = [share_table(run, shares[shares["run_id"] == run.id]).assign(run=names[run.id]) for run in comparison.runs]
+    if len(answers := pd.concat(tables).fillna("")):
+        say()
+        answers = answers.iloc[np.argsort(pd.factorize(answers["question"])[0], kind="stable")]
+        print_table(answers[["run", *answers.columns.drop("run")]], most=2 * _MOST_ROWS)
+    _print_side_by_side(comparison, scores)
+    for text in notes:
+        say(f"Note: {text}", "yellow")
+
+
+def _print_side_by_side(runs: "RunCollection", scores: pd.DataFrame) -> None:
+    shown = headlines(scores)
+    for name, table in score_tables(shown.assign(run=shown["run_id"].map(labels(runs.runs, runs.settings)))).items():
+        say(f"\n{name.capitalize()}", "bold")
+        print_table(*table, most=2 * _MOST_ROWS)
+
+
+def print_character(result: "CharacterTest", as_json: bool) -> None:
+    if as_json:
+        return print_json({"scores": result.scores, "notes": result.scores.attrs["notes"], "failures": result.failures})
+    print_table(result.table(), "Rates of answers that are in character, with 95% intervals. Score is from 1 to 5.")
+    if len(topics := result.table(by_topic=True)):
+        say("\nBy topic", "bold")
+        print_table(topics)
+    say("\nOut of character", "bold")
+    failures = result.failures.assign(
+        reply=lambda each: each["reply"].where(each["open"] == 0, "(only the self-report)")
+    )
+    print_table(failures[["mind", "id", "faithful", "reply"]], most=20)
+    for text in result.scores.attrs["notes"]:
+        say(text)
+
+
+def print_adapter(adapter: "Adapter", as_json: bool) -> None:
+    if as_json:
+        return print_json({"model": adapter.model, "data": adapter.card.data, "scores": adapter.scores})
+    say(f"Trained by {adapter.card.method} on {adapter.card.data}.", "bold")
+    print_table(*score_table(adapter.scores[adapter.scores["step"] == adapter.scores["step"].max()]))
+    say(f"Use it as: model: {adapter.model}")
+
+
+def _vote_table(run: "Run") -> pd.DataFrame:
+    if run.query("SELECT 1 FROM v_votes WHERE run_id = :run_id LIMIT 1").empty:
+        return pd.DataFrame()
+    votes = run.votes()
+    overall = votes[votes["group"] == "all"].groupby(["question", "arm", "vote"], sort=False)["votes"].sum()
+    won = votes[votes["group"] != "all"].groupby(["question", "arm", "vote"])["wins"].sum()
+    return overall.to_frame().assign(**{"groups won": won}).reset_index()

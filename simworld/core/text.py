@@ -12,14 +12,14 @@ _NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})")
 _WHOLE_WITH_COMMA = re.compile(r"(?<=\d),0{1,2}$")
 
 
-def tidy(text: str) -> str:
+def normalise_whitespace(text: str) -> str:
     """The text with single spaces and none at the ends, and with accents and invisible marks made uniform."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
 
-def fold(value: object) -> str:
+def normalise_label(value: object) -> str:
     """The form in which labels and codes are compared: `Yes` is ` yes`, and `1` is `1.0` and `1,0`."""
-    text = tidy(unicodedata.normalize("NFKC", str(value))).translate(_PUNCTUATION).casefold()
+    text = normalise_whitespace(unicodedata.normalize("NFKC", str(value))).translate(_PUNCTUATION).casefold()
     number = _WHOLE_WITH_COMMA.sub("", text)
     if not _NUMBER.fullmatch(number):
         return text
@@ -39,8 +39,8 @@ def lookup(name: object, known: Iterable[str]) -> str | None:
     names = list(known)
     if str(name) in names:
         return str(name)
-    wanted = fold(name)
-    return next((each for each in names if fold(each) == wanted), None)
+    wanted = normalise_label(name)
+    return next((each for each in names if normalise_label(each) == wanted), None)
 
 
 def require(name: object, known: Iterable[str], what: str, place: str = "") -> str:
@@ -56,7 +56,7 @@ def repeated(names: Iterable[str]) -> list[str]:
     seen: set[str] = set()
     again = []
     for name in names:
-        if fold(name) in seen:
+        if normalise_label(name) in seen:
             again.append(name)
-        seen.add(fold(name))
+        seen.add(normalise_label(name))
     return again

@@ -1,4 +1,4 @@
-"""The arguments that were raised, and how many of real people's they cover."""
+"""What was said, by meaning: searching it, clustering it into arguments, and comparing those with real people's."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core import encoders
-from simworld.core.draws import evenly
+from simworld.core import embeddings
 from simworld.core.errors import InputError
 from simworld.core.intervals import resampled
-from simworld.core.text import require
-from simworld.core.text import tidy as tidy_text
-from simworld.evaluate.base import speeches, tidy
+from simworld.core.random import evenly
+from simworld.core.text import normalise_whitespace as tidy_text, require
+from simworld.evaluate.base import score_frame, speeches
 from simworld.store.reader import StoredRun
-from simworld.survey.matching import counterpart
+from simworld.survey.harmonise import matching_question
 from simworld.survey.survey import Survey
 
 _SAME = 0.55  # the cosine similarity from which two texts are taken to make one argument
@@ -22,6 +21,7 @@ _MOST_CLUSTERED = 3000  # clustering costs the square of this. Any more texts jo
 _TOPIC = 0.99  # not all of it, since a speech may be the question word for word
 _DRAWS = 200
 _LEAST_REAL = 20
+_CHUNK = 5000
 
 
 def cluster(vectors: np.ndarray) -> np.ndarray:
@@ -52,10 +52,10 @@ def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str
     )
     if said.empty:
         raise InputError(f"run {run.id} has no speech, so it has no arguments.")
-    model = embedder or encoders.default_embedder(run.study["language"])
-    vectors = encoders.embed(said["own"].tolist(), model)
+    model = embedder or embeddings.default_embedder(run.study["language"])
+    vectors = embeddings.embed(said["own"].tolist(), model)
     # Most of any speech is its topic. With that left in, nearly all of them would be one argument.
-    topics = encoders.embed([run.questions[id].text for id in said["question_id"]], model)
+    topics = embeddings.embed([run.questions[id].text for id in said["question_id"]], model)
     vectors -= _TOPIC * (vectors * topics).sum(axis=1, keepdims=True) * topics
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     # Embeddings put the two sides of a point close together, so each side is clustered apart.
@@ -99,12 +99,12 @@ class ArgumentCoverage:
         self.real, self.embedder = real, embedder
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        model = self.embedder or encoders.default_embedder(run.study["language"])
+        model = self.embedder or embeddings.default_embedder(run.study["language"])
         said, rows = speeches(run), []
         for id, texts in self._replies(run).items():
-            real = encoders.embed(texts, model)
+            real = embeddings.embed(texts, model)
             for arm, part in said[said["question_id"] == id].groupby("arm", sort=False):
-                scores, size = _coverage(real, encoders.embed(part["own"].tolist(), model))
+                scores, size = _coverage(real, embeddings.embed(part["own"].tolist(), model))
                 ours, theirs = scores.T
                 basis = (
                     f"{size} texts on each side, against the arguments in the other half of {len(texts)} real replies"
@@ -112,12 +112,14 @@ class ArgumentCoverage:
                 about = {"metric": "argument_coverage", "question": id, "arm": arm, "n": size, "basis": basis}
                 baseline = {"baseline": theirs.mean(), "baseline_name": "as many real replies"}
                 rows.append(about | resampled(ours.mean(), ours)._asdict() | baseline)
-        return tidy(rows, evaluator="arguments")
+        return score_frame(rows, evaluator="arguments")
 
     def _replies(self, run: StoredRun) -> dict[str, list[str]]:
         real = run.comparison if self.real is None else self.real
         if isinstance(real, Survey):
-            pairs = ((each.id, counterpart(each, real.questions)) for each in run.questions if each.type == "open")
+            pairs = (
+                (each.id, matching_question(each, real.questions)) for each in run.questions if each.type == "open"
+            )
             real = {id: real.people.recorded[other.id].tolist() for id, other in pairs if other}
         if not isinstance(real, Mapping) or not real:
             raise InputError(
@@ -146,3 +148,23 @@ def _coverage(real: np.ndarray, simulated: np.ndarray) -> tuple[np.ndarray, int]
         means = np.array([known[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
         scores.append([((means @ sample.T).max(axis=1) >= _SAME).mean() for sample in samples])
     return np.array(scores), size
+
+
+def search(run: StoredRun, text: str, most: int, embedder: str | None, **where: Any) -> pd.DataFrame:
+    """Among the utterances, or the open answers of a run that has none."""
+    if not text.strip() or most < 1:
+        raise InputError("a search needs some text, and a number of results from 1 up.")
+    if run.query("SELECT 1 FROM v_utterances WHERE run_id = :run_id LIMIT 1").size:
+        said = run.utterances(**where)
+    elif written := [each.id for each in run.questions if each.type == "open"]:
+        said = run.answers(**{"status": "ok", "question": written} | where).rename(columns={"answer": "text"})
+    else:
+        raise InputError(f"run {run.id} has no speech and no open answer to search.")
+    model, (codes, texts) = embedder or embeddings.default_embedder(run.study["language"]), said["text"].factorize()
+    wanted = embeddings.embed([text], model)[0]
+    parts = [
+        embeddings.embed(texts[start : start + _CHUNK].tolist(), model) @ wanted
+        for start in range(0, len(texts), _CHUNK)
+    ]
+    found = said.assign(similarity=np.concatenate([np.zeros(0), *parts])[codes])
+    return found.sort_values("similarity", ascending=False, kind="stable", ignore_index=True).head(most)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simworld.plan.plan import Plan
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.survey.question import Item
-from simworld.world.plan import Plan
 
 Evaluator = Callable[[StoredRun], pd.DataFrame]
 
@@ -35,7 +35,7 @@ COLUMNS: dict[str, Any] = {
 }
 
 
-def tidy(rows: Iterable[dict[str, Any]], notes: Iterable[str] = (), **shared: Any) -> pd.DataFrame:
+def score_frame(rows: Iterable[dict[str, Any]], notes: Iterable[str] = (), **shared: Any) -> pd.DataFrame:
     """Rows with the standard columns first. Notes for the reader travel in `attrs["notes"]`."""
     filled = [COLUMNS | shared | row for row in rows]
     frame = pd.DataFrame(filled) if filled else pd.DataFrame(columns=list(COLUMNS))
@@ -51,7 +51,7 @@ def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
         name = getattr(evaluator, "__name__", type(evaluator).__name__)
         rows += [{"evaluator": name} | row for row in frame.to_dict("records")]
         notes += frame.attrs.get("notes", [])
-    return tidy(rows, notes)
+    return score_frame(rows, notes)
 
 
 def choice_items(run: StoredRun) -> list[Item]:
@@ -71,7 +71,7 @@ def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:
     return said.assign(own=[text.removeprefix(opening).strip() for text, opening in pairs])
 
 
-def pooled(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
+def answers_across_replicates(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
     """An item's stored answers in every replicate. Columns 0, 1, ... hold the options' probabilities."""
     frames = []
     for replicate in range(run.study["replicates"]):
@@ -96,7 +96,7 @@ def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarr
     return answers[list(range(count))].to_numpy()
 
 
-def ends(run: StoredRun) -> list[tuple[str, int]]:
+def endpoints(run: StoredRun) -> list[tuple[str, int]]:
     """The start, from the first arm that leaves it as it is, and each arm's last round."""
 
     def changes_start(name: str) -> tuple[bool, bool]:

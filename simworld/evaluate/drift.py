@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core import encoders
+from simworld.core import embeddings
 from simworld.core.intervals import clustered_mean, clustered_share
-from simworld.evaluate.base import plan_of, speeches, tidy
-from simworld.evaluate.moves import each, last_rounds, moves, single_items
-from simworld.evaluate.units import groups, regrouped, units
+from simworld.evaluate.base import plan_of, score_frame, speeches
+from simworld.evaluate.change import (
+    analysis_clusters,
+    change_scores,
+    groups,
+    last_rounds,
+    lookup_rows,
+    second_clusters,
+    single_items,
+)
+from simworld.plan.plan import Plan
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item
-from simworld.world.plan import Plan
 
 
 class Drift:
@@ -28,7 +35,7 @@ class Drift:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         rounds, plan = last_rounds(run, "drift"), plan_of(run)
-        unit = {arm: units(run, arm) for arm in rounds}
+        unit = {arm: analysis_clusters(run, arm) for arm in rounds}
         rows = [
             row
             for item in single_items(run)
@@ -37,8 +44,8 @@ class Drift:
             for row in _opinions(run, item, arm, round, unit[arm])
         ]
         if self.speech and len(said := speeches(run)):
-            model = self.embedder or encoders.default_embedder(run.study["language"])
-            rows += _talk(run, said, encoders.embed(said["text"].tolist(), model))
+            model = self.embedder or embeddings.default_embedder(run.study["language"])
+            rows += _talk(run, said, embeddings.embed(said["text"].tolist(), model))
         controls, notes = {arm: _control(plan, arm) for arm in plan.arms}, []
         for arm in (arm for arm in rounds if plan.arm(arm).hears == "others" and not plan.arm(arm).flip):
             if (count := len(np.unique(unit[arm]))) < 2:
@@ -47,7 +54,7 @@ class Drift:
                 notes.append(f"The {arm} arm rests on {count} groups, so its intervals are wide.")
             if not any(plan.arm(name).hears != "nobody" and plan.arm(name).controls(plan.arm(arm)) for name in rounds):
                 notes.append(f"With no monologue arm to match, change in {arm} cannot be put down to hearing others.")
-        return tidy(_beside_controls(rows, controls), notes, evaluator="drift")
+        return score_frame(_beside_controls(rows, controls), notes, evaluator="drift")
 
 
 def _control(plan: Plan, name: str) -> str | None:
@@ -59,7 +66,7 @@ def _control(plan: Plan, name: str) -> str | None:
 
 
 def _opinions(run: StoredRun, item: Item, arm: str, round: int, unit: np.ndarray) -> Iterator[dict[str, Any]]:
-    table, grouped = moves(run, item, arm, round), plan_of(run).arm(arm).hears == "others"
+    table, grouped = change_scores(run, item, arm, round), plan_of(run).arm(arm).hears == "others"
     changes = {"changed": table["changed"]}
     if not np.isnan(item.values).all():
         changes |= {"stance_shift": table["after"] - table["before"], "expected_shift": table["end"] - table["start"]}
@@ -74,13 +81,15 @@ def _talk(run: StoredRun, said: pd.DataFrame, vectors: np.ndarray) -> Iterator[d
     first = said.groupby(["arm", "replicate", "question_id", "persona"])["row"].transform("first").to_numpy()
     moved = np.where(first == said["row"], np.nan, 1 - (vectors * vectors[first]).sum(axis=1))
     # An arm that hears nobody still has its groups, so that the controls compare the same people.
-    group = pd.concat(pd.Series(each(groups(run, str(arm)), part), part.index) for arm, part in said.groupby("arm"))
+    group = pd.concat(
+        pd.Series(lookup_rows(groups(run, str(arm)), part), part.index) for arm, part in said.groupby("arm")
+    )
     cell = said.assign(group=group).groupby(["arm", "replicate", "round", "question_id", "group"]).ngroup().to_numpy()
     totals = np.zeros((cell.max() + 1, vectors.shape[1]))
     np.add.at(totals, cell, vectors)
     others = np.bincount(cell)[cell] - 1
     alike = np.where(others > 0, ((totals[cell] * vectors).sum(axis=1) - 1) / np.maximum(others, 1), np.nan)
-    unit = cache(lambda arm, together: units(run, arm, together=together))
+    unit = cache(lambda arm, together: analysis_clusters(run, arm, together=together))
     for (question, arm, round), part in said.groupby(["question_id", "arm", "round"]):
         about = {"arm": arm, "round": round, "question": question, "item": ""}
         hears = plan_of(run).arm(arm).hears == "others"
@@ -90,9 +99,9 @@ def _talk(run: StoredRun, said: pd.DataFrame, vectors: np.ndarray) -> Iterator[d
 
 
 def _estimate(metric: str, values: np.ndarray, who: pd.DataFrame, unit: np.ndarray, grouped: bool) -> dict[str, Any]:
-    clusters = each(unit, who)
+    clusters = lookup_rows(unit, who)
     mean = clustered_share if metric == "changed" else clustered_mean
-    estimate = mean(values, who["weight"].to_numpy(), clusters, regrouped(unit, who))
+    estimate = mean(values, who["weight"].to_numpy(), clusters, second_clusters(unit, who))
     basis = f"{len(np.unique(clusters)):,} simulated {'groups' if grouped else 'people'}"
     return {"metric": metric, **estimate._asdict(), "n": int((~np.isnan(values)).sum()), "basis": basis}
 

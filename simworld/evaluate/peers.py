@@ -10,12 +10,22 @@ from simworld.core.errors import InputError, listing
 from simworld.core.intervals import LEAST_UNITS, clustered_mean, detectable
 from simworld.core.metrics import effective_size
 from simworld.core.text import require
-from simworld.evaluate.base import ALL, plan_of, tidy
-from simworld.evaluate.moves import each, heard_at_start, last_rounds, moves, scale_items, single_items, towards
-from simworld.evaluate.units import groups, regrouped, units
+from simworld.evaluate.base import ALL, plan_of, score_frame
+from simworld.evaluate.change import (
+    analysis_clusters,
+    change_scores,
+    groups,
+    heard_at_start,
+    last_rounds,
+    lookup_rows,
+    scale_items,
+    second_clusters,
+    single_items,
+    towards,
+)
+from simworld.plan.plan import Plan
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
-from simworld.world.plan import Plan
 
 
 class PeerEffect:
@@ -37,14 +47,14 @@ class PeerEffect:
             raise InputError(f"run {run.id} has no arm with a control. Add a monologue arm, or name `control`.")
         rows, notes = [], [] if self.control else list(self._cautions(plan_of(run), pairs))
         for arm, control in pairs:
-            found = list(self._rows(self.differences(run, arm, control), units(run, arm, control)))
+            found = list(self._rows(self.differences(run, arm, control), analysis_clusters(run, arm, control)))
             if found and all(np.isnan(row["low"]) for row in found):
                 what = f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
-                if effective_size(np.unique(units(run, arm)[0], return_counts=True)[1]) >= LEAST_UNITS:
+                if effective_size(np.unique(analysis_clusters(run, arm)[0], return_counts=True)[1]) >= LEAST_UNITS:
                     what = f"The groups of {arm} and {control} overlap, which leaves no interval. Add `replicates`."
                 notes.insert(0, what)
             rows += [row | {"arm": arm, "control": control} for row in found]
-        return tidy(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
+        return score_frame(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
 
     def _cautions(self, plan: Plan, pairs: list[tuple[str, str]]) -> Iterator[str]:
         talking = [name for name in plan.arms if plan.arm(name).hears == "others" and not plan.arm(name).flip]
@@ -68,23 +78,26 @@ class PeerEffect:
 
     def differences(self, run: StoredRun, arm: str, control: str) -> pd.DataFrame:
         """A row per persona, replicate and question, with its `unit`. Those with no ties are left out."""
-        rounds, unit = last_rounds(run, "the peer effect"), units(run, arm, control)
+        rounds, unit = last_rounds(run, "the peer effect"), analysis_clusters(run, arm, control)
         round = min(rounds[arm], rounds[control])
         # Against anything but a control for hearing others, people who hear nobody can differ too.
         exposed = _hear_someone(run, arm, round) | (not plan_of(run).arm(control).controls(plan_of(run).arm(arm)))
         tables = []
         for item in single_items(run):
-            ours, theirs = moves(run, item, arm, round).align(moves(run, item, control, round), join="inner", axis=0)
+            ours, theirs = change_scores(run, item, arm, round).align(
+                change_scores(run, item, control, round), join="inner", axis=0
+            )
             shift = ((ours["end"] - ours["start"]) - (theirs["end"] - theirs["start"])).round(12)
             table = ours[["replicate", "persona", "weight"]].assign(
                 question=item.question.id,
                 round=round,
-                unit=each(unit, ours),
+                unit=lookup_rows(unit, ours),
                 shift=shift,
-                pull=shift * towards(each(heard_at_start(run, item, arm, round), ours), ours["before"].to_numpy()),
+                pull=shift
+                * towards(lookup_rows(heard_at_start(run, item, arm, round), ours), ours["before"].to_numpy()),
                 changed=ours["changed"] - theirs["changed"],
             )
-            tables.append(table[each(exposed, ours)])
+            tables.append(table[lookup_rows(exposed, ours)])
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["question"])
 
     def _rows(self, table: pd.DataFrame, unit: np.ndarray) -> Iterator[dict[str, Any]]:
@@ -93,7 +106,7 @@ class PeerEffect:
             for name in ("pull", "changed") if question == ALL else ("pull", "shift", "changed"):
                 if (part := whole.dropna(subset=name)).empty:
                     continue
-                people, clusters, what = regrouped(unit, part), part["unit"], "simulated groups"
+                people, clusters, what = second_clusters(unit, part), part["unit"], "simulated groups"
                 if people is None and len(unit) > 1:
                     what = "replicates with the same people"
                     if (part.groupby(["question", "persona"])[name].nunique() == 1).all():
@@ -126,13 +139,21 @@ class StartDependence:
         if not (pairs := self.pairs(run)):
             raise InputError(f"run {run.id} has no flipped start to compare with. Add the arm `flipped`.")
         for arm, flipped in pairs:
-            round, unit, group = min(rounds[arm], rounds[flipped]), units(run, arm, flipped), groups(run, arm)
+            round, unit, group = (
+                min(rounds[arm], rounds[flipped]),
+                analysis_clusters(run, arm, flipped),
+                groups(run, arm),
+            )
             for item in scale_items(run):
-                ours, theirs = moves(run, item, arm, round).align(moves(run, item, flipped, round), "inner", axis=0)
+                ours, theirs = change_scores(run, item, arm, round).align(
+                    change_scores(run, item, flipped, round), "inner", axis=0
+                )
                 gaps = (ours - theirs)[["start", "end"]].dropna()
                 who = ours.loc[gaps.index]
                 sums = gaps.mul(who["weight"], axis=0).assign(weight=who["weight"])
-                sums = sums.groupby([each(unit, who), who["replicate"].to_numpy(), each(group, who)]).sum()
+                sums = sums.groupby(
+                    [lookup_rows(unit, who), who["replicate"].to_numpy(), lookup_rows(group, who)]
+                ).sum()
                 sums = sums[sums["start"].abs() > 1e-6 * sums["weight"]]
                 if sums.empty:
                     notes.append(f"On {item.question.id}, flipping changed no group's start, so nothing can be told.")
@@ -148,7 +169,7 @@ class StartDependence:
                 }
                 basis = f"{len(set(columns[2])):,} simulated groups, against {flipped}"
                 rows.append(about | clustered_mean(*columns)._asdict() | {"basis": basis})
-        return tidy(rows, notes, evaluator="start", baseline=0.0, baseline_name="the start is forgotten")
+        return score_frame(rows, notes, evaluator="start", baseline=0.0, baseline_name="the start is forgotten")
 
     def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
         plan, names = plan_of(run), list(last_rounds(run, "dependence on the start"))

@@ -10,13 +10,12 @@ import pandas as pd
 from simworld.core import metrics
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
-from simworld.evaluate.base import ALL, choice_items, ends, expected, pooled, tidy
-from simworld.evaluate.basis import bases, joined
-from simworld.evaluate.real import Respondents
+from simworld.evaluate.base import ALL, answers_across_replicates, choice_items, endpoints, expected, score_frame
+from simworld.evaluate.benchmark import MicrodataBenchmark, bases, joined
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
-from simworld.survey.groups import indicators
-from simworld.survey.matching import same_people
+from simworld.survey.harmonise import same_people
+from simworld.survey.subgroups import indicators
 from simworld.survey.survey import Survey
 
 _BASELINES = {"accuracy": "the commonest answer", "ordinal_alignment": "the median answer"}
@@ -33,22 +32,24 @@ class PersonMatch:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         own = run.comparison if isinstance(run.comparison, Survey) else Survey("the population", run.people)
-        real = Respondents(self.real or own, run.people, ())
+        real = MicrodataBenchmark(self.real or own, run.people, ())
         real.check(run.questions)
         person = _persons(run, real)
         if (person < 0).all():
             raise InputError(f"none of the personas is a respondent of {real.name}, so they cannot be paired.")
-        return tidy(_rows(run, bases(run, real), partial(_scores, run, real, person)), evaluator="persons")
+        return score_frame(_rows(run, bases(run, real), partial(_scores, run, real, person)), evaluator="persons")
 
 
-def distribution_scores(run: StoredRun, real: Respondents, basis: dict[str, str]) -> Iterator[dict[str, Any]]:
+def distribution_scores(run: StoredRun, real: MicrodataBenchmark, basis: dict[str, str]) -> Iterator[dict[str, Any]]:
     """Each persona's probabilities against its own real person's, where the survey has those."""
     wholes = {item: whole for item in choice_items(run) if (whole := real.distributions(item)) is not None}
     person = _persons(run, real) if wholes else np.zeros(0, int)
 
     def scores(arm: str, round: int) -> Iterator[pd.DataFrame]:
         for item, whole in wholes.items():
-            answers = pooled(run, item, arm, round).assign(person=lambda each: person[each["persona"]])
+            answers = answers_across_replicates(run, item, arm, round).assign(
+                person=lambda each: person[each["persona"]]
+            )
             truth = np.pad(whole, ((0, 1), (0, 0)), constant_values=np.nan)[answers["person"]]
             usable = ~np.isnan(truth[:, 0]) & (answers["status"] == OK) & (answers["weight"] > 0)
             answers, truth = answers[usable], truth[usable]
@@ -60,7 +61,7 @@ def distribution_scores(run: StoredRun, real: Respondents, basis: dict[str, str]
     return _rows(run, basis, scores)
 
 
-def _persons(run: StoredRun, real: Respondents) -> np.ndarray:
+def _persons(run: StoredRun, real: MicrodataBenchmark) -> np.ndarray:
     """Each persona's row among the real people, or -1."""
     personas, people = same_people(run.people, real.survey.people)
     person = np.full(len(run.people), -1)
@@ -71,7 +72,7 @@ def _persons(run: StoredRun, real: Respondents) -> np.ndarray:
 def _rows(
     run: StoredRun, basis: dict[str, str], scores: Callable[[str, int], Iterator[pd.DataFrame]]
 ) -> Iterator[dict[str, Any]]:
-    for arm, round in ends(run):
+    for arm, round in endpoints(run):
         frames = list(scores(arm, round))
         table = pd.concat(frames) if frames else pd.DataFrame(columns=["metric", "question"])
         for (metric, question), part in pd.concat([table.assign(question=ALL), table]).groupby(
@@ -86,11 +87,13 @@ def _rows(
             )
 
 
-def _scores(run: StoredRun, real: Respondents, person: np.ndarray, arm: str, round: int) -> Iterator[pd.DataFrame]:
+def _scores(
+    run: StoredRun, real: MicrodataBenchmark, person: np.ndarray, arm: str, round: int
+) -> Iterator[pd.DataFrame]:
     for item in (item for each in run.questions if each.type not in ("open", "numeric") for item in each.items()):
         if (recorded := real.answers(item)) is None:
             continue
-        answers = pooled(run, item, arm, round)
+        answers = answers_across_replicates(run, item, arm, round)
         truth = np.append(recorded, -1)[person[answers["persona"]]]
         usable = (answers["status"] == OK).to_numpy() & (truth >= 0) & (answers["weight"] > 0).to_numpy()
         if not usable.any():

@@ -1,25 +1,30 @@
-"""The simulated answers added up, with intervals that follow the real data behind them."""
+"""The simulated answers and votes added up, with intervals that follow the real data behind them."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simworld.core.errors import InputError
 from simworld.core.intervals import wilson
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.text import lookup
-from simworld.evaluate.base import ALL, choice_items, ends, expected, pooled, rests_on_draws
-from simworld.minds.fitted.features import LEVELS
-from simworld.minds.fitted.knowledge import choices, standing
-from simworld.minds.fitted.precision import sample_size
+from simworld.evaluate.base import ALL, answers_across_replicates, choice_items, endpoints, expected, rests_on_draws
+from simworld.evaluate.change import groups
+from simworld.minds.regression.coverage import choices, question_coverage
+from simworld.minds.regression.features import LEVELS
+from simworld.minds.regression.precision import sample_size
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
-from simworld.survey.groups import Groups, tally
-from simworld.survey.matching import aligned, folded
+from simworld.survey.harmonise import aligned, folded
 from simworld.survey.question import Item
+from simworld.survey.subgroups import Subgroups, cross_tabulate
 
 _MOST_STRANGERS = 0.05
 _COLUMNS = ["arm", "round", "question", "item", "group", "option", "share", "low", "high", "drawn"]
+_ABSTAIN = "(abstain)"
+
+
 _COLUMNS += ["n", "worth", "error", "basis", "date"]
 
 
@@ -32,8 +37,8 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
     groups = run.people.column(by) if by else pd.Series([ALL] * len(run.people), dtype="category")
     support, rows = _Support(run, by), []
     items = choice_items(run)
-    for (arm, round), item in ((end, item) for end in ends(run) for item in items):
-        answers = pooled(run, item, arm, round)
+    for (arm, round), item in ((end, item) for end in endpoints(run) for item in items):
+        answers = answers_across_replicates(run, item, arm, round)
         by_draws = rests_on_draws(item) or (answers["status"] != OK).any()
         answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
         codes = groups.cat.codes.to_numpy()[answers["persona"]]
@@ -70,7 +75,7 @@ class _Support:
         if not all(lookup(name, fields) for name in (*run.people.chosen_by, *filter(None, [by]))):
             self._fit = None  # the fit cannot tell these people from the rest, so its error in them is unknown
             return
-        self._groups = Groups.of(self._fit, fields, least=1, most=LEVELS)
+        self._groups = Subgroups.of(self._fit, fields, least=1, most=LEVELS)
         self._members, self._personas = self._groups.members(self._fit), self._groups.members(run.people)
         self._strangers = np.zeros(len(run.people), bool)  # those with a value that the fit has not learned
         for name in filter(lambda name: len(self._groups.within(name)) < LEVELS or lookup(name, [by or ""]), fields):
@@ -92,13 +97,34 @@ class _Support:
             return float(
                 about["worth"] if np.abs(wanted - real).max() < 0.1 else min(about["worth"], about["group_worth"])
             )
-        source = standing(fit, item.question).source
+        source = question_coverage(fit, item.question).source
         assert source
         given = choices(fit, item, source) >= 0
         if about["kind"] != "piloted":  # only those whom the skip logic let through are being estimated
             real = self._members @ (fit.weights * given) / (fit.weights @ given)
         if item.key not in self._answered:
-            sizes = tally(self._members, fit.weights, given[:, None]).sizes
+            sizes = cross_tabulate(self._members, fit.weights, given[:, None]).sizes
             self._answered[item.key] = sizes * min(1, given.sum() / about["design_effect"] / sizes[0])
         gain, answered = about.get("gain", 1), self._answered[item.key]
         return float(sample_size(self._groups, real, answered, wanted, gain, about.get("strength", 1)))
+
+
+def count_votes(run: StoredRun) -> pd.DataFrame:
+    """One person, one vote, whatever the survey weights. An option wins with more votes than any other."""
+    votes = run.query("SELECT * FROM v_votes WHERE run_id = :run_id").rename(columns={"question_id": "question"})
+    if votes.empty:
+        raise InputError(f"run {run.id} has no closing vote. Set `vote: true`, and finish the run.")
+    rooms = pd.concat(
+        part.assign(group=groups(run, str(arm))[part["replicate"], part["persona_id"]] + 1)
+        for arm, part in votes.groupby("arm", sort=False)
+    )
+    keys = ["question", "arm", "replicate", "group"]
+    both = pd.concat([rooms.assign(group=ALL), rooms.sort_values("group").astype({"group": str})])
+    table = both.fillna({"vote": _ABSTAIN}).groupby([*keys, "vote"], sort=False).size().reset_index(name="votes")
+    table["cast"] = table["votes"].where(table["vote"] != _ABSTAIN)
+    cast = table.groupby(keys, sort=False)["cast"]
+    table["share"], table["wins"] = table["cast"] / cast.transform("sum"), cast.rank(ascending=False) == 1
+    table["cell"] = cast.ngroup()
+    return table.sort_values(["cell", "cast"], ascending=[True, False], ignore_index=True).drop(
+        columns=["cast", "cell"]
+    )

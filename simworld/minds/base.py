@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simworld.core.errors import InputError
-from simworld.minds.ledger import Ledger
-from simworld.minds.venue import Venue
-from simworld.survey.bins import even_bins
+from simworld.minds.backends.call_log import CallLog
+from simworld.minds.backends.executor import Executor
+from simworld.survey.binning import even_bins
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item, Question, Questions
 
@@ -74,7 +74,7 @@ class Batch:
 
 
 @dataclass
-class Reading:
+class Probabilities:
     """A batch's option probabilities. A row of NaN is a failed answer."""
 
     probabilities: np.ndarray
@@ -93,12 +93,12 @@ class Words(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Assignment:
+class RunRequest:
     """All that a run will ask, so that a mind can refuse or get ready before it starts."""
 
     people: Population
     questions: Questions
-    ledger: Ledger
+    call_log: CallLog
     talks: bool = False
     experiments: bool = False  # the wording or order differs between personas
     probes: bool = False  # questions are asked again in other ways
@@ -106,12 +106,12 @@ class Assignment:
     self_test: bool = True  # find the error of estimates from pilots. A backtest does that itself.
     language: str = "en"
     context: str = ""
-    venue: Venue = field(default_factory=Venue)
+    executor: Executor = field(default_factory=Executor)
     saved: dict[str, bytes] = field(default_factory=dict)  # on resume, the files of the mind's first `Account`
 
 
 @dataclass
-class Account:
+class MindMetadata:
     """What a mind tells the store about itself."""
 
     settings: dict[str, Any] = field(default_factory=dict)
@@ -127,7 +127,7 @@ class BaseMind:
     batch_size = 256  # personas asked, and then stored, at a time
     likes_together = False  # whether a batch should hold personas with like profiles
 
-    def probabilities(self, batch: Batch) -> Reading | np.ndarray:
+    def probabilities(self, batch: Batch) -> Probabilities | np.ndarray:
         """For each persona, a probability for each of `batch.options`."""
         raise NotImplementedError
 
@@ -147,7 +147,7 @@ class BaseMind:
         """The question as this mind will answer it. A numeric one gets its bins here."""
         return even_bins(question) if question.type == "numeric" and not question.bins else question
 
-    def prepare(self, assignment: Assignment) -> "BaseMind":
+    def prepare(self, assignment: RunRequest) -> "BaseMind":
         """A mind ready for this run. Raise `InputError` for anything that it cannot do."""
         writes = assignment.talks or any(question.type == "open" for question in assignment.questions)
         if writes and type(self).text is BaseMind.text:
@@ -159,5 +159,5 @@ class BaseMind:
     def calibrate(self, advance: Callable[[float], None]) -> None:
         """Preparation that makes model calls, and so has to wait until the run is stored. Report shares done."""
 
-    def account(self) -> Account:
-        return Account({"class": f"{type(self).__module__}.{type(self).__qualname__}"})
+    def account(self) -> MindMetadata:
+        return MindMetadata({"class": f"{type(self).__module__}.{type(self).__qualname__}"})

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from simworld.core.metrics import softmax
-from simworld.minds.base import Account, BaseMind, Batch, Context, Reading, Words
-from simworld.minds.fitted.mind import FittedMind
-from simworld.minds.language.mind import LanguageMind
-from simworld.minds.new.mind import NewQuestionMind
+from simworld.minds.base import BaseMind, Batch, Context, MindMetadata, Probabilities, Words
+from simworld.minds.llm.respondent import LanguageMind
+from simworld.minds.regression.predictor import FittedMind
+from simworld.minds.unseen.estimator import NewQuestionMind
 from simworld.survey.question import Item
 
 _FLOOR = 1e-4
@@ -32,7 +32,7 @@ class GroundedMind(BaseMind):
         estimator: NewQuestionMind | None,
         language: LanguageMind | None,
         influence: float,
-        account: Account,
+        account: MindMetadata,
     ) -> None:
         self._fitted, self._estimator, self._language = fitted, estimator, language
         self._influence = influence
@@ -41,9 +41,9 @@ class GroundedMind(BaseMind):
         if language:
             # A local model reads the shared beginning of like profiles once.
             self.likes_together = language.settings.is_local
-            self.batch_size = max(64, (128 if self.likes_together else 32) * language.dispatcher.backend.concurrency)
+            self.batch_size = max(64, (128 if self.likes_together else 32) * language.client.backend.concurrency)
 
-    def account(self) -> Account:
+    def account(self) -> MindMetadata:
         return replace(self._account, notes=self._account.notes + (self._language.notes if self._language else []))
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
@@ -56,7 +56,7 @@ class GroundedMind(BaseMind):
         part = self._real(batch.item) or self._language
         return part.draws(batch) if part else None
 
-    def probabilities(self, batch: Batch) -> Reading:
+    def probabilities(self, batch: Batch) -> Probabilities:
         if (real := self._real(batch.item)) is None:
             assert self._language, "preparing refuses a question that no part can answer"
             return self._language.probabilities(batch)

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from simworld.core.documents import Keyword, OneOrMore, Spec
-from simworld.minds.ledger import Usage
+from simworld.core.config import Keyword, OneOrMore, Spec
+from simworld.minds.backends.call_log import Usage
 
 PREFIXES = ("hf", "openai", "ollama", "anthropic")
 # These decide how calls are sent and paid for, and never what a reply is.

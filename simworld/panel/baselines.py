@@ -1,11 +1,21 @@
-"""The usual ways to choose a few voices, to hold the rule against. Neither promises any group its share."""
+"""The usual ways to choose a few voices, and the held-out comparison of the rule with them."""
 
 import warnings
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from simworld.panel.electorate import checked_seats, whole_weights
+from simworld.core.intervals import clustered_mean, clustered_share
+from simworld.evaluate.base import score_frame
+from simworld.panel.sear import checked_seats, whole_weights
+from simworld.panel.seats import choose_people, verify_people
+from simworld.panel.viewpoints import Viewpoints
+
+RULE = "routed"
+_DRAWS = 5  # of each baseline that is random
 
 
 def k_means(points: ArrayLike, k: int, weights: ArrayLike | None = None, seed: int = 0) -> list[int]:
@@ -27,3 +37,41 @@ def at_random(size: int, k: int, weights: ArrayLike | None = None, seed: int = 0
     with np.errstate(divide="ignore"):
         waits = np.random.default_rng(seed).exponential(size=size) / whole_weights(weights, size, k)
     return np.argsort(waits)[:k].tolist()
+
+
+def correlation(predicted: Viewpoints, true: Viewpoints) -> float:
+    """Between the predicted and the true distances of all pairs. A prediction that tells nobody apart gets 0."""
+    ours, theirs = (each.distances()[np.triu_indices(len(true.points), 1)] for each in (predicted, true))
+    return float(np.corrcoef(ours, theirs)[0, 1]) if len(ours) > 1 and min(np.ptp(ours), np.ptp(theirs)) > 1e-6 else 0.0
+
+
+def passes(predicted: Viewpoints, true: Viewpoints, k: int, weights: np.ndarray | None, seed: int) -> dict[str, float]:
+    """For each way of choosing, the share of its slates that satisfy mPJR+."""
+    distances, seeds = true.distances(), range(seed * _DRAWS, (seed + 1) * _DRAWS)
+    slates = {
+        RULE: [choose_people(predicted.distances(), k, weights)],
+        "k-means": [k_means(_compact(predicted.points), k, weights, each) for each in seeds],
+        "random": [at_random(len(distances), k, weights, each) for each in seeds],
+        "on the true viewpoints": [choose_people(distances, k, weights)],
+    }
+    return {
+        name: float(np.mean([bool(verify_people(distances, each, weights)) for each in made]))
+        for name, made in slates.items()
+    }
+
+
+def summary(results: Iterable[dict[str, float]], clusters: Iterable[Any], basis: str) -> pd.DataFrame:
+    """Each way's pass rate, and the rule's lead over the baselines on the same cases."""
+    table, rows = pd.DataFrame(list(results)), []
+    by = np.ones(len(table)), np.array(list(clusters))
+    for name, values in table.items():
+        rows.append({"metric": "pass_rate", "group": name, **clustered_share(values.to_numpy(), *by)._asdict()})
+    for name in ("k-means", "random"):
+        lead = clustered_mean(table[RULE] - table[name], *by)._asdict()
+        rows.append({"metric": "lead", "group": f"over {name}", **lead, "baseline": 0.0, "baseline_name": "no better"})
+    return score_frame(rows, evaluator="panel", n=len(table), basis=basis)
+
+
+def _compact(points: np.ndarray) -> np.ndarray:
+    """The same distances in no more columns than there are people."""
+    return points if points.shape[1] <= len(points) else np.linalg.qr(points.T).R.T

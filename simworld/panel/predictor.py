@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from simworld.core.draws import evenly
 from simworld.core.metrics import softmax
+from simworld.core.random import evenly
 from simworld.panel.viewpoints import STANCES, Viewpoints
 
 LEAST_PROMPTS = 3
@@ -22,7 +22,7 @@ _MOST_HELD_OUT = 24
 _FOCUS = 10  # how sharply a topic near the prompt's outweighs the others
 
 
-class Source(NamedTuple):
+class PromptSource(NamedTuple):
     """Everyone's replies to an earlier prompt, or answers to a survey question."""
 
     topic: np.ndarray  # the text's embedding
@@ -37,7 +37,7 @@ class HeldOut(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, replies: Sequence[Source], answers: Sequence[Source], profiles: np.ndarray) -> None:
+    def __init__(self, replies: Sequence[PromptSource], answers: Sequence[PromptSource], profiles: np.ndarray) -> None:
         self._replies, self._size = list(replies), len(profiles)
         self._centred = [_centred(each.points) for each in replies]
         # Every block is a people by features matrix, and a prediction is all of them side by side, each scaled.

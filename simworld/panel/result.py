@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.panel.proportionality import Verdict, Witness
-from simworld.panel.seating import Seat, Seating, conclusion, kinds, replies
+from simworld.panel.mpjr import Verdict, Witness
+from simworld.panel.seats import Seating, StoredSeat, conclusion, kinds, replies
 from simworld.store.reader import StoredRun
 from simworld.survey.population import Population, records
 
@@ -133,7 +133,7 @@ class Panel:
             f"{owed} and has {seated} of the seats.{stretch}"
         )
 
-    def _make_up(self, seat: Seat) -> pd.DataFrame:
+    def _make_up(self, seat: StoredSeat) -> pd.DataFrame:
         people, rows = self.run.people, []
         included = np.array(self._seating.included)
         everyone = pd.Series(people.weights[included] / people.weights[included].sum(), included)
@@ -144,7 +144,7 @@ class Panel:
             {"share": float, "overall": float}
         )
 
-    def _described(self, seat: Seat) -> str:
+    def _described(self, seat: StoredSeat) -> str:
         """What sets its people apart most."""
         table = self._make_up(seat).assign(lead=lambda each: each["share"] - each["overall"])
         top = (

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from simworld.core import encoders
-from simworld.core.text import fold
+from simworld.core import embeddings
+from simworld.core.text import normalise_label
 from simworld.panel.viewpoints import Space
 
 _CITATION = re.compile(r"\s*\[(\d+(?:\s*,\s*\d+)*)\]")
@@ -36,18 +36,18 @@ def fault(text: str, question: str, voices: Mapping[int, str], space: Space) -> 
     heard = set()
     for claim, cited in claims:
         said = [f"{question} {voices[seat]}" for seat in cited]
-        source = fold(" ".join(said))
+        source = normalise_label(" ".join(said))
         figures = {each for each in re.findall(r"\d+", claim) if len(each) > 3 or int(each) > max(voices)}
         quotes = [each.strip(" .,!?") for each in re.findall(r'["“]([^"“”]+)["”]', claim)]
         names = _NAME.findall(claim) if space.judge else []  # with no judge, the language may capitalise every noun
-        if strays := [each for each in (*sorted(figures), *quotes, *names) if fold(each) not in source]:
+        if strays := [each for each in (*sorted(figures), *quotes, *names) if normalise_label(each) not in source]:
             return f"{strays[0][:60]!r} is in none of the voices that it cites"
-        vectors = encoders.embed([claim, *said], space.embedder)
+        vectors = embeddings.embed([claim, *said], space.embedder)
         backs = vectors[1:] @ vectors[0] >= _RELATED
         if space.judge:
             # Without the frame, "I support it" is judged to contradict "Two people support it".
             framed = [(f"{question} Some of the people said: {voices[seat]}", claim) for seat in cited]
-            backs &= encoders.agreement(framed, space.judge) > _CONTRADICTS
+            backs &= embeddings.agreement(framed, space.judge) > _CONTRADICTS
         if not backs.any():
             return f"{claim[:60]!r} is not what the voices that it cites said"
         heard |= {seat for seat, agrees in zip(cited, backs, strict=True) if agrees}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simworld.core import encoders
-from simworld.core.draws import evenly
+from simworld.core import embeddings
 from simworld.core.errors import InputError
-from simworld.evaluate.base import choice_items, ends, expected, pooled
+from simworld.core.random import evenly
+from simworld.evaluate.base import answers_across_replicates, choice_items, endpoints, expected
 from simworld.store.reader import StoredRun
 
 MAX_PEOPLE = 10_000
@@ -61,9 +61,9 @@ class Space:
     def place(self, prompt: str, replies: Sequence[str | None]) -> np.ndarray:
         """A row for each reply, of NaN where there is none."""
         texts = list(dict.fromkeys(reply for reply in replies if reply))
-        vectors, stances = encoders.embed([prompt, *texts], self.embedder)[1:], np.zeros((len(texts), STANCES))
+        vectors, stances = embeddings.embed([prompt, *texts], self.embedder)[1:], np.zeros((len(texts), STANCES))
         if self.judge and texts:
-            yes = encoders.agreement([(f"{prompt} {text}", _AGREEMENT) for text in texts], self.judge)
+            yes = embeddings.agreement([(f"{prompt} {text}", _AGREEMENT) for text in texts], self.judge)
             stances = np.column_stack([_YES_WEIGHT * yes, _SIDE_WEIGHT * _sides(texts, vectors, self.judge)])
         points = np.vstack([np.hstack([vectors, stances]), np.full(vectors.shape[1] + STANCES, np.nan)])
         row = {text: n for n, text in enumerate(texts)}
@@ -74,13 +74,13 @@ def _sides(texts: list[str], vectors: np.ndarray, judge: str) -> np.ndarray:
     """From -1 to 1: which of two opposed replies each one is with. Those are the typical ones that clash most."""
     typical = [texts[n] for n in _typical(vectors)]
     pairs = [(first, second) for first in typical for second in typical]
-    agreed = encoders.agreement(pairs, judge).reshape(len(typical), -1)
+    agreed = embeddings.agreement(pairs, judge).reshape(len(typical), -1)
     clash = np.maximum(agreed, agreed.T)
     if clash.min() > _CLASH:
         return np.zeros(len(texts))
     poles = [typical[n] for n in np.unravel_index(clash.argmin(), clash.shape)]
     # Two replies on one side seldom entail each other, so only contradiction is counted.
-    against = np.minimum(encoders.agreement([(text, pole) for text in texts for pole in poles], judge), 0)
+    against = np.minimum(embeddings.agreement([(text, pole) for text in texts for pole in poles], judge), 0)
     return against[::2] - against[1::2]
 
 
@@ -96,7 +96,7 @@ def of_answers(run: StoredRun) -> Viewpoints:
         raise InputError(f"run {run.id} has no answers to questions with options, so it places nobody.")
     points, doubt = [], np.zeros(len(run.people))
     for item in items:
-        answers = pooled(run, item, *ends(run)[0]).query("replicate == 0")
+        answers = answers_across_replicates(run, item, *endpoints(run)[0]).query("replicate == 0")
         given = expected(item, answers)
         usable = ~np.isnan(given[:, 0])
         if usable.any():

@@ -9,9 +9,9 @@ import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 from scipy.sparse.csgraph import connected_components
 
-from simworld.core.draws import evenly
-from simworld.core.network import Network
+from simworld.core.random import evenly
 from simworld.evaluate.base import plan_of
+from simworld.graphs.network import Network
 from simworld.report import plots
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step

@@ -1,19 +1,137 @@
-"""A run's answers, transcript or graph, in other programs' formats."""
+"""A run's answers, transcript or graph in other programs' formats. Text stays text, and labels stay labels."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
+from simworld.core.io import replacing
 from simworld.core.text import require
-from simworld.core.writing import replacing
-from simworld.report.formats import WRITERS, Sheet, printable
 from simworld.store.reader import StoredRun
 from simworld.survey.population import records
+from simworld.survey.question import SELECTION
+
+_EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_575, 16_384
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+# Names that SPSS or Stata keeps for itself.
+_RESERVED = re.compile(
+    r"all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with|byte|double|float|if|in|int|long|using|str\d*l?|aggregate|array|"
+    r"boolean|break|case|catch|class|colvector|complex|const|continue|default|delegate|delete|do|else|eltypedef|end|"
+    r"enum|explicit|export|external|for|friend|function|global|goto|inline|local|na|null|pragma|protected|quad|"
+    r"rowvector|short|typedef|typename|virtual",
+    re.IGNORECASE,
+)
+
+
+class LabelledFrame(NamedTuple):
+    frame: pd.DataFrame
+    texts: dict[str, str]  # by column: the question that it answers
+
+
+def printable(text: str) -> str:
+    """XML cannot hold control characters."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def _delimited(sheet: LabelledFrame, path: Path) -> None:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def defused(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    frame = sheet.frame.rename(columns=defused)
+    for name in frame.select_dtypes(exclude="number"):
+        cells = frame[name].astype(object)
+        frame[name] = cells.map({cell: defused(cell) for cell in cells.dropna().unique()})
+    # Excel needs the byte order mark to read UTF-8, and other readers stumble on it, so plain ASCII goes without.
+    text = frame.to_csv(sep="\t" if path.suffix.lower() == ".tsv" else ",", index=False, lineterminator="\r\n")
+    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+
+
+def _excel(sheet: LabelledFrame, path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    rows, columns = sheet.frame.shape
+    if rows > _EXCEL_ROWS or columns > _EXCEL_COLUMNS:
+        raise InputError(f"{rows:,} rows by {columns:,} columns do not fit in Excel. Use .csv or .parquet, or --wide.")
+    book = Workbook(write_only=True)
+
+    def add(title: str, frame: pd.DataFrame) -> None:
+        page = book.create_sheet(title)
+
+        def cell(value: Any) -> Any:
+            if not isinstance(value, str):
+                return None if pd.isna(value) else value
+            text = WriteOnlyCell(page, printable(value))
+            text.data_type = "s"  # or openpyxl takes a leading = for a formula
+            return text
+
+        page.append([cell(name) for name in frame])
+        for row in frame.itertuples(index=False):
+            page.append([cell(value) for value in row])
+
+    add("answers", sheet.frame)
+    if sheet.texts:
+        add("questions", pd.DataFrame(sheet.texts.items(), columns=["column", "question"]))
+    book.save(path)
+
+
+def _labelled(sheet: LabelledFrame, path: Path) -> None:
+    """Choices become codes from 1 with value labels. A multi-select's are 0 and 1."""
+    import pyreadstat
+
+    stata = path.suffix.lower() == ".dta"
+    columns: dict[str, pd.Series] = {}
+    texts: dict[str, str | None] = {}
+    labels: dict[str, dict[float, str]] = {}
+    for name, cells in sheet.frame.items():
+        variable = _variable(name, {each.lower() for each in columns}, 32 if stata else 64)
+        texts[variable] = sheet.texts.get(name, name)[:80] if stata else _cut(sheet.texts.get(name, name), 255)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            first = int(tuple(cells.cat.categories) != SELECTION)
+            labels[variable] = {
+                n: each if stata else _cut(each, 120) for n, each in enumerate(cells.cat.categories, first)
+            }
+            cells = (cells.cat.codes.astype(float) + first).where(cells.notna())
+        elif not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.astype(object).fillna("")
+        columns[variable] = cells
+    write = pyreadstat.write_dta if stata else pyreadstat.write_sav
+    write(pd.DataFrame(columns), str(path), column_labels=texts, variable_value_labels=labels)
+
+
+def _variable(name: str, taken: set[str], length: int) -> str:
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    if not stem[:1].isalpha() or _RESERVED.fullmatch(stem):
+        stem = f"v_{stem}".rstrip("_")
+    variable, number = stem[:length].rstrip("_"), 1
+    while variable.lower() in taken:
+        number += 1
+        variable = f"{stem[: length - 6]}_{number}"
+    return variable
+
+
+def _cut(text: str, size: int) -> str:
+    """At most this many bytes, without half a character at the end."""
+    return text.encode()[:size].decode(errors="ignore")
+
+
+WRITERS: dict[str, Callable[[LabelledFrame, Path], None]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".xlsx": _excel,
+    ".parquet": lambda sheet, path: sheet.frame.to_parquet(path, index=False),
+    ".sav": _labelled,
+    ".dta": _labelled,
+}
 
 
 def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
@@ -45,16 +163,16 @@ def write_table(path: Path) -> Callable[[pd.DataFrame], None]:
 
     def write(frame: pd.DataFrame) -> None:
         with replacing(path) as temporary:
-            writer(Sheet(frame, {}), temporary)
+            writer(LabelledFrame(frame, {}), temporary)
 
     return write
 
 
-def _long(run: StoredRun) -> Sheet:
-    return Sheet(run.answers(profiles=True).astype({"value": float, "order_gap": float}), {})
+def _long(run: StoredRun) -> LabelledFrame:
+    return LabelledFrame(run.answers(profiles=True).astype({"value": float, "order_gap": float}), {})
 
 
-def _wide(run: StoredRun) -> Sheet:
+def _wide(run: StoredRun) -> LabelledFrame:
     """One row per persona, in each arm, replicate and round. A skipped or failed answer is an empty cell."""
     people, frames, texts = run.personas(), [], {}
     for step in run.steps:
@@ -79,7 +197,7 @@ def _wide(run: StoredRun) -> Sheet:
                 axis=1,
             )
         )
-    return Sheet(pd.concat(frames, ignore_index=True) if frames else people, texts)
+    return LabelledFrame(pd.concat(frames, ignore_index=True) if frames else people, texts)
 
 
 def _transcript(run: StoredRun, path: Path) -> None:

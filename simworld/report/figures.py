@@ -10,20 +10,20 @@ from pathlib import Path
 import pandas as pd
 import plotly.graph_objects as go
 
-from simworld.core.draws import evenly
 from simworld.core.errors import InputError, missing_extra
+from simworld.core.io import replacing
+from simworld.core.random import evenly
 from simworld.core.text import lookup, require
-from simworld.core.writing import replacing
-from simworld.evaluate.base import ALL, ends
+from simworld.evaluate.base import ALL, endpoints
+from simworld.evaluate.distribution import DistributionMatch
 from simworld.evaluate.drift import Drift
-from simworld.evaluate.match import DistributionMatch
 from simworld.evaluate.toplines import toplines
 from simworld.panel.result import Panel
 from simworld.report import plots
+from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 from simworld.survey.survey import Survey
-from simworld.world.routing import FORM
 
 MOST_QUESTIONS, MOST_PATHS, MOST_POINTS, MOST_ROWS = 100, 20, 1500, 60
 _MOST_FIELDS, _MOST_ROUNDS = 8, 100
@@ -122,7 +122,7 @@ class Charts:
 
     def shares_of(self, question: Question) -> go.Figure | None:
         shares, bars = self.shares[self.shares["question"] == question.id], {}
-        for arm, round in ends(self._run):
+        for arm, round in endpoints(self._run):
             if len(part := shares[(shares["arm"] == arm) & (shares["round"] == round)]):
                 bars[f"after {arm}" if round else "simulated" if arm == "main" else "at the start"] = part
         if len(real := self.real[(self.real["question"] == question.id) & (self.real["by"] == "")]):

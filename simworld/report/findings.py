@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from simworld.evaluate.base import ALL, plan_of
-from simworld.evaluate.basis import OWN_MIND
+from simworld.evaluate.benchmark import OWN_MIND
 from simworld.store.reader import StoredRun
 
 _REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
@@ -21,10 +21,10 @@ def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None =
     scored = [*_gaps(scores), *_peers(scores), *_forms(run, scores), *_match(run, scores), *_drift(run, scores)]
     if shares is not None and not scored and not run.study["panel"]:
         scored = [*_commonest(run, shares)]
-    return [*scored, *footing(run, scores), *_consistency(scores)]
+    return [*scored, *validation_caveats(run, scores), *_consistency(scores)]
 
 
-def footing(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
+def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     """What has not been held to real people."""
     if run.study["deliberation"] and not (scores["evaluator"] == "replay").any():
         plan, backends = plan_of(run), run.mind.get("arms", {})

@@ -1,19 +1,38 @@
-"""Filling in an HTML template, with everything that it needs inside the one file."""
+"""One run as one HTML file that works offline."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from simworld.core.errors import InputError
-from simworld.core.writing import replacing
+from simworld.core.io import replacing
+from simworld.evaluate.arguments import argument_map
+from simworld.evaluate.base import plan_of
+from simworld.evaluate.questionnaire import pretest
+from simworld.panel.result import Panel
+from simworld.report import figures, methods, summary
+from simworld.report.explorer import Explorer
+from simworld.report.findings import findings
+from simworld.report.tables import headline, score_tables
+from simworld.store.reader import StoredRun
+from simworld.survey.question import Question
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("simworld.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
 _TEMPLATES.filters["plot_data"] = lambda figure: json.loads(figure.to_json())
+_MOST_TEXTS, _MOST_ARGUMENTS = 10, 10
+_TEXTS = "SELECT DISTINCT answer FROM v_answers WHERE run_id = :run_id AND question_id = :id AND status = 'ok' LIMIT :n"
+_FAILURES = """SELECT purpose AS what, count(*) AS times, substr(error, 1, 300) AS cause FROM v_failures
+WHERE run_id = :run_id GROUP BY purpose, substr(error, 1, 30) ORDER BY 2 DESC LIMIT 20"""
+_COST = """SELECT kind AS "kind of call", sum(attempts) AS sent, sum(max(attempts - 1, 0)) AS "of which repeated",
+sum(attempts = 0) AS "from earlier runs", sum(tokens) AS tokens, round(total(money), 6) AS money
+FROM v_calls WHERE run_id = :run_id GROUP BY 1"""
 
 
 def write_page(template: str, path: Path, **values: Any) -> Path:
@@ -23,3 +42,67 @@ def write_page(template: str, path: Path, **values: Any) -> Path:
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path
+
+
+def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | None = None) -> Path:
+    plan, counts, charts = plan_of(run), summary.counts(run), figures.Charts(run, scores, by)
+    panel = Panel(run) if plan.panel else None
+    explorer = Explorer(run) if plan.deliberation and run.steps else None
+    notes = [*summary.notes(run) * (panel is None), *scores.attrs.get("notes", [])]
+    try:
+        arguments = list(_arguments(run, explorer.said)) if explorer else []
+    except InputError as error:  # the embedder may not load, and the rest of the report does without it
+        arguments, notes = [], [*notes, f"The arguments are missing: {error}"]
+    cost = run.query(_COST)
+    return write_page(
+        "run.html.jinja",
+        path,
+        title=run.name,
+        run=run,
+        panel=panel,
+        findings=findings(run, scores, charts.shares),
+        overview=summary.overview(run, counts),
+        notes=notes,
+        charts=charts,
+        limits=figures,
+        arms={name: methods.arm_in_words(plan.arm(name)) for name in plan.arms},
+        tables=score_tables(headline(scores)),
+        questions=[_question(run, each, charts) for each in charts.questions],
+        pretest=None
+        if plan.deliberation
+        else pretest(run).round(2).dropna(axis=1, how="all").astype(object).fillna(""),
+        explorer=explorer,
+        arguments=arguments,
+        counts=counts,
+        failures=run.query(_FAILURES),
+        cost=cost if cost["money"].any() else cost.drop(columns="money"),
+        methods=methods.paragraph(run),
+        rerun=methods.rerun_advice(run),
+        settings=methods.settings(run),
+    )
+
+
+def _question(run: StoredRun, question: Question, charts: figures.Charts) -> dict[str, Any]:
+    shares = charts.shares[charts.shares["question"] == question.id]
+    widths = (shares["high"] - shares["low"]).dropna()
+    written = run.query(_TEXTS, id=question.id, n=_MOST_TEXTS)["answer"].tolist() if question.type == "open" else []
+    return {
+        "question": question,
+        "basis": run.basis.get(question.id),
+        "margin": f"{50 * widths.max():.0f}" if widths.size else None,
+        "figure": charts.shares_of(question),
+        "groups": charts.groups_of(question),
+        "texts": [text[:1000] for text in written],
+    }
+
+
+def _arguments(run: StoredRun, said: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    if not (spoken := said[said["kind"] == "speech"]["utterance_id"].tolist()):
+        return
+    for id, part in list(argument_map(run, only=spoken).groupby("question_id", sort=False))[: figures.MOST_PATHS]:
+        listed = [
+            {"example": rows["example"].iloc[0][:1000], "side": rows["side"].iloc[0], "round": rows["round"].min()}
+            | {"times": rows["arm"].value_counts().to_dict()}
+            for _, rows in part[part["argument"] <= _MOST_ARGUMENTS].groupby("argument")
+        ]
+        yield {"question": run.questions[id], "listed": listed, "count": part["argument"].max(), "speeches": len(part)}

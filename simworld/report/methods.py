@@ -9,11 +9,11 @@ import yaml
 
 from simworld.core.errors import listing
 from simworld.evaluate.base import plan_of
+from simworld.graphs.generators import CustomGraph
+from simworld.plan.arms import Arm
 from simworld.report.summary import counted, sources
 from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
-from simworld.world.arms import Arm
-from simworld.world.graphs.shapes import Given
 
 _LONGEST = 300_000
 _STARTS = {
@@ -90,7 +90,7 @@ def _talk(run: StoredRun) -> Iterator[str]:
 
 
 def arm_in_words(arm: Arm) -> str:
-    graph = "a graph of your own" if isinstance(arm.graph, Given) else f"graph: {_spelt(arm.graph.model_dump())}"
+    graph = "a graph of your own" if isinstance(arm.graph, CustomGraph) else f"graph: {_spelt(arm.graph.model_dump())}"
     graph += ", drawn anew in each round" * arm.redraw + ", rewired between rounds" * bool(arm.rewire)
     text = _HEARS.get(arm.hears) or f"hear their neighbours (protocol: {arm.protocol}; {graph})"
     if arm.rule:

@@ -65,7 +65,7 @@ def sources(run: StoredRun) -> str:
     return f"Answers: {'; '.join(parts)}." if parts else "There is no usable answer."
 
 
-def standings(questions: dict[str, dict[str, Any]]) -> list[str]:
+def basis_lines(questions: dict[str, dict[str, Any]]) -> list[str]:
     """Each question as known, reworded, piloted or new, with those of one kind together."""
     kinds: dict[str, list[str]] = {}
     for id, about in questions.items():

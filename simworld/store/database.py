@@ -1,14 +1,15 @@
-"""Opening a run database, and bringing it up to the current schema."""
+"""Opening a run database, bringing it up to the current schema, and locking a run in it."""
 
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event, exc
 
 from simworld.core.errors import InputError, RunStopped
@@ -156,3 +157,21 @@ def _patiently(connection: sqlite3.Connection, sql: str) -> None:
 def _only_reading(action: int, subject: str | None, *_: str | None) -> int:
     allowed = action in _READING or (action == sqlite3.SQLITE_PRAGMA and subject == "table_info")
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+@contextmanager
+def holding(database: Database, run_id: str) -> Iterator[None]:
+    path = database.path.with_name(f"{database.path.name}-{run_id}.lock")
+    lock = FileLock(path, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"run {run_id} is going on in another process. Wait for it, or stop it first.") from None
+    except OSError as error:
+        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            path.unlink()
+        lock.release()

@@ -1,11 +1,20 @@
-"""What goes into the store and comes back out."""
+"""What goes into the store and comes back out, and its encoding as JSON."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simworld.survey.population import records
 
 OK, FAILED, SKIPPED = 0, 1, 2
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
+)
 
 
 class Step(NamedTuple):
@@ -62,3 +71,30 @@ class Utterance(NamedTuple):
     error: str | None = None
     call: str | None = None
     kind: str = "speech"  # or placebo, briefing, moderator
+
+
+def as_json(value: Any) -> str:
+    # SQLite refuses half of a surrogate pair, which a server can send.
+    return _ENCODER.encode(value).encode(errors="replace").decode()
+
+
+def json_objects(frame: pd.DataFrame) -> list[str]:
+    """One for each row. Profiles repeat, so each distinct one is written out once."""
+    if not frame.shape[1]:
+        return ["{}"] * len(frame)
+    codes, _ = pd.factorize(pd.util.hash_pandas_object(frame, index=False))
+    first = np.unique(codes, return_index=True)[1]
+    return np.array([as_json(row) for row in records(frame.iloc[first])], object)[codes].tolist()
+
+
+def json_arrays(probabilities: np.ndarray) -> np.ndarray:
+    """One for each row, or None for a row of NaN."""
+    if not probabilities.size:
+        return np.full(len(probabilities), None, object)
+    numbers = pa.FixedSizeListArray.from_arrays(
+        pc.cast(pa.array(probabilities.ravel()), pa.string()), probabilities.shape[1]
+    )
+    texts = pc.binary_join_element_wise("[", pc.binary_join(numbers.cast(pa.list_(pa.string())), ","), "]", "")
+    found = texts.to_numpy(zero_copy_only=False)
+    found[np.isnan(probabilities[:, 0])] = None
+    return found

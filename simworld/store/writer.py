@@ -13,17 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core.draws import DRAW_VERSION
-from simworld.core.network import Network
-from simworld.minds.base import Account
-from simworld.minds.ledger import Json
-from simworld.store.database import Database
-from simworld.store.encoding import as_json, json_arrays, json_objects
-from simworld.store.forks import copy_past
-from simworld.store.ledger import RunLedger
-from simworld.store.locks import holding
-from simworld.store.records import OK, Answers, Step, Utterance
-from simworld.store.removing import drop_failures
+from simworld.core.random import DRAW_VERSION
+from simworld.graphs.network import Network
+from simworld.minds.backends.call_log import Json
+from simworld.minds.base import MindMetadata
+from simworld.store.calls import RunCallLog
+from simworld.store.database import Database, holding
+from simworld.store.history import copy_past, drop_failures
+from simworld.store.records import OK, Answers, Step, Utterance, as_json, json_arrays, json_objects
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 
@@ -37,7 +34,7 @@ class RunWriter:
     run_id: str
 
     def __init__(self) -> None:
-        self.ledger, self._held = RunLedger(), ExitStack()
+        self.call_log, self._held = RunCallLog(), ExitStack()
         self._steps: dict[Step, int] = {}
 
     def begin(
@@ -46,7 +43,7 @@ class RunWriter:
         study: Json,
         people: Population,
         questions: Questions,
-        account: Account,
+        account: MindMetadata,
         files: Mapping[str, bytes],
         past: tuple[str, int] | None = None,
     ) -> None:
@@ -108,7 +105,7 @@ class RunWriter:
         with self._writing() as db:
             db.exec_driver_sql("UPDATE runs SET status = ?, cause = ? WHERE key = ?", (status, cause, self._run))
 
-    def set_account(self, account: Account) -> None:
+    def set_account(self, account: MindMetadata) -> None:
         with self._writing() as db:
             db.exec_driver_sql("UPDATE runs SET mind = ? WHERE key = ?", (_account(account), self._run))
 
@@ -193,7 +190,7 @@ class RunWriter:
         ((self._run,),) = rows("SELECT key FROM runs WHERE id = ?", self.run_id)
         items = rows("SELECT question_id, item, key FROM items WHERE run = ?", self._run)
         self._items = {(question, name): key for question, name, key in items}
-        self.ledger.open(self.database, self._connection, self._run)
+        self.call_log.open(self.database, self._connection, self._run)
 
     def _writing(self) -> Any:
         return self.database.writing(self._connection)
@@ -227,7 +224,7 @@ def _nullable(column: np.ndarray) -> list[Any]:
     return np.where(pd.isna(column), np.nan, column).tolist()
 
 
-def _account(account: Account) -> str:
+def _account(account: MindMetadata) -> str:
     return as_json(
         account.settings | {"questions": account.questions, "notes": account.notes, "files": list(account.files)}
     )

@@ -1,1 +1,1 @@
-"""What a user drives: worlds, runs and study files."""
+"""Designing, executing and opening one run."""

@@ -9,34 +9,34 @@ import networkx as nx
 
 from simworld.core import plugins
 from simworld.core.errors import InputError, listing
-from simworld.core.network import Network
-from simworld.core.text import fold, require
+from simworld.core.text import normalise_label, require
 from simworld.evaluate.base import ALL
-from simworld.evaluate.real import reference
+from simworld.evaluate.benchmark import benchmark_for
+from simworld.graphs.generators import CustomGraph, File
+from simworld.graphs.io import read, resolve
+from simworld.graphs.network import Network
+from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
-from simworld.minds.language.prompts import read_templates
+from simworld.minds.llm.prompts import read_templates
 from simworld.minds.mind import Mind
-from simworld.minds.venue import Venue
+from simworld.plan.arms import named_arms
+from simworld.plan.overrides import check_effective, with_changes
+from simworld.plan.plan import ForkPoint, Plan
+from simworld.rules.conditional_logit import ToFit
+from simworld.simulation.agent import PersonaAgent
+from simworld.simulation.model import UserObjects
+from simworld.simulation.protocols import Protocol
+from simworld.simulation.questionnaire import FORM, routes, with_forms
 from simworld.store.database import Database
 from simworld.store.reader import StoredRun
+from simworld.store.records import Step
 from simworld.store.writer import RunWriter
-from simworld.study.arm_minds import Minds
-from simworld.study.changes import check_effective, with_changes
-from simworld.study.runner import Runner
+from simworld.study.checks import check_arms
+from simworld.study.runner import MindsByArm, Runner
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
-from simworld.world.agent import PersonaAgent
-from simworld.world.arms import named_arms
-from simworld.world.checks import check_arms
-from simworld.world.graphs import own
-from simworld.world.graphs.shapes import File, Given
-from simworld.world.plan import Plan
-from simworld.world.protocols import Protocol
-from simworld.world.routing import FORM, routes, with_forms
-from simworld.world.rules.fitted import ToFit
-from simworld.world.society import Parts
 
 _OWN = "your "  # begins the name of a protocol object
 _SETTINGS = (
@@ -51,6 +51,7 @@ _SETTINGS = (
     "mind",
     "deliberation",
 )
+_ANSWERED = "SELECT arm, replicate, round, count(*) AS answers FROM v_answers WHERE run_id = :run_id GROUP BY 1, 2, 3"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Design:
     people: Population
     mind: BaseMind
     comparison: Survey | Shares | None = None
-    parts: Parts = field(default_factory=Parts)
+    parts: UserObjects = field(default_factory=UserObjects)
 
     @classmethod
     def new(
@@ -81,7 +82,7 @@ class Design:
                 f"in scores, {ALL!r} stands for every question, so it cannot be one's id. Give it another."
             )
         settings |= {"questions": asked, "agent": None if agent is PersonaAgent else agent.__qualname__}
-        return cls(Plan(name="", questions=()), people, mind, comparison, Parts(agent)).planned(settings)
+        return cls(Plan(name="", questions=()), people, mind, comparison, UserObjects(agent)).planned(settings)
 
     @classmethod
     def of(
@@ -105,7 +106,7 @@ class Design:
         graphs = {name: Network.from_bytes(run.file(name) or b"") for name in plan.graphs}
         if plan.forms:
             people = replace(people, extra=people.extra.drop(columns=FORM))
-        parts = Parts(agent or PersonaAgent, graphs, dict(zip(plan.protocols, protocols, strict=True)))
+        parts = UserObjects(agent or PersonaAgent, graphs, dict(zip(plan.protocols, protocols, strict=True)))
         return cls(plan, people, mind or _stored_mind(run), run.comparison, parts)
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":
@@ -121,14 +122,14 @@ class Design:
         def named(talk: Mapping[str, Any]) -> dict[str, Any]:
             talk = dict(talk)
             graph, protocol, rule = talk.get("graph"), talk.get("protocol"), talk.get("rule")
-            if isinstance(graph, Mapping) and fold(graph.get("kind")) == "file":
-                graph = own.read(**File.checked(**graph).model_dump(exclude={"kind"}))
-            if isinstance(rule, Mapping) and fold(rule.get("kind")) == "fit":
+            if isinstance(graph, Mapping) and normalise_label(graph.get("kind")) == "file":
+                graph = read(**File.checked(**graph).model_dump(exclude={"kind"}))
+            if isinstance(rule, Mapping) and normalise_label(rule.get("kind")) == "fit":
                 talk["rule"] = ToFit.checked(**rule).fitted()
             if isinstance(graph, nx.Graph) or callable(graph):
                 made = graph if isinstance(graph, nx.Graph) else graph(self.people, int(settings["seed"]))
-                network = own.resolve(made, self.people)
-                graphs[f"graph {network.digest}"], talk["graph"] = network, Given(name=f"graph {network.digest}")
+                network = resolve(made, self.people)
+                graphs[f"graph {network.digest}"], talk["graph"] = network, CustomGraph(name=f"graph {network.digest}")
             if isinstance(protocol, type):
                 raise InputError(f"`protocol` takes an object, so write {protocol.__name__}().")
             if isinstance(protocol, Protocol):
@@ -137,7 +138,7 @@ class Design:
                 protocols[name] = protocol
             if isinstance(talk.get("mind"), Mapping):
                 self._changed_mind(talk["mind"])
-                if "budget" in map(fold, talk["mind"]):
+                if "budget" in map(normalise_label, talk["mind"]):
                     raise InputError("a `budget` is for the whole run, so an arm's mind cannot have its own.")
                 if "templates" in talk["mind"]:
                     talk["mind"] = {**talk["mind"], "templates": read_templates(talk["mind"]["templates"])}
@@ -166,10 +167,10 @@ class Design:
         plan.probes.check(questions, people)
         check_arms(plan, people, self.parts)
         if self.comparison is not None:
-            reference(self.comparison, people).check(questions)
+            benchmark_for(self.comparison, people).check(questions)
         return people
 
-    def begin(self, db: str | Path, venue: Venue) -> Runner:
+    def begin(self, db: str | Path, executor: Executor) -> Runner:
         """Store the run, with nothing asked yet."""
         people, plan = self.check(), self.plan
         files = {"population": Survey("population", people).to_bytes()}
@@ -179,7 +180,7 @@ class Design:
         # A file that is not ours is refused before a model loads, and none is made until the mind is ready.
         database = Database.if_there(db)
         writer = RunWriter()
-        minds = Minds(self.mind, plan, people, writer.ledger, venue, {})
+        minds = MindsByArm(self.mind, plan, people, writer.call_log, executor, {})
         past = (plan.past[-1].run, plan.past[-1].round) if plan.past else None
         about = plan.model_dump(), people, Questions(plan.questions), minds.account(), files
         try:
@@ -205,3 +206,35 @@ def _stored_mind(run: StoredRun) -> BaseMind:
         raise InputError(f"run {run.id} used a mind or model object of your own. Do this from Python, with mind=...")
     pinned = {key: backend[key] for key in ("revision", "dtype") if key in (backend or {})}
     return Mind(run.fit, templates=run.mind["templates"], **settings | pinned)
+
+
+def forked(run: StoredRun, design: Design, round: int, changes: Mapping[str, Any]) -> Design:
+    old = design.plan
+    if not old.deliberation:
+        raise InputError(f"run {run.id} is a plain survey, so it has no rounds to fork from.")
+    new = design.changed({"name": f"{run.name}-fork", **changes})
+    plan = new.plan
+    if fixed := [name for name in ("seed", "questions", "replicates") if getattr(plan, name) != getattr(old, name)]:
+        raise InputError(f"a fork shares its past, so {listing(fixed)} cannot change. Make a new run.")
+    if strays := [arm for arm in plan.arms if arm not in old.arms]:
+        raise InputError(f"run {run.id} has no arm {listing(strays)} to go on from. Its arms are {listing(old.arms)}.")
+    done = run.query(_ANSWERED)
+    whole = done[done["answers"] == len(old.only or run.people) * sum(len(each.items()) for each in old.questions)]
+    started, last = {Step(*row[:3]) for row in whole.itertuples(index=False)}, run.steps[-1:]
+    for arm in plan.arms:
+        steps = [Step(arm, replicate, round) for replicate in range(old.replicates)]
+        if not started.issuperset(steps) or (run.status != "finished" and last[0] in steps):
+            raise InputError(f"run {run.id} has not finished a round {round} in arm {arm!r}. Fork from an earlier one.")
+        before, after = old.arm(arm), plan.arm(arm)
+        if (before.start, before.flip) != (after.start, after.flip):
+            raise InputError("a fork shares its past, so how it started cannot change. Make a new run.")
+        if after.rounds <= round:
+            raise InputError(f"no round comes after round {round}. Fork from an earlier one, or raise `rounds`.")
+        if late := [m for m in after.all_messages if m not in before.all_messages and min(m.rounds) <= round]:
+            raise InputError(
+                f"the message {late[0].text[:30]!r} is for round {min(late[0].rounds)}, which is past. "
+                f"Put it in `messages` with `rounds: {round + 1}`."
+            )
+    past = [each.model_copy(update={"round": min(each.round, round)}) for each in old.past]
+    past.append(ForkPoint(run=run.id, round=round, deliberation=old.deliberation))
+    return replace(new, plan=plan.model_copy(update={"past": tuple(past)}))

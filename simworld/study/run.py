@@ -1,44 +1,44 @@
-"""The handle on a stored run."""
+"""The handle on a stored run, and the functions that make, open, resume and delete one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mesa
 import pandas as pd
 
+from simworld.core.display import NotebookDisplay, Summary
 from simworld.core.errors import InputError, listing
-from simworld.evaluate.arguments import argument_map
-from simworld.evaluate.base import Evaluator, evaluate, tidy
-from simworld.evaluate.pretest import pretest
-from simworld.evaluate.search import search
-from simworld.evaluate.toplines import toplines
-from simworld.evaluate.votes import tally
+from simworld.evaluate.arguments import argument_map, search
+from simworld.evaluate.base import Evaluator, evaluate, score_frame
+from simworld.evaluate.defaults import standard_scores
+from simworld.evaluate.questionnaire import pretest
+from simworld.evaluate.toplines import count_votes, toplines
+from simworld.minds.backends.dask import Cluster, executor_for
 from simworld.minds.base import BaseMind
-from simworld.panel.people import choose_people
+from simworld.minds.mind import Mind
 from simworld.panel.result import Panel, equal_members
+from simworld.panel.seats import choose_people
 from simworld.panel.viewpoints import of_answers
 from simworld.report import summary
 from simworld.report.export import export
-from simworld.report.notebook import Glance, Shown
 from simworld.report.tables import share_table
+from simworld.simulation.agent import PersonaAgent
+from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
+from simworld.store.history import remove_run
 from simworld.store.reader import StoredRun
-from simworld.store.removing import remove_run
-from simworld.study.cluster import Cluster, venue_for
-from simworld.study.design import Design
-from simworld.study.forking import forked
-from simworld.study.runner import Collectors, check_batch_size
-from simworld.study.scoring import standard_scores
+from simworld.store.writer import RunWriter
+from simworld.study.design import Design, forked
+from simworld.study.runner import Collectors, MindsByArm, Runner, check_batch_size
 from simworld.survey.population import Population
-from simworld.world.agent import PersonaAgent
-from simworld.world.protocols import Protocol
 
 if TYPE_CHECKING:
     from simworld.report.figures import Figures
 
 
-class Run(StoredRun, Shown):
+class Run(StoredRun, NotebookDisplay):
     def __init__(self, database: Database, run_id: str, collectors: Collectors | None = None) -> None:
         super().__init__(database, run_id)
         self._collectors = collectors or {}
@@ -64,7 +64,7 @@ class Run(StoredRun, Shown):
 
     def report(self, path: str | Path, *, scores: pd.DataFrame | None = None, by: str | None = None) -> Path:
         """Write one HTML file that works offline. `by` is the field to break the answers down by."""
-        from simworld.report.page import write_report  # imports plotly
+        from simworld.report.html import write_report  # imports plotly
 
         return write_report(self, self.evaluate() if scores is None else scores, Path(path), by)
 
@@ -80,7 +80,7 @@ class Run(StoredRun, Shown):
 
     def votes(self) -> pd.DataFrame:
         """The closing vote in each group, and in each arm as a whole."""
-        return tally(self)
+        return count_votes(self)
 
     def arguments(self, embedder: str | None = None) -> pd.DataFrame:
         """Each speech with the argument that it makes, found by embedding: who raised it, and when."""
@@ -109,9 +109,7 @@ class Run(StoredRun, Shown):
         Keys with dots, such as "mind.influence", go in `changes`. `mind`, `agent` and `protocols` are as for `resume`.
         """
         design = Design.of(self, mind, agent, protocols)
-        return carry_out(
-            forked(self, design, round, {**(changes or {}), **settings}), self.database.path, None, progress
-        )
+        return execute(forked(self, design, round, {**(changes or {}), **settings}), self.database.path, None, progress)
 
     def rerun(
         self,
@@ -127,7 +125,7 @@ class Run(StoredRun, Shown):
         if self.study["past"]:
             raise InputError(f"run {self.id} is a fork. Rerun {self.study['past'][0]['run']}, and fork that again.")
         design = Design.of(self, mind, agent, protocols).changed({**(changes or {}), **settings})
-        return carry_out(design, self.database.path, None, progress)
+        return execute(design, self.database.path, None, progress)
 
     def collector(self, arm: str | None = None, replicate: int = 0) -> mesa.DataCollector:
         """An arm's copy of the DataCollector that was passed to this run."""
@@ -136,28 +134,30 @@ class Run(StoredRun, Shown):
                 return collector
         raise InputError(f"there is no collector for arm {arm!r}. Pass `collector=` to survey or deliberate.")
 
-    def _glance(self) -> Glance:
+    def _summary(self) -> Summary:
         """With no scores, which may need a model to be loaded."""
 
         def charts() -> Iterator[Any]:
-            yield from self.figures(scores=tidy([])).values()
+            yield from self.figures(scores=score_frame([])).values()
 
         lines = [summary.overview(self, summary.counts(self)), *self.notes]
-        return Glance(f"{self.name}: run {self.id}, {self.status}", lines, [share_table(self, self.shares())], charts())
+        return Summary(
+            f"{self.name}: run {self.id}, {self.status}", lines, [share_table(self, self.shares())], charts()
+        )
 
 
-class AskedPanel(Panel, Shown):
+class AskedPanel(Panel, NotebookDisplay):
     run: Run
 
     def report(self, path: str | Path) -> Path:
         return self.run.report(path)
 
-    def _glance(self) -> Glance:
+    def _summary(self) -> Summary:
         table = self.voices[["seat", "speaker", "reply", "stands_for"]]
-        return Glance(self.question, [*self.synthesis.splitlines(), *self.notes], [table], self.run._glance().charts)
+        return Summary(self.question, [*self.synthesis.splitlines(), *self.notes], [table], self.run._summary().charts)
 
 
-def carry_out(
+def execute(
     design: Design,
     db: str | Path,
     batch_size: int | None = None,
@@ -166,8 +166,8 @@ def carry_out(
     workers: Cluster = None,
 ) -> Run:
     check_batch_size(batch_size)
-    with venue_for(workers) as venue:
-        runner = design.begin(db, venue)
+    with executor_for(workers) as executor:
+        runner = design.begin(db, executor)
         collectors = runner.run(batch_size, progress, collector)
     return Run(runner.writer.database, runner.writer.run_id, collectors)
 
@@ -193,3 +193,53 @@ def runs(db: str | Path = DEFAULT_PATH) -> pd.DataFrame:
 def query(sql: str, db: str | Path = DEFAULT_PATH, **parameters: object) -> pd.DataFrame:
     """A read-only query over the views. Keywords fill its `:name` parameters."""
     return Database(db).query(sql, parameters)
+
+
+def resume(
+    run_id: str = "latest",
+    db: str | Path = DEFAULT_PATH,
+    *,
+    mind: BaseMind | None = None,
+    agent: type[PersonaAgent] | None = None,
+    protocols: Sequence[Protocol] = (),
+    calls: int | None = None,
+    tokens: int | None = None,
+    money: float | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    retry_failed: bool = False,
+    workers: Cluster = None,
+    batch_size: int | None = None,
+    progress: bool | None = None,
+) -> Run:
+    """Pass `mind`, `agent` or `protocols` if the run used your own.
+
+    `calls`, `tokens` and `money` are new budgets for the whole run. `retry_failed` asks failed answers again, even in a
+    finished run, and plays any later rounds again from there.
+    """
+    check_batch_size(batch_size)
+    run = Run(Database(db), run_id)
+    if run.status == "finished" and not retry_failed:
+        return run
+    budgets = {"budget.calls": calls, "budget.tokens": tokens, "budget.money": money}
+    changes: dict[str, Any] = {**budgets, "base_url": base_url, "concurrency": concurrency, "timeout": timeout}
+    with closing(RunWriter()) as writer:
+        writer.reopen(run.database, run.id)
+        design = Design.of(run, mind, agent, protocols)
+        changes = {f"mind.{key}": value for key, value in changes.items() if value is not None}
+        if base_url and isinstance(design.mind, Mind):  # it is the same model, which has moved
+            changes["mind.revision"] = design.mind.settings.revision
+        design = design.changed(changes)
+        saved = {name: data for name in run.mind["files"] if (data := run.file(name))}
+        with executor_for(workers) as executor:
+            minds = MindsByArm(design.mind, design.plan, run.people, writer.call_log, executor, saved)
+            for key in ("backend", "arms"):
+                if (then := run.mind.get(key)) != (now := minds.account().settings.get(key)):
+                    raise InputError(
+                        f"run {run.id} began with the model {then} and would go on with {now}. Use the same one."
+                    )
+            past = design.plan.past[-1].round if design.plan.past else -1
+            writer.restart(past if retry_failed else None)
+            Runner(design.plan, run.people, minds, design.parts, writer).run(batch_size, progress)
+    return Run(run.database, run.id)

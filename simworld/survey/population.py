@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core.draws import uniforms
 from simworld.core.errors import InputError
 from simworld.core.metrics import effective_size
-from simworld.core.text import as_text, fold, lookup, require
-from simworld.survey import weighting
+from simworld.core.random import uniforms
+from simworld.core.text import as_text, lookup, normalise_label, require
 from simworld.survey.conditions import described, holds
 from simworld.survey.question import MAX_TEXT, Item, Question, Questions
+from simworld.survey.weights import Margins, apportion, as_shares, fill_quotas, rake
 
 MAX_SIZE = 10_000_000
 
@@ -43,7 +43,11 @@ class Population:
         """Written personas. The keys `id` and `weight` are the persona's id and weight; the rest is its profile."""
         spelling: dict[str, str] = {"id": "id", "weight": "weight"}
         rows = [
-            {spelling.setdefault(fold(key), key): as_text(value) for key, value in each.items() if not pd.isna(value)}
+            {
+                spelling.setdefault(normalise_label(key), key): as_text(value)
+                for key, value in each.items()
+                if not pd.isna(value)
+            }
             for each in personas
         ]
         if not rows:
@@ -61,12 +65,12 @@ class Population:
         return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index), chosen_by=tuple(profiles))
 
     @classmethod
-    def from_margins(cls, margins: weighting.Margins, size: int, seed: int = 0) -> "Population":
+    def from_margins(cls, margins: Margins, size: int, seed: int = 0) -> "Population":
         """Invented people who meet each margin to the nearest person. The fields are independent of each other."""
         rows = np.arange(_checked_size(size))
         columns = {}
-        for name, shares in weighting.as_shares(margins).items():
-            codes = np.repeat(np.arange(len(shares)), weighting.apportion(shares.to_numpy(), size))
+        for name, shares in as_shares(margins).items():
+            codes = np.repeat(np.arange(len(shares)), apportion(shares.to_numpy(), size))
             order = np.argsort(uniforms(rows, seed, "margins", name))
             columns[name] = pd.Categorical.from_codes(codes[order], list(shares.index))
         note = "The personas were made from margins alone, so their profile fields are unrelated to each other."
@@ -135,20 +139,20 @@ class Population:
         items = question.items()
         return answered(items, [labelled(item, self.recorded[item.key]) for item in items], wanted)
 
-    def rake(self, margins: weighting.Margins, trim: float | None = None) -> "Population":
+    def rake(self, margins: Margins, trim: float | None = None) -> "Population":
         """Reweight to target shares. `trim` caps a weight at that many times the mean."""
-        targets = weighting.as_shares(margins)
-        weights = weighting.rake(self.weights, {name: self.column(name) for name in targets}, targets, trim)
+        targets = as_shares(margins)
+        weights = rake(self.weights, {name: self.column(name) for name in targets}, targets, trim)
         note = (
             f"Weights were raked to {', '.join(targets)}: {len(self):,} people have an effective size of "
             f"{effective_size(weights):,.0f}, and the largest weight is {weights.max():.1f} times the mean."
         )
         return replace(self, weights=weights, notes=(*self.notes, note), chosen_by=(*self.chosen_by, *targets))
 
-    def quota(self, quotas: weighting.Margins, size: int, seed: int = 0) -> "Population":
+    def quota(self, quotas: Margins, size: int, seed: int = 0) -> "Population":
         """A weighted draw with replacement that fills each quota exactly, to the nearest person."""
-        targets = weighting.as_shares(quotas)
-        cells = weighting.fill_quotas(self.weights, {n: self.column(n) for n in targets}, targets, _checked_size(size))
+        targets = as_shares(quotas)
+        cells = fill_quotas(self.weights, {n: self.column(n) for n in targets}, targets, _checked_size(size))
         rows = np.concatenate([self._draw(pool, count, seed, "quota", n) for n, (pool, count) in enumerate(cells)])
         # Shuffled, or the first small group would hold only the first cell.
         drawn = self._drawn(rows[np.argsort(uniforms(np.arange(size), seed, "quota order"))])
@@ -223,7 +227,9 @@ def records(frame: pd.DataFrame) -> list[dict[str, str]]:
 
 def one_spelling(values: pd.Series) -> pd.Series:
     first: dict[str, str] = {}
-    return values.map(lambda value: first.setdefault(fold(value), value), na_action="ignore").astype("category")
+    return values.map(lambda value: first.setdefault(normalise_label(value), value), na_action="ignore").astype(
+        "category"
+    )
 
 
 def _checked_size(size: int) -> int:

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simworld.core.documents import Keyword, OneOrMore, Spec
+from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.text import as_text, fold, repeated, require
+from simworld.core.text import as_text, normalise_label, repeated, require
 from simworld.survey.conditions import Condition
 
 MAX_OPTIONS = 300
@@ -30,7 +30,10 @@ Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 
 def is_non_answer(label: str) -> bool:
     """Whether a label is an English way to say "don't know" or to refuse."""
-    return any(_NON_ANSWER.fullmatch(part.strip(" .()")) for part in [fold(label), *fold(label).split("/")])
+    return any(
+        _NON_ANSWER.fullmatch(part.strip(" .()"))
+        for part in [normalise_label(label), *normalise_label(label).split("/")]
+    )
 
 
 class Question(Spec):

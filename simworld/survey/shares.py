@@ -8,13 +8,13 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from simworld.core.documents import Document, Spec
+from simworld.core.config import Document, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.packing import pack, unpack
-from simworld.core.text import fold, lookup, require
+from simworld.core.io import pack, unpack
+from simworld.core.text import lookup, normalise_label, require
+from simworld.survey.io.readers import read_table
+from simworld.survey.io.table import parse
 from simworld.survey.question import Question, Questions
-from simworld.survey.tables.numbers import parse
-from simworld.survey.tables.read import read_table
 
 FORMAT_VERSION = 1
 _TOPLINE = ("", "all", "total", "overall", "everyone")
@@ -48,8 +48,12 @@ class Shares:
 
     def of(self, question: Question) -> list[Published]:
         """The lines about a question, which they name by id."""
-        names = {fold(question.id), fold(question.same_as or question.id), fold(question.text)}
-        lines = [line for line in self.lines if fold(line.question) in names]
+        names = {
+            normalise_label(question.id),
+            normalise_label(question.same_as or question.id),
+            normalise_label(question.text),
+        }
+        lines = [line for line in self.lines if normalise_label(line.question) in names]
         return [Published(line.group, self._fractions(line, question), line.n) for line in lines]
 
     def check(self, questions: Questions) -> None:
@@ -109,8 +113,12 @@ def _from_table(path: Path) -> SharesSpec:
     sizes = size.cells() if size else [""] * len(table)
     cells = zip(table.row_numbers, sizes, *(each.cells() for each in (question, option, share, *fields)), strict=True)
     for row, n, id, label, value, *values in cells:
-        group = {field.name: each for field, each in zip(fields, values, strict=True) if fold(each) not in _TOPLINE}
-        key = (fold(id), *(f"{field}={fold(each)}" for field, each in group.items()))
+        group = {
+            field.name: each
+            for field, each in zip(fields, values, strict=True)
+            if normalise_label(each) not in _TOPLINE
+        }
+        key = (normalise_label(id), *(f"{field}={normalise_label(each)}" for field, each in group.items()))
         line = lines.setdefault(key, {"question": id, "group": group, "shares": {}})
         if lookup(label, line["shares"]):
             raise InputError(f"{path}, row {row}: {label!r} of {id!r} has a share already. Keep one.")

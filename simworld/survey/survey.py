@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from simworld.core.draws import uniforms
 from simworld.core.errors import InputError
-from simworld.core.packing import pack, unpack
+from simworld.core.io import pack, unpack
+from simworld.core.random import uniforms
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from simworld.core.errors import InputError
-from simworld.core.writing import replacing
-from simworld.evaluate.base import tidy
-from simworld.minds.trained.card import NAME, PROGRESS, Card
+from simworld.core.io import replacing
+from simworld.evaluate.base import score_frame
+from simworld.minds.llm.model_card import NAME, PROGRESS, ModelCard
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -18,7 +18,7 @@ CHECKPOINT = "checkpoint.safetensors"
 class Adapter:
     """A finished folder. `model` is its name in any mind or study."""
 
-    def __init__(self, folder: Path, card: Card) -> None:
+    def __init__(self, folder: Path, card: ModelCard) -> None:
         self.folder, self.card, self.model = folder, card, f"hf:{folder.resolve()}"
 
     def __repr__(self) -> str:
@@ -27,7 +27,7 @@ class Adapter:
     @property
     def scores(self) -> pd.DataFrame:
         """On held-out people at each check, with its `step`."""
-        return tidy(self.card.scores, evaluator="held out").astype(
+        return score_frame(self.card.scores, evaluator="held out").astype(
             dict.fromkeys(("value", "low", "high", "baseline"), float)
         )
 
@@ -35,7 +35,7 @@ class Adapter:
 class Folder:
     def __init__(self, path: Path, digest: str) -> None:
         """It must be new, empty, or from this very training."""
-        self.path, self.finished = path, Card.read(path)
+        self.path, self.finished = path, ModelCard.read(path)
         self.progress: dict[str, Any] = {"digest": digest, "scores": []}
         if self.finished:
             theirs = self.finished.digest
@@ -55,7 +55,7 @@ class Folder:
         self.progress |= more
         self._write(PROGRESS, json.dumps(self.progress).encode())
 
-    def finish(self, model: Any, card: Card) -> Adapter:
+    def finish(self, model: Any, card: ModelCard) -> Adapter:
         """The card is written last, since it marks the folder as finished."""
         staging = self.path / ".saving"
         model.save_pretrained(staging, safe_serialization=True, save_embedding_layers=False)
@@ -65,7 +65,7 @@ class Folder:
         self._write(NAME, card.to_bytes())
         return self.tidied(card)
 
-    def tidied(self, card: Card) -> Adapter:
+    def tidied(self, card: ModelCard) -> Adapter:
         for name in (CHECKPOINT, PROGRESS):
             (self.path / name).unlink(missing_ok=True)
         return Adapter(self.path, card)

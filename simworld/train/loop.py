@@ -1,4 +1,4 @@
-"""The one training loop. A step's examples depend only on the seed and its number, so a resumed run is the same run."""
+"""The one training loop and its losses. A step's examples depend only on the seed and its number, so it resumes."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers.pytorch_utils import Conv1D
 
-from simworld.core.draws import seed_for
 from simworld.core.errors import RunStopped
-from simworld.core.writing import replacing
-from simworld.minds.language.calls import Call
-from simworld.minds.language.local import LocalBackend
-from simworld.minds.language.weights import Weights, peft
+from simworld.core.io import replacing
+from simworld.core.random import seed_for
+from simworld.minds.backends.base import Call
+from simworld.minds.backends.hf.backend import LocalBackend
+from simworld.minds.backends.hf.load import Weights, peft
 from simworld.train.folder import CHECKPOINT
 from simworld.train.settings import Training
 
@@ -27,7 +27,7 @@ class Example(NamedTuple):
     loss: Callable[[Any], Any]  # of the log-probabilities of the call's endings
 
 
-class Course(NamedTuple):
+class Dataset(NamedTuple):
     """What one adapter learns from."""
 
     adapter: str
@@ -58,7 +58,7 @@ def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training
 
 
 class Loop:
-    def __init__(self, backend: LocalBackend, courses: Sequence[Course], training: Training, folder: Path) -> None:
+    def __init__(self, backend: LocalBackend, courses: Sequence[Dataset], training: Training, folder: Path) -> None:
         self._backend, self._courses, self._training, self._path = backend, courses, training, folder / CHECKPOINT
         self._weights = {name: each for name, each in backend.model.named_parameters() if "lora_" in name}
         self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
@@ -119,3 +119,16 @@ class Loop:
 def schedule(step: int, steps: int) -> float:
     """Up over the first twentieth, then straight down."""
     return min((step + 1) / (steps // 20 + 1), (steps - step) / (steps - steps // 20))
+
+
+def choice_loss(scores: Any, label: np.ndarray) -> Any:
+    """KL from the label to the model, whose probabilities are normalised over the options."""
+    target = torch.as_tensor(label, dtype=scores.dtype, device=scores.device)
+    return (torch.xlogy(target, target) - target * scores.log_softmax(-1)).sum()
+
+
+def orpo_loss(scores: Any, lengths: tuple[int, int], penalty: float) -> Any:
+    """The chosen reply's own loss, plus a penalty on the odds of the rejected one over it. The chosen one is first."""
+    means = (scores / torch.as_tensor(lengths, device=scores.device)).clamp(max=-1e-7)
+    odds = means - torch.log(-torch.expm1(means))
+    return -means[0] + penalty * torch.nn.functional.softplus(odds[1] - odds[0])

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
-from simworld.core.draws import evenly
 from simworld.core.metrics import normalise
+from simworld.core.random import evenly
 
 _VARIANCE = 0.9
 _SCALES = np.r_[0, np.geomspace(0.02, 2, 24)]
@@ -16,7 +16,7 @@ def effective_options(probabilities: np.ndarray) -> np.ndarray:
     return np.sqrt(probabilities).sum(axis=-1) ** 2
 
 
-class Neighbours:
+class SimilarPeople:
     """One question's contexts. `vectors` has a row for each distinct one, and `counts` the answers given in it."""
 
     def __init__(self, vectors: np.ndarray, counts: np.ndarray) -> None:
@@ -53,6 +53,6 @@ def _log_chance(count: np.ndarray | int, among: np.ndarray | int, overall: np.nd
     return np.log((count + overall / 2) / (among + 0.5))
 
 
-def best_scale(questions: list[Neighbours]) -> float:
+def best_scale(questions: list[SimilarPeople]) -> float:
     """The paper's constant depends on its encoder, so this one is chosen by leaving each training answer out."""
     return float(_SCALES[np.argmin(sum(each.losses() for each in questions))])

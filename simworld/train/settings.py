@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from simworld.core.documents import Keyword, OneOrMore, Spec
+from simworld.core.config import Keyword, OneOrMore, Spec
 
 ON_SURVEYS = ("salt", "hard", "shares", "whole", "mixture")
 Method = Annotated[Literal["salt", "hard", "shares", "whole", "mixture", "adaorpo", "orpo"], Keyword]

@@ -1,0 +1,43 @@
+# The one list of exports. Editors and type checkers read it, and `__init__.py` imports each name on first use.
+from . import datasets as datasets, graphs as graphs, panel as panel, rules as rules
+from .core.errors import InputError as InputError, RunStopped as RunStopped, SimworldError as SimworldError
+from .evaluate.arguments import ArgumentCoverage as ArgumentCoverage
+from .evaluate.consistency import Consistency as Consistency
+from .evaluate.distribution import DistributionMatch as DistributionMatch
+from .evaluate.drift import Drift as Drift
+from .evaluate.group_dynamics import Assortativity as Assortativity, GroupChange as GroupChange
+from .evaluate.peers import PeerEffect as PeerEffect, StartDependence as StartDependence
+from .evaluate.persons import PersonMatch as PersonMatch
+from .evaluate.questionnaire import FormEffect as FormEffect
+from .evaluate.real_change import ChangeFit as ChangeFit, RealChange as RealChange
+from .evaluate.variation import Coherence as Coherence, Flattening as Flattening, Subjectivity as Subjectivity
+from .experiments.audit import Audit as Audit, audit as audit, load_sweep as load_sweep
+from .experiments.compare import Comparison as Comparison, compare as compare
+from .experiments.pool import Pool as Pool, load_pool as load_pool
+from .experiments.sweep import Sweep as Sweep
+from .minds.base import BaseMind as BaseMind, Batch as Batch
+from .minds.mind import Mind as Mind
+from .minds.regression.segments import choose_segments as choose_segments
+from .simulation.agent import PersonaAgent as PersonaAgent
+from .simulation.protocols import Floor as Floor, Protocol as Protocol
+from .study.run import (
+    Run as Run,
+    delete_run as delete_run,
+    load_run as load_run,
+    query as query,
+    resume as resume,
+    runs as runs,
+)
+from .study_file.study import estimate_study as estimate_study, run_study as run_study, run_sweep as run_sweep
+from .survey.io.survey_file import read_survey as read_survey
+from .survey.population import Population as Population
+from .survey.question import Question as Question
+from .survey.shares import read_shares as read_shares
+from .survey.survey import Survey as Survey
+from .train.adapter import train_adapter as train_adapter
+from .validation.backtest import backtest as backtest
+from .validation.character.check import check_character as check_character
+from .validation.listening import check_listening as check_listening
+from .world import World as World
+
+__version__: str

@@ -1,1 +1,0 @@
-"""A TrustSim-style test of whether a model stays in character."""

@@ -1,0 +1,85 @@
+"""The commands that help to write study and survey files."""
+
+import os
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from simworld.cli.output import print_json, print_table, say
+from simworld.core.errors import InputError
+from simworld.core.io import replacing
+from simworld.survey.io.infer import draft_survey
+from simworld.survey.io.readers import read_table
+from simworld.survey.io.table import Table
+
+_TEMPLATES = Path(__file__).parent
+
+
+def init(options: Namespace) -> None:
+    folder = Path(options.folder)
+    files = {"study.yaml": (_TEMPLATES / "starter.yaml").read_text(encoding="utf-8")}
+    if options.table:
+        table = read_table(options.table, encoding=options.encoding, sheet=options.sheet)
+        files["study.yaml"] = (_TEMPLATES / "starter_from_table.yaml").read_text(encoding="utf-8")
+        files["survey.yaml"] = _draft(table, options.table, folder, options)
+    for kind in [name.removesuffix(".yaml") for name in files]:  # an editor then completes and checks the keys
+        files[f"{kind}.yaml"] = f"# yaml-language-server: $schema={kind}.schema.json\n" + files[f"{kind}.yaml"]
+        files[f"{kind}.schema.json"] = _schema(kind)
+    _write_new({folder / name: text for name, text in files.items()})
+    say(f"Next: simworld run {shlex.quote(str(folder / 'study.yaml'))}")
+
+
+def inspect(options: Namespace) -> None:
+    table = read_table(options.file, encoding=options.encoding, sheet=options.sheet)
+    columns = [{"name": c.name, "text": c.wording or c.name, "counts": c.tally()} for c in table.columns.values()]
+    if options.json:
+        print_json({"rows": len(table), "columns": columns})
+    else:
+        say(
+            f"{table.source}: {len(table):,} rows, {len(columns):,} columns"
+            + f", a {table.tool} export" * bool(table.tool),
+            "bold",
+        )
+        shown = [
+            (c.name[:70], c.wording[:140] * (c.wording != c.name), _tally(c.tally(), len(table)))
+            for c in table.columns.values()
+        ]
+        frame = pd.DataFrame(shown, columns=["column", "text", "counts"])
+        print_table(frame.loc[:, (frame != "").any()])
+    if options.output:
+        output = Path(options.output)
+        _write_new({output: _draft(table, options.file, output.parent, options)})
+
+
+def schema(options: Namespace) -> None:
+    print(_schema(options.kind), end="")
+
+
+def _schema(kind: str) -> str:
+    return (_TEMPLATES.parent / "schemas" / f"{kind}.schema.json").read_text(encoding="utf-8")
+
+
+def _tally(found: dict[str, int], rows: int) -> str:
+    parts = [f"{label[:40]} ({count:,})" for label, count in list(found.items())[:8]]
+    if len(found) > 8:
+        parts = [*parts[:3], f"{len(found) - 3:,} more values"]
+    empty = rows - sum(found.values())
+    return ", ".join([*parts, f"empty ({empty:,})"] if empty else parts)
+
+
+def _draft(table: Table, source: str, folder: Path, options: Namespace) -> str:
+    data = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
+    return draft_survey(table, {"data": data, "encoding": options.encoding, "sheet": options.sheet})
+
+
+def _write_new(files: dict[Path, str]) -> None:
+    for path in files:
+        if path.exists():
+            raise InputError(f"{path} is there already, and was left as it is. Remove it, or name another.")
+    for path, text in files.items():
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+        print(f"Wrote {path}", file=sys.stderr)

@@ -1,0 +1,200 @@
+"""YAML files checked against pydantic models, with errors that name the line."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from simworld.core.errors import InputError, suggest
+from simworld.core.io import check_file, read_text
+
+MAX_MB = 5
+MAX_DEPTH = 20
+MAX_VALUES = 200_000  # counted with aliases expanded
+
+# A line up to its value. Copied from a web page, it has no-break spaces, which YAML takes for letters.
+_LINE_START = re.compile(r"^[ \xa0-]*(\w+\xa0*:\xa0*)?", re.MULTILINE)
+
+Place = tuple[str | int, ...]
+T = TypeVar("T")
+
+Keyword = BeforeValidator(lambda value: _keyword(value) if isinstance(value, str) else value)
+Share = Annotated[float, Field(ge=0, le=1)]
+OneOrMore = Annotated[
+    tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int | float | dict) else value)
+]
+
+
+class Spec(BaseModel):
+    """Settings that a user typed. Keys match in any letter case, and an unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        settings = {}
+        for key, value in data.items():
+            name = str(key).strip().lower()
+            if name not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(name, cls.model_fields)}")
+            if name in settings:
+                raise ValueError(f"the key {name!r} stands twice. Keep one.")
+            settings[name] = value
+        return {name: value for name, value in settings.items() if value is not None}
+
+    @classmethod
+    def checked(cls, **settings: Any) -> Self:
+        """Build from Python arguments, with a short error in place of pydantic's."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            raise InputError("\n".join(f"{_spell(at)}: {text}".lstrip(": ") for at, text in _faults(error))) from None
+
+
+class Kind(Spec):
+    """One of several kinds of a thing, each with settings of its own."""
+
+    kind: str
+
+
+def one_of(what: str, *kinds: type[Kind]) -> BeforeValidator:
+    """Picks the class by `kind`. A bare name stands for that kind with its defaults, and no name for the first."""
+    by_name = {each.model_fields["kind"].default: each for each in kinds}
+
+    def pick(value: Any) -> Any:
+        if not isinstance(value, str | dict):
+            return value
+        typed = {"kind": value} if isinstance(value, str) else {str(k).strip().lower(): v for k, v in value.items()}
+        name = _keyword(str(typed.get("kind") or next(iter(by_name))))
+        if name not in by_name:
+            raise ValueError(f"there is no {what} {name!r}. {suggest(name, by_name)}")
+        return by_name[name].model_validate(typed | {"kind": name})
+
+    return BeforeValidator(pick)
+
+
+S = TypeVar("S", bound=Spec)
+
+
+class Document:
+    """A YAML file in which every scalar is text, so that `No` and `010` stay as typed. A `Spec` gives them types."""
+
+    def __init__(self, path: Path) -> None:
+        check_file(path, MAX_MB)
+        self.path = path
+        self._lines: dict[Place, int] = {}
+        self._values = 0
+        text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), read_text(path))
+        try:
+            self._check_depth(text)
+            root = yaml.compose(text, yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            raise InputError(
+                f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
+                f"({getattr(error, 'problem', error)}). Indent with spaces, and quote text that holds `: ` or `#`, "
+                "or that holds `?` or `,` and stands inside { } or [ ]."
+            ) from None
+        self.data: dict[str, Any] = self._convert(root, ()) if isinstance(root, yaml.MappingNode) else {}
+        if not self.data:
+            raise InputError(f"{path}: expected lines of `key: value`, and found none.")
+
+    def parse(self, spec: type[S], at: Place = ()) -> S:
+        """The whole file, or the part at a place, as a spec."""
+        data: Any = self.data
+        for step in at:
+            data = data[int(step)] if isinstance(data, list) else {key.lower(): v for key, v in data.items()}[step]
+        try:
+            return spec.model_validate(data)
+        except ValidationError as error:
+            faults = [f"{self.where(*at, *place)}: {text}" for place, text in _faults(error)]
+            raise InputError("\n".join(faults[:10])) from None
+
+    def where(self, *place: str | int) -> str:
+        """The file, line and key path of a place, for a message."""
+        known = _lowered(place)
+        while known and known not in self._lines:
+            known = known[:-1]
+        line = f", line {self._lines[known]}" if known else ""
+        return f"{self.path}{line}{f', {_spell(place)}' if place else ''}"
+
+    @contextmanager
+    def at(self, *place: str | int) -> Iterator[None]:
+        """Name this place in any input error raised inside."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.where(*place)}: {error}") from None
+
+    def beside(self, name: str) -> Path:
+        """A path written in this file, which is relative to the file."""
+        return self.path.parent / Path(name.replace("\\", "/")).expanduser()
+
+    def _check_depth(self, text: str) -> None:
+        depth = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise InputError(f"{self.path}: nested more than {MAX_DEPTH} levels deep, which is the limit.")
+
+    def _convert(self, node: yaml.Node, place: Place) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise InputError(
+                f"{self.path}: with its aliases expanded this is past the limit of {MAX_VALUES:,} values "
+                f"or {MAX_DEPTH} levels."
+            )
+        self._lines.setdefault(_lowered(place), node.start_mark.line + 1)
+        if isinstance(node, yaml.ScalarNode):
+            return None if not node.style and node.value in ("", "~", "null") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self._convert(child, (*place, index)) for index, child in enumerate(node.value)]
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, child in node.value:
+            line = f"{self.path}, line {key.start_mark.line + 1}"
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError(f"{line}: a key must be plain text. Quote text that starts with a bracket.")
+            if key.value in own:
+                raise InputError(f"{line}: the key {key.value!r} stands twice. Keep one.")
+            value = self._convert(child, (*place, key.value))
+            if key.value == "<<" and isinstance(value, dict):
+                merged |= value
+            else:
+                own[key.value] = value
+        return merged | own
+
+
+def _keyword(typed: str) -> str:
+    return re.sub(r"[\s\-–]+", "_", typed.strip().lower())
+
+
+def _lowered(place: Place) -> Place:
+    return tuple(step.lower() if isinstance(step, str) else step for step in place)
+
+
+def _spell(place: Place) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
+
+
+def _faults(error: ValidationError) -> list[tuple[Place, str]]:
+    faults = []
+    for fault in error.errors():
+        text = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            text = "this key is required. Add it."
+        elif fault["type"] in ("model_type", "dict_type"):
+            text = f"expected `key: value` settings here, and found {str(fault['input'])[:60]!r}."
+        elif fault["type"] != "value_error":
+            text = f"{text.replace('tuple', 'list').lower()}, and is {str(fault['input'])[:60]!r}."
+        faults.append((fault["loc"], text))
+    return faults

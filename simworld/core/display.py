@@ -1,0 +1,77 @@
+"""Showing progress on standard error, and results in a notebook."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+_MOST_ROWS, _MOST_CHARTS = 30, 4
+
+
+class Bar:
+    def __init__(self, advance: Callable[[float], None], stage: Callable[[str], None]) -> None:
+        self.advance = advance
+        self.stage = stage
+
+
+def announce(lines: list[str], show: bool | None) -> None:
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    if show or (show is None and (console.is_terminal or console.is_jupyter)):
+        for line in lines:
+            console.print(line, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(total: int, show: bool | None) -> Iterator[Bar]:
+    """A bar in a terminal or notebook. Elsewhere there is a line per stage, and only if `show` is true."""
+    console = Console(stderr=True, markup=False, highlight=False)
+    live = show is not False and (console.is_terminal or console.is_jupyter)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    times = TimeElapsedColumn(), TimeRemainingColumn()
+    with Progress(*columns, *times, console=console, disable=not live, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+
+        def stage(text: str) -> None:
+            bar.update(task, description=text)
+            if show and not live:
+                console.print(f"{bar.tasks[0].percentage:3.0f}%  {text}", soft_wrap=True)
+
+        yield Bar(lambda count: bar.advance(task, count), stage)
+
+
+class Summary(NamedTuple):
+    title: str
+    lines: Sequence[str] = ()
+    tables: Sequence[pd.DataFrame] = ()
+    charts: Iterable[Any] = ()  # plotly figures, made only if they can be shown
+
+
+class NotebookDisplay:
+    def _summary(self) -> Summary:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        return _html(self._summary())
+
+    def _ipython_display_(self) -> None:
+        from IPython import get_ipython
+        from IPython.display import display
+
+        glance = self._summary()
+        display({"text/html": _html(glance), "text/plain": repr(self)}, raw=True)
+        if hasattr(get_ipython(), "kernel"):  # in a terminal, a chart would open a browser
+            for chart in islice(glance.charts, _MOST_CHARTS):
+                display(chart)
+
+
+def _html(glance: Summary) -> str:
+    lines = [f"<p><b>{escape(glance.title)}</b></p>", *(f"<p>{escape(line)}</p>" for line in glance.lines)]
+    settings: dict[str, Any] = {"index": False, "na_rep": "", "max_rows": _MOST_ROWS, "float_format": "{:.3f}".format}
+    tables = [each.to_html(**settings) for each in glance.tables if len(each)]
+    # The classes keep MathJax from reading two dollar signs as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join([*lines, *tables])}</div>'

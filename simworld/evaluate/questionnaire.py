@@ -1,0 +1,97 @@
+"""Testing a questionnaire: the pretest of each item, and the effect of each form."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError
+from simworld.core.intervals import clustered_mean
+from simworld.core.metrics import normalise
+from simworld.evaluate.base import answers_across_replicates, choice_items, endpoints, expected, score_frame
+from simworld.simulation.questionnaire import FORM
+from simworld.store.reader import StoredRun
+from simworld.store.records import OK, SKIPPED
+from simworld.survey.question import Item
+
+# A measure past its mark is named in the `flags` column.
+_MARKS = {
+    "dont_know": (0.15, "many don't know"),
+    "first_end": (0.6, "ceiling at the first option"),
+    "last_end": (0.6, "ceiling at the last option"),
+    "order_sensitivity": (0.2, "sensitive to option order"),
+}
+_SMALL_BASE = 0.1
+
+
+def pretest(run: StoredRun) -> pd.DataFrame:
+    """One row per item. `base` is the share of people whom the skip logic lets through, and `base_n` their number."""
+    gaps = (
+        run.query(
+            "SELECT question_id, item, avg(order_gap) AS gap FROM v_answers "
+            "WHERE run_id = :run_id AND round = 0 GROUP BY 1, 2"
+        )
+        .set_index(["question_id", "item"])["gap"]
+        .astype(float)
+    )
+    rows = []
+    for arm, round in endpoints(run)[:1]:
+        for item in (item for question in run.questions for item in question.items()):
+            if len(answers := answers_across_replicates(run, item, arm, round)):
+                row = {"question": item.question.id, "item": item.name} | _measures(item, answers)
+                row["order_sensitivity"] = gaps[item.question.id, item.name]
+                rows.append(row | {"flags": _flags(row), "basis": run.basis.get(item.question.id, "")})
+    return pd.DataFrame(rows)
+
+
+def _measures(item: Item, answers: pd.DataFrame) -> dict[str, Any]:
+    reached = answers["status"] != SKIPPED
+    row = {
+        "base": answers["weight"][reached].sum() / answers["weight"].sum(),
+        "base_n": reached.sum() / answers["replicate"].nunique(),
+    } | dict.fromkeys(_MARKS, np.nan)
+    usable = answers[answers["status"] == OK]
+    if item.question.type in ("single", "numeric") and len(usable):
+        shares = normalise(usable["weight"].to_numpy() @ expected(item, usable))
+        if not item.on_scale.all():
+            row["dont_know"] = shares[~item.on_scale].sum()
+        if item.ordered and item.on_scale.sum() > 2:
+            row["first_end"], row["last_end"] = normalise(shares[item.on_scale])[[0, -1]]
+    return row
+
+
+def _flags(row: dict[str, Any]) -> str:
+    if not row["base_n"]:
+        return "nobody reaches it"
+    flags = [text for name, (mark, text) in _MARKS.items() if row[name] > mark]
+    return "; ".join(["small base"] * bool(row["base"] < _SMALL_BASE) + flags)
+
+
+class FormEffect:
+    """Each option's share on each form, less its share on the first form."""
+
+    def __call__(self, run: StoredRun) -> pd.DataFrame:
+        if not run.study["forms"]:
+            raise InputError(f"run {run.id} has no `forms`, so there is no experiment to evaluate.")
+        control, *others = run.study["forms"]
+        items = choice_items(run)
+        rows = []
+        for item, (arm, round) in ((item, start) for item in items for start in endpoints(run)[:1]):
+            answers = answers_across_replicates(run, item, arm, round)
+            personas, weights = answers["persona"].to_numpy(), answers["weight"].to_numpy()
+            forms = run.people.extra[FORM].to_numpy()[personas]
+            for option, chances in zip(item.options, expected(item, answers).T, strict=True):
+                base = clustered_mean(chances, weights * (forms == control), personas)
+                for form in others:
+                    share = clustered_mean(chances, weights * (forms == form), personas)
+                    effect, half = share.value - base.value, np.hypot(share.high - share.value, base.high - base.value)
+                    about = {"arm": arm, "round": round, "question": item.question.id, "item": item.name, "group": form}
+                    estimate = {"value": effect, "low": effect - half, "high": effect + half}
+                    rows.append(about | estimate | {"option": option, "n": int((forms == form).sum())})
+        shared = {
+            "evaluator": "forms",
+            "metric": "form_effect",
+            "by": FORM,
+            "basis": "the model's response to the forms",
+        }
+        return score_frame(rows, baseline=0.0, baseline_name=f"same as form {control}", **shared)

@@ -1,0 +1,1 @@
+"""Many runs together: sweeps, audits, comparisons, dry runs and pools."""

@@ -1,0 +1,125 @@
+"""A dry run: the whole study played through with a stand-in for the model, to count what it would take."""
+
+import json
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from simworld.core.display import NotebookDisplay, Summary
+from simworld.core.errors import InputError
+from simworld.minds.backends.base import Call
+from simworld.minds.backends.dry_run import DryRunExecutor, UsageProfile
+from simworld.minds.llm.parse import LETTERS, after_thinking, tokens_listed
+from simworld.minds.mind import Mind
+from simworld.report.summary import basis_lines
+from simworld.store.database import Database
+from simworld.study.design import Design
+
+_UNLIMITED = {"requests_per_minute": None, "tokens_per_minute": None}
+_EARLIER = """SELECT prompt, reply FROM calls WHERE reply IS NOT NULL AND attempts > 0
+AND run IN (SELECT key FROM runs WHERE json_extract(mind, '$.backend.model') = ?) ORDER BY rowid DESC LIMIT 5000"""
+_COUNTS = """SELECT kind, count(*) AS calls, total(input_tokens) AS input_tokens, total(output_tokens) AS output_tokens,
+total(money) AS money FROM v_calls GROUP BY 1"""
+
+
+@dataclass(frozen=True)
+class CostEstimate(NotebookDisplay):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    money: float | None  # None if the mind has no prices
+    notes: tuple[str, ...]
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "CostEstimate") -> "CostEstimate":
+        return CostEstimate(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.money is None or other.money is None else self.money + other.money,
+            tuple(dict.fromkeys(self.notes + other.notes)),
+        )
+
+    def __str__(self) -> str:
+        if not self.calls:
+            return "\n".join(["This calls no language model, so it costs nothing.", *self.notes])
+        cost = "Give `prices` to see the cost." if self.money is None else f"At your prices that is {self.money:,.4g}."
+        counts = f"{self.calls:,} calls, {self.input_tokens:,} tokens in and {self.output_tokens:,} out"
+        return "\n".join([f"An estimate, with nothing sent: {counts}. {cost}", *self.notes])
+
+    def _summary(self) -> Summary:
+        return Summary("Dry run", str(self).splitlines())
+
+
+def estimate(design: Design, db: str | Path, progress: bool | None = None) -> CostEstimate:
+    """`db` is only read, for how the model has replied before."""
+    mind, plan = design.mind, design.plan
+    if not isinstance(mind, Mind):
+        raise InputError(f"{type(mind).__name__} is a mind of your own, whose calls a dry run cannot stand in for.")
+    limited = [arm for arm in plan.arms if _UNLIMITED.keys() & plan.arm(arm).mind.keys()]
+    design = design.changed({f"arms.{arm}.mind.{key}": None for arm in limited for key in _UNLIMITED})
+    rehearsal = DryRunExecutor(partial(_habits, Database.if_there(db)))
+    with tempfile.TemporaryDirectory() as folder:
+        runner = replace(design, mind=mind.changed(budget=None, **_UNLIMITED)).begin(Path(folder, "dry.db"), rehearsal)
+        try:
+            runner.run(progress=progress)
+        except BaseException as error:
+            error.__notes__ = []  # there is nothing to resume
+            raise
+        found = runner.writer.database.query(_COUNTS)
+    kinds, total = set(found["kind"]), found.drop(columns="kind").sum()
+    notes = basis_lines(runner.minds.account().questions)
+    notes += [_assumed(name, habits, kinds) for name, habits in rehearsal.assumed.items()]
+    notes += ["Retries would add to this, and replies in the cache would save some."] * bool(kinds)
+    calls, read, written = (int(total[name]) for name in ("calls", "input_tokens", "output_tokens"))
+    money = float(total["money"]) if mind.settings.prices or total["money"] or not kinds else None
+    return CostEstimate(calls, read, written, money, tuple(notes))
+
+
+def _assumed(name: str, habits: UsageProfile, kinds: set[str]) -> str:
+    if habits.seen:
+        return f"{name} is taken to reply as it did in {habits.seen:,} earlier calls in the database."
+    guesses = ["count tokens as is usual for English"] * (not name.startswith("hf:")) + ["give log-probs"] * (
+        "logprobs" in kinds
+    )
+    guesses += [f"say about {habits.speech_bytes:.0f} characters at a time"] * ("text" in kinds)
+    guesses += ["spend nothing on thinking"]
+    return f"{name} is taken to {', '.join(guesses)}. After a small run in the same database, this is measured."
+
+
+def _habits(database: Database | None, model: str) -> UsageProfile:
+    rows, listed = [], []
+    for prompt, reply in (map(json.loads, row) for row in (database.rows(_EARLIER, model) if database else ())):
+        call = Call.from_json(prompt)
+        if call.kind == "logprobs" and (count := tokens_listed(reply, LETTERS[:20])) is not None:
+            listed.append(count)
+        said = after_thinking(reply.get("text", ""))
+        if "error" not in reply:
+            rows.append(
+                (
+                    call.kind,
+                    call.likely_tokens,
+                    reply["input_tokens"],
+                    reply.get("output_tokens", 0),
+                    len(said.encode()),
+                )
+            )
+    if not rows:
+        return UsageProfile()
+    calls = pd.DataFrame(rows, columns=["kind", "guess", "read", "written", "bytes"])
+    means, usual = calls.groupby("kind").mean(), UsageProfile()
+    return UsageProfile(
+        len(calls),
+        calls["read"].sum() / calls["guess"].sum(),
+        means["bytes"].get("text", usual.speech_bytes),
+        means["written"].get("text"),
+        means["written"].get("logprobs", usual.letter_tokens),
+        means["written"].get("stated"),
+        any(listed) or not listed,
+    )

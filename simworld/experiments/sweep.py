@@ -1,0 +1,134 @@
+"""A run for each combination of some settings. All are stored before any begins, so that they resume as a whole."""
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+from simworld.core.config import Spec
+from simworld.core.display import progress_bar
+from simworld.core.errors import InputError
+from simworld.experiments.compare import RunCollection
+from simworld.minds.backends.dask import Cluster, DaskExecutor, executor_for
+from simworld.minds.backends.executor import Executor
+from simworld.store.reader import StoredSweep, add_sweep
+from simworld.study.design import Design
+from simworld.study.run import Run, resume
+from simworld.study.runner import check_batch_size
+
+MAX_RUNS = 2000
+
+SweepPoint = tuple[Mapping[str, Any], Design]  # what is changed, and the design that results
+
+
+class Sweep(StoredSweep, RunCollection):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r}, {self.name!r}, {len(self.settings)} runs)"
+
+    @property
+    def runs(self) -> list[Run]:
+        return [Run(self.database, id) for id in self.settings]
+
+    def resume(self, *, workers: Cluster = None, progress: bool | None = None, **settings: Any) -> Self:
+        """Finish every run. The settings are those of `simworld.resume`."""
+        return self._finish(dict.fromkeys(self.settings, settings), workers, progress)
+
+    def finish(
+        self, cells: Sequence[SweepPoint], batch_size: int | None, progress: bool | None, workers: Cluster = None
+    ) -> Self:
+        """The first time through, when any objects of the user's own are still at hand."""
+        own = [
+            {"mind": design.mind, "agent": design.parts.agent, "protocols": list(design.parts.protocols.values())}
+            | {"batch_size": batch_size}
+            for _, design in cells
+        ]
+        return self._finish(dict(zip(list(self.settings)[-len(cells) :], own, strict=True)), workers, progress)
+
+    def _finish(self, runs: Mapping[str, dict[str, Any]], workers: Cluster, progress: bool | None) -> Self:
+        try:
+            with executor_for(workers) as executor:
+                if isinstance(executor, DaskExecutor):
+                    self._side_by_side(runs, executor, progress)
+                else:
+                    for id, settings in runs.items():
+                        resume(id, self.database.path, progress=progress, **settings)
+        except BaseException as error:
+            command = f"simworld resume {self.id} --db {shlex.quote(str(self.database.path))}"
+            error.__notes__ = [f"What was done is stored. To go on with the whole {self.kind}: {command}"]
+            raise
+        return self
+
+    def _side_by_side(self, runs: Mapping[str, dict[str, Any]], workers: DaskExecutor, progress: bool | None) -> None:
+        """As many runs at a time as there are workers. Each is led and stored by a thread of this process."""
+        with ThreadPoolExecutor(len(workers.threads())) as pool, progress_bar(len(runs), progress) as bar:
+            shared: dict[str, Any] = {"db": self.database.path, "workers": workers, "progress": False}
+            started = [pool.submit(resume, id, **shared, **settings) for id, settings in runs.items()]
+            try:
+                for done, each in enumerate(as_completed(started), 1):
+                    each.result()
+                    bar.advance(1)
+                    bar.stage(f"{self.kind} {self.id}: {done} of {len(runs)} runs")
+            except BaseException:
+                workers.stopped = True
+                pool.shutdown(cancel_futures=True)
+                raise
+
+
+def parameter_grid(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if not over:
+        raise InputError('a sweep needs settings to vary, such as {"mind.temperature": [0.2, 0.8]}.')
+    for key, values in over.items():
+        if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
+            raise InputError(f"the sweep needs a list of values for {key!r}.")
+        if key.strip().lower() == "name":
+            raise InputError("a sweep names its runs itself, so `name` cannot be swept.")
+    if (count := math.prod(map(len, over.values()))) > MAX_RUNS:
+        raise InputError(f"this sweep has {count:,} runs and the limit is {MAX_RUNS:,}. Split it.")
+    return [dict(zip(over, values, strict=True)) for values in product(*over.values())]
+
+
+def start_sweep(
+    name: str,
+    cells: Sequence[SweepPoint],
+    db: str | Path,
+    executor: Executor,
+    kind: str = "sweep",
+    about: Any = None,
+    beside: Run | None = None,
+) -> Sweep:
+    """Store every run, with nothing asked yet. `beside` is a run already made, which comes first."""
+    for _, design in cells:
+        design.check()
+    runs: dict[str, dict[str, str]] = {beside.id: {}} if beside else {}
+    for number, (changes, design) in enumerate(cells, 1):
+        writer = design.changed({"name": f"{name}-{number}"}).begin(db, executor).writer
+        writer.set_status("stopped", f"it is waiting its turn in the {kind} {name}")
+        writer.close()
+        runs[writer.run_id] = {key: _label(value) for key, value in changes.items()}
+    return Sweep(writer.database, add_sweep(writer.database, name, kind, about, runs))
+
+
+def execute_sweep(
+    name: str,
+    cells: Sequence[SweepPoint],
+    db: str | Path,
+    batch_size: int | None,
+    progress: bool | None,
+    workers: Cluster,
+) -> Sweep:
+    check_batch_size(batch_size)
+    with executor_for(workers) as executor:
+        return start_sweep(name, cells, db, executor).finish(cells, batch_size, progress, executor)
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, Spec):
+        value = value.model_dump(include={"kind", *value.model_dump(exclude_defaults=True)})
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_label(each)}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(str(_label(each)) for each in value)
+    return value if isinstance(value, str | int | float) else value.item() if hasattr(value, "item") else str(value)

@@ -1,0 +1,89 @@
+"""For a dry run: a stand-in for the model, which sends nothing and gives replies of a likely size."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simworld.core.embeddings import loading
+from simworld.core.random import seed_for
+from simworld.minds.backends.base import SPEECH_TOKENS, Attempt, Backend, Call, at_once
+from simworld.minds.backends.call_log import Json
+from simworld.minds.backends.executor import Executor
+from simworld.minds.backends.http import object_name, reply_limits
+from simworld.minds.llm.parse import LETTERS
+from simworld.minds.settings import MindSettings
+
+_WORDS = "people need good work and fair pay while towns grow so the public should weigh costs against gains".split()  # noqa: SIM905
+
+
+class UsageProfile(NamedTuple):
+    """What is assumed of a model, or known from its earlier calls."""
+
+    seen: int = 0  # calls that the rest is measured on
+    tokens_per_guess: float = 1.0  # its count for a prompt, over `Call.likely_tokens`
+    speech_bytes: float = 150.0
+    speech_tokens: float | None = None
+    letter_tokens: float = 1.0
+    stated_tokens: float | None = None
+    logprobs: bool = True
+
+
+class DryRunExecutor(Executor):
+    def __init__(self, habits: Callable[[str], UsageProfile]) -> None:
+        """`habits` gives them for a model's name."""
+        self._habits = habits
+        self.assumed: dict[str, UsageProfile] = {}
+
+    def backend(self, model: Any, settings: MindSettings) -> Backend:
+        name = settings.model or object_name(model)
+        self.assumed[name] = self.assumed.get(name) or self._habits(name)
+        return DryRunBackend(name, settings, self.assumed[name])
+
+
+class DryRunBackend:
+    concurrency = 8
+    address: str | None = None
+
+    def __init__(self, name: str, settings: MindSettings, habits: UsageProfile) -> None:
+        self.identity: Json = settings.model_dump(include={"temperature", "max_tokens", "revision"}) | {"model": name}
+        self.reply_limits, self._habits, self._tokenizer = reply_limits(settings), habits, None
+        if settings.is_local:
+            from simworld.minds.backends.hf.load import tokenizer_of
+
+            self.reply_limits = {"words": 0, "text": settings.max_tokens or SPEECH_TOKENS}
+            with loading(name):
+                self._tokenizer = tokenizer_of(name.removeprefix("hf:"), settings.revision)
+
+    def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
+        return [list(calls)]
+
+    def start(self, calls: Sequence[Call]) -> Attempt:
+        return at_once(lambda: [self._reply(call) | {"input_tokens": self._read(call)} for call in calls])
+
+    def _read(self, call: Call) -> int:
+        if self._tokenizer is None:
+            return round(call.likely_tokens * self._habits.tokens_per_guess)
+        texts = "\n".join([*(text for _, text in call.messages), call.opening])
+        return len(self._tokenizer.encode(texts)) + 5 * len(call.messages) + 3
+
+    def _reply(self, call: Call) -> Json:
+        habits, rng = self._habits, np.random.default_rng(seed_for(call.messages, call.seed))
+        if call.kind == "words":
+            return {"scores": np.log(rng.dirichlet(np.ones(len(call.continuations)) * 4)).tolist()}
+        if call.kind == "text":  # each is different, as real ones are, or prompts would be shared that will not be
+            limit = self.reply_limits["text"]
+            size = round(min(habits.speech_bytes, limit * 4.5))
+            text = " ".join(islice(cycle(rng.permutation(_WORDS)), size))[: max(size - 1, 1)] + "."
+            return {"text": text, "output_tokens": round(min(habits.speech_tokens or size / 4.5, limit))}
+        count = max(len(re.findall(r"^[A-Z]{1,2}\W ", call.messages[-1][1], re.MULTILINE)), 2)
+        chances = dict(zip(LETTERS, rng.dirichlet(np.ones(count) * 4).tolist(), strict=False))
+        if call.kind == "stated":
+            return {"text": json.dumps(chances), "output_tokens": round(habits.stated_tokens or 8 * count)}
+        listed = [[letter, np.log(chance)] for letter, chance in chances.items()] + [["", -99]] * 6
+        return {"text": "A", "output_tokens": round(habits.letter_tokens)} | (
+            {"logprobs": listed} if habits.logprobs else {}
+        )

@@ -1,0 +1,1 @@
+"""The back end for Hugging Face models that run in this process."""

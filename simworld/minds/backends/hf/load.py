@@ -1,0 +1,116 @@
+"""Loading a local model, with its adapters if it is a folder of them."""
+
+import hashlib
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from simworld.core.embeddings import loading
+from simworld.core.errors import InputError, missing_extra
+from simworld.minds.llm import model_card
+
+_WEIGHTS = "adapter_model.safetensors"
+
+
+class Weights(NamedTuple):
+    tokenizer: Any
+    model: Any
+    revision: str | None  # the commit that was loaded, or for a folder a digest of its files
+
+
+def shared(name: str, revision: str | None, device: str | None, dtype: str | None = None) -> Weights:
+    """Kept for the next run, unless the folder has changed since."""
+    found = _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device, dtype)
+    if Path(name).is_dir() and revision not in (None, found.revision):
+        raise InputError(f"the weights in {name} have changed since the run that this goes on from. Restore them.")
+    return found
+
+
+def release() -> None:
+    _kept.cache_clear()
+
+
+def load(name: str, revision: str | None, device: str | None, dtype: str | None, training: bool = False) -> Weights:
+    folder, device = Path(name), _usable(device)
+    if (folder / model_card.PROGRESS).is_file() and not (folder / model_card.NAME).is_file():
+        raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
+    if (folder / model_card.PEFT_CONFIG).is_file():
+        return _with_adapters(folder, device, dtype)
+    revision = None if folder.is_dir() else revision
+    with loading(name):
+        tokenizer = tokenizer_of(name, revision)
+        dtype = dtype or ("auto" if device != "cpu" else "bfloat16" if _has_bfloat16() and not training else "float32")
+        model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
+    return Weights(tokenizer, model.to(device).eval(), _digest(folder) if folder.is_dir() else _commit(name, revision))
+
+
+def tokenizer_of(name: str, revision: str | None) -> Any:
+    """Without the weights."""
+    if (adapter := Path(name, model_card.PEFT_CONFIG)).is_file():
+        config = json.loads(adapter.read_bytes())
+        name, revision = config["base_model_name_or_path"], config.get("revision")
+    return AutoTokenizer.from_pretrained(name, revision=None if Path(name).is_dir() else revision)
+
+
+def peft() -> Any:
+    try:
+        import peft
+    except ImportError:
+        raise missing_extra("adapters need", "train", "peft") from None
+    return peft
+
+
+_kept = lru_cache(maxsize=1)(load)
+
+
+def _with_adapters(folder: Path, device: str, dtype: str | None) -> Weights:
+    places = [folder, *sorted(each.parent for each in folder.glob(f"*/{model_card.PEFT_CONFIG}"))]
+    if lacking := [each for each in places if not (each / _WEIGHTS).is_file()]:
+        raise InputError(f"{lacking[0]}: there is no {_WEIGHTS}. Save the adapter as safetensors.")
+    with loading(str(folder)):
+        config = json.loads((folder / model_card.PEFT_CONFIG).read_bytes())
+        tokenizer, model, base = load(config["base_model_name_or_path"], config.get("revision"), device, dtype, True)
+        model = peft().PeftModel.from_pretrained(model, folder, torch_device=device)
+        for place in places[1:]:
+            model.load_adapter(place, place.name, torch_device=device)
+    if len(places) == 1 and model.dtype == torch.float32:  # half precision would round an adapter's small changes away
+        model = model.merge_and_unload()
+    return Weights(tokenizer, model.eval(), f"{_digest(folder)} on {base}")
+
+
+def _has_bfloat16() -> bool:
+    """Without instructions for it, half precision is slower than full."""
+    return any(getattr(torch.cpu, name, bool)() for name in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"))
+
+
+def _usable(device: str | None) -> str:
+    device = device or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, NotImplementedError):
+        raise InputError(f"the device {device!r} is not available here. Leave `device` out, or use cpu.") from None
+    return device
+
+
+def _commit(name: str, revision: str | None) -> str | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(cached).parent.name if isinstance(cached, str) else None
+
+
+def _digest(folder: Path) -> str:
+    """Of each weight file's size and of samples from all along it, since a whole model is too slow to read twice."""
+    digest = hashlib.blake2b(digest_size=12)
+    for path in sorted(folder.rglob("*.safetensors")):
+        size = path.stat().st_size
+        digest.update(f"{path.relative_to(folder).as_posix()} {size}".encode())
+        with path.open("rb") as file:
+            for start in range(0, size, max(size // 2048, 4096)):
+                file.seek(start)
+                digest.update(file.read(4096))
+    return digest.hexdigest()

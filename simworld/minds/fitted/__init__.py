@@ -1,1 +1,0 @@
-"""The mind that is fitted to real answers."""

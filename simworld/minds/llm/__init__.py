@@ -1,0 +1,1 @@
+"""The language-model part of a mind: prompts, read-outs and adapters."""

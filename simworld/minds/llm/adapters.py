@@ -1,0 +1,157 @@
+"""A language mind with several adapters: one for each cluster of people, or a pair for whole respondents."""
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core import embeddings
+from simworld.core.config import Spec
+from simworld.core.metrics import effective_size, normalise, softmax
+from simworld.core.random import choose, draw_interval, seed_for, uniforms
+from simworld.core.text import lookup
+from simworld.minds.base import Batch, Context, Probabilities
+from simworld.minds.llm.model_card import ModelCard
+from simworld.minds.llm.respondent import LanguageMind
+from simworld.minds.regression.coverage import non_leaking_features
+from simworld.survey.harmonise import folded, matching_question, option_positions, recorded_answers
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+from simworld.survey.weights import ipf
+
+SEQUENTIAL = "sequential"
+REMEMBERED = 8  # earlier answers in a sequential prompt
+_PROPOSALS = 16  # questionnaires drawn for each persona
+
+
+class Router(Spec):
+    questions: tuple[Question, ...]  # the answers or the writing that people were clustered by
+    embedder: str
+    centres: tuple[tuple[tuple[float, ...], ...], ...]  # by question, then cluster
+    sizes: tuple[float, ...]
+    profiles: dict[str, dict[str, tuple[float, ...]]]  # by field and value: its log share in each cluster
+
+    def route(self, people: Population, asked: Iterable[Question]) -> np.ndarray:
+        """The nearest centre, by any answers that give no asked one away. Without those, a draw by profile."""
+        known = Population(
+            people.profiles, people.weights, people.source_ids, people.extra, questions=Questions(self.questions)
+        )
+        safe = {each.id for each in non_leaking_features(known, people, Questions(asked), writing=True)}
+        gaps, placed = np.zeros((len(people), len(self.sizes))), np.zeros(len(people), bool)
+        for question, centres in zip(self.questions, self.centres, strict=True):
+            if question.id in safe:
+                own = points(people, question, self.embedder)
+                gaps += np.nan_to_num(np.column_stack([((own - centre) ** 2).sum(axis=1) for centre in centres]))
+                placed |= ~np.isnan(own[:, 0])
+        odds = np.tile(np.log(self.sizes), (len(people), 1))
+        for name, values in self.profiles.items():
+            if lookup(name, people.profiles):
+                table = np.vstack([*values.values(), np.zeros(len(self.sizes))])
+                odds += table[pd.Index(values).get_indexer(folded(people.column(name)))]
+        return np.where(placed, gaps.argmin(axis=1), choose(softmax(odds), uniforms(np.arange(len(people)), "cluster")))
+
+
+def points(people: Population, question: Question, embedder: str) -> np.ndarray:
+    """Each person's answer as a point, of NaN if they gave none."""
+    own, item = matching_question(question, people.questions), question.items()[0]
+    assert own, "only questions that the people have are passed"
+    answers = recorded_answers(people, item, own)
+    if question.type == "open":
+        return np.where((answers != "")[:, None], embeddings.embed(answers.tolist(), embedder), np.nan)
+    return np.pad(item.points, ((0, 1), (0, 0)), constant_values=np.nan)[answers]
+
+
+def adapter_name(cluster: int) -> str:
+    """The first adapter in a folder is peft's default one."""
+    return f"cluster{cluster}" if cluster else "default"
+
+
+def language_mind(card: ModelCard | None, asked: Questions, *parts: Any) -> LanguageMind:
+    """The kind that the model's card calls for. `parts` are a `LanguageMind`'s arguments."""
+    if card and card.method == "mixture":
+        return Mixture(*parts).use(card, asked)
+    return WholeRespondents(*parts).use(asked) if card and card.method == "whole" else LanguageMind(*parts)
+
+
+class Mixture(LanguageMind):
+    def use(self, card: ModelCard, asked: Questions) -> "Mixture":
+        router = Router.model_validate(card.router)
+        clusters = lru_cache(2)(lambda people: router.route(people, asked))
+        self.adapters = lambda batch: [adapter_name(each) for each in clusters(batch.people)[batch.personas]]
+        self._card = card
+        return self
+
+    def probabilities(self, batch: Batch) -> Probabilities:
+        """The adapters saw every answer equally often, so how common each really is has to be put back."""
+        reading = super().probabilities(batch)
+        if batch.question.type == "single" and (lesson := self._card.lesson(batch.question)):
+            shares = np.array(lesson.shares)[option_positions(batch.question, lesson.question)]
+            reading.probabilities = normalise(reading.probabilities * shares)
+        return reading
+
+
+class WholeRespondents(LanguageMind):
+    """Probabilities come from the marginal adapter. The sequential one decides only which answers go together."""
+
+    def use(self, asked: Questions) -> "WholeRespondents":
+        self.adapters = lambda batch: ["default"] * len(batch)
+        self._linked = [each for each in asked if each.type == "single"] if self.settings.coherent else []
+        self._drawn: Callable[[Population, tuple[object, ...]], np.ndarray] = lru_cache(1)(self._questionnaires)
+        return self
+
+    def draws(self, batch: Batch) -> np.ndarray | None:
+        if batch.question not in self._linked or len(self._linked) < 2:
+            return None
+        return self._drawn(batch.people, batch.key[:2])[batch.personas, self._linked.index(batch.question)]
+
+    def _questionnaires(self, people: Population, key: tuple[object, ...]) -> np.ndarray:
+        """Each persona's draws, placed so that they give its chosen questionnaire."""
+        size, everyone = len(people), np.arange(len(people))
+        marginals = [self._chances(self, each, people, everyone, [Context()] * size) for each in self._linked]
+        owners, rows = np.repeat(everyone, _PROPOSALS), self._proposals(people, key)
+        weights = normalise(np.maximum(people.weights, 1e-12))
+        # The persona is one more column, and the last, so that each keeps its own weight exactly.
+        targets = [*(weights @ each for each in marginals), weights]
+        shares = ipf(np.column_stack([rows, owners]), weights[owners], targets).reshape(size, _PROPOSALS)
+        missed = max(
+            np.abs(np.bincount(column, shares.ravel(), len(target)) - target).max()
+            for column, target in zip(rows.T, targets, strict=False)
+        )
+        self.notes[:] = [
+            f"Whole respondents: {len(rows):,} questionnaires, worth {effective_size(shares.ravel()):,.0f} once "
+            f"reweighted, meet the single items' overall shares to within {missed:.3f}."
+        ]
+        chosen = rows[everyone * _PROPOSALS + choose(shares, uniforms(everyone, *key, "questionnaire"))]
+        draws = []
+        for number, chances in enumerate(marginals):
+            low, width = draw_interval(chances, chosen[:, number])
+            draws.append(low + width * uniforms(everyone, *key, "within", number))
+        return np.column_stack(draws)
+
+    def _proposals(self, people: Population, key: tuple[object, ...]) -> np.ndarray:
+        sequential, owners = copy.copy(self), np.repeat(np.arange(len(people)), _PROPOSALS)
+        sequential.adapters = lambda batch: [SEQUENTIAL] * len(batch)
+        rows, contexts = np.zeros((len(owners), len(self._linked)), int), [Context()] * len(owners)
+        for number in np.random.default_rng(seed_for(*key, "item order")).permutation(len(self._linked)).tolist():
+            question = self._linked[number]
+            chances = self._chances(sequential, question, people, owners, contexts)
+            rows[:, number] = choose(chances, uniforms(np.arange(len(owners)), *key, "proposal", number))
+            pairs = zip(contexts, rows[:, number].tolist(), strict=True)
+            contexts = [Context(earlier=(*each.earlier, recalled(question, own))[-REMEMBERED:]) for each, own in pairs]
+        return rows
+
+    @staticmethod
+    def _chances(
+        mind: LanguageMind, question: Question, people: Population, personas: np.ndarray, contexts: list[Context]
+    ) -> np.ndarray:
+        """A call that failed counts as even chances here. If it was a marginal one, that answer is stored as failed."""
+        batch = Batch(question.items()[0], people, personas, contexts)
+        return normalise(np.nan_to_num(mind.probabilities(batch).probabilities, nan=1.0))
+
+
+def recalled(question: Question, choice: int) -> tuple[str, str]:
+    """An earlier answer as a prompt shows it. A statement needs no question in front."""
+    return ("", question.statements[choice]) if question.statements else (question.text, question.options[choice])

@@ -1,0 +1,101 @@
+"""The card in an adapter's folder: what it was trained on, how it must be prompted, and how it scored."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from simworld.core.config import Spec
+from simworld.core.errors import InputError
+from simworld.core.text import lookup, normalise_label
+from simworld.survey.harmonise import folded, matching_question
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions
+
+FORMAT_VERSION = 1
+NAME, PROGRESS = "card.json", "progress.json"  # the second is there only while it trains
+PEFT_CONFIG = "adapter_config.json"
+_HALF = 12  # of a fingerprint
+
+
+class TrainedQuestion(Spec):
+    """One question that was trained on."""
+
+    question: Question
+    shares: tuple[float, ...]
+    people: tuple[int, ...]  # positions in the card's `people`
+
+
+class ModelCard(Spec):
+    version: int = FORMAT_VERSION
+    method: str
+    model: str
+    data: str
+    digest: str  # of the data and settings, to tell a rerun from another training
+    training: dict[str, Any]
+    settings: dict[str, Any]  # the mind's, which a study that uses the adapter takes unless it sets its own
+    templates: dict[str, str] = {}
+    fields: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()  # fingerprints
+    lessons: tuple[TrainedQuestion, ...] = ()
+    router: dict[str, Any] | None = None
+    learnt: dict[str, Any] = {}  # what the method chose for itself, such as a radius
+    scores: tuple[dict[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, model: Any) -> "ModelCard | None":
+        """Of a mind's `model`, if that is a trained adapter."""
+        return cls.read(Path(model[3:])) if isinstance(model, str) and model.startswith("hf:") else None
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelCard | None":
+        if not (folder / NAME).is_file():
+            return None
+        try:
+            return cls.from_bytes((folder / NAME).read_bytes())
+        except (ValidationError, json.JSONDecodeError, AttributeError):
+            raise InputError(f"{folder / NAME}: this card is damaged. Restore it, or train again.") from None
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "ModelCard":
+        written = json.loads(data)
+        if written.get("version", 0) > FORMAT_VERSION:
+            raise InputError("a newer simworld trained this adapter. Upgrade simworld to use it.")
+        return cls.model_validate(written)
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    def lesson(self, question: Question) -> TrainedQuestion | None:
+        own = matching_question(question, Questions(each.question for each in self.lessons))
+        return next((each for each in self.lessons if each.question is own), None)
+
+    def overlap(self, people: Population, lesson: TrainedQuestion) -> tuple[float, float]:
+        """The share of these people who have the id of someone trained on, and the share who are that someone.
+
+        Two files are often both numbered from 1, so the profile must match too, beyond how often it does by chance.
+        """
+        trained = {self.people[n] for n in lesson.people}
+        ids = {each[:_HALF] for each in trained}
+        by_id = float(np.mean([each[:_HALF] in ids for each in fingerprints(people, ())]))
+        if not all(lookup(name, people.profiles) for name in self.fields):
+            return by_id, 0.0
+        shifted = replace(people, source_ids=np.roll(people.source_ids, len(people) // 2))
+        own, chance = (
+            np.mean([each in trained for each in fingerprints(them, self.fields)]) for them in (people, shifted)
+        )
+        return by_id, 1.0 if own == 1 else float(np.maximum(own - chance, 0) / np.maximum(1 - chance, 1e-9))
+
+
+def fingerprints(people: Population, fields: tuple[str, ...]) -> list[str]:
+    """A hash of each person's id, then one of their id and profile."""
+    rows = zip(map(normalise_label, people.source_ids), *(folded(people.column(name)) for name in fields), strict=True)
+    return [_hashed(row[:1]) + _hashed(row) for row in rows]
+
+
+def _hashed(values: tuple[str, ...]) -> str:
+    return hashlib.blake2b(json.dumps(values).encode(), digest_size=_HALF // 2).hexdigest()

@@ -1,0 +1,141 @@
+"""Reading probabilities and text out of raw replies. An unusable reply raises, and is never given a default."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from itertools import product
+from string import ascii_uppercase
+from typing import NamedTuple
+
+import numpy as np
+
+from simworld.core.metrics import softmax
+from simworld.core.text import normalise_label, normalise_whitespace
+from simworld.minds.backends.call_log import Json
+from simworld.survey.question import MAX_TEXT
+
+LETTERS = (*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2)))
+_PLACES = {letter: n for n, letter in enumerate(LETTERS)}
+_LEAST_MASS = 0.5
+_CUT_SHORT = " The model ran out of tokens, perhaps while thinking. Raise `max_tokens`."
+_REFUSAL = re.compile(
+    r"((I['’]m|I am) (very |really )?sorry|sorry|I apologi[sz]e|unfortunately)?[,. ]*(but )?"
+    r"(as an AI\b|I(['’]m| am)? (can['’]?t|cannot|won['’]t|unable to|not able to) "
+    r"(help with|help you with|assist|comply|fulfil|role-?play|engage in|participate in|provide (a|an|that) ))",
+    re.IGNORECASE,
+)
+
+
+class Unusable(Exception):
+    pass
+
+
+class ParsedReply(NamedTuple):
+    """Probabilities in the order in which the options were shown."""
+
+    probabilities: np.ndarray
+    source: str
+    mass: float | None = None  # how much of the model's probability fell on any option
+
+
+def read(kind: str, reply: Json, options: Sequence[str]) -> ParsedReply:
+    if "error" in reply:
+        raise Unusable(reply["error"])
+    if kind in ("words", "letters"):
+        scores = np.array(reply["scores"], float)
+        if not np.isfinite(scores).all():
+            raise Unusable("the model's scores are not finite")
+        return ParsedReply(softmax(scores), kind, float(np.exp(scores).sum()))
+    if kind == "logprobs" and "logprobs" in reply:
+        return _from_logprobs(reply, len(options))
+    return _from_statement(reply, options)
+
+
+def tokens_listed(reply: Json, options: Sequence[str]) -> int | None:
+    """How many likely first tokens a trial gave: 0 if this model's are no use, and None if the reply does not tell."""
+    if "error" in reply:
+        return 0 if re.search(r"log_?probs|max_\w*tokens|temperature", reply["error"]) else None
+    if "logprobs" not in reply or not after_thinking(reply["text"]).strip():
+        return 0
+    try:
+        _from_logprobs(reply, len(options))
+    except Unusable:  # it may answer well enough, but not with a letter first
+        return None if _picked(after_thinking(reply["text"]), options) is None else 0
+    return len(reply["logprobs"])
+
+
+def read_text(reply: Json) -> str:
+    if "error" in reply:
+        raise Unusable(reply["error"])
+    text = normalise_whitespace(after_thinking(reply["text"]))[:MAX_TEXT]
+    if not re.search(r"\w", text):
+        raise Unusable("the reply is empty." + _CUT_SHORT * bool(reply.get("cut") or "<think>" in reply["text"]))
+    if _REFUSAL.match(text):
+        raise Unusable(f"the model refused: {text[:80]!r}")
+    return text
+
+
+def _from_logprobs(reply: Json, count: int) -> ParsedReply:
+    # "I can't" and "A good question" start with a letter that is no answer.
+    if re.match(r"\s*(I\b[ '’]|A )\s*[a-z]", after_thinking(reply["text"])):
+        raise Unusable(f"the reply is not a letter: {reply['text'][:80]!r}")
+    shown = [math.exp(min(logprob, 0)) for _, logprob in reply["logprobs"]]
+    found: dict[int, float] = {}
+    for (token, _), chance in zip(reply["logprobs"], shown, strict=True):
+        if (position := _PLACES.get(token.strip(" \n\t*\"'().:▁Ġ").upper(), count)) < count:
+            found[position] = found.get(position, 0) + chance
+    if (total := sum(found.values())) < _LEAST_MASS:
+        raise Unusable(f"only {total:.0%} of the probability is on an option's letter. Try `readout: stated`")
+    # A letter that is not listed is less likely than the last one that is, and they share what is left.
+    absent = count - len(found)
+    rest = min(min(shown), max(1 - sum(shown), 0) / absent) if absent else 0.0
+    return ParsedReply(
+        np.array([found.get(n, rest) for n in range(count)]) / (total + absent * rest), "logprobs", total
+    )
+
+
+def _from_statement(reply: Json, options: Sequence[str]) -> ParsedReply:
+    text = after_thinking(reply["text"])
+    position = _positions(options)
+    objects = re.findall(r"\{[^{}]*\}", text)
+    if not objects and (picked := _picked(text, options)) is not None:
+        return ParsedReply(np.eye(len(options))[picked], "picked")
+    stated = np.zeros(len(options))
+    try:
+        for name, value in json.loads(objects[-1]).items():
+            stated[position[normalise_label(name)]] = float(str(value).rstrip("% "))
+    except (IndexError, KeyError, ValueError):
+        problem = f"the reply does not give probabilities for the options: {text[:80]!r}."
+        raise Unusable(problem + _CUT_SHORT * bool(reply.get("cut"))) from None
+    if not (np.isfinite(stated).all() and stated.min() >= 0 and stated.sum() > 0):
+        raise Unusable(f"the stated probabilities are negative or all zero: {text[:80]!r}")
+    return ParsedReply(stated / stated.sum(), "stated")
+
+
+def _positions(options: Sequence[str]) -> dict[str, int]:
+    position = {normalise_label(label): n for n, label in enumerate(options)}
+    for n, (letter, label) in enumerate(zip(LETTERS, options, strict=False)):
+        position |= {normalise_label(letter): n} | {
+            normalise_label(f"{letter}{mark} {label}"): n for mark in (".", ")", ":", " -")
+        }
+    return position
+
+
+def _picked(text: str, options: Sequence[str]) -> int | None:
+    """The one option that a short reply names, as in "b)", "Answer: B. Agree" or "0: Yes"."""
+    position = _positions(options)
+    text = re.sub(r"^\W*((my|the) )?(final )?answer( is)?\b:?", "", text.replace("*", ""), flags=re.IGNORECASE)
+    text = text.strip().partition("\n")[0]
+    # A number may count from 0 or from 1, so only the label after it is believed.
+    numbered = re.match(r"\W*\d+ ?[.):-] (.+)", text)
+    for each in (text, text.strip(" \"'()[].:!")):
+        if normalise_label(each) in position:
+            return position[normalise_label(each)]
+    labels = [normalise_label(label) for label in options]
+    label = normalise_label(numbered[1].strip(" \"'.!")) if numbered else None
+    return labels.index(label) if label in labels else None
+
+
+def after_thinking(text: str) -> str:
+    return text.rpartition("</think>")[2].partition("<think>")[0]

@@ -1,0 +1,128 @@
+"""Prompt templates. Text from users and models is only ever a value in them, never part of a template."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from simworld.core.config import Document
+from simworld.core.embeddings import is_english
+from simworld.core.errors import InputError, suggest
+from simworld.core.text import require
+from simworld.minds.backends.base import Messages
+from simworld.minds.base import BRIEFING, MODERATOR, Context
+from simworld.survey.question import Item
+
+ENGLISH = Path(__file__).with_name("english.yaml")
+
+_EVERYWHERE = {"profile", "language", "english", "context"}
+_VARIABLES = {
+    "heard": {"heard", "speaker"},
+    "earlier": {"earlier"},
+    "tick": {"question", "choices", "item"},
+    "rank": {"question", "choices", "item"},
+    "words": {"question", "options", "lettered"},
+    "letters": {"question", "options", "lettered"},
+    "stated": {"question", "options", "lettered"},
+    "synthesise": {"question", "voices"},
+    "concerned": {"question", "fields"},
+    "judge": {"item", "reply"},
+    "write": {"question"},
+    "speak": {"question", "answer", "statement"},
+    "opening": {"question", "answer", "statement"},
+}
+_KEPT = 20_000
+_ROLES = {MODERATOR: "Moderator", BRIEFING: "Briefing"}
+_JINJA = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined)
+
+
+@cache
+def _english() -> dict[str, str]:
+    return Document(ENGLISH).data
+
+
+def read_templates(source: str | Path | Mapping[str, str] | None) -> dict[str, str]:
+    """A user's templates, from a YAML file or a dict, checked before any model loads."""
+    document = Document(Path(source)) if isinstance(source, str | Path) else None
+    typed: Mapping[str, Any] = document.data if document else source if isinstance(source, Mapping) else {}
+    templates = {}
+    for key, text in typed.items():
+        place = document.where(key) if document else f"templates.{key}"
+        name = require(key, _english(), "template", place)
+        if not isinstance(text, str | None):
+            raise InputError(f"{place}: a template is text. Quote it, or write it under `|-`.")
+        templates[name] = text or ""
+        allowed = _EVERYWHERE | _VARIABLES.get(name, set())
+        try:
+            strays = meta.find_undeclared_variables(_JINJA.parse(templates[name])) - allowed
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"{place}: {error.message}") from None
+        if strays:
+            raise InputError(f"{place}: there is no variable {min(strays)!r}. {suggest(min(strays), sorted(allowed))}")
+    return templates
+
+
+class Prompts:
+    def __init__(self, own: Mapping[str, str], language: str, context: str) -> None:
+        self.sources = _english() | dict(own)
+        self._templates = {name: _JINJA.from_string(text) for name, text in self.sources.items()}
+        self._shared = {"language": language, "english": is_english(language), "context": context}
+        self._personal = {name for name, text in self.sources.items() if "profile" in text}
+        self._kept = lru_cache(_KEPT)(self._filled)
+
+    def render(self, name: str, profile: Mapping[str, str], **values: Any) -> str:
+        """Most texts come up again and again, so those whose values can be hashed are kept."""
+        own = tuple(profile.items()) if name in self._personal else ()
+        given = tuple(values.items())
+        return (self._kept if all(isinstance(each, str | tuple) for _, each in given) else self._filled)(
+            name, own, given
+        )
+
+    def _filled(self, name: str, fields: tuple[tuple[str, str], ...], values: tuple[tuple[str, Any], ...]) -> str:
+        profile = dict(fields)
+        try:
+            return self._templates[name].render(self._shared, profile=profile, **dict(values)).strip()
+        except jinja2.TemplateError as error:
+            raise InputError(
+                f"the {name!r} template failed for a persona with the fields {list(profile)}: {error}. "
+                'For a field that some lack, write profile.get("name", "").'
+            ) from None
+
+    def messages(
+        self, task: str, persona: int, profile: Mapping[str, str], context: Context, persona_last: bool = False
+    ) -> Messages:
+        parts = [self.render("persona", profile), task]
+        if context.earlier:
+            parts.insert(1, self.render("earlier", profile, earlier=context.earlier))
+        if persona_last:  # so that a local model reads the question once for everyone
+            parts = ["", *reversed(parts)]
+        if context.heard:
+            # People are numbered within the talk, so that a prompt does not depend on the population's size.
+            speakers = sorted({persona, *(remark.speaker for remark in context.heard if remark.speaker >= 0)})
+            numbers = {id: n for n, id in enumerate(speakers, 1)}
+            heard = [
+                {"speaker": numbers.get(r.speaker), "role": _ROLES.get(r.speaker), "text": r.text}
+                | {"own": r.speaker == persona}
+                for r in context.heard
+            ]
+            parts[0] = f"{self.render('heard', profile, heard=heard, speaker=numbers[persona])} {parts[0]}".strip()
+        system = self.render("system", profile)
+        return (*([("system", system)] if system else []), ("user", "\n\n".join(filter(None, parts))))
+
+    def question(self, item: Item, profile: Mapping[str, str], context: Context) -> str:
+        """The item's text as this persona sees it."""
+        text = item.question.worded(context.wording, dict(context.piped))
+        if not item.name:
+            return text
+        name = "tick" if item.question.type == "multi" else "rank"
+        choices = item.question.options[:: -1 if context.reverse else 1]
+        return self.render(name, profile, question=text, choices=choices, item=item.name)
+
+    def options(self, item: Item, profile: Mapping[str, str]) -> tuple[str, ...]:
+        if item.question.type == "multi":
+            return self.render("unticked", profile), self.render("ticked", profile)
+        return item.options

@@ -1,0 +1,264 @@
+"""A mind that turns each request into calls to a language model, and reads their replies."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+
+from simworld.core import embeddings
+from simworld.core.metrics import normalise, total_variation
+from simworld.core.random import seed_for
+from simworld.minds.backends.base import Call
+from simworld.minds.backends.call_log import Json
+from simworld.minds.backends.scheduler import CachingClient, NeverAnswered
+from simworld.minds.base import BaseMind, Batch, Context, Probabilities, Words
+from simworld.minds.llm import parse
+from simworld.minds.llm.prompts import Prompts
+from simworld.minds.settings import MindSettings
+from simworld.survey.population import Population, records
+from simworld.survey.question import Item
+
+Readout = Literal["words", "letters", "logprobs", "stated", "similarity"]
+_MOST_LETTERS = 20  # servers list no more tokens than this
+_CAP = 5  # and some no more than this
+_TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own
+
+_Asking = tuple[int, dict[str, str], Context, np.ndarray]  # a persona, its profile and context, and an option order
+
+
+def orders_for(item: Item, most: int | None, reverse: bool | None, backwards: bool = False) -> list[np.ndarray]:
+    """Forward and reversed for a scale, otherwise every rotation. "Don't know" stays last on a scale.
+
+    A form's `reverse` fixes one order. `backwards` only starts from the other end.
+    """
+    declared, flipped = np.arange(len(item.options)), item.mirror
+    if reverse is not None and not item.name:
+        return [flipped if reverse else declared]
+    if backwards:
+        declared, flipped = flipped, declared
+    if item.ordered:
+        return [declared, flipped][:most]
+    count = min(most or len(declared), len(declared))
+    return [np.roll(declared, -(n * len(declared) // count)) for n in range(count)]
+
+
+def disagreement(by_order: np.ndarray) -> float:
+    """The mean total variation between the orders' distributions."""
+    return float(np.mean([total_variation(a, b) for a, b in combinations(by_order, 2)]))
+
+
+def uninformative(by_option: np.ndarray, by_position: np.ndarray) -> bool:
+    """Whether the orders disagree widely, or agree much better on a position than on an option.
+
+    Averaging such answers gives even shares, or on a scale a false split between its ends.
+    """
+    gap = disagreement(by_option)
+    return gap >= 0.5 or (gap >= 0.1 and disagreement(by_position) < gap / 3)
+
+
+def rate(texts: Sequence[str], anchors: Sequence[str], embedder: str) -> np.ndarray:
+    """Texts by anchors: probabilities in proportion to similarity above that of the least similar anchor."""
+    vectors = embeddings.embed([*anchors, *texts], embedder)
+    similarity = vectors[len(anchors) :] @ vectors[: len(anchors)].T
+    # The small constant keeps the least similar option possible, and makes equal similarities even.
+    return normalise(similarity - similarity.min(axis=1, keepdims=True) + 1e-3)
+
+
+class LanguageMind(BaseMind):
+    def __init__(
+        self, client: CachingClient, prompts: Prompts, readout: Readout | None, settings: MindSettings, embedder: str
+    ) -> None:
+        """With no `readout`, the first call finds out whether the model gives log-probs, and how many."""
+        self.client = client
+        self.prompts = prompts
+        self._readout = readout
+        self.settings, self._embedder = settings, embedder
+        self.notes: list[str] = []  # what turns up while it answers
+        self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
+
+    def probabilities(self, batch: Batch) -> Probabilities:
+        item = batch.item
+        if self._readout == "similarity" and item.question.type == "single":
+            return self._rated(batch)
+        asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
+        by_form = {
+            each: orders_for(item, self.settings.orders, each, self.settings.reverse) for each in (None, False, True)
+        }
+        orders = [by_form[context.reverse] for context in batch.contexts]
+        kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
+        calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
+        routed = zip(calls, self.adapters(batch), strict=True)
+        sent = iter(
+            self.client.send(
+                [replace(call, adapter=adapter) if adapter else call for own, adapter in routed for call in own]
+            )
+        )
+        reading = Probabilities(np.full((len(batch), len(item.options)), np.nan), kind)
+        for row, (own, (_, profile, _)) in enumerate(zip(orders, asked, strict=True)):
+            keys, raw = zip(*(next(sent) for _ in own), strict=True)
+            details: dict[str, Any] = {"calls": list(keys)}
+            labels, shown = self.prompts.options(item, profile), []
+            for key, reply, order in zip(keys, raw, own, strict=True):
+                try:
+                    shown.append(parse.read(kind, reply, [labels[n] for n in order.tolist()]))
+                except parse.Unusable as problem:
+                    details.setdefault("error", str(problem))
+                    details.setdefault("unusable", []).append(key)
+            if len(shown) == len(own):  # without one of its orders, an answer would be biased
+                reading.probabilities[row] = _average(shown, own, details)
+            reading.details[row] = details
+        self._withdraw([key for details in reading.details.values() for key in details.get("unusable", ())])
+        return reading
+
+    def text(self, batch: Batch) -> list[Words]:
+        return self._written(self.text_calls(batch))
+
+    def choice_call(
+        self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+    ) -> Call:
+        return self._call(
+            self._kind(item, [(persona, profile, context, order)]), item, persona, profile, context, order
+        )
+
+    def text_calls(self, batch: Batch) -> list[Call]:
+        question, calls, adapters = batch.question, [], self.adapters(batch)
+        for row, (persona, profile) in enumerate(zip(batch.personas.tolist(), batch.profiles, strict=True)):
+            context = batch.contexts[row]
+            values: Json = {"question": self.prompts.question(batch.item, profile, context)}
+            task, opening = "write", ""
+            if batch.stances is not None:
+                stance = batch.stances[row]
+                values["answer"] = question.options[stance] if stance >= 0 else ""
+                values["statement"] = (
+                    question.statements[stance].rstrip(".") if stance >= 0 and question.statements else ""
+                )
+                task = "speak"
+                if self.settings.is_local:
+                    opening = self.prompts.render("opening", profile, **values)
+            messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
+            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
+        return calls
+
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Words] | None:
+        if self.settings.is_local:  # a local model's text ends with its first sentence
+            return None
+        return self._written(
+            [Call("text", (("user", self.prompts.render(task, {}, **each)),), seed=0) for each in cases]
+        )
+
+    def _written(self, calls: list[Call]) -> list[Words]:
+        written = [_words(call, *sent) for call, sent in zip(calls, self.client.send(calls), strict=True)]
+        self._withdraw([each.call for each in written if each.error and each.call])
+        return written
+
+    def _withdraw(self, keys: list[str]) -> None:
+        if keys:
+            self.client.call_log.withdraw(keys)
+
+    def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
+        """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
+        if not self.settings.is_local:
+            return np.full((len(texts), len(people)), np.nan)
+        starts = [
+            (
+                self.prompts.messages(self.prompts.render("believe", profile), 0, profile, Context()),
+                self.prompts.render("belief", profile),
+            )
+            for profile in records(people.profiles)
+        ]
+        calls = [Call("words", *start, (f" {text}",)) for text in texts for start in starts]
+        scores = [reply.get("scores", [np.nan])[0] for _, reply in self.client.send(calls)]
+        return np.array(scores, float).reshape(len(texts), len(people))
+
+    def _rated(self, batch: Batch) -> Probabilities:
+        """The persona answers in its own words and never sees the options, so there is no position to favour."""
+        written = self.text(batch)
+        reading = Probabilities(np.full((len(batch), len(batch.options)), np.nan), "similarity")
+        if usable := [row for row, each in enumerate(written) if each.text]:
+            anchors = batch.question.statements or batch.options
+            reading.probabilities[usable] = rate([written[row].text for row in usable], anchors, self._embedder)
+        for row, each in enumerate(written):
+            reading.details[row] = {"calls": [each.call]} | ({"error": each.error} if each.error else {})
+        return reading
+
+    def _kind(self, item: Item, trials: Sequence[_Asking]) -> Readout:
+        if self._readout == "similarity":  # ticks, ranks and numbers have no sentences to be near
+            return "words" if self.settings.is_local else "stated"
+        if self._readout == "letters" and len(item.options) > 26:  # "A" would begin "AA"
+            return "words"
+        if self._readout not in ("words", "letters") and len(item.options) > _MOST_LETTERS:
+            return "stated"
+        if self._readout:
+            return self._readout
+        count = len(item.options)
+        # How many likely tokens the server gave at its trial, and for how many options.
+        listed, tried = self.client.learnt.get("trial", (None, 0))
+        for trial in trials:
+            # A list of five is taken for the server's cap only once there were more options to list.
+            if listed is not None and not (0 < listed <= _CAP < count and tried <= _CAP):
+                break
+            try:
+                ((_, reply),) = self.client.send([self._call("logprobs", item, *trial)])
+            except NeverAnswered:
+                if trial is trials[0] and trial[1:3] != trials[-1][1:3]:
+                    continue
+                raise
+            if (found := parse.tokens_listed(reply, item.options)) is not None:
+                listed, tried = found, count
+                self.client.learn(trial=(listed, tried))
+        return "stated" if listed == 0 or listed == _CAP < count else "logprobs"
+
+    def _call(
+        self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+    ) -> Call:
+        # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
+        by_statement = kind == "words" and item.question.type == "single" and item.question.statements
+        labels = by_statement or self.prompts.options(item, profile)
+        options = tuple(labels[n] for n in order.tolist())
+        task = self.prompts.render(
+            "letters" if kind == "logprobs" else kind,
+            profile,
+            question=self.prompts.question(item, profile, context),
+            options=options,
+            lettered=tuple(zip(parse.LETTERS, options, strict=False)),
+        )
+        messages, repeat = (
+            self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last)),
+            context.repeat or None,
+        )
+        if kind == "letters":
+            return Call("words", messages, "", parse.LETTERS[: len(options)], repeat=repeat)
+        if kind == "logprobs" or kind == "stated":
+            return Call(kind, messages, repeat=repeat)
+        # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
+        nested = any(a != b and b.startswith(a) for a in options for b in options)
+        endings = tuple(option + '"' * nested for option in options)
+        return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
+
+
+def _average(shown: list[parse.ParsedReply], orders: list[np.ndarray], details: dict[str, Any]) -> np.ndarray:
+    """The mean over option orders."""
+    by_position = np.array([each.probabilities for each in shown])
+    by_option = np.empty_like(by_position)
+    for row, order in enumerate(orders):
+        by_option[row, order] = by_position[row]
+    if any(each.source == "picked" for each in shown):
+        details["source"] = "picked"
+    if masses := [each.mass for each in shown if each.mass is not None]:
+        details["mass"] = min(masses)
+    if len(orders) > 1:
+        details["by_order"] = by_option.round(6).tolist()
+        details["order_gap"] = disagreement(by_option)
+        details["uninformative"] = uninformative(by_option, by_position)
+    return by_option.mean(axis=0)
+
+
+def _words(call: Call, key: str, reply: Json) -> Words:
+    try:
+        text = parse.read_text(reply)
+    except parse.Unusable as problem:
+        return Words(error=str(problem), call=key)
+    space = " " if call.opening and reply["text"][0].isspace() else ""
+    return Words(call.opening + space + text, call.opening, call=key)

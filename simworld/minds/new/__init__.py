@@ -1,1 +1,0 @@
-"""Estimates for questions that nobody in the fit has answered."""

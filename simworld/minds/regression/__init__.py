@@ -1,0 +1,1 @@
+"""The fitted part of a mind: regressions on real answers."""

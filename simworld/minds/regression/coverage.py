@@ -1,0 +1,93 @@
+"""What the fit knows of a question, and which recorded answers may be used to predict it."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simworld.core.text import normalise_label
+from simworld.survey.binning import bin_of
+from simworld.survey.harmonise import matching_question, recorded_answers
+from simworld.survey.population import Population, has_answer
+from simworld.survey.question import Item, Question, Questions
+
+
+class Coverage(NamedTuple):
+    kind: Literal["known", "reworded", "piloted", "new"]
+    answers: int = 0  # how many real people answered
+    source: Question | None = None  # the fit's version of the question
+
+
+def question_coverage(fit: Population, question: Question) -> Coverage:
+    """A question is piloted if under half of the fit answered it, and skip logic is not the reason."""
+    source = matching_question(question, fit.questions)
+    if source is None or question.type == "open":
+        return Coverage("new")
+    answers = min(int((has_answer(fit.recorded[item.key]) & (fit.weights > 0)).sum()) for item in source.items())
+    if not answers:
+        return Coverage("new")
+    if answers < len(fit) / 2 and not (source.ask_if or source.skip_if):
+        return Coverage("piloted", answers, source)
+    return Coverage(
+        "known" if normalise_label(source.text) == normalise_label(question.text) else "reworded", answers, source
+    )
+
+
+def choices(fit: Population, item: Item, source: Question) -> np.ndarray:
+    """Each real person's option, or -1 if they gave none or have no weight."""
+    answers = recorded_answers(fit, item, source)
+    return np.where(fit.weights > 0, bin_of(item.question, answers) if source.type == "numeric" else answers, -1)
+
+
+def answered_by_most(fit: Population, rows: np.ndarray, among: list[Question]) -> list[Question]:
+    """Those that at least half of these people answered. The rest would be mostly filled in, and mislead."""
+    return [
+        each
+        for each in among
+        if each.type != "open" and has_answer(fit.recorded[each.items()[0].key][rows]).mean() >= 0.5
+    ]
+
+
+def aliases(people: Population, question: Question) -> tuple[str, ...]:
+    """The questions and profile fields that hold the personas' own answer to this question, under another name."""
+    own = matching_question(question, people.questions)
+    return people.twins.get(own.id if own else question.id, ())
+
+
+def non_leaking_features(
+    fit: Population, people: Population, asked: Questions, writing: bool = False
+) -> list[Question]:
+    """The fit's questions that the personas have answered too, less any that could give an asked answer away.
+
+    Open ones count only with `writing`.
+    """
+    names = {normalise_label(name) for each in asked for name in (each.id, each.same_as or each.id)}
+    names |= {normalise_label(other.id) for each in asked if (other := matching_question(each, fit.questions))}
+    names |= {normalise_label(name) for each in asked for name in aliases(people, each)}
+    texts = {normalise_label(each.text) for each in asked}
+    inputs = {}
+    for own in people.questions:
+        other = matching_question(own, fit.questions)
+        versions = [own, other] if other else [own]
+        # Having an answer to a follow-up reveals the answer that led to it.
+        gates = {normalise_label(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
+        if (
+            any(normalise_label(each.id) in names or normalise_label(each.text) in texts for each in versions)
+            or gates & names
+        ):
+            names |= {normalise_label(each.id) for each in versions}
+        elif other and (writing or other.type != "open") and has_answer(people.recorded[own.items()[0].key]).any():
+            inputs[other.id] = other
+    return list(inputs.values())
+
+
+def blocks(questions: list[Question]) -> np.ndarray:
+    """Each question's block as a number. A question with no block is one by itself."""
+    names = [f"block {each.block}" if each.block else f"question {each.id}" for each in questions]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    return np.array([numbers[name] for name in names], int)
+
+
+def complete_choices(fit: Population, most: int) -> list[Question]:
+    """Single choices that most of the fit answered, spread evenly over the questionnaire."""
+    found = answered_by_most(fit, np.arange(len(fit)), [each for each in fit.questions if each.type == "single"])
+    return [found[n] for n in np.linspace(0, len(found) - 1, min(most, len(found))).round().astype(int)]

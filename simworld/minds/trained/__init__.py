@@ -1,1 +1,0 @@
-"""Minds whose language model has adapters that simworld trained."""

@@ -1,0 +1,1 @@
+"""Estimating answers to questions that nobody in the fit was asked."""

@@ -1,0 +1,1 @@
+"""What a run will do: its questions, arms, treatments and probes."""

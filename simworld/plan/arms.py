@@ -1,0 +1,150 @@
+"""A deliberation's settings, and the arms that each change some of them."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from simworld.core.config import Keyword, OneOrMore, Share, Spec, one_of
+from simworld.core.errors import InputError, suggest
+from simworld.core.text import lookup, normalise_label, repeated
+from simworld.graphs.generators import GRAPH_SPECS, GraphSpec, Groups, Rewiring
+from simworld.plan.treatments import Committed, Message
+from simworld.rules import BoundedConfidence, Deffuant, DeGroot, Fitted, FriedkinJohnsen
+from simworld.rules.classical import Rule
+from simworld.rules.conditional_logit import ToFit
+from simworld.survey.question import Text
+
+ARMS = ("debate", "monologue", "silent")
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "debate": {},
+    "monologue": {"hears": "self"},
+    "placebo": {"hears": "small_talk"},
+    "silent": {"hears": "nobody", "messages": (), "briefing": None, "rule": None},
+    "flipped": {"flip": True},
+}
+# The key that a bare value stands for.
+SHORTHAND = {"graph": "kind", "rule": "kind", "memory": "tokens", "rewire": "share"}
+RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
+
+Setting = Annotated[
+    str, BeforeValidator(lambda value: ", ".join(map(str, value.values())) if isinstance(value, dict) else value)
+]
+
+
+class MemorySettings(Spec):
+    tokens: Annotated[int, Field(ge=20, le=1_000_000)] = 600
+    earlier: Annotated[int, Field(ge=0, le=100)] = 3
+    embedder: str | None = None
+
+
+MemoryOrTokens = Annotated[
+    MemorySettings, BeforeValidator(lambda v: v if isinstance(v, dict | MemorySettings) else {"tokens": v})
+]
+
+
+class DeliberationSettings(Spec):
+    """What all arms have, unless they change it."""
+
+    rounds: Annotated[int, Field(ge=1, le=10_000)] = 2
+    graph: Annotated[SerializeAsAny[GraphSpec], one_of("kind of graph", *GRAPH_SPECS)] = Groups()
+    rewire: Rewiring | None = None
+    redraw: bool = False
+    protocol: str = "neighbours"
+    order: Annotated[int, Field(ge=0)] = 0  # another number gives another speaking order
+    rule: Annotated[SerializeAsAny[Rule], one_of("rule", *RULES)] | None = None
+    agenda: OneOrMore[str] = ()
+    memory: MemoryOrTokens = MemorySettings()
+    start: Annotated[Literal["predicted", "recorded", "prompted"], Keyword] = "predicted"
+    persistence: Share = 1.0
+    briefing: Text | None = None
+    messages: OneOrMore[Message] = ()
+    committed: OneOrMore[Committed] = ()
+    small_talk: OneOrMore[Text] = ()
+    vote: bool = False
+
+
+class Arm(DeliberationSettings):
+    hears: Annotated[Literal["others", "self", "small_talk", "nobody"], Keyword] = "others"
+    flip: bool = False
+    wording: dict[str, Text] = {}  # by question id
+    context: Setting | None = None
+    mind: dict[str, Any] = {}  # changes to the mind's settings
+
+    @property
+    def speaks(self) -> bool:
+        return self.hears != "nobody" and self.rule is None
+
+    @property
+    def all_messages(self) -> tuple[Message, ...]:
+        return (Message(text=self.briefing), *self.messages) if self.briefing else self.messages
+
+    def controls(self, other: "Arm") -> bool:
+        """Whether this arm is the other one with nothing taken away but hearing others."""
+        free = {"hears", "graph", "rewire", "redraw", "protocol", "order", "small_talk", "vote"}
+        return self.hears != "others" and self.model_dump(exclude=free) == other.model_dump(exclude=free)
+
+
+def named_arms(arms: Any) -> dict[str, dict[str, Any]]:
+    """Arms may be written as a name, a list, or names with their changes."""
+    listed = arms if isinstance(arms, list | tuple) else [arms]
+    pairs = [pair for each in listed for pair in (each.items() if isinstance(each, dict) else [(each, None)])]
+    if again := repeated(str(name) for name, _ in pairs):
+        raise InputError(f"the arm {again[0]!r} is listed twice. Keep one.")
+    named = {}
+    for name, changes in pairs:
+        if not isinstance(changes, dict | None):
+            raise InputError(f"the arm {name!r} takes `key: value` settings, such as {{memory: 200}}.")
+        if not changes and not lookup(name, _BUILT_IN):
+            raise InputError(f"the arm {name!r} is not built in and changes nothing. {suggest(str(name), _BUILT_IN)}")
+        named[lookup(name, _BUILT_IN) or str(name)] = {
+            normalise_label(key): value for key, value in (changes or {}).items()
+        }
+    return named
+
+
+def _part(key: str, value: Any) -> dict[str, Any]:
+    """An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one."""
+    if key not in SHORTHAND or not isinstance(value, dict | str | int | float):
+        return {}
+    return (
+        {normalise_label(name): each for name, each in value.items()}
+        if isinstance(value, dict)
+        else {SHORTHAND[key]: value}
+    )
+
+
+def _merged(key: str, shared: Spec | None, value: Any) -> Any:
+    part = _part(key, value)
+    same_kind = normalise_label(part.get("kind", "")) in ("", getattr(shared, "kind", ""))
+    return shared.model_dump() | part if part and shared and same_kind else value
+
+
+class Deliberation(DeliberationSettings):
+    arms: Annotated[dict[str, dict[str, Any]], BeforeValidator(named_arms), Field(min_length=1)] = named_arms(ARMS)
+
+    @model_validator(mode="after")
+    def _plain(self) -> Self:
+        """Each arm's changes are checked, and kept as JSON values."""
+        for name, arm in self.resolved.items():
+            written = arm.model_dump(mode="json")
+            for key, value in self.arms[name].items():
+                part = _part(key, value)
+                whole = written.get(key, value)
+                self.arms[name][key] = {each: whole[each] for each in part} if part and whole else whole
+        return self
+
+    @cached_property
+    def resolved(self) -> dict[str, Arm]:
+        shared, arms = {name: getattr(self, name) for name in DeliberationSettings.model_fields}, {}
+        for name, changes in self.arms.items():
+            own = dict(changes)
+            like = normalise_label(own.pop("like", name if name in _BUILT_IN else "debate"))
+            if like not in _BUILT_IN:
+                raise InputError(f"arm {name!r}: there is no built-in arm {like!r}. {suggest(like, _BUILT_IN)}")
+            own = {key: _merged(key, shared.get(key), value) for key, value in own.items()}
+            try:
+                arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
+            except InputError as error:
+                raise InputError(f"arm {name!r}: {error}") from None
+        return arms

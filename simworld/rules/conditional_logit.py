@@ -1,0 +1,173 @@
+"""A rule for opinion change, fitted to what real people answered before and after they deliberated."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+from scipy import optimize
+
+from simworld.core.errors import InputError
+from simworld.core.metrics import normalise, softmax
+from simworld.graphs.generators import GraphInputs, Rooms
+from simworld.graphs.network import Network
+from simworld.rules.classical import Opinions, Rule
+from simworld.survey.conditions import Condition
+from simworld.survey.harmonise import answers_by_id
+from simworld.survey.io.survey_file import read_survey
+from simworld.survey.population import Population
+from simworld.survey.question import Item, Question
+from simworld.survey.survey import Survey
+
+FORMAT_VERSION = 1
+TERMS = (
+    "stay",
+    "stay_at_end",
+    "distance",
+    "other_side",
+    "own",
+    "room",
+    "kind",
+    "everyone",
+    "informed",
+    "favour",
+    "extremity",
+    "middle",
+    "common",
+    "common_in_kind",
+)
+_PRIOR = 5  # a kind's shares lean towards everyone's, as if it had this many more people
+_PENALTY = 0.5
+_LEAD_SCALE = 5  # such gaps are small, and would otherwise be penalised away
+
+
+class Fitted(Rule):
+    """A conditional logit over the options. No term names a question, so it carries over to other questions and scales.
+
+    It describes a whole event and not one round, so its result stands from round 1 on.
+    """
+
+    kind: str = "fitted"
+    version: int = FORMAT_VERSION
+    by: str | None = None  # a field, such as party, whose own mean and shares pull its members
+    informed: Condition | None = None  # people, such as graduates, whose first answers foretell where all will move
+    weights: dict[str, float]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.version > FORMAT_VERSION or set(self.weights) != set(TERMS):
+            raise ValueError("this rule is not one that this simworld fitted. Fit it again, or upgrade simworld.")
+        return self
+
+    def check(self, people: Population) -> None:
+        if self.by:
+            people.column(self.by)
+        people.meets_all(self.informed or {})
+
+    def update(self, opinions: Opinions) -> np.ndarray:
+        item, start = opinions.item, opinions.start
+        probabilities = np.zeros((len(start), len(item.options)))
+        terms = zip(TERMS, _terms(item, start, opinions.people, opinions.network, self.by, self.informed), strict=True)
+        probabilities[:, item.on_scale] = softmax(np.asarray(sum(self.weights[name] * term for name, term in terms)))
+        return probabilities
+
+
+class ToFit(Rule):
+    """In a study file: two survey files. It is fitted when the study is read, and is `Fitted` from then on."""
+
+    kind: str = "fit"
+    before: str
+    after: str
+    rooms: str
+    by: str | None = None
+    informed: Condition | None = None
+
+    def fitted(self) -> Fitted:
+        surveys = read_survey(self.before), read_survey(self.after)
+        return fit(*surveys, rooms=self.rooms, by=self.by, informed=self.informed)
+
+
+def fit(
+    before: Survey,
+    after: Survey,
+    *,
+    rooms: str,
+    by: str | None = None,
+    informed: Mapping[str, Any] | None = None,
+    questions: Iterable[Question] | None = None,
+    shuffle: bool = False,
+) -> Fitted:
+    """Learn from the same people's two surveys, matched by id. `rooms` is the field that says who talked together.
+
+    `questions` limits what is learnt from. `shuffle` deals the rooms at random, which shows what they add.
+    """
+    people = before.people
+    network = Rooms(by=rooms, shuffle=shuffle).build(GraphInputs(people, np.zeros(len(people)), (0, "shuffled rooms")))
+    cases = []
+    for question in before.questions if questions is None else questions:
+        item = question.items()[0]
+        if question.type == "single" and not np.isnan(item.values).all():
+            first, second = (answers_by_id(each.people, item, people.source_ids) for each in (before, after))
+            start, end = np.append(item.values, np.nan)[[first, second]]
+            rows = np.flatnonzero(~np.isnan(start + end))
+            if rows.size:
+                terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)[
+                    rows
+                ]
+                cases.append((terms, np.searchsorted(item.values[item.on_scale], end[rows]), people.weights[rows]))
+    if not cases:
+        raise InputError(
+            f"nobody has an answer on a scale in both {before.name} and {after.name}. They need the same ids, and "
+            "ordered questions with the same text and options."
+        )
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        total, slope = _PENALTY * weights @ weights / 2, _PENALTY * weights
+        for terms, chosen, worth in cases:
+            p, rows, worth = softmax(terms @ weights), np.arange(len(chosen)), worth / people.weights.mean()
+            total -= worth @ np.log(p[rows, chosen] + 1e-300)
+            p[rows, chosen] -= 1
+            slope = slope + np.tensordot(p * worth[:, None], terms, 2)
+        return total, slope
+
+    found = optimize.minimize(loss, np.zeros(len(TERMS)), jac=True, method="L-BFGS-B")
+    return Fitted.checked(by=by, informed=informed, weights=dict(zip(TERMS, found.x.round(6).tolist(), strict=True)))
+
+
+def _terms(
+    item: Item,
+    start: np.ndarray,
+    people: Population,
+    network: Network,
+    by: str | None,
+    informed: Mapping[str, Any] | None,
+) -> list[np.ndarray]:
+    """In the order of TERMS, each as people by options, or as a row for all. Places run from -0.5 to 0.5 here."""
+    place, own = item.values[item.on_scale] - 0.5, start[:, None] - 0.5
+    holds = np.isclose(own, place)
+    kind = people.column(by).cat.codes.to_numpy(int) + 1 if by else np.zeros(len(start), int)
+    counts = np.zeros((kind.max() + 1, len(place)))
+    np.add.at(counts, kind, holds * (people.weights / people.weights.mean())[:, None])
+    common = normalise(counts.sum(axis=0) + 0.5)
+    in_kind = normalise(counts + _PRIOR * common)[kind]
+    everyone = common @ place
+    known = people.weights * (people.meets_all(informed or {}) & ~np.isnan(start))
+    lead = known @ np.nan_to_num(start) / known.sum() - 0.5 - everyone if informed and known.any() else 0.0
+    # Someone who hears nobody is taken to be in an average room, so the peer effect is their own room's pull.
+    room = np.nan_to_num(network.heard_mean(start) - 0.5 - everyone)
+    return [
+        holds,
+        holds * np.isclose(np.abs(place), 0.5),
+        np.abs(own - place),
+        own * place < -1e-9,
+        own * place,
+        room[:, None] * place,
+        (in_kind @ place - everyone)[:, None] * place,
+        everyone * place,
+        lead * place * _LEAD_SCALE,
+        place,
+        place**2,
+        np.isclose(place, 0),
+        np.log(common),
+        np.log(in_kind / common),
+    ]

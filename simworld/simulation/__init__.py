@@ -1,0 +1,1 @@
+"""The Mesa model, its persona agents and the protocols by which they talk."""

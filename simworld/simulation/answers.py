@@ -1,0 +1,208 @@
+"""From probabilities to answers: one seeded draw per persona, the same in every arm, unless the answer is fixed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from simworld.core.errors import SimworldError
+from simworld.core.metrics import normalise
+from simworld.core.random import choose, draw_interval, normal_scores, uniforms
+from simworld.core.text import as_text, lookup
+from simworld.minds.base import BaseMind, Batch, Probabilities, Words
+from simworld.store.records import FAILED, OK, Answers
+from simworld.survey.harmonise import matching_question, recorded_answers
+from simworld.survey.population import Population
+from simworld.survey.question import Item, Question
+
+RULE, FITTED_RULE, COMMITTED = "rule", "fitted rule", "committed"
+
+
+def answer(
+    mind: BaseMind,
+    batch: Batch,
+    moved: Callable[[Item, np.ndarray, np.ndarray], np.ndarray] = lambda item, personas, draws: draws,
+) -> list[tuple[Item, Answers]]:
+    """The batch's answers to every item of its question. `batch.key` seeds the draws, and `moved` may move them."""
+    question, personas = batch.question, batch.personas
+    if question.type == "open":
+        return [(batch.item, _written(mind, batch))]
+    items = question.items()
+    results = [_read(mind, replace(batch, item=item)) for item in items]
+    failed = np.any([np.isnan(each.probabilities[:, 0]) for each in results], axis=0)
+    probabilities = [np.nan_to_num(each.probabilities, nan=1.0) for each in results]
+
+    def draws(*purpose: object) -> np.ndarray:
+        return uniforms(personas, *batch.key, *purpose)
+
+    def own_draws(item: Item) -> np.ndarray:
+        linked = mind.draws(replace(batch, item=item))
+        own = linked if linked is not None else draws(item.name) if item.name else draws()
+        return moved(item, personas, own)
+
+    if question.type == "multi":
+        chances = np.column_stack([p[:, 1] for p in probabilities])
+        choices = _ticks(question, chances, np.column_stack([1 - own_draws(item) for item in items]), draws()).T
+    elif question.type == "ranking":
+        choices = _ranks(
+            np.stack(probabilities, axis=1), [moved(item, personas, draws(n)) for n, item in enumerate(items)]
+        ).T
+    else:
+        choices = choose(probabilities[0], own_draws(items[0]))[None]
+    for item, result, chosen in zip(items, results, choices, strict=True):
+        result.status[failed] = FAILED
+        result.probabilities[failed] = np.nan
+        result.choices[~failed] = chosen[~failed]
+        result.values[~failed] = item.values[chosen[~failed]]
+        for row in np.flatnonzero(failed).tolist():
+            if "error" not in (details := result.details.setdefault(row, {})):  # any calls of its own were good
+                details |= {"error": "the mind gave no probabilities for this question", "unusable": []}
+        if question.type == "numeric":
+            within = draws("within")
+            for row in np.flatnonzero(~failed).tolist():
+                values = question.bins[chosen[row]]
+                result.values[row] = number = values[int(within[row] * len(values))]
+                result.texts[row] = as_text(number)
+    return list(zip(items, results, strict=True))
+
+
+def generate_texts(mind: BaseMind, batch: Batch) -> list[Words]:
+    texts: Sequence[Words | str] = mind.text(batch)
+    if len(texts) != len(batch):
+        raise SimworldError(f"{type(mind).__name__}.text gave {len(texts)} texts for {len(batch)} personas.")
+    found = [each if isinstance(each, Words) else Words(each or "") for each in texts]
+    return [each if each.text else each._replace(error=each.error or "the text is empty") for each in found]
+
+
+def _written(mind: BaseMind, batch: Batch) -> Answers:
+    answers = Answers.empty(batch.personas, 0, OK)
+    for row, each in enumerate(generate_texts(mind, batch)):
+        answers.texts[row], answers.sources[row] = each.text or None, "text"
+        answers.details[row] = {"calls": [each.call] if each.call else []}
+        if not each.text:
+            answers.status[row] = FAILED
+            answers.details[row]["error"] = each.error
+    return answers
+
+
+def _read(mind: BaseMind, batch: Batch) -> Answers:
+    given = mind.probabilities(batch)
+    reading = given if isinstance(given, Probabilities) else Probabilities(np.asarray(given, float))
+    shape = (len(batch), len(batch.options))
+    if reading.probabilities.shape != shape or (reading.probabilities < 0).any():
+        raise SimworldError(
+            f"{type(mind).__name__}.probabilities must give {shape[0]} rows of {shape[1]} numbers, none negative, "
+            f"and gave an array of shape {reading.probabilities.shape}."
+        )
+    answers = Answers.empty(batch.personas, shape[1], OK)
+    # Rounded, because the last digits of a matrix product depend on the size of the batch.
+    answers.probabilities = normalise(reading.probabilities).round(12)
+    answers.probabilities[np.isnan(answers.probabilities).any(axis=1)] = np.nan
+    answers.sources[:] = reading.source
+    answers.details = reading.details
+    for row, details in reading.details.items():
+        answers.sources[row] = details.pop("source", reading.source)
+    return answers
+
+
+def _ticks(question: Question, chances: np.ndarray, draws: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """Who ticks what. An option such as "None of these" is settled first, and the rest keep their overall chances."""
+    alone = np.array([lookup(label, question.exclusive) is not None for label in question.options])
+    open_to_rest = np.maximum(1 - chances[:, alone].sum(axis=1, keepdims=True), 1e-12)
+    only = choose(np.hstack([chances[:, alone], open_to_rest]), shared)
+    strength = np.where(alone, np.inf, draws * open_to_rest / np.maximum(chances, 1e-300))
+    ticked = (strength < 1) & (only == alone.sum())[:, None]
+    if question.max_choices:
+        ticked &= strength.argsort(axis=1).argsort(axis=1) < question.max_choices
+    ticked[:, alone] = only[:, None] == np.arange(alone.sum())
+    return ticked.astype(int)
+
+
+def _ranks(probabilities: np.ndarray, draws: list[np.ndarray]) -> np.ndarray:
+    """Fill the ranks from first to last, each by the items' chances of that rank given that they are still left."""
+    hazard = (probabilities + 1e-12) / np.cumsum(probabilities[..., ::-1] + 1e-12, axis=2)[..., ::-1]
+    ranks = np.full(probabilities.shape[:2], -1)
+    for rank, draw in enumerate(draws):
+        ranks[np.arange(len(ranks)), choose(np.where(ranks < 0, hazard[..., rank], 0), draw)] = rank
+    return ranks
+
+
+class LatentDraws:
+    def __init__(self, size: int, seed: int, replicate: int) -> None:
+        self._size, self._key = size, (seed, replicate)
+        self._placed: dict[str, np.ndarray] = {}  # by item key; NaN where the persona has its own draw
+        self._kept = 1.0  # the correlation with the first draw
+        self._noise: dict[str, np.ndarray] = {}
+
+    def place(self, item: Item, answers: Answers) -> None:
+        """Move each draw inside the interval of the answer that was given."""
+        if answers.given.any():
+            given = answers.take(np.flatnonzero(answers.given))
+            low, width = draw_interval(given.probabilities, given.choices)
+            placed = self._placed.setdefault(item.key, np.full(self._size, np.nan))
+            placed[given.personas] = low + width * uniforms(given.personas, *self._key, item.key, "placed")
+
+    def waver(self, items: Iterable[Item], round: int, persistence: float) -> None:
+        """The arm is not in the key, so all arms waver alike and their differences stay paired."""
+        self._kept *= persistence
+        for item in items if persistence < 1 else ():
+            fresh = normal_scores(uniforms(np.arange(self._size), *self._key, item.key, round, "waver"))
+            self._noise[item.key] = persistence * self._noise.get(item.key, 0.0) + np.sqrt(1 - persistence**2) * fresh
+
+    def of(self, item: Item, personas: np.ndarray, own: np.ndarray) -> np.ndarray:
+        if item.key in self._placed:
+            placed = self._placed[item.key][personas]
+            own = np.where(np.isnan(placed), own, placed)
+        return (
+            ndtr(self._kept * normal_scores(own) + self._noise[item.key][personas]) if item.key in self._noise else own
+        )
+
+
+def has_scale(question: Question) -> bool:
+    return question.type == "single" and not np.isnan(question.items()[0].values).all()
+
+
+def recorded_choices(people: Population, question: Question) -> np.ndarray:
+    """Each persona's own answer to a single choice, or -1."""
+    own = matching_question(question, people.questions) if question.type == "single" else None
+    return recorded_answers(people, question.items()[0], own) if own else np.full(len(people), -1)
+
+
+def start_from(item: Item, answers: Answers, choices: np.ndarray) -> None:
+    """The probabilities stay as the mind gave them, so that there is still room to move."""
+    rows = (choices >= 0) & (answers.status == OK)
+    answers.choices[rows], answers.values[rows], answers.given[rows] = choices[rows], item.values[choices[rows]], True
+
+
+def flip(item: Item, answers: Answers) -> None:
+    answers.probabilities = answers.probabilities[:, item.mirror]
+    start_from(item, answers, item.mirror[answers.choices])
+
+
+def one_hot_answers(item: Item, personas: np.ndarray, choices: np.ndarray, source: str) -> Answers:
+    """These choices with no doubt about them. Where there is none, the answer has failed."""
+    answers, rows = Answers.empty(personas, len(item.options), OK), np.flatnonzero(choices >= 0)
+    answers.choices[:], answers.sources[:], answers.given[:] = choices, source, source == COMMITTED
+    answers.probabilities[rows] = np.eye(len(item.options))[choices[rows]]
+    answers.values[rows] = item.values[choices[rows]]
+    answers.status[choices < 0] = FAILED
+    answers.details = {
+        row: {"error": "there was no answer to start from"} for row in np.flatnonzero(choices < 0).tolist()
+    }
+    return answers
+
+
+def rule_answers(item: Item, result: np.ndarray, moving: np.ndarray, held: np.ndarray, draws: np.ndarray) -> Answers:
+    """Everyone's answers. A place on the scale is kept as the value, and its nearest option is the answer."""
+    choices, on = held.copy(), np.flatnonzero(item.on_scale)
+    if result.ndim == 1:
+        # Rounding to even sends a tie each way in turn, where rounding up would push everyone one way.
+        choices[moving] = on[np.rint((result[moving] * (len(on) - 1)).round(9)).astype(int)]
+        answers = one_hot_answers(item, np.arange(len(held)), choices, RULE)
+        answers.values[moving] = result[moving]
+    else:
+        choices[moving] = choose(result[moving], draws[moving])
+        answers = one_hot_answers(item, np.arange(len(held)), choices, FITTED_RULE)
+        answers.probabilities[moving] = result[moving].round(12)
+    return answers

@@ -1,0 +1,202 @@
+"""Putting a society's requests to its mind in batches. Whatever is already stored is read back and not asked again."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simworld.core.text import require
+from simworld.minds.base import BaseMind, Batch, Context
+from simworld.simulation.answers import (
+    COMMITTED,
+    answer,
+    flip,
+    generate_texts,
+    has_scale,
+    one_hot_answers,
+    recorded_choices,
+    start_from,
+)
+from simworld.simulation.questionnaire import Route, routes
+from simworld.store.records import SKIPPED, Answers, Utterance
+from simworld.survey.question import Item, Question
+
+if TYPE_CHECKING:
+    from simworld.simulation.model import SimulationModel
+
+_NOTHING = Context()
+_RULE_BATCH = 100_000
+
+
+class Interviewer:
+    def __init__(
+        self, model: "SimulationModel", mind: BaseMind, batch_size: int | None, advance: Callable[[int], None]
+    ) -> None:
+        self._model, self._mind, self._advance = model, mind, advance
+        self._batch_size = batch_size or mind.batch_size
+        self._routes = routes(model.plan, model.people)
+        self._recorded = cache(lambda id: recorded_choices(model.people, model.plan.question(id)))
+
+    def reached(self, question: Question) -> np.ndarray:
+        reaches = self._model.responses.reaches
+        return np.concatenate([r.personas[reaches(question, r.pipes(question), r.personas)] for r in self._routes])
+
+    def poll(self, ruled: Mapping[str, Answers]) -> None:
+        """Put every question to everyone whom it reaches. `ruled` has everyone's answers to those that a rule moves."""
+        for route in self._routes:
+            for question in route.questions:
+                self._ask(question, route, ruled.get(question.id))
+
+    def probe(self) -> None:
+        """A question is probed at the start of the first arm. The profile is, in every round, with the talk in mind."""
+        model, plan = self._model, self._model.plan
+        for route in self._routes if plan.probes else ():
+            work = [(each, (model.agenda or route.questions)[0]) for each in plan.probes.of_profile(model.people)]
+            if model.round == 0 and model.arm == plan.arms[0]:
+                work += [(each, question) for question in route.questions for each in plan.probes.of(question)]
+            for probe, question in work:
+                name = probe.question.id, probe.kind, probe.number
+                reached = route.personas[model.responses.reaches(question, route.pipes(question), route.personas)]
+                key = (plan.seed, model.replicate, question.id)
+                for personas in self._batches(
+                    np.setdiff1d(reached, model.stored.probed(model.now, *name)), self._batch_size
+                ):
+                    ((item, answers),) = answer(self._mind, probe.put(self._batch(question, route, personas, key)))
+                    model.writer.probes(model.now, name, item, answers)
+
+    def speeches(self, question: Question, turn: int, speakers: Mapping[int, int]) -> list[Utterance]:
+        """`speakers` gives how often each has already spoken in this round, which seeds what it says."""
+        model, now = self._model, self._model.now
+        spoken = [each for each in model.stored.spoken(now, question.id, turn) if each.persona in speakers]
+        self._advance(len(spoken))
+        waiting = speakers.keys() - {each.persona for each in spoken}
+        for route, times in ((route, times) for route in self._routes for times in sorted(set(speakers.values()))):
+            rows = np.array(sorted(each for each in waiting if speakers[each] == times), int)
+            key = (model.plan.seed, now.replicate, question.id, now.round, times)
+            for personas in self._batches(rows[np.isin(rows, route.personas)], self._batch_size):
+                stances = np.array([self._argues(question, persona) for persona in personas.tolist()])
+                batch = replace(self._batch(question, route, personas, key), stances=stances)
+                new = [
+                    Utterance(
+                        now.utterance_id(turn, persona, question.id),
+                        *(question.id, turn, persona, question.options[stance] if stance >= 0 else None),
+                        *(said.text or None, said.opening, said.error, said.call),
+                    )
+                    for persona, stance, said in zip(
+                        personas.tolist(), stances, generate_texts(self._mind, batch), strict=True
+                    )
+                ]
+                model.writer.utterances(now, new)
+                spoken += new
+                self._advance(len(personas))
+        return spoken
+
+    def _argues(self, question: Question, persona: int) -> int:
+        model = self._model
+        if question.id in model.committed and model.committed[question.id][persona] >= 0:
+            return int(model.committed[question.id][persona])
+        label = model.personas[persona].public_answer(question) if question.type == "single" else None
+        return -1 if label is None else question.options.index(require(label, question.options, "option", question.id))
+
+    def _ask(self, question: Question, route: Route, ruled: Answers | None) -> None:
+        model, items = self._model, question.items()
+        for item in items:
+            stored = model.stored.columns(item, model.now)
+            self._enter(item, stored)
+        waiting = np.setdiff1d(route.personas, stored.personas, assume_unique=True)
+        self._advance(len(route.personas) - len(waiting))
+        reached = model.responses.reaches(question, route.pipes(question), waiting)
+        self._keep([(item, Answers.empty(waiting[~reached], len(item.options), SKIPPED)) for item in items])
+        waiting = waiting[reached]
+        if (pledged := model.committed.get(question.id)) is not None:
+            bound, waiting = waiting[pledged[waiting] >= 0], waiting[pledged[waiting] < 0]
+            self._keep([(items[0], one_hot_answers(items[0], bound, pledged[bound], COMMITTED))])
+        if ruled is not None:
+            for start in range(0, len(waiting), _RULE_BATCH):
+                self._keep([(items[0], ruled.take(waiting[start : start + _RULE_BATCH]))])
+            return
+        # The key has no round or arm in it, so that a fresh draw is never mistaken for a change of mind.
+        key = (model.plan.seed, model.replicate, question.id)
+        for personas in self._batches(waiting, self._batch_size):
+            results = answer(self._mind, self._batch(question, route, personas, key), model.draws.of)
+            if model.round == 0 and model.talk.start == "recorded" and question.type == "single":
+                start_from(*results[0], self._recorded(question.id)[personas])
+            if model.round == 0 and self._flips(question):
+                flip(*results[0])
+            self._keep(results)
+
+    def _keep(self, results: list[tuple[Item, Answers]]) -> None:
+        self._model.writer.answers(self._model.now, results)
+        for item, answers in results:
+            self._enter(item, answers)
+        self._advance(len(results[0][1].personas))
+
+    def _enter(self, item: Item, answers: Answers) -> None:
+        self._model.responses.enter(item, answers)
+        if self._model.round == 0:
+            self._model.draws.place(item, answers)
+
+    def _flips(self, question: Question) -> bool:
+        """A start that is written into the prompt is flipped there."""
+        talk = self._model.talk
+        return talk.flip and talk.start != "prompted" and has_scale(question)
+
+    def _batches(self, personas: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        if self._model.round:  # a group stays together, since its prompts begin alike
+            personas = personas[np.argsort(self._model.network.groups[personas], kind="stable")]
+        elif self._mind.likes_together:
+            personas = personas[np.argsort(self._likeness[personas], kind="stable")]
+        for start in range(0, len(personas), size):
+            yield personas[start : start + size]
+
+    @cached_property
+    def _likeness(self) -> np.ndarray:
+        """Each persona's place when they are sorted by profile."""
+        profiles = self._model.people.profiles
+        return np.argsort(profiles.reset_index(drop=True).sort_values(list(profiles)).index.to_numpy())
+
+    def _batch(self, question: Question, route: Route, personas: np.ndarray, key: tuple[object, ...]) -> Batch:
+        model = self._model
+        flipped = model.round > 0 and self._flips(question)
+        contexts = self._contexts(question, route, personas)
+        return Batch(question.items()[0], model.people, personas, contexts, key, flipped=flipped)
+
+    def _contexts(self, question: Question, route: Route, personas: np.ndarray) -> list[Context]:
+        model, pipes = self._model, route.pipes(question)
+        wording = model.plan.wording(model.talk).get(question.id, route.wording.get(question.id))
+        reverse, prompted = route.reverse.get(question.id), model.talk.start == "prompted"
+        reminders = [model.people.questions[id] for id in model.plan.reminders.get(question.id, ())]
+        plain = not (pipes or reminders or model.plan.recall or wording or prompted or reverse is not None)
+        if plain and not model.has_agents:
+            return [_NOTHING] * len(personas)
+        contexts = []
+        for persona in personas.tolist():
+            heard = model.personas[persona].recall(question)
+            if plain and not heard:
+                contexts.append(_NOTHING)
+                continue
+            earlier = self._earlier(question, route, persona) if model.plan.recall else ()
+            piped = self._piped(pipes, persona)
+            for each in reminders:
+                if (given := model.people.recorded[each.id][persona]) >= 0:
+                    earlier += ((each.text, (each.statements or each.options)[given]),)
+            if prompted and (own := self._recorded(question.id)[persona]) >= 0:
+                own = question.items()[0].mirror[own] if model.talk.flip and has_scale(question) else own
+                earlier += ((question.worded(wording, dict(piped)), question.options[own]),)
+            contexts.append(Context(tuple(heard), earlier, wording, reverse, piped))
+        return contexts
+
+    def _piped(self, pipes: list[str], persona: int) -> tuple[tuple[str, str], ...]:
+        return tuple((id, self._model.responses.quoted(id, persona)) for id in pipes)
+
+    def _earlier(self, question: Question, route: Route, persona: int) -> tuple[tuple[str, str], ...]:
+        earlier: list[tuple[str, str]] = []
+        for each in reversed(route.questions[: [each.id for each in route.questions].index(question.id)]):
+            if len(earlier) == self._model.plan.recall:
+                break
+            if said := self._model.responses.quoted(each.id, persona):
+                piped = dict(self._piped(route.pipes(each), persona))
+                earlier.insert(0, (each.worded(route.wording.get(each.id), piped), said))
+        return tuple(earlier)

@@ -1,0 +1,95 @@
+"""What a persona has in mind, within a token budget: briefings, recent talk and the most relevant earlier talk."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from simworld.core import embeddings
+from simworld.minds.base import BRIEFING, Remark
+from simworld.plan.arms import MemorySettings
+
+KEPT = 500  # remarks on each question, so that a round costs no more late in a long run
+_RECENT_ROUNDS = 2
+_RECENT_SHARE = 0.75
+_LABEL = 4  # tokens for the speaker's name
+
+
+def tokens(text: str) -> int:
+    """An estimate that needs no tokenizer, so that every model is given the same remarks."""
+    return len(text.encode()) // 4 + _LABEL
+
+
+class Memory:
+    """One serves all of a society's agents, so that each text is embedded once."""
+
+    def __init__(self, capacity: MemorySettings, language: str) -> None:
+        self.capacity = capacity
+        self._embedder = capacity.embedder or embeddings.default_embedder(language)
+        self._vectors: dict[str, np.ndarray] = {}
+
+    def take_in(
+        self, persona: int, arriving: Sequence[Remark], held: Sequence[Remark], weights: Mapping[int, float]
+    ) -> list[Remark]:
+        """What fits of remarks that arrive together: one's own, then those over heavier ties, then the last."""
+        ranked = sorted(arriving, key=lambda each: (each.speaker == persona, weights.get(each.speaker, 1.0)))[::-1]
+        room = self._room_for_recent(held, arriving[0].round, self.capacity.tokens - _cost(self._briefings(held)))
+        kept = {each.id for each in _fitting(ranked, room) or ranked[:1]}
+        return [each for each in arriving if each.id in kept]
+
+    def recall(self, persona: int, held: Sequence[Remark], round: int, topic: str) -> list[Remark]:
+        briefings = self._briefings(held)
+        room = self.capacity.tokens - _cost(briefings)
+        talk = [each for each in reversed(held) if each.speaker != BRIEFING]
+        lately = [each for each in talk if each.round > round - _RECENT_ROUNDS]
+        own = next((each for each in lately if each.speaker == persona), None)
+        lately.sort(key=lambda each: each is not own)
+        for_recent = self._room_for_recent(held, round, room)
+        recent = _fitting(lately, for_recent) or [_clipped(each, for_recent) for each in lately[:1] if for_recent > 8]
+        room -= _cost(recent)
+        shown = {each.id: each for each in (*briefings, *recent)}
+        rest = [each for each in talk if each.id not in shown and tokens(each.text) <= room]
+        if self.capacity.earlier and (len(rest) > self.capacity.earlier or _cost(rest) > room):
+            rest = self._most_relevant(rest, topic, recent)
+        shown |= {each.id: each for each in _fitting(rest, room)[: self.capacity.earlier]}
+        return [shown[each.id] for each in held if each.id in shown]
+
+    def _briefings(self, held: Sequence[Remark]) -> list[Remark]:
+        """The newest first. One that was given again, or on several questions, stands once."""
+        distinct = {each.text: each for each in held if each.speaker == BRIEFING}
+        return _fitting(reversed(distinct.values()), briefing_room(self.capacity))
+
+    def _room_for_recent(self, held: Sequence[Remark], round: int, room: int) -> int:
+        has_past = any(each.round < round and each.speaker != BRIEFING for each in held)
+        return int(room * _RECENT_SHARE) if has_past and self.capacity.earlier else room
+
+    def _most_relevant(self, remarks: list[Remark], topic: str, recent: list[Remark]) -> list[Remark]:
+        """Nearest to the question first, less half the likeness to a recent remark, since a repeat adds nothing."""
+        now = {each.text for each in recent}
+        remarks = list({each.text: each for each in reversed(remarks) if each.text not in now}.values())[::-1]
+        if new := sorted({topic, *now, *(each.text for each in remarks)} - self._vectors.keys()):
+            self._vectors |= zip(new, embeddings.embed(new, self._embedder).astype(np.float32), strict=True)
+        vectors = np.array([self._vectors[each.text] for each in remarks]).reshape(-1, len(self._vectors[topic]))
+        repeats = np.max([vectors @ self._vectors[text] for text in now], axis=0) if now else 0
+        return [remarks[n] for n in np.argsort(-(vectors @ self._vectors[topic] - repeats / 2).round(4), kind="stable")]
+
+
+def briefing_room(capacity: MemorySettings) -> int:
+    """Briefings may not crowd out the talk."""
+    return capacity.tokens * 2 // 3
+
+
+def _cost(remarks: Iterable[Remark]) -> int:
+    return sum(tokens(each.text) for each in remarks)
+
+
+def _fitting(remarks: Iterable[Remark], room: int) -> list[Remark]:
+    kept = []
+    for each in remarks:
+        if tokens(each.text) <= room:
+            kept.append(each)
+            room -= tokens(each.text)
+    return kept
+
+
+def _clipped(remark: Remark, room: int) -> Remark:
+    return remark._replace(text=remark.text.encode()[: 4 * (room - _LABEL)].decode(errors="ignore"))

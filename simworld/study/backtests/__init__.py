@@ -1,1 +1,0 @@
-"""Testing a mind on real answers that it was not shown."""

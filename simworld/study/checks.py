@@ -1,0 +1,71 @@
+"""What can be wrong with a deliberation's settings, found before anything is paid for."""
+
+import numpy as np
+
+from simworld.core.errors import InputError, listing
+from simworld.graphs.generators import CustomGraph, GraphInputs
+from simworld.plan.arms import Arm
+from simworld.plan.plan import Plan
+from simworld.simulation import protocols
+from simworld.simulation.answers import has_scale, recorded_choices
+from simworld.simulation.memory import briefing_room, tokens
+from simworld.simulation.model import UserObjects
+from simworld.survey.population import Population
+
+_TRIED_UP_TO = 20_000  # a larger graph is too slow to draw twice
+
+
+def check_arms(plan: Plan, people: Population, parts: UserObjects) -> None:
+    for name in plan.arms if plan.deliberation else ():
+        try:
+            _check(plan, plan.arm(name), people, parts)
+        except InputError as error:
+            raise InputError(f"arm {name!r}: {error}") from None
+
+
+def _check(plan: Plan, arm: Arm, people: Population, parts: UserObjects) -> None:
+    agenda = plan.agenda(arm)
+    if (arm.hears != "nobody" or arm.all_messages) and not agenda:
+        raise InputError("a deliberation needs a single-choice or open question to talk about.")
+    if strays := [each.id for each in agenda if each.type not in ("single", "open")]:
+        raise InputError(f"{listing(strays)} cannot be on the `agenda`, which takes single choices and open questions.")
+    if arm.protocol not in parts.protocols:
+        protocols.named(arm.protocol)
+    if not isinstance(arm.graph, CustomGraph):
+        arm.graph.check(people)
+        if len(people) <= _TRIED_UP_TO:
+            arm.graph.build(GraphInputs(people, np.zeros(len(people)), ()))
+    elif arm.graph.name not in parts.graphs:
+        raise InputError("a graph of your own is `{kind: file, path: ...}`.")
+    elif arm.redraw:
+        raise InputError("a graph of your own cannot be redrawn. Use `rewire`.")
+    if arm.redraw and arm.rewire:
+        raise InputError("choose one of `redraw` and `rewire`.")
+    if arm.start != "predicted" and not any((recorded_choices(people, each) >= 0).any() for each in plan.questions):
+        raise InputError(
+            f"`start: {arm.start}` needs the personas' own answers to a single choice that is asked, and they have "
+            "none. Take the people from a survey with the same question."
+        )
+    if arm.flip and not any(map(has_scale, agenda)):
+        raise InputError("a flipped start needs an ordered or two-option question on the agenda.")
+    if arm.rule:
+        arm.rule.check(people)
+        if strays := [each.id for each in agenda if not has_scale(each)]:
+            raise InputError(f"a rule moves people along a scale, and {listing(strays)} has none. Set `agenda`.")
+        if not plan.needs_words and (arm.protocol != "neighbours" or arm.persistence < 1):
+            raise InputError("`protocol` and `persistence` are for talk, and do nothing to a rule. Remove them.")
+        if arm.all_messages:
+            raise InputError("a rule reads no text, so it takes no `briefing` or `messages`.")
+    plan.wording(arm)
+    plan.committed_answers(arm, people, 0)
+    for message in arm.all_messages:
+        try:
+            message.personas(people)
+            if message.question and plan.question(message.question) not in agenda:
+                raise InputError(f"{message.question!r} is not on the agenda.")
+            if max(message.rounds) > arm.rounds:
+                raise InputError(f"it is for round {max(message.rounds)}, and there are {arm.rounds}.")
+            if (size := tokens(message.text)) > briefing_room(arm.memory):
+                raise InputError(f"it has about {size:,} tokens. Shorten it, or raise `memory` to {size * 2:,}.")
+        except InputError as error:
+            raise InputError(f"the message {message.text[:30]!r}: {error}") from None

@@ -1,0 +1,179 @@
+"""Recognising the same question, field or person in two sources, and pooling surveys into one."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError, listing
+from simworld.core.text import lookup, normalise_label
+from simworld.survey.binning import banded
+from simworld.survey.population import Population, blank_answers, has_answer, one_spelling
+from simworld.survey.question import Item, Question, Questions
+from simworld.survey.survey import Fieldwork, Survey
+
+
+def matching_question(question: Question, among: Questions) -> Question | None:
+    """The question with the same text and options, or the one that `same_as` names. An id alone proves nothing."""
+    if question.same_as and (named := lookup(question.same_as, among.ids)):
+        other: Question = among[named]
+        if other.type != question.type or len(other.options) != len(question.options):
+            raise InputError(
+                f"question {question.id!r} cannot be the same as {named!r}: one is {question.type} with "
+                f"{len(question.options)} options and the other {other.type} with {len(other.options)}."
+            )
+        return other
+    matches = [other for other in among if _wording(other) == _wording(question)]
+    same_id = [other for other in matches if normalise_label(other.id) == normalise_label(question.id)]
+    if len(matches) > 1 and not same_id:
+        raise InputError(
+            f"question {question.id!r} reads the same as {listing(m.id for m in matches)}. Pick one with `same_as:`."
+        )
+    return next(iter(same_id or matches), None)
+
+
+def option_positions(question: Question, other: Question) -> list[int]:
+    """Where each of the question's options stands in its counterpart: by label, and reworded ones in order."""
+    theirs = {normalise_label(label): position for position, label in enumerate(other.options)}
+    shared = [theirs.get(normalise_label(label)) for label in question.options]
+    if None in shared and any(found not in (None, position) for position, found in enumerate(shared)):
+        raise InputError(
+            f"question {question.id!r} both rewords and reorders the options of {other.id!r}, so they cannot be "
+            f"paired. List them in this order: {listing(other.options)}."
+        )
+    return [position if found is None else found for position, found in enumerate(shared)]
+
+
+def recorded_answers(people: Population, item: Item, other: Question) -> np.ndarray:
+    """What people answered to `other`, the item's counterpart, in the item's own option order."""
+    question = item.question
+    positions = option_positions(question, other)
+    if item.name:
+        return people.recorded[other.items()[positions[question.options.index(item.name)]].key]
+    values = people.recorded[other.id]
+    return np.append(np.argsort(positions), -1)[values] if question.type == "single" else values
+
+
+def answers_by_id(people: Population, item: Item, ids: np.ndarray) -> np.ndarray:
+    """The options that the people with these ids chose, or -1. For two waves of a panel, whose answers differ."""
+    other = matching_question(item.question, people.questions)
+    if other is None:
+        return np.full(len(ids), -1)
+    answers = pd.Series(recorded_answers(people, item, other), people.source_ids)
+    return answers[~answers.index.duplicated()].reindex(ids, fill_value=-1).to_numpy(int)
+
+
+def aligned(people: Population, name: str, like: Population) -> pd.Series:
+    """A column of `people`, with bare numbers put into the bands that `like` uses for that field."""
+    field = lookup(name, like.bands)
+    return banded(people.column(name), like.bands[field]) if field else people.column(name)
+
+
+def folded(values: pd.Series) -> np.ndarray:
+    """A categorical column in the form in which labels are compared, with "" for missing."""
+    return np.array([*map(normalise_label, values.cat.categories), ""], object)[values.cat.codes]
+
+
+def same_people(people: Population, others: Population) -> tuple[np.ndarray, np.ndarray]:
+    """Paired rows of those who are in both: the same id, and the same values wherever both have one.
+
+    Ids alone would not do, since two files are often both numbered from 1.
+    """
+    sides = (pd.DataFrame({"id": each.source_ids}).reset_index() for each in (people, others))
+    ours, theirs = pd.merge(*sides, on="id")[["index_x", "index_y"]].to_numpy().T
+    for own, other_own in _shared_columns(people, others):
+        a, b = own[ours], other_own[theirs]
+        agree = (a == b) | ~has_answer(a) | ~has_answer(b)
+        ours, theirs = ours[agree], theirs[agree]
+    return ours, theirs
+
+
+def row_keys(people: Population, others: Population) -> tuple[pd.Series, pd.Series]:
+    """A hash of each row's values in the columns that both have, for when there are no ids to go by."""
+    ours, theirs = (pd.DataFrame(dict(enumerate(side))) for side in zip(*_shared_columns(people, others), strict=True))
+    return pd.util.hash_pandas_object(ours, index=False), pd.util.hash_pandas_object(theirs, index=False)
+
+
+def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for name in people.profiles:
+        if lookup(name, others.profiles):
+            pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
+            if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
+                yield pair
+    for question in people.questions:
+        if other := matching_question(question, others.questions):
+            for item in question.items():
+                own = people.recorded[item.key]
+                yield own, recorded_answers(others, item, other).astype(own.dtype)
+
+
+def _wording(question: Question) -> tuple[object, ...]:
+    return question.type, normalise_label(question.text), frozenset(map(normalise_label, question.options))
+
+
+def pool_surveys(surveys: Sequence[Survey]) -> Survey:
+    """Fields are paired by name, and questions by their text and options or by `same_as`."""
+    if len(surveys) == 1:
+        return surveys[0]
+    sources: list[tuple[Question, dict[int, Question]]] = []  # each question, and its version in each survey
+    for number, survey in enumerate(surveys):
+        earlier = Questions(question for question, _ in sources)
+        for own in survey.questions:
+            if same := matching_question(own, earlier):
+                sources[earlier.ids.index(same.id)][1][number] = own
+            else:
+                id = f"{own.id} ({number + 1})" if lookup(own.id, earlier.ids) else own.id
+                sources.append((own.changed(id=id), {number: own}))
+    recorded, fieldwork = {}, {}
+    for question, versions in sources:
+        for item in question.items():
+            parts = [
+                recorded_answers(each.people, item, versions[n])
+                if n in versions
+                else blank_answers(question, len(each))
+                for n, each in enumerate(surveys)
+            ]
+            recorded[item.key] = np.concatenate(parts)
+        works = [surveys[n].fieldwork.get(own.id, Fieldwork()) for n, own in versions.items()]
+        dates = " and ".join(dict.fromkeys(work.date for work in works if work.date))
+        fieldwork[question.id] = Fieldwork(dates or None, max(work.design_effect for work in works))
+    profiles, bands = _profiles([survey.people for survey in surveys])
+    weights = np.concatenate([each.people.weights / each.people.weights.mean() for each in surveys])
+    ids = np.concatenate([each.people.source_ids for each in surveys])
+    questions = Questions(question for question, _ in sources)
+    people = Population(
+        profiles,
+        weights,
+        ids,
+        pd.DataFrame(index=profiles.index),
+        bands,
+        questions,
+        recorded,
+        numbered=any(each.people.numbered for each in surveys),
+    )
+    return Survey(" and ".join(survey.name for survey in surveys), people, fieldwork)
+
+
+def _profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tuple[float, ...]]]:
+    names: dict[str, str] = {}
+    bands: dict[str, tuple[float, ...]] = {}
+    for people in populations:
+        for own in people.profiles:
+            name = names.setdefault(normalise_label(own), own)
+            if own in people.bands and bands.setdefault(name, people.bands[own]) != people.bands[own]:
+                raise InputError(f"the surveys in `fit` cut {name} into different `bands`. Give them the same.")
+    frames = []
+    for people in populations:
+        columns = {names[normalise_label(own)]: values for own, values in people.profiles.items()}
+        columns = {name: banded(values, bands[name]) if name in bands else values for name, values in columns.items()}
+        frames.append(pd.DataFrame(columns, index=people.profiles.index).astype(object))
+    for name in names.values():
+        found = [frame[name].dropna().unique() for frame in frames if name in frame and frame[name].notna().any()]
+        for first, labels in pairwise(found):
+            if set(map(normalise_label, first)).isdisjoint(map(normalise_label, labels)):
+                raise InputError(
+                    f"the surveys in `fit` share no value of {name}: one has {listing(first, 4)} and another "
+                    f"{listing(labels, 4)}. Label them alike with `labels:`, or rename one field."
+                )
+    return pd.concat(frames, ignore_index=True).apply(one_spelling), bands

@@ -1,0 +1,1 @@
+"""Reading survey files, and the tables of respondents that they describe."""

@@ -1,0 +1,201 @@
+"""Turning a table's text into ids, weights, profile fields and answers. Nothing unexpected is dropped."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError
+from simworld.core.metrics import normalise
+from simworld.core.text import normalise_label, normalise_whitespace
+from simworld.survey.binning import in_bands
+from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
+from simworld.survey.io.table import Column, Table, is_number, read_numbers
+from simworld.survey.question import MAX_TEXT, Question
+
+TICKED = ("1", "yes", "true", "x", "selected", "checked")
+UNTICKED = ("0", "no", "false", "not selected", "unchecked")
+_MISSING, _UNKNOWN = -1, -2
+_DECLARE = "or list it under `missing:`."
+
+
+class Decoder:
+    def __init__(self, table: Table, spec: SurveySpec) -> None:
+        self.table = table
+        self.spec = spec
+
+    def ids(self) -> np.ndarray:
+        if not self.spec.id:
+            return np.arange(1, len(self.table) + 1).astype(str).astype(object)
+        column = self.table[self.spec.id]
+        fix = "Give each respondent their own id, or remove `id:` to number the rows."
+        self.table.refuse(column, [column.values.index("")], "an id is missing", fix)
+        self.table.refuse(column, np.flatnonzero(column.counts > 1), "duplicate id", fix)
+        return column.cells()
+
+    def weights(self) -> np.ndarray:
+        if not self.spec.weight:
+            return np.ones(len(self.table))
+        column = self.table[self.spec.weight]
+        fix = "Give every respondent a weight of 0 or more."
+        weights = read_numbers(self.table, column, column.counts == 0, self.spec.decimal, fix)
+        self.table.refuse(column, np.flatnonzero(weights < 0), "a weight is negative", fix)
+        if not weights[column.codes].any():
+            raise InputError(f"{self.table.source}, column {column.name!r}: every weight is 0. {fix}")
+        return weights[column.codes]
+
+    def field(self, name: str, spec: FieldSpec) -> pd.Categorical:
+        column = self.table[spec.column or name]
+        if spec.bands:
+            return in_bands(self._numbers(column, spec.missing)[column.codes], spec.bands)
+        if spec.labels:
+            labels = list({normalise_label(label): label for label in spec.labels.values()}.values())
+            codes = self._choices(column, _positions(spec.labels, labels), spec.missing, "labels")
+            return pd.Categorical.from_codes(codes, labels)
+        missing = self._missing(column, spec.missing)
+        self._check_length(column)
+        # Spellings that differ only in case or spacing are one value, shown as it is most often written.
+        shown: dict[str, str] = {}
+        keys = [
+            None if absent else normalise_label(column.label(v))
+            for v, absent in zip(column.values, missing, strict=True)
+        ]
+        counts = column.counts
+        for at in np.argsort(-counts, kind="stable"):
+            if (key := keys[at]) is not None and counts[at]:
+                shown.setdefault(key, normalise_whitespace(column.label(column.values[at])))
+        order = {key: n for n, key in enumerate(sorted(shown, key=_natural))}
+        codes = np.array([order.get(key or "", -1) for key in keys])[column.codes]
+        return pd.Categorical.from_codes(codes, [shown[key] for key in order])
+
+    def answers(self, spec: QuestionSpec, question: Question) -> list[np.ndarray]:
+        """The recorded answers to each of the question's items."""
+        if spec.columns:
+            return self._ticks(spec) if question.type == "multi" else self._ranks(spec, question)
+        column = self.table[spec.column or spec.id]
+        if question.type == "open":
+            self._check_length(column)
+            return [np.where(self._missing(column, spec.missing), "", np.array(column.values, object))[column.codes]]
+        if question.type == "numeric":
+            numbers = self._numbers(column, spec.missing)
+            low, high = (-np.inf if spec.min is None else spec.min), (np.inf if spec.max is None else spec.max)
+            outside = np.flatnonzero((numbers < low) | (numbers > high))
+            self.table.refuse(column, outside, "outside `min` and `max`", f"Widen the range, {_DECLARE}")
+            return [numbers[column.codes]]
+        positions = _positions(spec.options or {}, question.options)
+        if question.type == "single":
+            return [self._choices(column, positions, spec.missing, "options")]
+        return self._lists(column, positions, spec, question)
+
+    def distribution(self, spec: QuestionSpec) -> np.ndarray:
+        """People by options, from counts, shares or percentages. An empty cell is 0, and an empty row is NaN."""
+        columns = []
+        for column in map(self.table.__getitem__, spec.distribution or {}):
+            numbers = self._numbers(column, spec.missing)
+            self.table.refuse(column, np.flatnonzero(numbers < 0), "a share is negative", f"Correct it, {_DECLARE}")
+            columns.append(np.nan_to_num(numbers[column.codes]))
+        return normalise(np.column_stack(columns))
+
+    def _missing(self, column: Column, also: Iterable[str | None]) -> np.ndarray:
+        codes = {"", *column.missing, *(normalise_label(code or "null") for code in (*self.spec.missing, *also))}
+        return np.array(
+            [
+                normalise_label(value) in codes or normalise_label(column.label(value)) in codes
+                for value in column.values
+            ]
+        )
+
+    def _numbers(self, column: Column, missing: Iterable[str | None]) -> np.ndarray:
+        fix = f"Correct it, {_DECLARE}"
+        return read_numbers(self.table, column, self._missing(column, missing), self.spec.decimal, fix)
+
+    def _check_length(self, column: Column) -> None:
+        long = [at for at, value in enumerate(column.values) if len(value) > MAX_TEXT]
+        self.table.refuse(column, long, f"longer than the limit of {MAX_TEXT:,} characters", "Shorten it.")
+
+    def _choices(
+        self, column: Column, positions: Mapping[str, int], missing: Iterable[str | None], key: str
+    ) -> np.ndarray:
+        """Each row's position. A declared option wins over a missing code, so `NA` or `None` can be an answer."""
+        found = np.array(
+            [
+                positions.get(
+                    normalise_label(column.label(v)) if normalise_label(v) not in positions else normalise_label(v),
+                    _UNKNOWN,
+                )
+                for v in column.values
+            ]
+        )
+        found[(found == _UNKNOWN) & self._missing(column, missing)] = _MISSING
+        problem = f"neither in `{key}` nor declared missing"
+        self.table.refuse(column, np.flatnonzero(found == _UNKNOWN), problem, f"Add it to `{key}:`, {_DECLARE}")
+        return found.astype(np.int16)[column.codes]
+
+    def _ticks(self, spec: QuestionSpec) -> list[np.ndarray]:
+        """A column per option. An empty cell is not selected, unless the person has nothing in any of the columns."""
+        ticks = []
+        for name, label in (spec.columns or {}).items():
+            column = self.table[name]
+            marks = dict.fromkeys(spec.not_selected or UNTICKED, 0)
+            if spec.selected:
+                marks |= dict.fromkeys(spec.selected, 1)
+            else:
+                marks = dict.fromkeys((*TICKED, label, column.item or label), 1) | marks
+            ticks.append(
+                self._choices(column, {normalise_label(mark): n for mark, n in marks.items()}, spec.missing, "selected")
+            )
+        asked = np.max(ticks, axis=0) >= 0
+        return [np.where(asked, np.maximum(each, 0), _MISSING).astype(np.int16) for each in ticks]
+
+    def _ranks(self, spec: QuestionSpec, question: Question) -> list[np.ndarray]:
+        ranks = {str(rank + 1): rank for rank in range(len(question.options))}
+        key = f"ranks 1 to {len(ranks)}"
+        return [self._choices(self.table[name], ranks, spec.missing, key) for name in spec.columns or {}]
+
+    def _lists(
+        self, column: Column, positions: Mapping[str, int], spec: QuestionSpec, question: Question
+    ) -> list[np.ndarray]:
+        """One cell that lists the chosen options, in order of rank if they are ranked."""
+        decoded = np.full((len(column.values), len(question.options)), _MISSING, np.int16)
+        missing = self._missing(column, spec.missing)
+        unknown = []
+        for at, value in enumerate(column.values):
+            chosen = _split(value, positions)
+            if chosen and question.type == "multi":
+                decoded[at] = np.isin(np.arange(len(question.options)), chosen)
+            elif chosen:
+                decoded[at, chosen] = np.arange(len(chosen))
+            elif not missing[at]:
+                unknown.append(at)
+        self.table.refuse(column, unknown, "not a list of the `options`", f"Add the option to `options:`, {_DECLARE}")
+        return list(decoded[column.codes].T)
+
+
+def _positions(codes: Mapping[str, str], labels: Iterable[str]) -> dict[str, int]:
+    """Where each cell value leads. Cells may hold the code or the label, but a number is always read as a code."""
+    position = {normalise_label(label): n for n, label in enumerate(labels)}
+    by_label = {label: n for label, n in position.items() if not is_number(label)}
+    return by_label | {normalise_label(code): position[normalise_label(label)] for code, label in codes.items()}
+
+
+def _split(cell: str, positions: Mapping[str, int]) -> list[int]:
+    """The options listed in a cell, or none if any part is not an option. Labels may hold commas themselves."""
+    pieces = re.split(r"([,;|\n])", cell.strip(",;| "))
+    reach = 2 * max(len(re.findall(r"[,;|]", label)) for label in positions) + 1
+    chosen, start = [], 0
+    while start < len(pieces):
+        ends = range(min(len(pieces), start + reach), start, -2)
+        end = next((end for end in ends if normalise_label("".join(pieces[start:end])) in positions), None)
+        if end is None:
+            return []
+        chosen.append(positions[normalise_label("".join(pieces[start:end]))])
+        start = end + 1
+    return list(dict.fromkeys(chosen))
+
+
+def _natural(label: str) -> tuple[int, float, str]:
+    try:
+        return 0, float(label) if label[-1].isdigit() else np.inf, label
+    except ValueError:
+        return 1, 0, label

@@ -1,0 +1,146 @@
+"""Reading a survey file and the table that it describes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.config import Document
+from simworld.core.errors import InputError
+from simworld.core.random import choose, uniforms
+from simworld.core.text import lookup, normalise_label
+from simworld.survey.io.decode import Decoder
+from simworld.survey.io.readers import read_table
+from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
+from simworld.survey.io.table import Table
+from simworld.survey.population import Population, distribution_key
+from simworld.survey.question import Question, Questions
+from simworld.survey.survey import Fieldwork, Survey
+
+At = Callable[..., AbstractContextManager[None]]
+
+
+def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | pd.DataFrame | None = None) -> Survey:
+    """Read a survey file, or a dict of the same keys. `data`, a table's path or a frame, replaces its `data:`."""
+    at: At = _at_key
+    if isinstance(description, Mapping):
+        spec = SurveySpec.checked(**description)
+        name, named = "survey", Path(spec.data) if spec.data else None
+    else:
+        path = Path(description)
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".sav", ".dta", ".parquet"):
+            raise InputError(
+                f"{path}: this is a table, and a survey file that describes it is needed. "
+                f"Draft one with: simworld inspect {path} -o survey.yaml"
+            )
+        document = Document(path)
+        spec, at = document.parse(SurveySpec), document.at
+        name, named = path.name, document.beside(spec.data) if spec.data else None
+    with at("data"):
+        source = named if data is None else data
+        if source is None:
+            raise InputError("name the table of respondents, such as `data: respondents.csv`.")
+        table = read_table(source, encoding=spec.encoding, sheet=spec.sheet, expected=spec.column_names)
+    people = _people(table, spec, at)
+    return Survey(
+        spec.name or name, people, dict.fromkeys(people.questions.ids, Fieldwork(spec.date, spec.design_effect))
+    )
+
+
+def with_labels(question: Question, earlier: Mapping[str, QuestionSpec]) -> Question:
+    """The question with any codes in its skip logic replaced by the labels of the questions they refer to."""
+
+    def labelled(name: str, wanted: Any) -> Any:
+        gate = earlier.get(lookup(name, earlier) or "")
+        if gate is None or isinstance(wanted, dict):
+            return wanted
+        codes = gate.options or gate.columns or {}
+        labels = {normalise_label(label): label for label in codes.values()} | {
+            normalise_label(code): codes[code] for code in codes
+        }
+        return [labels.get(normalise_label(value), value) for value in wanted]
+
+    rules = {
+        key: [{name: labelled(name, wanted) for name, wanted in each.items()} for each in getattr(question, key)]
+        for key in ("ask_if", "skip_if")
+    }
+    return question.changed(**rules) if any(rules.values()) else question
+
+
+def _people(table: Table, spec: SurveySpec, at: At) -> Population:
+    decoder = Decoder(table, spec)
+    with at("id"):
+        ids = decoder.ids()
+    with at("weight"):
+        weights = decoder.weights()
+
+    def fields(key: str, specs: Mapping[str, FieldSpec]) -> pd.DataFrame:
+        columns = {}
+        for name, each in specs.items():
+            with at(key, name):
+                columns[name] = decoder.field(name, each)
+        return pd.DataFrame(columns, index=range(len(table)))
+
+    profiles, extra = fields("profile", spec.profile), fields("extra", spec.extra)
+    questions, seen = [], set()
+    recorded: dict[str, np.ndarray] = {}
+    specs: dict[str, QuestionSpec] = {}
+    for number, written in enumerate(spec.questions):
+        with at("questions", number):
+            for each in written.expanded():
+                if normalise_label(each.id) in seen:
+                    raise InputError(f"duplicate question id {each.id!r}. Give each question its own id.")
+                seen.add(normalise_label(each.id))
+                question = with_labels(each.question(), specs)
+                keys = [item.key for item in question.items()]
+                if each.distribution:
+                    recorded[distribution_key(question)] = whole = decoder.distribution(each)
+                    recorded[question.id] = _likeliest(whole, question.id)
+                else:
+                    recorded |= dict(zip(keys, decoder.answers(each, question), strict=True))
+                questions.append(question)
+                specs[each.id] = each
+    bands = {name: each.bands for name, each in (spec.profile | spec.extra).items() if each.bands}
+    return Population(
+        profiles,
+        weights,
+        ids,
+        extra,
+        bands,
+        Questions(questions),
+        recorded,
+        numbered=not spec.id,
+        twins=_twins(specs, spec.profile),
+    )
+
+
+def _likeliest(distributions: np.ndarray, id: str) -> np.ndarray:
+    """Each person's top option, or -1. A tie is broken at random, or the first option would gain by it."""
+    top = distributions == distributions.max(axis=1, keepdims=True)
+    return np.where(top.any(axis=1), choose(top, uniforms(np.arange(len(top)), "tie", id)), -1).astype(np.int16)
+
+
+def _twins(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldSpec]) -> dict[str, tuple[str, ...]]:
+    """For each question, the other questions and profile fields that are made from one of its columns."""
+    users: dict[str, list[str]] = {}
+    for name, columns in (
+        *((id, each.column_names) for id, each in questions.items()),
+        *((name, [each.column or name]) for name, each in profile.items()),
+    ):
+        for column in columns:
+            users.setdefault(normalise_label(column), []).append(name)
+    shared = {id: [users[normalise_label(column)] for column in each.column_names] for id, each in questions.items()}
+    return {
+        id: tuple({n: 0 for names in found for n in names}) for id, found in shared.items() if max(map(len, found)) > 1
+    }
+
+
+@contextmanager
+def _at_key(*place: str | int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{'.'.join(map(str, place))}: {error}") from None

@@ -1,0 +1,167 @@
+"""A table of respondents in which every cell is still text, and the reading of its numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError
+from simworld.core.text import as_text, lookup, normalise_label, normalise_whitespace, require
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass
+class Column:
+    """One column as its distinct values and each row's position among them, so that work follows the former."""
+
+    name: str
+    values: list[str]
+    codes: np.ndarray
+    text: str = ""  # the question or variable label, where the file has one
+    labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by folded code
+    missing: frozenset[str] = frozenset()  # folded codes that the file itself marks as missing
+    kind: str = ""  # what the export says this column is: "metadata", "embedded", "text", "item" or nothing
+    item: str = ""  # for an "item" column, the option or grid row that it stands for
+    block: str = ""  # and the export's name for its whole question
+
+    @classmethod
+    def of(cls, name: str, cells: pd.Series) -> "Column":
+        codes, distinct = pd.factorize(cells)
+        # A missing cell has code -1, which lands on the "" appended here.
+        merged, values = pd.factorize(np.array([*map(as_text, distinct.tolist()), ""], object))
+        return cls(name, values.tolist(), merged.astype(np.min_scalar_type(len(values)))[codes])
+
+    @property
+    def wording(self) -> str:
+        return f"{self.text} {self.item}".strip()
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    @property
+    def filled(self) -> np.ndarray:
+        return np.array([value != "" for value in self.values])[self.codes]
+
+    def cells(self) -> np.ndarray:
+        return np.array(self.values, object)[self.codes]
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop the other rows, and the values that only they held."""
+        self.codes = self.codes[rows]
+        held = self.counts > 0
+        held[self.values.index("")] = True
+        if not held.all():
+            self.values = list(compress(self.values, held))
+            self.codes = (np.cumsum(held) - 1).astype(self.codes.dtype)[self.codes]
+
+    def label(self, value: str) -> str:
+        return self.labels.get(normalise_label(value), value) if self.labels else value
+
+    def tally(self) -> dict[str, int]:
+        """Rows per label, most first, without the empty cells. Spellings of one value count together."""
+        shown: dict[str, str] = {}
+        tally: Counter[str] = Counter()
+        for count, value in sorted(zip(self.counts.tolist(), self.values, strict=True), key=lambda pair: -pair[0]):
+            if count and value:
+                tally[shown.setdefault(normalise_label(self.label(value)), self.label(value))] += count
+        return dict(tally.most_common())
+
+
+class Table:
+    """Named columns. Rows in which every cell is empty are dropped, as are those that `skip` marks."""
+
+    def __init__(
+        self, source: str, columns: list[Column], first_row: int = 1, tool: str = "", skip: np.ndarray | None = None
+    ) -> None:
+        self.source = source
+        self.tool = tool  # the survey tool whose header rows were recognised
+        self.decimal_commas = False  # whether the file may come from where 1.250 is over a thousand
+        filled = [column.filled if skip is None else column.filled & ~skip for column in columns]
+        keep = np.logical_or.reduce(filled) if columns else np.zeros(0, bool)
+        if not keep.any():
+            raise InputError(f"{source}: there are no respondents under the header.")
+        self.row_numbers = np.flatnonzero(keep) + first_row  # as a spreadsheet shows them
+        names = [normalise_whitespace(column.name) for column in columns]
+        self._repeated = {name for name, count in Counter(names).items() if name and count > 1}
+        self.columns: dict[str, Column] = {}
+        for number, (name, column, cells) in enumerate(zip(names, columns, filled, strict=True), 1):
+            if name or cells.any():
+                column.keep(keep)
+                column.name = f"{name} (column {number})".strip() if name in self._repeated or not name else name
+                self.columns[column.name] = column
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self.columns:
+            return self.columns[name]
+        if twice := lookup(name, self._repeated):
+            choices = [each for each in self.columns if each.startswith(f"{twice} (column ")]
+            raise InputError(f"{self.source} has several columns named {twice!r}. Name one of {choices}.")
+        return self.columns[require(name, self.columns, "column", self.source)]
+
+    def refuse(self, column: Column, positions: Iterable[int], problem: str, fix: str) -> None:
+        """Raise for any of these distinct values that a row holds, giving each one's count and first row."""
+        counts = column.counts
+        found = sorted((position for position in positions if counts[position]), key=lambda at: -counts[at])
+        if not found:
+            return
+        shown = [
+            f"{repr(column.values[at][:60]) if column.values[at] else 'an empty cell'} "
+            f"({counts[at]:,} {'row' if counts[at] == 1 else 'rows'}, first at row "
+            f"{self.row_numbers[np.argmax(column.codes == at)]})"
+            for at in found[:5]
+        ]
+        more = f" and {len(found) - 5:,} more values" if len(found) > 5 else ""
+        raise InputError(f"{self.source}, column {column.name!r}: {problem}: {', '.join(shown)}{more}. {fix}")
+
+
+def _written_with(point: str, groups: str) -> re.Pattern[str]:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{groups} '\u00a0\u202f]\d{{3}})+)"
+    return re.compile(rf"[+-]?({whole}([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d{{1,2}})?")
+
+
+_FORMS = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+_WIDE = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")  # the minus sign, and marks as East Asian keyboards type them
+
+
+def parse(value: str, decimal: str) -> float:
+    """The number, or NaN if the value is not one when written with this decimal mark."""
+    value = value.translate(_WIDE)
+    if len(value) > 40 or not _FORMS[decimal].fullmatch(value):
+        return np.nan
+    return float(re.sub(rf"[^\d{decimal}eE+-]", "", value).replace(",", "."))
+
+
+def is_number(value: str) -> bool:
+    return not all(np.isnan(parse(value, mark)) for mark in _FORMS)
+
+
+def read_numbers(table: Table, column: Column, missing: np.ndarray, decimal: str | None, fix: str) -> np.ndarray:
+    """Each distinct value as a number. One decimal mark must serve the whole column."""
+
+    def read(mark: str) -> np.ndarray:
+        pairs = zip(column.values, missing, strict=True)
+        return np.array([np.nan if absent else parse(value, mark) for value, absent in pairs])
+
+    numbers = read(decimal or ".")
+    if not decimal and (table.decimal_commas or any("," in value for value in column.values)):
+        commas = read(",")
+        if np.isnan(commas).sum() < np.isnan(numbers).sum():
+            numbers = commas
+        elif np.isnan(commas).sum() == np.isnan(numbers).sum():
+            table.refuse(
+                column,
+                np.flatnonzero(np.abs(numbers - commas) > 0),
+                "the mark here could be for decimals or thousands",
+                'Say which with `decimal: ","` or `decimal: "."` in the survey file.',
+            )
+    table.refuse(column, np.flatnonzero(np.isnan(numbers) & ~missing), "not a number", fix)
+    return numbers

@@ -1,1 +1,0 @@
-"""Tables of respondents, read from the files that survey tools save."""

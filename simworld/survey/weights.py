@@ -1,0 +1,140 @@
+"""Meeting target shares: raking and quotas."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from simworld.core.errors import InputError, listing
+from simworld.core.text import as_text, normalise_label, repeated, require
+
+# For each field, each value's share: fractions, percentages or counts of people.
+Margins = Mapping[str, Mapping[str, float | str]]
+
+_SWEEPS = 2000
+_TOLERANCE = 1e-11
+
+
+def ipf(rows: np.ndarray, base: np.ndarray, targets: Sequence[np.ndarray], sweeps: int = 500) -> np.ndarray:
+    """Iterative proportional fitting, which leaves the odds ratios between columns as they were.
+
+    `rows` holds an option number per row and column, and `targets` each column's wanted shares. If those cannot all
+    be met, the last column's still are, as far as its options occur.
+    """
+    weights = base / base.sum()
+    for _ in range(sweeps):
+        worst = 0.0
+        for column, target in zip(rows.T, targets, strict=True):
+            current = np.bincount(column, weights, len(target))
+            worst = max(worst, np.abs(current - target).max())
+            weights = weights * np.divide(target, current, out=np.ones_like(current), where=current > 0)[column]
+            weights /= weights.sum()
+        if worst < 1e-8:
+            break
+    return weights
+
+
+def as_shares(margins: Margins) -> dict[str, pd.Series]:
+    """Targets as shares that sum to one."""
+    if not margins:
+        raise InputError("there are no targets. Give shares by field, such as {gender: {Female: 0.52, Male: 0.48}}.")
+    targets = {}
+    for name, typed in margins.items():
+        text = pd.Series({as_text(label): str(share).rstrip("% ") for label, share in typed.items()}, dtype=object)
+        shares = pd.to_numeric(text, errors="coerce").astype(float)
+        if (bad := text[~((shares >= 0) & np.isfinite(shares))]).size:
+            raise InputError(f"{name}: the target for {bad.index[0]!r} is {bad.iloc[0]!r}. Give a number, 0 or more.")
+        if again := repeated(text.index):
+            raise InputError(f"{name}: {listing(again)} has two targets. Keep one.")
+        total = shares.sum()
+        counts = total > 150 and (shares % 1 == 0).all()
+        if not (counts or abs(total - 1) <= 0.021 or abs(total - 100) <= 2.1):
+            raise InputError(f"{name}: the targets add up to {total:g}. They must add up to 1 or to 100.")
+        targets[name] = shares / total
+    return targets
+
+
+def apportion(shares: np.ndarray, size: int) -> np.ndarray:
+    """Whole numbers that sum to `size`, by largest remainder."""
+    counts = np.floor(shares * size + 1e-9).astype(int)
+    counts[np.argsort(counts - shares * size, kind="stable")[: size - counts.sum()]] += 1
+    return counts
+
+
+def rake(
+    weights: np.ndarray, columns: Mapping[str, pd.Series], targets: Mapping[str, pd.Series], trim: float | None
+) -> np.ndarray:
+    """Iterative proportional fitting, to weights with a mean of 1.
+
+    People with no value for a field keep their share of the weight, and its targets hold among the rest.
+    """
+    if trim is not None and trim <= 1:
+        raise InputError(f"trim is the largest weight as a multiple of the mean, so it must be above 1, not {trim:g}.")
+    codes = {name: _target_codes(name, columns[name], targets[name], weights) for name in targets}
+    raked = weights / weights.mean()
+    for _ in range(_SWEEPS):
+        for name, code in codes.items():
+            current = _shares(code, raked, len(targets[name]))
+            factors = np.divide(targets[name].to_numpy(), current, out=np.zeros_like(current), where=current > 0)
+            raked = raked * np.append(factors, 1)[code]
+        if trim is not None:
+            raked = np.minimum(raked, trim * raked.mean())
+        reached = {name: _shares(code, raked, len(targets[name])) for name, code in codes.items()}
+        gaps = {name: (reached[name] - targets[name]).abs() for name in codes}
+        worst = max(gaps, key=lambda name: gaps[name].max())
+        if gaps[worst].max() < _TOLERANCE or not raked.any():
+            break
+    if gaps[worst].max() > 1e-6:
+        at = int(gaps[worst].argmax())
+        fix = f"Raise trim above {trim:g}, or merge" if trim else "The fields overlap too much: drop one, or merge"
+        raise InputError(
+            f"the targets cannot be met: {worst} {targets[worst].index[at]!r} reaches {reached[worst][at]:.1%} "
+            f"against a target of {targets[worst].iloc[at]:.1%}. {fix} small categories."
+        )
+    return raked / raked.mean()
+
+
+def fill_quotas(
+    weights: np.ndarray, columns: Mapping[str, pd.Series], targets: Mapping[str, pd.Series], size: int
+) -> list[tuple[np.ndarray, int]]:
+    """For each combination of values, its rows and how many to draw from them so that every quota is met."""
+    from scipy import optimize, sparse
+
+    codes = np.column_stack([_target_codes(name, columns[name], targets[name], weights) for name in targets])
+    weights = np.where((codes >= 0).all(axis=1), weights, 0)
+    raked = rake(weights, columns, targets, None)
+    rows = np.flatnonzero(raked > 0)
+    cells, cell = np.unique(codes[rows], axis=0, return_inverse=True)
+    ideal = np.bincount(cell, raked[rows]) * size / raked.sum()
+    membership = sparse.csr_array(
+        np.vstack([np.arange(len(shares))[:, None] == cells[:, n] for n, shares in enumerate(targets.values())])
+    )
+    quotas = np.concatenate([apportion(shares.to_numpy(), size) for shares in targets.values()])
+    # Round each cell up or down. Where no such rounding meets the quotas, let cells stray further.
+    for slack in (0, 1, size):
+        bounds = optimize.Bounds(np.maximum(np.floor(ideal) - slack, 0), np.ceil(ideal) + slack)
+        constraints = optimize.LinearConstraint(membership.astype(float), quotas, quotas)
+        result = optimize.milp(0.5 - ideal % 1, constraints=constraints, integrality=1, bounds=bounds)
+        if result.success:
+            pools = np.split(rows[np.argsort(cell, kind="stable")], np.cumsum(np.bincount(cell))[:-1])
+            return list(zip(pools, np.round(result.x).astype(int).tolist(), strict=True))
+    raise InputError(f"no {size} of these people can fill all the quotas at once. Raise the size or drop a quota.")
+
+
+def _shares(codes: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    mass = np.bincount(codes + 1, weights, minlength=count + 1)[1:]
+    return mass / (mass.sum() or 1)
+
+
+def _target_codes(name: str, values: pd.Series, shares: pd.Series, weights: np.ndarray) -> np.ndarray:
+    """Each person's position among the targets, or -1 if they have no value."""
+    present = list(values[weights > 0].dropna().unique())
+    for label in shares.index[shares > 0]:
+        require(label, present, "person with the value", f"the targets cannot be met: {name}")
+    position = {normalise_label(label): n for n, label in enumerate(shares.index)}
+    if strays := [label for label in present if normalise_label(label) not in position]:
+        counts = ", ".join(f"{label!r} ({(values == label).sum():,} people)" for label in strays[:8])
+        raise InputError(f"{name}: there is no target for {counts}. Add one, which may be 0, or filter them out.")
+    return np.array([*(position.get(normalise_label(label), -1) for label in values.cat.categories), -1])[
+        values.cat.codes
+    ]

@@ -1,0 +1,191 @@
+"""Learning from real answers: SALT and its controls, whole respondents, and a mixture of minds."""
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simworld.core import embeddings
+from simworld.core.errors import InputError, listing
+from simworld.core.metrics import normalise
+from simworld.core.text import require
+from simworld.minds.base import Context
+from simworld.minds.llm.adapters import REMEMBERED, SEQUENTIAL, Router, adapter_name, points, recalled
+from simworld.minds.llm.model_card import TrainedQuestion, fingerprints
+from simworld.minds.llm.respondent import LanguageMind
+from simworld.survey.harmonise import folded
+from simworld.survey.population import Population, has_answer, records
+from simworld.survey.question import Item, Question
+from simworld.survey.subgroups import indicators
+from simworld.train.loop import Dataset, Example, choice_loss
+from simworld.train.salt import SimilarPeople, best_scale
+from simworld.train.settings import Training
+
+_COMMON = 10  # on the card, a smaller cluster or a rarer profile value could single someone out
+_SHARING = 8  # people who are put the same question in the same order, so that the model reads it once
+
+Label = Callable[[Question, int, np.ndarray], np.ndarray]  # for a question and person, given the model's probabilities
+
+
+def learn_router(
+    people: Population, taught: list[Question], training: Training, embedder: str
+) -> tuple[Router, np.ndarray]:
+    """By default people are clustered on the choices that are not trained on, so that a new persona's can route it."""
+    from sklearn.cluster import KMeans
+
+    usable = [
+        each
+        for each in people.questions
+        if each.type in ("single", "open") and has_answer(people.recorded[each.id]).any()
+    ]
+    questions = [people.questions[id] for id in training.cluster_on]
+    if strays := [each.id for each in questions if each not in usable]:
+        raise InputError(f"`cluster_on` takes single choices and open questions with answers, not {listing(strays)}.")
+    questions = questions or [each for each in usable if each.type == "single" and each not in taught] or taught
+    blocks = [points(people, each, embedder) for each in questions]
+    table = np.hstack([np.where(np.isnan(each), np.nanmean(each, axis=0), each) for each in blocks])
+    if (distinct := len(np.unique(table, axis=0))) < training.clusters:
+        raise InputError(f"these people gave only {distinct} distinct sets of answers. Ask for fewer `clusters`.")
+    with warnings.catch_warnings(action="ignore"):
+        found = KMeans(training.clusters, n_init=4, random_state=training.seed % 2**32).fit(
+            table, sample_weight=people.weights
+        )
+    clusters, profiles = found.labels_, {}
+    if np.bincount(clusters).min() < _COMMON:
+        raise InputError(f"a cluster has fewer than {_COMMON} people. Ask for fewer `clusters`.")
+    for name, values in people.profiles.items():
+        counts = pd.crosstab(folded(values), clusters).drop("", errors="ignore")
+        counts = counts[counts.sum(axis=1) >= _COMMON] + 1
+        profiles[name] = {value: row.tolist() for value, row in np.log(counts / counts.sum()).iterrows()}
+    centres = np.split(found.cluster_centers_, np.cumsum([each.shape[1] for each in blocks])[:-1], axis=1)
+    about = {"centres": [each.tolist() for each in centres], "sizes": np.bincount(clusters).tolist()}
+    return Router.checked(questions=questions, embedder=embedder, profiles=profiles, **about), clusters
+
+
+def trainable(people: Population, training: Training) -> list[Question]:
+    """The named questions, or else every single choice that has answers."""
+    named = [people.questions[id] for id in training.questions]
+    usable = [
+        each
+        for each in named or people.questions
+        if each.type == "single" and people.weights[people.recorded[each.id] >= 0].any()
+    ]
+    if strays := [each.id for each in named if each not in usable]:
+        raise InputError(f"{listing(strays)} cannot be trained on, which takes single choices that have answers.")
+    if len(usable) < 1 + (training.method == "whole"):
+        raise InputError(
+            f"`{training.method}` needs more single-choice questions with answers than these {len(usable)}."
+        )
+    for name in training.by:
+        require(name, people.profiles, "profile field", "`by`")
+    if training.method == "shares" and not training.by:
+        raise InputError("`shares` trains on each group's shares. Say which groups with `by`, such as party.")
+    least = len(adapters(training)) * math.ceil(len(usable) / math.ceil(training.batch / _SHARING))
+    if 0 < training.steps < least:
+        raise InputError(f"{training.steps} steps would leave some questions untrained. Take at least {least}.")
+    return usable
+
+
+def adapters(training: Training) -> list[str]:
+    if training.method == "mixture":
+        return [adapter_name(each) for each in range(training.clusters)]
+    return ["default", SEQUENTIAL] if training.method == "whole" else ["default"]
+
+
+class SurveyDatasets:
+    def __init__(self, people: Population, mind: LanguageMind, training: Training, embedder: str) -> None:
+        self._people, self._mind, self._training, self._embedder = people, mind, training, embedder
+        self._profiles, self._questions = records(people.profiles), trainable(people, training)
+        self._answers = {each.id: indicators(people.recorded[each.id], len(each.options)) for each in self._questions}
+        self._shares = {id: normalise(normalise(people.weights @ each) + 1e-3) for id, each in self._answers.items()}
+        fields = tuple(people.profiles)
+        self.card: dict[str, Any] = {"fields": fields, "people": fingerprints(people, fields)}
+        self.card["lessons"] = [
+            TrainedQuestion.checked(
+                question=each,
+                shares=self._shares[each.id].tolist(),
+                people=np.flatnonzero(people.recorded[each.id] >= 0).tolist(),
+            )
+            for each in self._questions
+        ]
+
+    def courses(self) -> list[Dataset]:
+        method = self._training.method
+        if method == "mixture":
+            router, clusters = learn_router(self._people, self._questions, self._training, self._embedder)
+            self.card["router"] = router.model_dump()
+            return [self._course(name, self._own, clusters == n) for n, name in enumerate(adapters(self._training))]
+        label = self._salt() if method == "salt" else self._group_shares() if method == "shares" else self._own
+        return [self._course(name, label) for name in adapters(self._training)]
+
+    def _own(self, question: Question, person: int, model: np.ndarray) -> np.ndarray:
+        return self._answers[question.id][person]
+
+    def _group_shares(self) -> Label:
+        columns = [self._people.column(name) for name in self._training.by]
+        group = columns[0].groupby(columns, observed=True, dropna=False).ngroup().to_numpy()
+        weighted = {id: pd.DataFrame(each * self._people.weights[:, None]) for id, each in self._answers.items()}
+        shares = {id: normalise(each.groupby(group).sum().to_numpy()) for id, each in weighted.items()}
+        return lambda question, person, model: shares[question.id][group[person]]
+
+    def _salt(self) -> Label:
+        """The question is the same throughout a neighbourhood, so only the persona is embedded, and only once."""
+        context, texts = pd.factorize(
+            np.array([self._mind.prompts.render("persona", each) for each in self._profiles], object)
+        )
+        vectors, found = embeddings.embed(texts.tolist(), self._embedder), {}
+        for id, answers in self._answers.items():
+            found[id] = SimilarPeople(vectors, pd.DataFrame(answers).groupby(context).sum().to_numpy())
+        scale = best_scale(list(found.values())) if self._training.radius is None else self._training.radius
+        self.card["learnt"] = {"radius": scale}
+        return lambda question, person, model: found[question.id].label(context[person], scale, model)
+
+    def _course(self, adapter: str, label: Label, cluster: np.ndarray | None = None) -> Dataset:
+        """A cluster's people are drawn so that, over all clusters, every answer is as common as any other."""
+        chances = {}
+        for id, answers in self._answers.items():
+            own = answers.sum(axis=1) if cluster is None else cluster * (answers @ (1 / self._shares[id]))
+            if (own := own * self._people.weights).any():
+                chances[id] = normalise(own)
+        questions = [each for each in self._questions if each.id in chances]
+        if not questions:
+            raise InputError("a cluster has nobody who answered the questions. Ask for fewer `clusters`.")
+        sizes = [
+            len(each)
+            for each in np.array_split(np.arange(self._training.batch), math.ceil(self._training.batch / _SHARING))
+        ]
+
+        def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
+            examples = []
+            for slot, size in enumerate(sizes, step * len(sizes)):
+                lap, place = divmod(slot, len(questions))
+                question = questions[
+                    np.random.default_rng([self._training.seed, lap]).permutation(len(questions))[place]
+                ]
+                item, others = question.items()[0], [each for each in self._questions if each is not question]
+                order, count = _shuffled(item, rng), rng.integers(min(len(others), REMEMBERED) + 1)
+                earlier = [others[n] for n in rng.permutation(len(others))[: count if adapter == SEQUENTIAL else 0]]
+                for person in rng.choice(len(self._people), size, p=chances[question.id]).tolist():
+                    given = ((each, self._people.recorded[each.id][person]) for each in earlier)
+                    context = Context(earlier=tuple(recalled(each, choice) for each, choice in given if choice >= 0))
+                    call = self._mind.choice_call(item, person, self._profiles[person], context, order)
+                    examples.append(Example(call, partial(_loss, partial(label, question, person), order)))
+            return examples, 1.0
+
+        return Dataset(adapter, batch)
+
+
+def _shuffled(item: Item, rng: np.random.Generator) -> np.ndarray:
+    """A scale keeps its order, from either end."""
+    if item.ordered:
+        return item.mirror if rng.random() < 0.5 else np.arange(len(item.options))
+    return rng.permutation(len(item.options))
+
+
+def _loss(label: Callable[[np.ndarray], np.ndarray], order: np.ndarray, scores: Any) -> Any:
+    model = scores.detach().softmax(-1).cpu().numpy()
+    return choice_loss(scores, label(model[np.argsort(order)])[order])

@@ -1,0 +1,1 @@
+"""Testing a mind: backtests, the listening check and the character test."""

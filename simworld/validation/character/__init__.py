@@ -1,0 +1,1 @@
+"""The test of whether a mind stays in character."""

@@ -1,0 +1,73 @@
+"""Whether an open reply is in character, and how well, from 1 to 5. The judge never learns which model wrote it."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from simworld.core import embeddings
+from simworld.core.errors import InputError
+from simworld.minds.backends.call_log import CallLog
+from simworld.minds.base import BaseMind, RunRequest, Words
+from simworld.minds.mind import Mind
+from simworld.minds.settings import PREFIXES
+from simworld.validation.character.items import QUESTIONS, CharacterItem, item_personas
+
+_STEPS = (-3.0, 0.0, 3.0, 6.0)  # log odds at which the score rises
+
+
+class Judge:
+    """`model` is an entailment model's name, or a chat model: a name such as "openai:NAME", or a mind."""
+
+    def __init__(self, model: str | BaseMind | None, call_log: CallLog) -> None:
+        if isinstance(model, str) and model.lower().partition(":")[0] in PREFIXES:
+            model = Mind(model=model)
+        self._model = model.changed(temperature=0) if isinstance(model, Mind) else model or embeddings.JUDGE
+        self._call_log, self.name = call_log, name_of(self._model)
+
+    def __call__(self, items: Sequence[CharacterItem], replies: Sequence[str]) -> pd.DataFrame:
+        """`satisfied` and `score` are NaN where a verdict could not be read."""
+        if not items:
+            return pd.DataFrame({"satisfied": [], "score": []})
+        if isinstance(self._model, str):
+            return _by_entailment(items, replies, self._model)
+        ready = self._model.prepare(RunRequest(item_personas(items), QUESTIONS, self._call_log))
+        cases = [
+            {"item": item.model_dump(exclude={"known"}), "reply": text}
+            for item, text in zip(items, replies, strict=True)
+        ]
+        if (written := ready.compose("judge", cases)) is None:
+            raise InputError(f"{self.name} cannot judge. Name a chat model, or an entailment model with no `hf:`.")
+        return pd.DataFrame(map(_verdict, written), columns=["satisfied", "score"])
+
+
+def name_of(mind: str | BaseMind) -> str:
+    return (
+        mind
+        if isinstance(mind, str)
+        else getattr(getattr(mind, "settings", None), "model", None) or type(mind).__name__
+    )
+
+
+def _margins(items: Sequence[CharacterItem], replies: Sequence[str], model: str) -> np.ndarray:
+    """How much better each reply supports the faithful behaviour than the unfaithful one, in log odds."""
+    pairs = [
+        (text, claim) for item, text in zip(items, replies, strict=True) for claim in (item.faithful, item.unfaithful)
+    ]
+    return embeddings.entailment_log_odds(pairs, model).reshape(-1, 2) @ [1, -1]
+
+
+def _by_entailment(items: Sequence[CharacterItem], replies: Sequence[str], model: str) -> pd.DataFrame:
+    lead = _margins(items, replies, model)
+    return pd.DataFrame({"satisfied": (lead > 0) * 1.0, "score": 1.0 + np.searchsorted(_STEPS, lead)})
+
+
+def _verdict(words: Words) -> tuple[float, float]:
+    try:
+        found = json.loads(re.findall(r"\{[^{}]*\}", words.text.lower())[-1])
+        satisfied, score = {"true": 1.0, "false": 0.0}[str(found["satisfied"]).lower()], float(found["score"])
+    except (IndexError, KeyError, TypeError, ValueError):
+        return np.nan, np.nan
+    return (satisfied, score) if 1 <= score <= 5 else (np.nan, np.nan)

@@ -1,0 +1,106 @@
+"""Whether a mind listens: does hearing a side move it towards that side, and is it the reasons that do it?"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from simworld.core.config import Document, Spec
+from simworld.core.display import progress_bar
+from simworld.core.errors import InputError
+from simworld.core.intervals import clustered_share
+from simworld.core.metrics import total_variation
+from simworld.minds.backends.call_log import MemoryCallLog
+from simworld.minds.base import BaseMind, Batch, Context, Remark, RunRequest
+from simworld.simulation.answers import answer
+from simworld.survey.population import Population
+from simworld.survey.question import Question, Questions, Text
+
+TOPICS = Path(__file__).with_name("topics.yaml")
+Reasons = Annotated[tuple[Text, ...], Field(min_length=1)]
+
+
+class Topic(Spec):
+    text: Text
+    options: Annotated[tuple[Text, ...], Field(min_length=2)]
+    statements: tuple[Text, ...] = ()
+    first: Reasons  # for the first option, each written to follow "because"
+    last: Reasons
+
+
+class Topics(Spec):
+    listeners: Annotated[tuple[dict[str, str], ...], Field(min_length=1)]
+    small_talk: Annotated[tuple[Text, ...], Field(min_length=4)]
+    topics: Annotated[tuple[Topic, ...], Field(min_length=1)]
+
+
+def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool | None = None) -> pd.DataFrame:
+    """One row per kind of talk. For each topic a listener hears talk for one end of the scale, then for the other.
+
+    `right_way` is the share of topics on which it ends nearer the side that it heard, `gap` the mean distance
+    between the two on a scale of 0 to 1, and `movement` the mean TV from its answer with nothing heard.
+    """
+    file = Document(Path(topics)).parse(Topics)
+    people = Population.of(file.listeners)
+    asked = (topic.model_dump(exclude={"first", "last"}) for topic in file.topics)
+    questions = [Question.checked(id=str(n), ordered=True, **each) for n, each in enumerate(asked)]
+    ready = mind.prepare(RunRequest(people, Questions(questions), MemoryCallLog(), talks=True))
+    ready.calibrate(lambda done: None)
+    rows = []
+    with progress_bar(len(questions), progress) as bar:
+        for n, (topic, question) in enumerate(zip(file.topics, questions, strict=True)):
+            bar.stage(topic.text)
+            talk = _talk(topic, np.roll(file.small_talk, -n).tolist())
+            contexts = [Context(), *(_heard(texts, len(people)) for sides in talk.values() for texts in sides)]
+            batch = Batch(question.items()[0], people, np.full(len(contexts), n % len(people)), contexts)
+            ((item, answers),) = answer(ready, batch)
+            blank, heard = answers.probabilities[0], answers.probabilities[1:].reshape(len(talk), 2, -1)
+            for kind, pair in zip(talk, heard, strict=True):
+                gap = (pair[1] - pair[0]) @ np.nan_to_num(item.values, nan=0.5)
+                rows.append({"heard": kind, "gap": gap, "movement": total_variation(pair, blank).mean()})
+            bar.advance(1)
+    results = pd.DataFrame(rows).dropna()
+    if results.empty:
+        raise InputError(f"the model gave no usable answer: {answers.details.get(0, {}).get('error')}")
+    return pd.DataFrame([_summary(kind, part) for kind, part in results.groupby("heard", sort=False)])
+
+
+def verdict(results: pd.DataFrame) -> str:
+    row: Mapping[str, Any] = results.set_index("heard").to_dict("index")
+    if not {"arguments", "reasons alone", "bare assertion"} <= row.keys():
+        return "Too many answers failed to tell."
+    if row["arguments"]["right_way"] < 0.8:
+        return "This model does not listen: arguments move it the right way on under 80% of topics."
+    text = "This model listens: arguments move it the right way on at least 80% of topics."
+    if row["bare assertion"]["gap"] > 2 * row["reasons alone"]["gap"]:
+        text += (
+            " It is largely a parrot, though: a bare assertion moves it more than twice as far as reasons alone, so "
+            "read its opinion change as conformity more than persuasion."
+        )
+    return text
+
+
+def _talk(topic: Topic, small_talk: list[str]) -> dict[str, list[Sequence[str]]]:
+    """Each kind of talk, for the first option and for the last. Arguments open as a persona's speech does."""
+    stances = topic.statements or [f'My answer is "{option}"' for option in topic.options]
+    sides = [(stances[0], topic.first), (stances[-1], topic.last)]
+    return {
+        "arguments": [[f"{stance}, because {reason}." for reason in reasons] for stance, reasons in sides],
+        "reasons alone": [[f"{reason[0].upper()}{reason[1:]}." for reason in reasons] for _, reasons in sides],
+        "bare assertion": [[f"{stance}."] * len(reasons) for stance, reasons in sides],
+        "off-topic": [small_talk[:2], small_talk[2:4]],
+    }
+
+
+def _heard(texts: Sequence[str], first_speaker: int) -> Context:
+    return Context(tuple(Remark(str(n), n, 1, text) for n, text in enumerate(texts, first_speaker)))
+
+
+def _summary(kind: str, part: pd.DataFrame) -> dict[str, Any]:
+    right = (part["gap"] > 1e-6).to_numpy(float)
+    share, low, high = clustered_share(right, np.ones(len(part)), np.arange(len(part)))
+    means = part[["gap", "movement"]].mean().to_dict()
+    return {"heard": kind, "topics": len(part), "right_way": share, "low": low, "high": high, "chance": 0.5, **means}

@@ -1,1 +1,0 @@
-"""The Mesa model, its persona agents and the graphs they talk on."""

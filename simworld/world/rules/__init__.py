@@ -1,6 +1,0 @@
-"""Opinion change with no language model and no speech: baselines, and the way to a million people."""
-
-from simworld.world.rules.classical import BoundedConfidence, Deffuant, DeGroot, FriedkinJohnsen
-from simworld.world.rules.fitted import Fitted, fit
-
-__all__ = ["BoundedConfidence", "DeGroot", "Deffuant", "Fitted", "FriedkinJohnsen", "fit"]
