@@ -11,7 +11,7 @@ from helpers import SCALE, Fixed, one, personas, write
 from server import options_in
 
 import simworld as sw
-from simworld.minds.base import Words
+from simworld.minds.base import Utterance
 from simworld.validation.character.items import read_items
 
 ITEMS = [
@@ -39,7 +39,7 @@ class Marker(Fixed):
     """A judge that is satisfied by every other reply."""
 
     def compose(self, task, cases):
-        return [Words(f'{{"satisfied": {n % 2 == 0}, "score": 4}}') for n, _ in enumerate(cases)]
+        return [Utterance(f'{{"satisfied": {n % 2 == 0}, "score": 4}}') for n, _ in enumerate(cases)]
 
 
 class Glutton(Fixed):

@@ -66,9 +66,12 @@ def test_imports_point_one_way():
             assert MIND_LAYERS.index(other[2]) <= MIND_LAYERS.index(own[2]), pair
 
 
-def test_only_the_mesa_model_and_its_parts_name_each_other():
-    graph = imports()
-    assert list(nx.simple_cycles(graph.subgraph(set(graph) - {"simworld.simulation.model"}))) == []
+def test_there_are_no_circles_of_imports():
+    graph = imports().copy()
+    # The parts of the Mesa model and of a question name the type of their whole, in annotations only.
+    graph.remove_edges_from([(part, "simworld.simulation.model") for part in graph if ".simulation." in part])
+    graph.remove_edge("simworld.survey.question_types", "simworld.survey.question")
+    assert list(nx.simple_cycles(graph)) == []
 
 
 def test_help_imports_nothing_heavy_and_a_fitted_run_no_torch(toy):

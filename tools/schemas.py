@@ -60,7 +60,7 @@ def study():
             found[model.__name__]["properties"]["kind"] = {"const": name}
         found["Deliberation"]["properties"][key] = either({"enum": [*names, None]}, *map(ref, models))
         found["Arm"]["properties"][key] = {}  # an arm may set only a part
-    for unused in ("Shape", "Rule"):
+    for unused in ("GraphSpec", "Rule"):
         del found[unused]
     found["Arm"]["properties"]["like"] = SCALAR
     arms = {"type": "object", "additionalProperties": either(ref(Arm), {"type": "null"})}

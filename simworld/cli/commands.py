@@ -23,6 +23,7 @@ from simworld.cli.output import (
 )
 from simworld.core.errors import InputError
 from simworld.core.io import check_file, read_text
+from simworld.core.overrides import dotted, override
 from simworld.datasets import DATASETS
 from simworld.report.summary import counts
 from simworld.report.tables import MEANINGS
@@ -219,11 +220,7 @@ def character(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
-    settings: dict[str, Any] = {}
-    for key, text in pairs(options.set, "--set").items():
-        first, _, rest = key.lower().partition(".")
-        inner = settings[first] if isinstance(settings.get(first), dict) else {}
-        settings[first] = inner | {rest: value_of(key, text)} if rest else value_of(key, text)
+    settings = override({}, {dotted(key.lower()): value for key, value in changes(options.set).items()})
     if strays := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
         raise InputError(f"{min(strays)} is not for --set. See `simworld train --help`.")
     data = DATASETS[options.data]() if options.data in DATASETS else options.data
@@ -262,7 +259,7 @@ def _print(frame: pd.DataFrame, options: Namespace) -> None:
 
 
 def _show(run: "sw.Run", options: Namespace) -> None:
-    if run.study["panel"]:
+    if run.plan.panel:
         return print_json(run.panel().as_json()) if options.json else say(f"{run.panel()}\nStored as run {run.id}.")
     scores, by = run.evaluate(), getattr(options, "by", None)
     print_json(describe(run, scores, by)) if options.json else print_run(run, scores, by=by)

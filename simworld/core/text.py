@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 from simworld.core.errors import InputError, suggest
 
+Key = Callable[[object], str]
+
 _PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
 _NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})")
+_ZERO_FRACTION = re.compile(r"\.0*$")
 _WHOLE_WITH_COMMA = re.compile(r"(?<=\d),0{1,2}$")
 
 
@@ -17,14 +20,17 @@ def normalise_whitespace(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
 
-def normalise_label(value: object) -> str:
-    """The form in which labels and codes are compared: `Yes` is ` yes`, and `1` is `1.0` and `1,0`."""
+def normalise_name(value: object) -> str:
+    """The form in which ids and names are compared: `Q1` is ` q1` and `1` is `1.0`, but `1.10` is not `1.1`."""
     text = normalise_whitespace(unicodedata.normalize("NFKC", str(value))).translate(_PUNCTUATION).casefold()
     number = _WHOLE_WITH_COMMA.sub("", text)
-    if not _NUMBER.fullmatch(number):
-        return text
-    plain = format(Decimal(number), "f")
-    return plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return _ZERO_FRACTION.sub("", format(Decimal(number), "f")) if _NUMBER.fullmatch(number) else text
+
+
+def normalise_label(value: object) -> str:
+    """The form in which labels and codes are compared. As values, `1.10` and `1.1` are the same."""
+    name = normalise_name(value)
+    return name.rstrip("0") if "." in name and _NUMBER.fullmatch(name) else name
 
 
 def as_text(value: object) -> str:
@@ -34,29 +40,29 @@ def as_text(value: object) -> str:
     return str(value).strip()
 
 
-def lookup(name: object, known: Iterable[str]) -> str | None:
+def lookup(name: object, known: Iterable[str], key: Key = normalise_name) -> str | None:
     """The known spelling of a name, whatever its letter case or spacing."""
     names = list(known)
     if str(name) in names:
         return str(name)
-    wanted = normalise_label(name)
-    return next((each for each in names if normalise_label(each) == wanted), None)
+    wanted = key(name)
+    return next((each for each in names if key(each) == wanted), None)
 
 
-def require(name: object, known: Iterable[str], what: str, place: str = "") -> str:
+def require(name: object, known: Iterable[str], what: str, place: str = "", key: Key = normalise_name) -> str:
     """As `lookup`, but a name that is not known is an error."""
     names = list(known)
-    if (found := lookup(name, names)) is None:
+    if (found := lookup(name, names, key)) is None:
         raise InputError(f"{place + ': ' if place else ''}there is no {what} {name!r}. {suggest(str(name), names)}")
     return found
 
 
-def repeated(names: Iterable[str]) -> list[str]:
+def repeated(names: Iterable[str], key: Key = normalise_name) -> list[str]:
     """The names that stand more than once."""
     seen: set[str] = set()
     again = []
     for name in names:
-        if normalise_label(name) in seen:
+        if key(name) in seen:
             again.append(name)
-        seen.add(normalise_label(name))
+        seen.add(key(name))
     return again

@@ -52,7 +52,7 @@ def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str
     )
     if said.empty:
         raise InputError(f"run {run.id} has no speech, so it has no arguments.")
-    model = embedder or embeddings.default_embedder(run.study["language"])
+    model = embedder or embeddings.default_embedder(run.plan.language)
     vectors = embeddings.embed(said["own"].tolist(), model)
     # Most of any speech is its topic. With that left in, nearly all of them would be one argument.
     topics = embeddings.embed([run.questions[id].text for id in said["question_id"]], model)
@@ -99,7 +99,7 @@ class ArgumentCoverage:
         self.real, self.embedder = real, embedder
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        model = self.embedder or embeddings.default_embedder(run.study["language"])
+        model = self.embedder or embeddings.default_embedder(run.plan.language)
         said, rows = speeches(run), []
         for id, texts in self._replies(run).items():
             real = embeddings.embed(texts, model)
@@ -117,9 +117,7 @@ class ArgumentCoverage:
     def _replies(self, run: StoredRun) -> dict[str, list[str]]:
         real = run.comparison if self.real is None else self.real
         if isinstance(real, Survey):
-            pairs = (
-                (each.id, matching_question(each, real.questions)) for each in run.questions if each.type == "open"
-            )
+            pairs = ((each.id, matching_question(each, real.questions)) for each in run.questions if each.kind.is_text)
             real = {id: real.people.recorded[other.id].tolist() for id, other in pairs if other}
         if not isinstance(real, Mapping) or not real:
             raise InputError(
@@ -156,11 +154,11 @@ def search(run: StoredRun, text: str, most: int, embedder: str | None, **where: 
         raise InputError("a search needs some text, and a number of results from 1 up.")
     if run.query("SELECT 1 FROM v_utterances WHERE run_id = :run_id LIMIT 1").size:
         said = run.utterances(**where)
-    elif written := [each.id for each in run.questions if each.type == "open"]:
+    elif written := [each.id for each in run.questions if each.kind.is_text]:
         said = run.answers(**{"status": "ok", "question": written} | where).rename(columns={"answer": "text"})
     else:
         raise InputError(f"run {run.id} has no speech and no open answer to search.")
-    model, (codes, texts) = embedder or embeddings.default_embedder(run.study["language"]), said["text"].factorize()
+    model, (codes, texts) = embedder or embeddings.default_embedder(run.plan.language), said["text"].factorize()
     wanted = embeddings.embed([text], model)[0]
     parts = [
         embeddings.embed(texts[start : start + _CHUNK].tolist(), model) @ wanted

@@ -1,13 +1,11 @@
 """The tidy frame that every evaluator returns."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simworld.plan.plan import Plan
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.survey.question import Item
@@ -56,12 +54,7 @@ def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
 
 def choice_items(run: StoredRun) -> list[Item]:
     """The items that have options, which is all but the open questions."""
-    return [item for question in run.questions if question.type != "open" for item in question.items()]
-
-
-@lru_cache(maxsize=4)
-def plan_of(run: StoredRun) -> Plan:
-    return Plan.model_validate(run.study)
+    return [item for question in run.questions if not question.kind.is_text for item in question.items()]
 
 
 def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:
@@ -74,7 +67,7 @@ def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:
 def answers_across_replicates(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
     """An item's stored answers in every replicate. Columns 0, 1, ... hold the options' probabilities."""
     frames = []
-    for replicate in range(run.study["replicates"]):
+    for replicate in range(run.plan.replicates):
         answers = run.columns(item, Step(arm, replicate, round))
         columns = {"persona": answers.personas, "replicate": replicate, "weight": run.people.weights[answers.personas]}
         columns |= {"status": answers.status, "choice": answers.choices, "value": answers.values, "text": answers.texts}
@@ -85,7 +78,7 @@ def answers_across_replicates(run: StoredRun, item: Item, arm: str, round: int) 
 
 def rests_on_draws(item: Item) -> bool:
     """Whether rules across the question's items bend the shares away from this one's probabilities."""
-    return item.question.type == "ranking" or bool(item.question.max_choices)
+    return item.question.kind.joint_items or bool(item.question.max_choices)
 
 
 def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarray:
@@ -100,7 +93,7 @@ def endpoints(run: StoredRun) -> list[tuple[str, int]]:
     """The start, from the first arm that leaves it as it is, and each arm's last round."""
 
     def changes_start(name: str) -> tuple[bool, bool]:
-        arm = plan_of(run).arm(name)
+        arm = run.plan.arm(name)
         return arm.flip, bool(arm.wording or arm.mind or arm.context)
 
     last = run.reached or dict.fromkeys((step.arm for step in run.steps), 0)

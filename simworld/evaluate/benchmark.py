@@ -11,7 +11,7 @@ from scipy import sparse
 from simworld.core.errors import InputError, listing
 from simworld.core.metrics import normalise
 from simworld.core.text import lookup, normalise_label, require
-from simworld.evaluate.base import ALL, plan_of
+from simworld.evaluate.base import ALL
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.regression.coverage import question_coverage
 from simworld.store.reader import StoredRun
@@ -131,7 +131,9 @@ class PublishedBenchmark:
             personas = np.ones(len(self._people), bool)
             for name, value in line.group.items():
                 values = self._people.column(require(name, self._people.fields, "field", self.name))
-                personas &= (values == require(value, values.cat.categories, name, self.name)).to_numpy()
+                personas &= (
+                    values == require(value, values.cat.categories, name, self.name, key=normalise_label)
+                ).to_numpy()
             shares = line.shares
             if item.name:
                 ticked = shares[item.question.options.index(item.name)]
@@ -141,7 +143,10 @@ class PublishedBenchmark:
                 rng = np.random.default_rng([number, *item.key.encode()])
                 resamples = normalise(rng.multinomial(max(round(line.n), 1), shares, RESAMPLES).astype(float))
             by = ", ".join(lookup(name, self._people.fields) or name for name in line.group)
-            group = ", ".join(lookup(v, self._people.column(k).cat.categories) or v for k, v in line.group.items())
+            group = ", ".join(
+                lookup(v, self._people.column(k).cat.categories, key=normalise_label) or v
+                for k, v in line.group.items()
+            )
             yield RealGroup(by, group or ALL, personas, np.vstack([shares, resamples]), line.n or np.nan)
 
 
@@ -157,7 +162,7 @@ def benchmark_for(
 
 def bases(run: StoredRun, real: MicrodataBenchmark | PublishedBenchmark) -> dict[str, str]:
     """By question id."""
-    found, plan = _of_mind(run, real), plan_of(run)
+    found, plan = _of_mind(run, real), run.plan
     if isinstance(real, MicrodataBenchmark) and any(plan.arm(name).start != "predicted" for name in plan.arms):
         own = len(np.unique(same_people(run.people, real.survey.people)[0])) / len(run.people)
         if own > _NEGLIGIBLE:

@@ -9,7 +9,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import LEAST_UNITS
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.random import transition_probabilities
-from simworld.evaluate.base import answers_across_replicates, expected, plan_of
+from simworld.evaluate.base import answers_across_replicates, expected
 from simworld.graphs.network import Network
 from simworld.simulation.answers import COMMITTED, FITTED_RULE, RULE
 from simworld.store.reader import StoredRun
@@ -25,13 +25,13 @@ WHERE run_id = :run_id AND arm = :arm AND replicate = :replicate AND kind = 'mod
 
 def last_rounds(run: StoredRun, what: str) -> dict[str, int]:
     """Each arm that has got past its start, with its last round."""
-    if not run.study["deliberation"]:
+    if not run.plan.deliberation:
         raise InputError(f"run {run.id} is a plain survey, and {what} needs a deliberation.")
     return {arm: round for arm, round in run.reached.items() if round}
 
 
 def single_items(run: StoredRun) -> list[Item]:
-    return [question.items()[0] for question in run.questions if question.type == "single"]
+    return [question.items()[0] for question in run.questions if question.kind.one_choice]
 
 
 def scale_items(run: StoredRun) -> list[Item]:
@@ -49,7 +49,7 @@ def change_scores(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFr
     `before` and `after` are the drawn answers' places on the scale. `start` and `end` are the expected places, which
     are free of the draw's noise. After a recorded start, they are expected given that start.
     """
-    plan = plan_of(run)
+    plan = run.plan
     first, last = usable(run, item, arm, 0).align(usable(run, item, arm, round), join="inner", axis=0)
     free = (last["source"] != COMMITTED) & (first["source"] != COMMITTED)
     first, last = first[free], last[free]
@@ -75,7 +75,7 @@ def mean_place(item: Item, probabilities: np.ndarray) -> np.ndarray:
 
 def heard_at_start(run: StoredRun, item: Item, arm: str, round: int) -> np.ndarray:
     """Replicates by personas: the mean first answer of each one's neighbours up to a round, committed or not."""
-    found = np.full((run.study["replicates"], len(run.people)), np.nan)
+    found = np.full((run.plan.replicates, len(run.people)), np.nan)
     for replicate, row in enumerate(found):
         answers = run.columns(item, Step(arm, replicate, 0))
         row[answers.personas] = answers.values
@@ -98,7 +98,7 @@ def towards(target: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 def groups(run: StoredRun, arm: str) -> np.ndarray:
     """Replicates by personas: the connected group that each sits in as the talk begins, even if it hears nobody."""
-    plan, found = plan_of(run), []
+    plan, found = run.plan, []
     # A fork that changed the graph is about its new groups.
     first = 1 + max(
         (past.round for past in plan.past if past.deliberation.resolved[arm].graph != plan.arm(arm).graph), default=0
@@ -116,7 +116,7 @@ def analysis_clusters(run: StoredRun, *arms: str, together: bool = False) -> np.
     one connected graph, each replicate counts for itself. With `together`, neighbours are joined
     even in an arm where they do not hear each other.
     """
-    plan, size = plan_of(run), len(run.people)
+    plan, size = run.plan, len(run.people)
     steps = [step for step in run.steps if step.arm in arms and step.round]
     steps = [step for step in steps if together or plan.arm(step.arm, step.round).hears == "others"]
     found = np.array([_linked(run, [s for s in steps if s.replicate == n]) for n in range(plan.replicates)])

@@ -10,7 +10,7 @@ import pandas as pd
 from simworld.core import embeddings
 from simworld.core.intervals import clustered_mean, clustered_share
 from simworld.core.metrics import total_variation
-from simworld.evaluate.base import plan_of, score_frame, speeches
+from simworld.evaluate.base import score_frame, speeches
 from simworld.evaluate.change import analysis_clusters
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK, Step
@@ -72,7 +72,7 @@ def probe_scores(run: StoredRun, judge: str | None) -> Iterator[dict[str, Any]]:
 def _stored(run: StoredRun, id: str, part: pd.DataFrame) -> np.ndarray:
     """The probabilities behind each row's own answer, or NaN."""
     item = run.questions[id].items()[0]
-    table = np.full((run.study["replicates"], len(run.people), len(item.options)), np.nan)
+    table = np.full((run.plan.replicates, len(run.people), len(item.options)), np.nan)
     for replicate in set(part["replicate"]):
         answers = run.columns(item, Step(part["arm"].iloc[0], replicate, 0))
         rows = answers.status == OK
@@ -117,8 +117,8 @@ class Consistency:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         said, notes = speeches(run).dropna(subset="stance"), []
-        judge = self.judge or (embeddings.JUDGE if embeddings.is_english(run.study["language"]) else None)
-        if self.speech and not judge and (len(said) or plan_of(run).probes.format):
+        judge = self.judge or (embeddings.JUDGE if embeddings.is_english(run.plan.language) else None)
+        if self.speech and not judge and (len(said) or run.plan.probes.format):
             notes.append("Speech was not checked, since the default judge knows only English. Name another `judge`.")
         rows = [*_orders(run), *probe_scores(run, judge if self.speech else None)]
         rows += _speech(run, said, judge) if self.speech and judge else ()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from simworld.core import plugins
 from simworld.core.errors import InputError, RunStopped
-from simworld.evaluate.base import Evaluator, evaluate, plan_of, score_frame
+from simworld.evaluate.base import Evaluator, evaluate, score_frame
 from simworld.evaluate.consistency import Consistency
 from simworld.evaluate.distribution import DistributionMatch
 from simworld.evaluate.drift import Drift
@@ -52,7 +52,7 @@ def standard_scores(run: StoredRun) -> pd.DataFrame:
 
 def _suited(run: StoredRun) -> Iterator[Sequence[Evaluator]]:
     """Each with its stand-in, if it needs a model that may not load."""
-    plan, real = plan_of(run), run.comparison
+    plan, real = run.plan, run.comparison
     if plan.evaluate:
         yield from ([partial(_named, *pair)] for each in plan.evaluate for pair in each.items())
         return

@@ -107,7 +107,7 @@ class DistributionMatch:
         """Simulated and real shares of every option, with the real ones' 95% intervals."""
         rows = []
         for each in self.comparisons(run):
-            if each.item.question.type != "numeric":
+            if not each.item.question.kind.is_number:
                 low, high = np.quantile(each.real.shares[1:], [0.025, 0.975], axis=0)
                 where = (each.arm, each.round, each.item.question.id, each.item.name, each.real.by, each.real.group)
                 rows += [
@@ -136,7 +136,7 @@ class DistributionMatch:
             for item in items:
                 answers = answers_across_replicates(run, item, arm, round)
                 answers = answers[answers["status"] == OK]
-                if item.question.type != "numeric":
+                if not item.question.kind.is_number:
                     rows, groups = expected(item, answers, self.drawn), real.groups(item)
                     uniform = np.full(len(item.options), 1 / len(item.options))
                     positions = item.values if item.ordered else None
@@ -159,9 +159,9 @@ class DistributionMatch:
 
     def _open_answers(self, run: StoredRun, real: MicrodataBenchmark) -> dict[tuple[Any, ...], Distance]:
         """The distance between the mean embeddings of simulated and real texts, beside that of the question's own."""
-        model = self.embedder or embeddings.default_embedder(run.study["language"])
+        model = self.embedder or embeddings.default_embedder(run.plan.language)
         found: dict[tuple[Any, ...], Distance] = {}
-        for item in (question.items()[0] for question in run.questions if question.type == "open"):
+        for item in (question.items()[0] for question in run.questions if question.kind.is_text):
             texts = real.answers(item)
             if texts is None or not (given := texts != "").any():
                 continue
@@ -190,7 +190,7 @@ def _grid(item: Item, numbers: np.ndarray) -> np.ndarray:
 
 def _distances(each: GroupShares, basis: str) -> Iterator[tuple[str, Distance]]:
     measures: dict[str, Any] = {"tv": metrics.total_variation, "js": metrics.jensen_shannon}
-    if each.item.question.type == "numeric":
+    if each.item.question.kind.is_number:
         measures = {"ks": metrics.kolmogorov_smirnov}
     if (positions := each.positions) is not None:
         measures["wasserstein"] = lambda p, q: metrics.wasserstein(p, q, positions)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from simworld.core import embeddings
 from simworld.core.intervals import clustered_mean, clustered_share
-from simworld.evaluate.base import plan_of, score_frame, speeches
+from simworld.evaluate.base import score_frame, speeches
 from simworld.evaluate.change import (
     analysis_clusters,
     change_scores,
@@ -34,7 +34,7 @@ class Drift:
         self.speech, self.embedder = speech, embedder
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        rounds, plan = last_rounds(run, "drift"), plan_of(run)
+        rounds, plan = last_rounds(run, "drift"), run.plan
         unit = {arm: analysis_clusters(run, arm) for arm in rounds}
         rows = [
             row
@@ -44,7 +44,7 @@ class Drift:
             for row in _opinions(run, item, arm, round, unit[arm])
         ]
         if self.speech and len(said := speeches(run)):
-            model = self.embedder or embeddings.default_embedder(run.study["language"])
+            model = self.embedder or embeddings.default_embedder(run.plan.language)
             rows += _talk(run, said, embeddings.embed(said["text"].tolist(), model))
         controls, notes = {arm: _control(plan, arm) for arm in plan.arms}, []
         for arm in (arm for arm in rounds if plan.arm(arm).hears == "others" and not plan.arm(arm).flip):
@@ -66,7 +66,7 @@ def _control(plan: Plan, name: str) -> str | None:
 
 
 def _opinions(run: StoredRun, item: Item, arm: str, round: int, unit: np.ndarray) -> Iterator[dict[str, Any]]:
-    table, grouped = change_scores(run, item, arm, round), plan_of(run).arm(arm).hears == "others"
+    table, grouped = change_scores(run, item, arm, round), run.plan.arm(arm).hears == "others"
     changes = {"changed": table["changed"]}
     if not np.isnan(item.values).all():
         changes |= {"stance_shift": table["after"] - table["before"], "expected_shift": table["end"] - table["start"]}
@@ -92,7 +92,7 @@ def _talk(run: StoredRun, said: pd.DataFrame, vectors: np.ndarray) -> Iterator[d
     unit = cache(lambda arm, together: analysis_clusters(run, arm, together=together))
     for (question, arm, round), part in said.groupby(["question_id", "arm", "round"]):
         about = {"arm": arm, "round": round, "question": question, "item": ""}
-        hears = plan_of(run).arm(arm).hears == "others"
+        hears = run.plan.arm(arm).hears == "others"
         for metric, values, grouped in (("speech_shift", moved, hears), ("speech_similarity", alike, True)):
             if not np.isnan(values[part["row"]]).all():
                 yield about | _estimate(metric, values[part["row"]], part, unit(arm, grouped), grouped)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from simworld.core.intervals import clustered_mean
 from simworld.core.text import require
-from simworld.evaluate.base import ALL, plan_of, score_frame
+from simworld.evaluate.base import ALL, score_frame
 from simworld.evaluate.change import (
     analysis_clusters,
     change_scores,
@@ -76,7 +76,7 @@ class GroupChange:
                 who = {"by": ", ".join(condition), "group": ", ".join(map(str, condition.values()))}
                 rows += [about | who | row for row in _means(changes[["domination"]])]
         if self.control:
-            rows += list(_gaps(rows, require(self.control, plan_of(run).arms, "arm")))
+            rows += list(_gaps(rows, require(self.control, run.plan.arms, "arm")))
         return score_frame(rows, notes, evaluator="groups", baseline_name="published polls")
 
 

@@ -10,7 +10,7 @@ from simworld.core.errors import InputError, listing
 from simworld.core.intervals import LEAST_UNITS, clustered_mean, detectable
 from simworld.core.metrics import effective_size
 from simworld.core.text import require
-from simworld.evaluate.base import ALL, plan_of, score_frame
+from simworld.evaluate.base import ALL, score_frame
 from simworld.evaluate.change import (
     analysis_clusters,
     change_scores,
@@ -45,7 +45,7 @@ class PeerEffect:
         last_rounds(run, "the peer effect")
         if not (pairs := self.pairs(run)):
             raise InputError(f"run {run.id} has no arm with a control. Add a monologue arm, or name `control`.")
-        rows, notes = [], [] if self.control else list(self._cautions(plan_of(run), pairs))
+        rows, notes = [], [] if self.control else list(self._cautions(run.plan, pairs))
         for arm, control in pairs:
             found = list(self._rows(self.differences(run, arm, control), analysis_clusters(run, arm, control)))
             if found and all(np.isnan(row["low"]) for row in found):
@@ -67,7 +67,7 @@ class PeerEffect:
             )
 
     def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
-        plan, names = plan_of(run), list(last_rounds(run, "the peer effect"))
+        plan, names = run.plan, list(last_rounds(run, "the peer effect"))
         talking = [name for name in names if plan.arm(name).hears == "others"]
         arms = [require(self.arm, names, "arm")] if self.arm else talking
         if self.control:
@@ -81,7 +81,7 @@ class PeerEffect:
         rounds, unit = last_rounds(run, "the peer effect"), analysis_clusters(run, arm, control)
         round = min(rounds[arm], rounds[control])
         # Against anything but a control for hearing others, people who hear nobody can differ too.
-        exposed = _hear_someone(run, arm, round) | (not plan_of(run).arm(control).controls(plan_of(run).arm(arm)))
+        exposed = _hear_someone(run, arm, round) | (not run.plan.arm(control).controls(run.plan.arm(arm)))
         tables = []
         for item in single_items(run):
             ours, theirs = change_scores(run, item, arm, round).align(
@@ -119,7 +119,7 @@ class PeerEffect:
 
 
 def _hear_someone(run: StoredRun, arm: str, round: int) -> np.ndarray:
-    found = np.zeros((run.study["replicates"], len(run.people)), bool)
+    found = np.zeros((run.plan.replicates, len(run.people)), bool)
     for replicate, row in enumerate(found):
         for network in {run.network(Step(arm, replicate, n)) for n in range(1, round + 1)}:
             row[network.others.indices if network else []] = True
@@ -172,6 +172,6 @@ class StartDependence:
         return score_frame(rows, notes, evaluator="start", baseline=0.0, baseline_name="the start is forgotten")
 
     def pairs(self, run: StoredRun) -> list[tuple[str, str]]:
-        plan, names = plan_of(run), list(last_rounds(run, "dependence on the start"))
+        plan, names = run.plan, list(last_rounds(run, "dependence on the start"))
         mirrors = {name: plan.arm(name).model_copy(update={"flip": True}) for name in names if not plan.arm(name).flip}
         return [(arm, name) for arm, mirror in mirrors.items() for name in names if plan.arm(name) == mirror]

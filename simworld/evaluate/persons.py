@@ -90,7 +90,7 @@ def _rows(
 def _scores(
     run: StoredRun, real: MicrodataBenchmark, person: np.ndarray, arm: str, round: int
 ) -> Iterator[pd.DataFrame]:
-    for item in (item for each in run.questions if each.type not in ("open", "numeric") for item in each.items()):
+    for item in (item for each in run.questions if each.kind.has_options for item in each.items()):
         if (recorded := real.answers(item)) is None:
             continue
         answers = answers_across_replicates(run, item, arm, round)

@@ -51,7 +51,7 @@ def _measures(item: Item, answers: pd.DataFrame) -> dict[str, Any]:
         "base_n": reached.sum() / answers["replicate"].nunique(),
     } | dict.fromkeys(_MARKS, np.nan)
     usable = answers[answers["status"] == OK]
-    if item.question.type in ("single", "numeric") and len(usable):
+    if item.options and not item.name and len(usable):
         shares = normalise(usable["weight"].to_numpy() @ expected(item, usable))
         if not item.on_scale.all():
             row["dont_know"] = shares[~item.on_scale].sum()
@@ -71,9 +71,9 @@ class FormEffect:
     """Each option's share on each form, less its share on the first form."""
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        if not run.study["forms"]:
+        if not run.plan.forms:
             raise InputError(f"run {run.id} has no `forms`, so there is no experiment to evaluate.")
-        control, *others = run.study["forms"]
+        control, *others = run.plan.forms
         items = choice_items(run)
         rows = []
         for item, (arm, round) in ((item, start) for item in items for start in endpoints(run)[:1]):

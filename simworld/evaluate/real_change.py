@@ -11,7 +11,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import jackknifed
 from simworld.core.random import transition_probabilities
 from simworld.core.text import require
-from simworld.evaluate.base import expected, plan_of, score_frame
+from simworld.evaluate.base import expected, score_frame
 from simworld.evaluate.change import (
     analysis_clusters,
     change_scores,
@@ -172,7 +172,7 @@ class ChangeFit:
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         rounds = last_rounds(run, "fitting change")
         name = require(self.arm or next(iter(rounds), ""), rounds, "arm")
-        arm, round = plan_of(run).arm(name), rounds[name]
+        arm, round = run.plan.arm(name), rounds[name]
         if arm.rule or arm.flip:
             raise InputError(f"arm {name!r} follows a rule or a flipped start. Name an `arm` that does neither.")
         used = MindSettings.checked(influence=(run.mind.get("settings", {}) | arm.mind).get("influence")).influence

@@ -48,7 +48,7 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
             weights, chances = part["weight"].to_numpy(), expected(item, part)
             share, drawn = normalise(weights @ chances), normalise(weights @ expected(item, part, drawn=True))
             # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
-            moved = round or run.study["forms"] or run.study["recall"]
+            moved = round or run.plan.forms or run.plan.recall
             worth = np.nan if moved else support.worth(item, part)
             spread = normalise(weights) @ (chances - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
             personas = np.inf

@@ -32,7 +32,7 @@ class Flattening:
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         cells: dict[tuple[Any, ...], list[GroupShares]] = defaultdict(list)
         for each in self.match.comparisons(run):
-            if each.real.by and each.item.question.type != "numeric" and not np.isnan(each.item.values).all():
+            if each.real.by and not each.item.question.kind.is_number and not np.isnan(each.item.values).all():
                 cells[each.arm, each.round, each.real.by, each.item.question.id, each.item.name].append(each)
         if not cells:
             raise InputError("flattening needs groups and ordered or two-way questions. Name a field with `by`.")
@@ -109,7 +109,7 @@ class Subjectivity:
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         start = endpoints(run)[0]
         items = [c for c in self.match.comparisons(run) if (c.arm, c.round) == start and c.real.group == ALL]
-        items = [each for each in items if each.item.question.type != "numeric"]
+        items = [each for each in items if not each.item.question.kind.is_number]
         coefficients = [metrics.subjectivity(each.real.shares) for each in items]
         rows = [
             {"metric": "subjectivity", "question": each.item.question.id, "item": each.item.name, "n": each.real.n}
@@ -144,11 +144,11 @@ class Coherence:
             raise InputError("coherence needs real respondents' rows. Pass a survey, or run with `compare_with`.")
         real, (arm, round) = MicrodataBenchmark(survey, run.people, ()), endpoints(run)[0]
         blocks, columns = [], []
-        for item in (item for each in run.questions if each.type in ("single", "multi") for item in each.items()):
+        for item in (item for each in run.questions if each.kind.has_shares for item in each.items()):
             answers, recorded = answers_across_replicates(run, item, arm, round), real.answers(item)
             if (
                 recorded is not None
-                and len(answers) == len(run.people) * run.study["replicates"]
+                and len(answers) == len(run.people) * run.plan.replicates
                 and not np.isnan(item.values).all()
             ):
                 values, choices = np.append(item.values, np.nan), answers["choice"].to_numpy()

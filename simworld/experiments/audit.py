@@ -134,8 +134,8 @@ def audit(
     """
     if run.status != "finished":
         raise InputError(f"run {run.id} is not finished. Resume it first.")
-    if past := run.study["past"]:
-        raise InputError(f"run {run.id} is a fork, whose past no variant would change. Audit run {past[0]['run']}.")
+    if past := run.plan.past:
+        raise InputError(f"run {run.id} is a fork, whose past no variant would change. Audit run {past[0].run}.")
     design = Design.of(run, mind, agent, protocols)
     effect, wanted = check_request(effect, vary)
     chosen = _chosen(run, effect, where or {})

@@ -58,7 +58,7 @@ class RunCollection(NotebookDisplay):
         for run in runs[:_MOST_FINDINGS]:
             own = scores[scores["run_id"] == run.id]
             footings += (own_footing := list(validation_caveats(run, own)))
-            lines = findings(run, own, run.shares() if own.empty or not run.study["deliberation"] else None)
+            lines = findings(run, own, run.shares() if own.empty or not run.plan.deliberation else None)
             said += [f"{names[run.id]}. {line}" for line in lines[:1] if line not in own_footing]
         said += [f"Those are the first {_MOST_FINDINGS} of {len(runs)} runs."] * (len(runs) > _MOST_FINDINGS)
         notes = [*self.notes, *self._attributed({run.id: run.notes for run in runs}), *scores.attrs.get("notes", [])]

@@ -11,7 +11,7 @@ import pandas as pd
 from simworld.core.display import NotebookDisplay, Summary
 from simworld.core.errors import InputError
 from simworld.minds.backends.base import Call
-from simworld.minds.backends.dry_run import DryRunExecutor, UsageProfile
+from simworld.minds.dry_run import DryRunExecutor, UsageProfile
 from simworld.minds.llm.parse import LETTERS, after_thinking, tokens_listed
 from simworld.minds.mind import Mind
 from simworld.report.summary import basis_lines

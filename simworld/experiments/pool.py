@@ -39,7 +39,7 @@ from simworld.study.design import Design
 from simworld.study.run import AskedPanel, Run, execute, resume
 from simworld.survey.conditions import described
 from simworld.survey.harmonise import matching_question
-from simworld.survey.population import Population, labelled
+from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.survey import Survey
 
@@ -167,12 +167,10 @@ def included(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndar
     if not isinstance(where, Mapping | None) and str(where).lower() != "auto":
         raise InputError(f'`where` is a condition such as {{"party": "Democrat"}}, or "auto", not {where!r}.')
     condition = _concerned(pool, question) if isinstance(where, str) else dict(where or {})
-    rows, about = (
-        np.flatnonzero(pool.people.meets_all(condition) & (pool.people.weights > 0)),
-        pool.plan.pool or {},
-    )
+    rows = np.flatnonzero(pool.people.meets_all(condition) & (pool.people.weights > 0))
     who = f"the pool of {len(pool.people):,}"
-    who += f", drawn from {about['drawn_from']:,} people" if about["drawn_from"] not in (None, len(pool.people)) else ""
+    if pool.plan.pool and pool.plan.pool.drawn_from not in (None, len(pool.people)):
+        who += f", drawn from {pool.plan.pool.drawn_from:,} people"
     if condition:
         chosen = ", as the model chose," * isinstance(where, str)
         who = f"the {len(rows):,} whose {described(condition)}{chosen} in {who}"
@@ -208,7 +206,7 @@ def _concerned(pool: Design, question: str) -> dict[str, Any]:
 
 class Pool:
     def __init__(self, run: Run, mind: BaseMind | None = None, progress: bool | None = None) -> None:
-        if not run.study["pool"]:
+        if not run.plan.pool:
             raise InputError(f"run {run.id} is not a pool.")
         if run.status != "finished":
             raise InputError(f"the pool {run.id} is not finished. Go on with: simworld resume {run.id}")
@@ -223,7 +221,7 @@ class Pool:
             progress,
         )
         self._failed = failed
-        self._space = Space(run.study["pool"]["embedder"], run.study["pool"]["judge"])
+        self._space = Space(run.plan.pool.embedder, run.plan.pool.judge)
 
     def __repr__(self) -> str:
         return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
@@ -239,7 +237,7 @@ class Pool:
         rows, who = included(self._design, asked.text, where, k)
         reminders = related(people, [asked], self._space.embedder)
         views = {
-            each.text: labelled(each.items()[0], people.recorded[each.id])
+            each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options)
             for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
         }
         traits = kinds(people).assign(**views).iloc[rows].reset_index(drop=True)

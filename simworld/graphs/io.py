@@ -11,7 +11,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError, listing
 from simworld.core.io import check_file
-from simworld.core.text import lookup, normalise_label
+from simworld.core.text import lookup, normalise_name
 from simworld.graphs.network import Network
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.table import read_numbers
@@ -76,18 +76,18 @@ def resolve(graph: nx.Graph, people: Population) -> Network:
 
 def _personas(nodes: list[Any], people: Population) -> dict[Any, int]:
     """Nodes are the numbers 0 to n - 1, or source ids. Any others are taken in order, if there is one for each."""
-    ids = [normalise_label(id) for id in people.source_ids]
+    ids = [normalise_name(id) for id in people.source_ids]
     by_id, times = {id: persona for persona, id in enumerate(ids)}, Counter(ids)
     if set(nodes) == set(range(len(people))):
         return {node: int(node) for node in nodes}
-    known = [node for node in nodes if times[normalise_label(node)] == 1]
+    known = [node for node in nodes if times[normalise_name(node)] == 1]
     # Too few whole numbers could be rows as well as ids, so only text may leave people out.
     if len(known) == len(nodes) and (len(nodes) == len(people) or all(isinstance(node, str) for node in nodes)):
-        return {node: by_id[normalise_label(node)] for node in nodes}
+        return {node: by_id[normalise_name(node)] for node in nodes}
     if set(nodes) == set(map(str, range(len(people)))):
         return {node: int(node) for node in nodes}
-    if strays := [node for node in nodes if isinstance(node, str) and times[normalise_label(node)] != 1]:
-        if any(times[normalise_label(node)] for node in strays):
+    if strays := [node for node in nodes if isinstance(node, str) and times[normalise_name(node)] != 1]:
+        if any(times[normalise_name(node)] for node in strays):
             raise InputError("some people were drawn twice, so the graph cannot name them by id. Leave out `size`.")
         if known or len(nodes) != len(people):
             raise InputError(

@@ -17,19 +17,47 @@ from simworld.survey.question import Item, Question, Questions
 MODERATOR, BRIEFING = -1, -2
 
 
-class Remark(NamedTuple):
-    """Something that a persona, a moderator or a briefing said."""
+class Utterance(NamedTuple):
+    """Something that was said or written: by a persona, a moderator or a briefing.
 
-    id: str
-    speaker: int
-    round: int
-    text: str
+    A mind fills in the first four fields, and the floor the rest. With an error and no text, it failed.
+
+    Attributes:
+        text: The words.
+        opening: The start of the text that a template dictated.
+        error: Why there is no text.
+        call: The id of the model call that wrote it, as in `v_calls`.
+        id: Its `utterance_id` in the views.
+        question_id: The question that was being discussed.
+        speaker: The persona's id, or -1 for the moderator and -2 for a briefing.
+        round: The round in which it was said.
+        turn: The turn within that round, from 0.
+        stance: The option that the speaker argued for.
+        kind: One of speech, placebo, briefing and moderator.
+    """
+
+    text: str = ""
+    opening: str = ""
+    error: str | None = None
+    call: str | None = None
+    id: str = ""
+    question_id: str = ""
+    speaker: int = MODERATOR
+    round: int = 0
+    turn: int = 0
+    stance: str | None = None
+    kind: str = "speech"
+
+    @property
+    def persona(self) -> int:
+        """The same as `speaker`."""
+        return self.speaker
 
 
 class Context(NamedTuple):
     """What one persona brings to a question, beyond its profile."""
 
-    heard: tuple[Remark, ...] = ()
+    heard: tuple[Utterance, ...] = ()
     earlier: tuple[tuple[str, str], ...] = ()  # its own earlier questions and answers
     wording: str | None = None  # its form's text for the question
     reverse: bool | None = None  # its form fixes the option order, as declared or reversed
@@ -83,15 +111,6 @@ class Probabilities:
     details: dict[int, dict[str, Any]] = field(default_factory=dict)
 
 
-class Words(NamedTuple):
-    """A persona's speech or open answer. With an error and no text, it failed."""
-
-    text: str = ""
-    opening: str = ""  # the start of the text that the template dictated
-    error: str | None = None
-    call: str | None = None
-
-
 @dataclass(frozen=True)
 class RunRequest:
     """All that a run will ask, so that a mind can refuse or get ready before it starts."""
@@ -131,11 +150,11 @@ class BaseMind:
         """For each persona, a probability for each of `batch.options`."""
         raise NotImplementedError
 
-    def text(self, batch: Batch) -> Sequence[Words | str]:
+    def text(self, batch: Batch) -> Sequence[Utterance | str]:
         """For each persona, its speech if `batch.stances` is given, and otherwise its open answer."""
         raise NotImplementedError
 
-    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Words] | None:
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
         """Texts from no persona, such as a panel's synthesis. `task` names their template. None if this mind cannot."""
         return None
 
@@ -145,11 +164,11 @@ class BaseMind:
 
     def adapt(self, question: Question) -> Question:
         """The question as this mind will answer it. A numeric one gets its bins here."""
-        return even_bins(question) if question.type == "numeric" and not question.bins else question
+        return even_bins(question) if question.kind.is_number and not question.bins else question
 
     def prepare(self, assignment: RunRequest) -> "BaseMind":
         """A mind ready for this run. Raise `InputError` for anything that it cannot do."""
-        writes = assignment.talks or any(question.type == "open" for question in assignment.questions)
+        writes = assignment.talks or any(question.kind.is_text for question in assignment.questions)
         if writes and type(self).text is BaseMind.text:
             raise InputError(
                 f"{type(self).__name__} has no `text` method, so it cannot speak or answer open questions."
@@ -161,3 +180,7 @@ class BaseMind:
 
     def account(self) -> MindMetadata:
         return MindMetadata({"class": f"{type(self).__module__}.{type(self).__qualname__}"})
+
+
+# The first release's names, which a mind of a user's own may import.
+Assignment, Account, Reading, Remark, Words = RunRequest, MindMetadata, Probabilities, Utterance, Utterance

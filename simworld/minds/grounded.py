@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simworld.core.metrics import softmax
-from simworld.minds.base import BaseMind, Batch, Context, MindMetadata, Probabilities, Words
+from simworld.minds.base import BaseMind, Batch, Context, MindMetadata, Probabilities, Utterance
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.unseen.estimator import NewQuestionMind
@@ -83,10 +83,10 @@ class GroundedMind(BaseMind):
                     reading.details[row]["unusable"] = [key for keys in bad for key in keys]
         return reading
 
-    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Words] | None:
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
         return self._language.compose(task, cases) if self._language else None
 
-    def text(self, batch: Batch) -> Sequence[Words]:
+    def text(self, batch: Batch) -> Sequence[Utterance]:
         assert self._language, "preparing refuses talk and open questions without a model"
         return self._language.text(batch)
 

@@ -10,7 +10,8 @@ import numpy as np
 from simworld.core.embeddings import default_embedder, is_english
 from simworld.core.errors import InputError, listing
 from simworld.core.io import check_file, pack, replacing, unpack
-from simworld.core.text import lookup, normalise_label, require
+from simworld.core.overrides import override, partial_changes
+from simworld.core.text import lookup, require
 from simworld.minds.backends.base import Backend
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import BaseMind, MindMetadata, RunRequest
@@ -49,7 +50,7 @@ def prepare(
     new = [each for each in questions if standings[each.id].kind == "new"]
     can_estimate = fit is not None and settings.new_questions != "model" and new and known_questions(fit.people)
     estimated = (
-        [each for each in new if each.type == "single" and not (card and card.lesson(each))] if can_estimate else []
+        [each for each in new if each.kind.one_choice and not (card and card.lesson(each))] if can_estimate else []
     )
     alone = [each for each in new if each not in estimated]
     if fit and model is None:
@@ -130,7 +131,7 @@ def _refuse_without_model(fit: Survey, assignment: RunRequest, unanswered: list[
         raise InputError(f"`probes` test a language model. {_ADD_MODEL}, or remove them.")
     if assignment.recall:
         raise InputError(f"`recall` shows earlier answers to a language model. {_ADD_MODEL}, or remove `recall`.")
-    if written := [question.id for question in unanswered if question.type == "open"]:
+    if written := [question.id for question in unanswered if question.kind.is_text]:
         raise InputError(f"the open question {listing(written)} needs a language model. {_ADD_MODEL}.")
     if unanswered:
         reused = [question.id for question in unanswered if lookup(question.id, fit.questions.ids)]
@@ -225,7 +226,7 @@ class Mind(BaseMind):
         self.fit = pool_surveys(surveys) if surveys else None  # type: ignore[arg-type]
 
     def adapt(self, question: Question) -> Question:
-        unbinned = question.type == "numeric" and not question.bins
+        unbinned = question.kind.is_number and not question.bins
         if self.fit and unbinned and (source := question_coverage(self.fit.people, question).source):
             return bins_like(question, self.fit.people.recorded[source.id], self.fit.people.weights)
         return super().adapt(question)
@@ -238,13 +239,10 @@ class Mind(BaseMind):
         settings: dict[str, Any] = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
         if changes.get("model", self.model) != self.model:
             settings = {key: value for key, value in settings.items() if key not in ("revision", "dtype")}
-        for key in ("budget", "prices"):
-            if isinstance(changes.get(key), Mapping) and settings.get(key):
-                changes[key] = settings[key] | {normalise_label(name): each for name, each in changes[key].items()}
         if changes.get("base_url") not in (None, self.settings.base_url) and not self.settings.is_local:
             changes.setdefault("revision", changes["base_url"])  # another server may have another model by this name
-        templates = self.templates | read_templates(changes.pop("templates", None))
-        return Mind(**{"fit": self.fit, **settings, **changes}, templates=templates)
+        changes["templates"] = self.templates | read_templates(changes.get("templates"))
+        return Mind(**override({"fit": self.fit, **settings}, partial_changes(changes, ("budget", "prices"))))
 
     def save(self, path: str | Path) -> Path:
         """One file with the settings, the templates and the fit's respondents. A model object is not in it."""

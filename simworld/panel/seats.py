@@ -76,9 +76,9 @@ class Seating(Spec):
 
     @classmethod
     def of(cls, run: StoredRun) -> "Seating":
-        if not run.study.get("panel"):
+        if not run.plan.panel:
             raise InputError(f"run {run.id} is not a panel.")
-        return cls.model_validate(run.study["panel"])
+        return cls.model_validate(run.plan.panel)
 
 
 def kinds(people: Population) -> pd.DataFrame:

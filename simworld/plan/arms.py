@@ -1,5 +1,6 @@
 """A deliberation's settings, and the arms that each change some of them."""
 
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -7,7 +8,8 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Share, Spec, one_of
 from simworld.core.errors import InputError, suggest
-from simworld.core.text import lookup, normalise_label, repeated
+from simworld.core.overrides import SHORTHAND, dotted, override, partial_changes
+from simworld.core.text import lookup, normalise_label, repeated, require
 from simworld.graphs.generators import GRAPH_SPECS, GraphSpec, Groups, Rewiring
 from simworld.plan.treatments import Committed, Message
 from simworld.rules import BoundedConfidence, Deffuant, DeGroot, Fitted, FriedkinJohnsen
@@ -23,8 +25,6 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
     "silent": {"hears": "nobody", "messages": (), "briefing": None, "rule": None},
     "flipped": {"flip": True},
 }
-# The key that a bare value stands for.
-SHORTHAND = {"graph": "kind", "rule": "kind", "memory": "tokens", "rewire": "share"}
 RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
 
 Setting = Annotated[
@@ -103,23 +103,6 @@ def named_arms(arms: Any) -> dict[str, dict[str, Any]]:
     return named
 
 
-def _part(key: str, value: Any) -> dict[str, Any]:
-    """An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one."""
-    if key not in SHORTHAND or not isinstance(value, dict | str | int | float):
-        return {}
-    return (
-        {normalise_label(name): each for name, each in value.items()}
-        if isinstance(value, dict)
-        else {SHORTHAND[key]: value}
-    )
-
-
-def _merged(key: str, shared: Spec | None, value: Any) -> Any:
-    part = _part(key, value)
-    same_kind = normalise_label(part.get("kind", "")) in ("", getattr(shared, "kind", ""))
-    return shared.model_dump() | part if part and shared and same_kind else value
-
-
 class Deliberation(DeliberationSettings):
     arms: Annotated[dict[str, dict[str, Any]], BeforeValidator(named_arms), Field(min_length=1)] = named_arms(ARMS)
 
@@ -127,11 +110,10 @@ class Deliberation(DeliberationSettings):
     def _plain(self) -> Self:
         """Each arm's changes are checked, and kept as JSON values."""
         for name, arm in self.resolved.items():
-            written = arm.model_dump(mode="json")
+            written, paths = arm.model_dump(mode="json"), partial_changes(self.arms[name], SHORTHAND)
             for key, value in self.arms[name].items():
-                part = _part(key, value)
-                whole = written.get(key, value)
-                self.arms[name][key] = {each: whole[each] for each in part} if part and whole else whole
+                whole, parts = written.get(key, value), [path[1] for path in paths if path[:-1] == (key,)]
+                self.arms[name][key] = {part: whole[part] for part in parts} if parts and whole else whole
         return self
 
     @cached_property
@@ -142,9 +124,40 @@ class Deliberation(DeliberationSettings):
             like = normalise_label(own.pop("like", name if name in _BUILT_IN else "debate"))
             if like not in _BUILT_IN:
                 raise InputError(f"arm {name!r}: there is no built-in arm {like!r}. {suggest(like, _BUILT_IN)}")
-            own = {key: _merged(key, shared.get(key), value) for key, value in own.items()}
+            # An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one.
+            kept = {key: shared[key].model_dump() for key in own if key in SHORTHAND and shared[key]}
+            own = override(kept, partial_changes(own, SHORTHAND))
             try:
                 arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
             except InputError as error:
                 raise InputError(f"arm {name!r}: {error}") from None
         return arms
+
+
+def with_changes(settings: dict[str, Any], changes: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    """A copy of a study's settings, changed by keys with dots for depth. `known` are the keys allowed at the top.
+
+    A deliberation's own keys need no `deliberation.` in front.
+    """
+    paths = {}
+    for key, value in changes.items():
+        first, *rest = dotted(key)
+        first = require(first, [*known, *Deliberation.model_fields], "setting")
+        paths[("deliberation", first, *rest) if first in Deliberation.model_fields else (first, *rest)] = value
+    return override(settings, paths)
+
+
+def check_effective(deliberation: Deliberation | None, keys: Iterable[str]) -> None:
+    """A change that every arm overrules would give the same run under another label."""
+    if deliberation is None:
+        return
+    talking = {name: deliberation.arms[name] for name, arm in deliberation.resolved.items() if arm.hears == "others"}
+    for key in keys:
+        path = [part for part in map(normalise_label, dotted(key)) if part != "deliberation"]
+        if talking and path and path[0] != "mind" and all(_sets(changes, *path[:2]) for changes in talking.values()):
+            arm = next(iter(talking))
+            raise InputError(f"every arm that hears others sets {key} itself. Change arms.{arm}.{key} instead.")
+
+
+def _sets(changes: Mapping[str, Any], key: str, part: str | None = None) -> bool:
+    return key in changes and (part is None or not isinstance(changes[key], dict) or part in changes[key])

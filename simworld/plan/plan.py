@@ -44,6 +44,15 @@ class ForkPoint(Spec):
     deliberation: Deliberation
 
 
+class PoolSettings(Spec):
+    """What a pool keeps of how it was made."""
+
+    drawn_from: int | None = None  # the population's size, unless that was itself a sample
+    embedder: str
+    judge: str | None = None
+    digest: str | None = None  # of its people, prompts and mind, by which the same pool is found again
+
+
 class Plan(Spec):
     version: int = FORMAT_VERSION
     name: str
@@ -58,8 +67,8 @@ class Plan(Spec):
     probes: Probes = Probes()
     only: tuple[int, ...] | None = None  # the personas who are asked, if not all
     reminders: dict[str, tuple[str, ...]] = {}  # by question id: recorded answers that are shown with it
-    pool: dict[str, Any] | None = None  # what a pool or a panel keeps of itself
-    panel: dict[str, Any] | None = None
+    pool: PoolSettings | None = None
+    panel: dict[str, Any] | None = None  # read by `panel.seats.Seating`
     past: tuple[ForkPoint, ...] = ()
     graphs: tuple[str, ...] = ()  # the names of the user's own graphs
     protocols: tuple[str, ...] = ()  # and protocols
@@ -95,7 +104,7 @@ class Plan(Spec):
         """The questions that are talked about. The others are only asked."""
         if arm.agenda:
             return list({question.id: question for question in map(self.question, arm.agenda)}.values())
-        return [question for question in self.questions if question.type in ("single", "open")]
+        return [question for question in self.questions if question.kind.can_be_discussed]
 
     def wording(self, arm: Arm) -> dict[str, str]:
         return {self.question(name).id: text for name, text in arm.wording.items()}
@@ -106,9 +115,9 @@ class Plan(Spec):
         for number, each in enumerate(arm.committed):
             try:
                 question = self.question(each.question or (self.agenda(arm) or self.questions)[0].id)
-                if question.type != "single":
+                if not question.kind.one_choice:
                     raise InputError(f"{question.id} is not a single choice. Name another `question`.")
-                option = question.options.index(require(each.answer, question.options, "option", question.id))
+                option = question.position(each.answer)
                 pledged = found.setdefault(question.id, np.full(len(people), -1))
                 pledged[each.personas(people, self.seed, replicate, "committed", number, free=pledged < 0)] = option
             except InputError as error:

@@ -43,7 +43,7 @@ class Probes(Spec):
         return bool(self.paraphrase or self.repeat or self.format or self.profile)
 
     def of(self, question: Question) -> Iterator[Probe]:
-        if question.type == "single":
+        if question.kind.one_choice:
             for number, text in enumerate(self.paraphrase.get(lookup(question.id, self.paraphrase) or "", ()), 1):
                 yield Probe("paraphrase", number, question, {"wording": text})
             yield from (Probe("repeat", number, question, {"repeat": number}) for number in range(1, self.repeat + 1))
@@ -63,7 +63,5 @@ class Probes(Spec):
 
     def check(self, questions: Questions, people: Population) -> None:
         for name in self.paraphrase:
-            require(
-                name, [each.id for each in questions if each.type == "single"], "single-choice question", "`probes`"
-            )
+            require(name, [each.id for each in questions if each.kind.one_choice], "single-choice question", "`probes`")
         list(self.of_profile(people))

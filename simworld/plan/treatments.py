@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from simworld.core.config import Document, OneOrMore, Share, Spec
 from simworld.core.errors import InputError, listing
 from simworld.core.random import uniforms
-from simworld.core.text import normalise_label
+from simworld.core.text import normalise_name
 from simworld.survey.conditions import Condition
 from simworld.survey.population import Population
 from simworld.survey.question import Text
@@ -31,8 +31,8 @@ class Selector(Spec):
         chosen = people.meets_all(self.where or {})
         if self.ids:
             known, wanted_ids = (
-                [normalise_label(id) for id in people.source_ids],
-                {normalise_label(id) for id in self.ids},
+                [normalise_name(id) for id in people.source_ids],
+                {normalise_name(id) for id in self.ids},
             )
             if strays := wanted_ids - set(known):
                 raise InputError(f"nobody has the id {listing(sorted(strays))}. `ids` are source ids, not row numbers.")

@@ -10,7 +10,6 @@ from jinja2.utils import htmlsafe_json_dumps
 from scipy.sparse.csgraph import connected_components
 
 from simworld.core.random import evenly
-from simworld.evaluate.base import plan_of
 from simworld.graphs.network import Network
 from simworld.report import plots
 from simworld.store.reader import StoredRun
@@ -33,15 +32,15 @@ ORDER BY round, arm, question_id, turn, persona_id LIMIT :most
 
 class Explorer:
     def __init__(self, run: StoredRun) -> None:
-        self._run, self._plan = run, plan_of(run)
+        self._run, self._plan = run, run.plan
         first = run.network(Step(self._plan.arms[0]))
         self.people = _neighbourhoods(first or Network(len(run.people), [], []))
         said = run.query(_SAID, people=str(self.people.tolist()), most=_REMARKS + 1).fillna({"stance": "", "heard": ""})
         sizes = np.cumsum([len(htmlsafe_json_dumps(row)) + 80 for row in said.to_numpy().tolist()])
         self.said: pd.DataFrame = said[sizes <= _REMARK_BYTES].head(_REMARKS)
         self._cut = len(self.said) < len(said)
-        agenda = [each for each in self._plan.agenda(self._plan.arm(self._plan.arms[0])) if each.type == "single"]
-        self._agenda = agenda or [each for each in run.questions if each.type == "single"]
+        agenda = [each for each in self._plan.agenda(self._plan.arm(self._plan.arms[0])) if each.kind.one_choice]
+        self._agenda = agenda or [each for each in run.questions if each.kind.one_choice]
 
     @property
     def sampled(self) -> str:

@@ -15,7 +15,7 @@ from simworld.core.io import replacing
 from simworld.core.text import require
 from simworld.store.reader import StoredRun
 from simworld.survey.population import records
-from simworld.survey.question import SELECTION
+from simworld.survey.question_types import SELECTION
 
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_575, 16_384
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
@@ -142,7 +142,7 @@ def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
             f"{path}: end the name in {', '.join(WRITERS)} for answers, .jsonl for the transcript "
             "or .graphml for the graph."
         )
-    if ending not in WRITERS and not run.study["deliberation"]:
+    if ending not in WRITERS and not run.plan.deliberation:
         raise InputError(
             f"run {run.id} is a plain survey, so it has no transcript or graph. Export its answers as .csv."
         )
@@ -183,9 +183,11 @@ def _wide(run: StoredRun) -> LabelledFrame:
             while name in people or name in step._fields or name in columns:
                 name += "_answer"
             texts[name] = f"{item.name}: {question.text}" if item.name else question.text
-            values = {"open": answers.texts, "numeric": answers.values, "ranking": answers.values}.get(question.type)
-            if values is None:
-                values = pd.Categorical.from_codes(answers.choices, item.options, ordered=item.ordered)
+            values = answers.coded(question.kind)
+            if question.kind.has_shares:
+                values = pd.Categorical.from_codes(values, item.options, ordered=item.ordered)
+            elif question.kind.has_options:  # ranks are numbers
+                values = answers.values
             columns[name] = pd.Series(values, index=answers.personas).reindex(people.index)
         where = pd.DataFrame(step._asdict(), index=people.index)
         frames.append(

@@ -70,7 +70,7 @@ class Charts:
 
     def __init__(self, run: StoredRun, scores: pd.DataFrame, by: str | None = None) -> None:
         self._run, self._scores = run, scores
-        self.by = require(by, run.people.fields, "field") if by else FORM if run.study["forms"] else None
+        self.by = require(by, run.people.fields, "field") if by else FORM if run.plan.forms else None
         self.questions = list(run.questions[:MOST_QUESTIONS])
         if self.by is None and len(grouped := self.real[self.real["by"] != ""]):
             gaps = grouped.groupby(["by", "question", "item", "option"])["real"].std()
@@ -104,7 +104,7 @@ class Charts:
         return {str(by): plots.agreement(part.iloc[evenly(len(part), MOST_POINTS)]) for by, part in parts}
 
     def viewpoints(self) -> go.Figure | None:
-        return plots.viewpoints(Panel(self._run).map, self._run.people) if self._run.study["panel"] else None
+        return plots.viewpoints(Panel(self._run).map, self._run.people) if self._run.plan.panel else None
 
     def paths(self) -> Iterator[tuple[str, str, go.Figure]]:
         scores = self._scores
@@ -130,12 +130,12 @@ class Charts:
         return plots.answers(question, bars) if bars else None
 
     def groups_of(self, question: Question) -> go.Figure | None:
-        if self.by is None or question.type not in ("single", "multi"):
+        if self.by is None or not question.kind.has_shares:
             return None
         ours, real = (each[each["question"] == question.id] for each in (self._grouped, self.real))
         real = real[real["by"] == self.by][[*_KEYS, "real", "low", "high"]]
         both = ours.merge(real, "left", _KEYS, suffixes=("", "_real"))
-        if question.type == "multi":
+        if not question.kind.one_choice:
             both = both[both["option"] == question.items()[0].options[1]].assign(option=lambda each: each["item"])
         sizes = both.groupby("group", sort=False)["n"].first()
         kept = sizes.nlargest(max(MOST_ROWS // max(both["option"].nunique(), 1), 2)).index

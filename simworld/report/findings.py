@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from simworld.evaluate.base import ALL, plan_of
+from simworld.evaluate.base import ALL
 from simworld.evaluate.benchmark import OWN_MIND
 from simworld.store.reader import StoredRun
 
@@ -19,15 +19,15 @@ _BASES = {
 def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
     """With `shares`, a survey that has no real answers to be scored against opens with its own."""
     scored = [*_gaps(scores), *_peers(scores), *_forms(run, scores), *_match(run, scores), *_drift(run, scores)]
-    if shares is not None and not scored and not run.study["panel"]:
+    if shares is not None and not scored and not run.plan.panel:
         scored = [*_commonest(run, shares)]
     return [*scored, *validation_caveats(run, scores), *_consistency(scores)]
 
 
 def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     """What has not been held to real people."""
-    if run.study["deliberation"] and not (scores["evaluator"] == "replay").any():
-        plan, backends = plan_of(run), run.mind.get("arms", {})
+    if run.plan.deliberation and not (scores["evaluator"] == "replay").any():
+        plan, backends = run.plan, run.mind.get("arms", {})
         movers = [
             f"the rule {rule.kind}"
             if (rule := plan.arm(name).rule)
@@ -37,7 +37,7 @@ def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         ]
         mover = " and ".join(dict.fromkeys(movers)) or "the mind"
         yield f"Any change rests on {mover}, and has not been checked here against how real people change."
-    elif run.comparison is None and not run.study["panel"] and not scores["evaluator"].isin(_REAL).any():
+    elif run.comparison is None and not run.plan.panel and not scores["evaluator"].isin(_REAL).any():
         yield "No real answers were given to compare with, so this run has not been scored against any."
 
 
@@ -51,7 +51,7 @@ def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     for row in largest.head(5).itertuples():
         yield (
             f"On the form {row.group}, the largest change in {row.question} is that “{row.item or row.option}” is "
-            f"chosen {_points(row.value)} than on {next(iter(run.study['forms']))}{_doubt(row)}"
+            f"chosen {_points(row.value)} than on {next(iter(run.plan.forms))}{_doubt(row)}"
         )
 
 

@@ -12,7 +12,6 @@ from plotly.offline import get_plotlyjs
 from simworld.core.errors import InputError
 from simworld.core.io import replacing
 from simworld.evaluate.arguments import argument_map
-from simworld.evaluate.base import plan_of
 from simworld.evaluate.questionnaire import pretest
 from simworld.panel.result import Panel
 from simworld.report import figures, methods, summary
@@ -45,7 +44,7 @@ def write_page(template: str, path: Path, **values: Any) -> Path:
 
 
 def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | None = None) -> Path:
-    plan, counts, charts = plan_of(run), summary.counts(run), figures.Charts(run, scores, by)
+    plan, counts, charts = run.plan, summary.counts(run), figures.Charts(run, scores, by)
     panel = Panel(run) if plan.panel else None
     explorer = Explorer(run) if plan.deliberation and run.steps else None
     notes = [*summary.notes(run) * (panel is None), *scores.attrs.get("notes", [])]
@@ -85,7 +84,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
 def _question(run: StoredRun, question: Question, charts: figures.Charts) -> dict[str, Any]:
     shares = charts.shares[charts.shares["question"] == question.id]
     widths = (shares["high"] - shares["low"]).dropna()
-    written = run.query(_TEXTS, id=question.id, n=_MOST_TEXTS)["answer"].tolist() if question.type == "open" else []
+    written = run.query(_TEXTS, id=question.id, n=_MOST_TEXTS)["answer"].tolist() if question.kind.is_text else []
     return {
         "question": question,
         "basis": run.basis.get(question.id),

@@ -8,7 +8,6 @@ from typing import Any
 import yaml
 
 from simworld.core.errors import listing
-from simworld.evaluate.base import plan_of
 from simworld.graphs.generators import CustomGraph
 from simworld.plan.arms import Arm
 from simworld.report.summary import counted, sources
@@ -30,9 +29,9 @@ def paragraph(run: StoredRun) -> str:
 
 def settings(run: StoredRun) -> dict[str, str]:
     """By title, as YAML."""
-    plan = plan_of(run).model_dump(mode="json", exclude={"source", "pool", "panel", "questions"})
+    plan = run.plan.model_dump(mode="json", exclude={"source", "pool", "panel", "questions"})
     plan["questions"] = [each.model_dump(mode="json", exclude_defaults=True) for each in run.questions]
-    found = {"The study file, before any later change": run.study["source"], "The plan, with every default": plan}
+    found = {"The study file, before any later change": run.plan.source, "The plan, with every default": plan}
     found["The mind"] = {
         key: run.mind[key] for key in ("class", "settings", "backend", "arms", "fit") if key in run.mind
     }
@@ -71,12 +70,12 @@ def _mind(run: StoredRun) -> Iterator[str]:
         named = f" Replies came from {listing(served.iloc[:, 0])}." * bool(len(served))
         yield f"The language model was {backend['model']}{f' ({about})' * bool(about)}.{named}"
     yield sources(run)
-    replicates = f", in {run.study['replicates']} replicates" * (run.study["replicates"] > 1)
+    replicates = f", in {run.plan.replicates} replicates" * (run.plan.replicates > 1)
     yield f"Each answer is one draw from its probabilities, with seed {run.seed}{replicates}."
 
 
 def _talk(run: StoredRun) -> Iterator[str]:
-    plan = plan_of(run)
+    plan = run.plan
     for name in plan.arms[:12] if plan.deliberation else ():
         yield f"In the arm {name}, for {counted(plan.rounds(name), 'round')}, personas {arm_in_words(plan.arm(name))}."
     for past in plan.past:
@@ -108,7 +107,7 @@ def arm_in_words(arm: Arm) -> str:
 
 
 def rerun_advice(run: StoredRun) -> str:
-    plan = plan_of(run)
+    plan = run.plan
     if plan.past:
         return f"To make it again, rerun {plan.past[0].run} and fork that with the settings below."
     named = plan.mind or ("settings" in run.mind and ("backend" not in run.mind or "model" in run.mind["settings"]))

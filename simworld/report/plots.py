@@ -45,9 +45,8 @@ def answers(question: Question, bars: dict[str, pd.DataFrame]) -> go.Figure:
     item = question.items()[0]
     if not item.name:
         return _stacked(item, {name: rows.set_index("option")["share"] for name, rows in bars.items()})
-    title = "Share selecting" if question.type == "multi" else "Mean rank"
-    figure = _ticked({name: item_means(item, rows) for name, rows in bars.items()}, title)
-    return figure.update_xaxes(tickformat=".0%" if question.type == "multi" else None)
+    figure = _ticked({name: item_means(item, rows) for name, rows in bars.items()}, question.kind.mean_title)
+    return figure.update_xaxes(tickformat=question.kind.axis_format or None)
 
 
 def option_styles(item: Item) -> list[dict[str, str]]:

@@ -39,7 +39,7 @@ def spent(run: StoredRun) -> float:
 
 
 def overview(run: StoredRun, n: dict[str, int]) -> str:
-    asked = len(set(run.study["only"] or ())) or n["personas"]
+    asked = len(set(run.plan.only or ())) or n["personas"]
     text = f"{asked:,} personas gave {n['ok']:,} answers to {counted(n['questions'], 'question')}"
     text += f" and spoke {n['utterances']:,} times" * bool(n["utterances"])
     text += f"; {n['failed']:,} failed" + f" and {n['skipped']:,} were skipped" * bool(n["skipped"]) + "."
@@ -101,8 +101,8 @@ def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 def notes(run: StoredRun) -> list[str]:
     found = [*run.people.notes, *run.mind["notes"], *_errors(run.mind["questions"])]
-    if past := run.study["past"]:
-        found.append(f"This is a fork of run {past[-1]['run']}, and shares its past up to round {past[-1]['round']}.")
+    if past := run.plan.past:
+        found.append(f"This is a fork of run {past[-1].run}, and shares its past up to round {past[-1].round}.")
     if run.status != "finished":
         found.insert(
             0, f"This run is not finished{f' ({run.cause})' if run.cause else ''}, so its results are partial."

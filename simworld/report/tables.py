@@ -130,11 +130,10 @@ def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:
     for (id, arm, round), part in shares.groupby(["question", "arm", "round"], sort=False):
         item = run.questions[id].items()[0]
         if item.name:
-            form = "{} {:.0%}" if item.question.type == "multi" else "{} (mean rank {:.1f})"
-            parts = [form.format(*pair) for pair in item_means(item, part).items()]
+            parts = [item.question.kind.mean_format.format(*pair) for pair in item_means(item, part).items()]
         else:
             parts = [f"{row.option} {row.share:.0%}" for row in part.itertuples()]
-        when = {"when": f"after {arm}" if round else "start"} if run.study["deliberation"] else {}
+        when = {"when": f"after {arm}" if round else "start"} if run.plan.deliberation else {}
         margin = (part["high"] - part["low"]).max() / 2
         precision = {
             "95% within": "" if pd.isna(margin) else f"±{100 * margin:.0f}",

@@ -106,7 +106,7 @@ def fit(
     cases = []
     for question in before.questions if questions is None else questions:
         item = question.items()[0]
-        if question.type == "single" and not np.isnan(item.values).all():
+        if question.kind.has_scale:
             first, second = (answers_by_id(each.people, item, people.source_ids) for each in (before, after))
             start, end = np.append(item.values, np.nan)[[first, second]]
             rows = np.flatnonzero(~np.isnan(start + end))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import mesa
 
-from simworld.minds.base import BRIEFING, Remark
+from simworld.minds.base import BRIEFING, Utterance
 from simworld.simulation.memory import KEPT
 from simworld.survey.question import Question
 
@@ -21,7 +21,7 @@ class PersonaAgent(mesa.Agent):
     def __init__(self, model: "SimulationModel", persona_id: int) -> None:
         super().__init__(model)
         self.persona_id = persona_id
-        self.memory: dict[str, list[Remark]] = {}  # by question id, oldest first
+        self.memory: dict[str, list[Utterance]] = {}  # by question id, oldest first
         self.state: dict[str, Any] = {}  # yours to use. It is stored as JSON after each round.
 
     @property
@@ -47,7 +47,9 @@ class PersonaAgent(mesa.Agent):
         """The option that the persona argues for. Others hear only this, and never its private answer."""
         return self.answer(question.id)
 
-    def listen(self, question: Question, remarks: Sequence[Remark], weights: Mapping[int, float]) -> Sequence[Remark]:
+    def listen(
+        self, question: Question, remarks: Sequence[Utterance], weights: Mapping[int, float]
+    ) -> Sequence[Utterance]:
         """Take in a turn's remarks, which come over ties of these weights. What this returns is stored as heard."""
         held = self.memory.setdefault(question.id, [])
         briefed = remarks[0].speaker == BRIEFING
@@ -56,7 +58,7 @@ class PersonaAgent(mesa.Agent):
         held[:-KEPT] = [remark for remark in held[:-KEPT] if remark.speaker == BRIEFING]
         return heard
 
-    def recall(self, question: Question) -> Sequence[Remark]:
+    def recall(self, question: Question) -> Sequence[Utterance]:
         """What the persona has in mind. For a question that is off the agenda, it draws on all of the talk."""
         if not self.memory:
             return ()

@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from simworld.core.errors import SimworldError
 from simworld.core.metrics import normalise
 from simworld.core.random import choose, draw_interval, normal_scores, uniforms
-from simworld.core.text import as_text, lookup
-from simworld.minds.base import BaseMind, Batch, Probabilities, Words
+from simworld.core.text import as_text
+from simworld.minds.base import BaseMind, Batch, Probabilities, Utterance
 from simworld.store.records import FAILED, OK, Answers
 from simworld.survey.harmonise import matching_question, recorded_answers
 from simworld.survey.population import Population
@@ -25,8 +25,8 @@ def answer(
     moved: Callable[[Item, np.ndarray, np.ndarray], np.ndarray] = lambda item, personas, draws: draws,
 ) -> list[tuple[Item, Answers]]:
     """The batch's answers to every item of its question. `batch.key` seeds the draws, and `moved` may move them."""
-    question, personas = batch.question, batch.personas
-    if question.type == "open":
+    question, kind, personas = batch.question, batch.question.kind, batch.personas
+    if kind.is_text:
         return [(batch.item, _written(mind, batch))]
     items = question.items()
     results = [_read(mind, replace(batch, item=item)) for item in items]
@@ -36,20 +36,11 @@ def answer(
     def draws(*purpose: object) -> np.ndarray:
         return uniforms(personas, *batch.key, *purpose)
 
-    def own_draws(item: Item) -> np.ndarray:
-        linked = mind.draws(replace(batch, item=item))
-        own = linked if linked is not None else draws(item.name) if item.name else draws()
-        return moved(item, personas, own)
+    def own_draws(number: int, item: Item) -> np.ndarray:
+        linked = None if kind.joint_items else mind.draws(replace(batch, item=item))
+        return moved(item, personas, draws(*kind.draw_key(number)) if linked is None else linked)
 
-    if question.type == "multi":
-        chances = np.column_stack([p[:, 1] for p in probabilities])
-        choices = _ticks(question, chances, np.column_stack([1 - own_draws(item) for item in items]), draws()).T
-    elif question.type == "ranking":
-        choices = _ranks(
-            np.stack(probabilities, axis=1), [moved(item, personas, draws(n)) for n, item in enumerate(items)]
-        ).T
-    else:
-        choices = choose(probabilities[0], own_draws(items[0]))[None]
+    choices = kind.choose(probabilities, [own_draws(*each) for each in enumerate(items)], draws)
     for item, result, chosen in zip(items, results, choices, strict=True):
         result.status[failed] = FAILED
         result.probabilities[failed] = np.nan
@@ -58,7 +49,7 @@ def answer(
         for row in np.flatnonzero(failed).tolist():
             if "error" not in (details := result.details.setdefault(row, {})):  # any calls of its own were good
                 details |= {"error": "the mind gave no probabilities for this question", "unusable": []}
-        if question.type == "numeric":
+        if kind.is_number:
             within = draws("within")
             for row in np.flatnonzero(~failed).tolist():
                 values = question.bins[chosen[row]]
@@ -67,11 +58,11 @@ def answer(
     return list(zip(items, results, strict=True))
 
 
-def generate_texts(mind: BaseMind, batch: Batch) -> list[Words]:
-    texts: Sequence[Words | str] = mind.text(batch)
+def generate_texts(mind: BaseMind, batch: Batch) -> list[Utterance]:
+    texts: Sequence[Utterance | str] = mind.text(batch)
     if len(texts) != len(batch):
         raise SimworldError(f"{type(mind).__name__}.text gave {len(texts)} texts for {len(batch)} personas.")
-    found = [each if isinstance(each, Words) else Words(each or "") for each in texts]
+    found = [each if isinstance(each, Utterance) else Utterance(each or "") for each in texts]
     return [each if each.text else each._replace(error=each.error or "the text is empty") for each in found]
 
 
@@ -106,28 +97,6 @@ def _read(mind: BaseMind, batch: Batch) -> Answers:
     return answers
 
 
-def _ticks(question: Question, chances: np.ndarray, draws: np.ndarray, shared: np.ndarray) -> np.ndarray:
-    """Who ticks what. An option such as "None of these" is settled first, and the rest keep their overall chances."""
-    alone = np.array([lookup(label, question.exclusive) is not None for label in question.options])
-    open_to_rest = np.maximum(1 - chances[:, alone].sum(axis=1, keepdims=True), 1e-12)
-    only = choose(np.hstack([chances[:, alone], open_to_rest]), shared)
-    strength = np.where(alone, np.inf, draws * open_to_rest / np.maximum(chances, 1e-300))
-    ticked = (strength < 1) & (only == alone.sum())[:, None]
-    if question.max_choices:
-        ticked &= strength.argsort(axis=1).argsort(axis=1) < question.max_choices
-    ticked[:, alone] = only[:, None] == np.arange(alone.sum())
-    return ticked.astype(int)
-
-
-def _ranks(probabilities: np.ndarray, draws: list[np.ndarray]) -> np.ndarray:
-    """Fill the ranks from first to last, each by the items' chances of that rank given that they are still left."""
-    hazard = (probabilities + 1e-12) / np.cumsum(probabilities[..., ::-1] + 1e-12, axis=2)[..., ::-1]
-    ranks = np.full(probabilities.shape[:2], -1)
-    for rank, draw in enumerate(draws):
-        ranks[np.arange(len(ranks)), choose(np.where(ranks < 0, hazard[..., rank], 0), draw)] = rank
-    return ranks
-
-
 class LatentDraws:
     def __init__(self, size: int, seed: int, replicate: int) -> None:
         self._size, self._key = size, (seed, replicate)
@@ -159,13 +128,9 @@ class LatentDraws:
         )
 
 
-def has_scale(question: Question) -> bool:
-    return question.type == "single" and not np.isnan(question.items()[0].values).all()
-
-
 def recorded_choices(people: Population, question: Question) -> np.ndarray:
     """Each persona's own answer to a single choice, or -1."""
-    own = matching_question(question, people.questions) if question.type == "single" else None
+    own = matching_question(question, people.questions) if question.kind.one_choice else None
     return recorded_answers(people, question.items()[0], own) if own else np.full(len(people), -1)
 
 

@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simworld.core.text import require
-from simworld.minds.base import BaseMind, Batch, Context
+from simworld.minds.base import BaseMind, Batch, Context, Utterance
 from simworld.simulation.answers import (
     COMMITTED,
     answer,
     flip,
     generate_texts,
-    has_scale,
     one_hot_answers,
     recorded_choices,
     start_from,
 )
 from simworld.simulation.questionnaire import Route, routes
-from simworld.store.records import SKIPPED, Answers, Utterance
+from simworld.store.records import SKIPPED, Answers
 from simworld.survey.question import Item, Question
 
 if TYPE_CHECKING:
@@ -69,9 +67,9 @@ class Interviewer:
     def speeches(self, question: Question, turn: int, speakers: Mapping[int, int]) -> list[Utterance]:
         """`speakers` gives how often each has already spoken in this round, which seeds what it says."""
         model, now = self._model, self._model.now
-        spoken = [each for each in model.stored.spoken(now, question.id, turn) if each.persona in speakers]
+        spoken = [each for each in model.stored.spoken(now, question.id, turn) if each.speaker in speakers]
         self._advance(len(spoken))
-        waiting = speakers.keys() - {each.persona for each in spoken}
+        waiting = speakers.keys() - {each.speaker for each in spoken}
         for route, times in ((route, times) for route in self._routes for times in sorted(set(speakers.values()))):
             rows = np.array(sorted(each for each in waiting if speakers[each] == times), int)
             key = (model.plan.seed, now.replicate, question.id, now.round, times)
@@ -79,10 +77,13 @@ class Interviewer:
                 stances = np.array([self._argues(question, persona) for persona in personas.tolist()])
                 batch = replace(self._batch(question, route, personas, key), stances=stances)
                 new = [
-                    Utterance(
-                        now.utterance_id(turn, persona, question.id),
-                        *(question.id, turn, persona, question.options[stance] if stance >= 0 else None),
-                        *(said.text or None, said.opening, said.error, said.call),
+                    said._replace(
+                        id=now.utterance_id(turn, persona, question.id),
+                        question_id=question.id,
+                        speaker=persona,
+                        round=now.round,
+                        turn=turn,
+                        stance=question.options[stance] if stance >= 0 else None,
                     )
                     for persona, stance, said in zip(
                         personas.tolist(), stances, generate_texts(self._mind, batch), strict=True
@@ -97,8 +98,8 @@ class Interviewer:
         model = self._model
         if question.id in model.committed and model.committed[question.id][persona] >= 0:
             return int(model.committed[question.id][persona])
-        label = model.personas[persona].public_answer(question) if question.type == "single" else None
-        return -1 if label is None else question.options.index(require(label, question.options, "option", question.id))
+        label = model.personas[persona].public_answer(question) if question.kind.one_choice else None
+        return -1 if label is None else question.position(label)
 
     def _ask(self, question: Question, route: Route, ruled: Answers | None) -> None:
         model, items = self._model, question.items()
@@ -121,7 +122,7 @@ class Interviewer:
         key = (model.plan.seed, model.replicate, question.id)
         for personas in self._batches(waiting, self._batch_size):
             results = answer(self._mind, self._batch(question, route, personas, key), model.draws.of)
-            if model.round == 0 and model.talk.start == "recorded" and question.type == "single":
+            if model.round == 0 and model.talk.start == "recorded" and question.kind.one_choice:
                 start_from(*results[0], self._recorded(question.id)[personas])
             if model.round == 0 and self._flips(question):
                 flip(*results[0])
@@ -141,7 +142,7 @@ class Interviewer:
     def _flips(self, question: Question) -> bool:
         """A start that is written into the prompt is flipped there."""
         talk = self._model.talk
-        return talk.flip and talk.start != "prompted" and has_scale(question)
+        return talk.flip and talk.start != "prompted" and question.kind.has_scale
 
     def _batches(self, personas: np.ndarray, size: int) -> Iterator[np.ndarray]:
         if self._model.round:  # a group stays together, since its prompts begin alike
@@ -183,7 +184,7 @@ class Interviewer:
                 if (given := model.people.recorded[each.id][persona]) >= 0:
                     earlier += ((each.text, (each.statements or each.options)[given]),)
             if prompted and (own := self._recorded(question.id)[persona]) >= 0:
-                own = question.items()[0].mirror[own] if model.talk.flip and has_scale(question) else own
+                own = question.items()[0].mirror[own] if model.talk.flip and question.kind.has_scale else own
                 earlier += ((question.worded(wording, dict(piped)), question.options[own]),)
             contexts.append(Context(tuple(heard), earlier, wording, reverse, piped))
         return contexts

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from simworld.core import embeddings
-from simworld.minds.base import BRIEFING, Remark
+from simworld.minds.base import BRIEFING, Utterance
 from simworld.plan.arms import MemorySettings
 
 KEPT = 500  # remarks on each question, so that a round costs no more late in a long run
@@ -28,15 +28,15 @@ class Memory:
         self._vectors: dict[str, np.ndarray] = {}
 
     def take_in(
-        self, persona: int, arriving: Sequence[Remark], held: Sequence[Remark], weights: Mapping[int, float]
-    ) -> list[Remark]:
+        self, persona: int, arriving: Sequence[Utterance], held: Sequence[Utterance], weights: Mapping[int, float]
+    ) -> list[Utterance]:
         """What fits of remarks that arrive together: one's own, then those over heavier ties, then the last."""
         ranked = sorted(arriving, key=lambda each: (each.speaker == persona, weights.get(each.speaker, 1.0)))[::-1]
         room = self._room_for_recent(held, arriving[0].round, self.capacity.tokens - _cost(self._briefings(held)))
         kept = {each.id for each in _fitting(ranked, room) or ranked[:1]}
         return [each for each in arriving if each.id in kept]
 
-    def recall(self, persona: int, held: Sequence[Remark], round: int, topic: str) -> list[Remark]:
+    def recall(self, persona: int, held: Sequence[Utterance], round: int, topic: str) -> list[Utterance]:
         briefings = self._briefings(held)
         room = self.capacity.tokens - _cost(briefings)
         talk = [each for each in reversed(held) if each.speaker != BRIEFING]
@@ -53,16 +53,16 @@ class Memory:
         shown |= {each.id: each for each in _fitting(rest, room)[: self.capacity.earlier]}
         return [shown[each.id] for each in held if each.id in shown]
 
-    def _briefings(self, held: Sequence[Remark]) -> list[Remark]:
+    def _briefings(self, held: Sequence[Utterance]) -> list[Utterance]:
         """The newest first. One that was given again, or on several questions, stands once."""
         distinct = {each.text: each for each in held if each.speaker == BRIEFING}
         return _fitting(reversed(distinct.values()), briefing_room(self.capacity))
 
-    def _room_for_recent(self, held: Sequence[Remark], round: int, room: int) -> int:
+    def _room_for_recent(self, held: Sequence[Utterance], round: int, room: int) -> int:
         has_past = any(each.round < round and each.speaker != BRIEFING for each in held)
         return int(room * _RECENT_SHARE) if has_past and self.capacity.earlier else room
 
-    def _most_relevant(self, remarks: list[Remark], topic: str, recent: list[Remark]) -> list[Remark]:
+    def _most_relevant(self, remarks: list[Utterance], topic: str, recent: list[Utterance]) -> list[Utterance]:
         """Nearest to the question first, less half the likeness to a recent remark, since a repeat adds nothing."""
         now = {each.text for each in recent}
         remarks = list({each.text: each for each in reversed(remarks) if each.text not in now}.values())[::-1]
@@ -78,11 +78,11 @@ def briefing_room(capacity: MemorySettings) -> int:
     return capacity.tokens * 2 // 3
 
 
-def _cost(remarks: Iterable[Remark]) -> int:
+def _cost(remarks: Iterable[Utterance]) -> int:
     return sum(tokens(each.text) for each in remarks)
 
 
-def _fitting(remarks: Iterable[Remark], room: int) -> list[Remark]:
+def _fitting(remarks: Iterable[Utterance], room: int) -> list[Utterance]:
     kept = []
     for each in remarks:
         if tokens(each.text) <= room:
@@ -91,5 +91,5 @@ def _fitting(remarks: Iterable[Remark], room: int) -> list[Remark]:
     return kept
 
 
-def _clipped(remark: Remark, room: int) -> Remark:
+def _clipped(remark: Utterance, room: int) -> Utterance:
     return remark._replace(text=remark.text.encode()[: 4 * (room - _LABEL)].decode(errors="ignore"))

@@ -165,5 +165,5 @@ class SimulationModel(mesa.Model):
                 agent.step()
             self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
         if self.talk.vote and self.round == self.plan.arm(self.arm).rounds:
-            for question in (each for each in self.agenda if each.type == "single"):
+            for question in (each for each in self.agenda if each.kind.one_choice):
                 self.writer.votes(self.now, question.id, [agent.vote(question) for agent in self.personas])

@@ -12,9 +12,8 @@ from simworld.core import plugins
 from simworld.core.errors import SimworldError
 from simworld.core.random import seed_for, uniforms
 from simworld.core.text import lookup
-from simworld.minds.base import BRIEFING, MODERATOR, Remark
+from simworld.minds.base import BRIEFING, MODERATOR, Utterance
 from simworld.plan.treatments import off_topic
-from simworld.store.records import Utterance
 from simworld.survey.question import Question
 
 if TYPE_CHECKING:
@@ -60,15 +59,15 @@ class Floor:
             self.question, self.turn, {each: self._times[each] for each in sorted(willing)}
         )
         self._times.update(willing)
-        said = sorted((each for each in made if each.text), key=lambda each: self._place[each.persona])
+        said = sorted((each for each in made if each.text), key=lambda each: self._place[each.speaker])
         reaching = []
         for each in said:
-            audience = model.network.audience(each.persona)
+            audience = model.network.audience(each.speaker)
             if to is not None:
                 audience = {
-                    listener: audience[listener] for listener in to.get(each.persona, ()) if listener in audience
+                    listener: audience[listener] for listener in to.get(each.speaker, ()) if listener in audience
                 }
-            reaching += [(each, {each.persona: 1.0}), *self._to_others(each, audience)]
+            reaching += [(each, {each.speaker: 1.0}), *self._to_others(each, audience)]
         self._deliver(reaching)
         self.said += said
         return said
@@ -97,29 +96,28 @@ class Floor:
 
     def _scripted(self, speaker: int, kind: str, number: int, text: str) -> Utterance:
         id = self.model.now.utterance_id(self.turn, f"{kind}{number}", self.question.id)
-        return Utterance(id, self.question.id, self.turn, speaker, None, text, kind=kind)
+        return Utterance(
+            text, id=id, question_id=self.question.id, speaker=speaker, round=self.round, turn=self.turn, kind=kind
+        )
 
     def _to_others(self, said: Utterance, audience: dict[int, float]) -> list[tuple[Utterance, dict[int, float]]]:
         talk = self.model.talk
         if not audience or talk.hears not in ("others", "small_talk"):
             return []
         if talk.hears == "small_talk":
-            text = off_topic(len(said.text or ""), talk.small_talk, seed_for(*self._key, self.turn, said.persona))
-            said = Utterance(
-                f"{said.id}/placebo", said.question_id, said.turn, said.persona, None, text, kind="placebo"
-            )
+            text = off_topic(len(said.text), talk.small_talk, seed_for(*self._key, self.turn, said.speaker))
+            said = said._replace(text=text, opening="", call=None, id=f"{said.id}/placebo", stance=None, kind="placebo")
         return [(said, audience)]
 
     def _deliver(self, reaching: list[tuple[Utterance, dict[int, float]]]) -> None:
         model = self.model
         model.writer.utterances(model.now, [each for each, _ in reaching if each.kind != "speech"])
-        arriving: dict[int, list[Remark]] = {}
+        arriving: dict[int, list[Utterance]] = {}
         weights: dict[int, dict[int, float]] = {}
         for each, audience in reaching:
-            remark = Remark(each.id, each.persona, self.round, each.text or "")
             for listener, weight in audience.items():
-                arriving.setdefault(listener, []).append(remark)
-                weights.setdefault(listener, {})[each.persona] = weight
+                arriving.setdefault(listener, []).append(each)
+                weights.setdefault(listener, {})[each.speaker] = weight
         heard = [
             (listener, remark.id)
             for listener in sorted(arriving)

@@ -11,7 +11,7 @@ from simworld.core.random import uniforms
 from simworld.core.text import as_text, lookup, require
 from simworld.plan.plan import Form, Plan
 from simworld.store.records import Answers
-from simworld.survey.population import Population, answered, blank_answers, labelled
+from simworld.survey.population import Population
 from simworld.survey.question import PIPE, Item, Question, Questions
 
 FORM = "form"
@@ -54,9 +54,8 @@ class Route:
             known = [*self._all.ids, *people.fields, *people.questions.ids]
             try:
                 if gate := lookup(name, self._all.ids):
-                    items = self._all[gate].items()
-                    kind = float if self._all[gate].type == "numeric" else object
-                    answered(items, [labelled(item, np.zeros(0, int)).astype(kind) for item in items], wanted)
+                    kind = self._all[gate].kind
+                    kind.matches([kind.blank(0) for _ in kind.items()], wanted)
                 elif lookup(name, known):
                     people.meets(name, wanted)
                 else:
@@ -90,14 +89,14 @@ class ResponseMatrix:
         self._answers: dict[str, np.ndarray] = {}  # by item key, coded as a population's recorded answers are
         self._places: dict[str, np.ndarray] = {}  # by single choice's id. A rule leaves people between the options.
         for question in questions:
-            self._answers |= {item.key: blank_answers(question, len(people)) for item in self._items[question.id]}
+            self._answers |= {item.key: question.kind.blank(len(people)) for item in self._items[question.id]}
 
     def enter(self, item: Item, answers: Answers) -> None:
-        column = {"open": answers.texts, "numeric": answers.values}.get(item.question.type, answers.choices)
+        column = answers.coded(item.question.kind)
         self._answers[item.key][answers.personas] = (
             np.where(pd.isna(column), "", column) if column.dtype == object else column
         )
-        if item.question.type == "single":
+        if item.question.kind.one_choice:
             self._places.setdefault(item.key, np.full(len(self._people), np.nan))[answers.personas] = answers.values
 
     def places(self, question: Question) -> np.ndarray:
@@ -111,21 +110,12 @@ class ResponseMatrix:
 
     def choices(self, question: Question) -> np.ndarray:
         """Each persona's option in a single choice, or -1."""
-        return self._answers[question.id] if question.type == "single" else np.full(len(self._people), -1)
+        return self._answers[question.id] if question.kind.one_choice else np.full(len(self._people), -1)
 
     def answer(self, question_id: str, persona: int) -> Any:
         """A label, number or text, or a list for a multi-select or ranking. None if there is no answer."""
         question = self._questions[question_id]
-        coded = [self._answers[item.key][persona] for item in self._items[question.id]]
-        if question.type == "open":
-            return coded[0] or None
-        if question.type == "numeric":
-            return None if np.isnan(coded[0]) else float(coded[0])
-        if coded[0] < 0:
-            return None
-        if question.type == "single":
-            return question.options[coded[0]]
-        return [question.options[n] for n in (np.flatnonzero(coded) if question.type == "multi" else np.argsort(coded))]
+        return question.kind.answer([self._answers[item.key][persona] for item in self._items[question.id]])
 
     def stance(self, question_id: str, persona: int) -> float:
         id = self._questions[question_id].id
@@ -154,5 +144,4 @@ class ResponseMatrix:
         """A question that this run asks is judged by the simulated answer, never by a recorded one."""
         if not (id := lookup(name, self._items)):
             return self._people.meets(name, wanted)
-        items = self._items[id]
-        return answered(items, [labelled(item, self._answers[item.key]) for item in items], wanted)
+        return self._questions[id].kind.matches([self._answers[item.key] for item in self._items[id]], wanted)

@@ -13,10 +13,12 @@ import pandas as pd
 from simworld.core.errors import InputError, suggest
 from simworld.core.text import lookup, require
 from simworld.graphs.network import Network
+from simworld.minds.base import Utterance
+from simworld.plan.plan import Plan
 from simworld.store.database import Database
-from simworld.store.records import Answers, Step, Utterance, as_json
+from simworld.store.records import Answers, Step, StoredMind, as_json
 from simworld.survey.population import Population
-from simworld.survey.question import Item, Question, Questions
+from simworld.survey.question import Item, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
@@ -31,6 +33,8 @@ _STEP = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)
 
 
 class StoredRun:
+    mind: StoredMind
+
     def __init__(self, database: Database, run_id: str = "latest") -> None:
         """`run_id` is an id, a run's name or "latest". A name gives the newest run that has it."""
         self.database = database
@@ -65,8 +69,13 @@ class StoredRun:
         return {id: about["basis"] for id, about in self.mind["questions"].items()}
 
     @cached_property
+    def plan(self) -> Plan:
+        """What the run was to do, with every default filled in. `study` is the same as plain JSON values."""
+        return Plan.model_validate(self.study)
+
+    @cached_property
     def questions(self) -> Questions:
-        return Questions(Question.model_validate(each) for each in self.study["questions"])
+        return Questions(self.plan.questions)
 
     @cached_property
     def people(self) -> Population:
@@ -175,9 +184,11 @@ class StoredRun:
 
     def spoken(self, step: Step, question_id: str, turn: int) -> list[Utterance]:
         """The speeches stored for one turn, failed ones too."""
-        sql = f"SELECT {', '.join(Utterance._fields)} FROM utterances WHERE step = ({_STEP})"
-        sql += " AND question_id = ? AND turn = ? AND kind = 'speech'"
-        return [Utterance(*row) for row in self.database.rows(sql, self._key, *step, question_id, turn)]
+        sql = (
+            "SELECT coalesce(text, ''), opening, error, call, id, question_id, persona, ?, turn, stance FROM utterances"
+        )
+        sql += f" WHERE step = ({_STEP}) AND question_id = ? AND turn = ? AND kind = 'speech'"
+        return [Utterance(*row) for row in self.database.rows(sql, step.round, self._key, *step, question_id, turn)]
 
     def probed(self, step: Step, question_id: str, probe: str, number: int) -> list[int]:
         """The personas who have been put this probe."""
@@ -211,7 +222,7 @@ class StoredRun:
         listed = [wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted)
         known = _CLOSED | {
             "question_id": self.questions.ids,
-            "arm": (self.study["deliberation"] or {}).get("arms", ["main"]),
+            "arm": self.plan.arms,
         }
         return typed, [require(each, known[typed], typed) for each in listed] if typed in known else listed
 

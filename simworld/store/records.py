@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simworld.survey.population import records
+from simworld.survey.question_types import QuestionType
 
 OK, FAILED, SKIPPED = 0, 1, 2
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
 )
+
+
+_OwnMind = TypedDict("_OwnMind", {"class": str}, total=False)
+
+
+class StoredMind(_OwnMind):
+    """A run's `MindMetadata`, as it is stored. A mind of a user's own has `class`, and none of a `Mind`'s keys."""
+
+    questions: dict[str, dict[str, Any]]
+    notes: list[str]
+    files: list[str]
+    settings: NotRequired[dict[str, Any]]  # those that the user gave
+    templates: NotRequired[dict[str, str]]  # the user's own
+    prompts: NotRequired[dict[str, str]]  # every template that was in force
+    fit: NotRequired[dict[str, Any]]
+    adapter: NotRequired[dict[str, Any]]
+    backend: NotRequired[dict[str, Any]]  # the model's identity, if one was used
+    arms: NotRequired[dict[str, dict[str, Any] | None]]  # the same, for each arm with a mind of its own
 
 
 class Step(NamedTuple):
@@ -54,23 +73,16 @@ class Answers:
             np.zeros(count, bool),
         )
 
+    def coded(self, kind: QuestionType) -> np.ndarray:
+        """The column that holds the answers to a question of this type."""
+        if kind.has_options:
+            return self.choices
+        return self.texts if kind.is_text else self.values
+
     def take(self, rows: np.ndarray) -> "Answers":
         columns = {name: column[rows] for name, column in vars(self).items() if name != "details"}
         chosen = enumerate(rows.tolist()) if self.details else ()
         return Answers(**columns, details={new: self.details[old] for new, old in chosen if old in self.details})
-
-
-class Utterance(NamedTuple):
-    id: str
-    question_id: str
-    turn: int
-    persona: int
-    stance: str | None
-    text: str | None
-    opening: str = ""
-    error: str | None = None
-    call: str | None = None
-    kind: str = "speech"  # or placebo, briefing, moderator
 
 
 def as_json(value: Any) -> str:

@@ -16,11 +16,11 @@ import pandas as pd
 from simworld.core.random import DRAW_VERSION
 from simworld.graphs.network import Network
 from simworld.minds.backends.call_log import Json
-from simworld.minds.base import MindMetadata
+from simworld.minds.base import MindMetadata, Utterance
 from simworld.store.calls import RunCallLog
 from simworld.store.database import Database, holding
 from simworld.store.history import copy_past, drop_failures
-from simworld.store.records import OK, Answers, Step, Utterance, as_json, json_arrays, json_objects
+from simworld.store.records import OK, Answers, Step, as_json, json_arrays, json_objects
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 
@@ -129,8 +129,12 @@ class RunWriter:
 
     def utterances(self, step: Step, utterances: Iterable[Utterance]) -> None:
         key = self._step(step)
+        rows = (
+            (key, u.id, u.question_id, u.turn, u.speaker, u.stance, u.text or None, u.opening, u.error, u.call, u.kind)
+            for u in utterances
+        )
         with self._writing():
-            self._insert("utterances", ((key, *each) for each in utterances), "OR IGNORE")
+            self._insert("utterances", rows, "OR IGNORE")
 
     def network(self, step: Step, network: Network) -> None:
         key = self._step(step)

@@ -7,7 +7,7 @@ from simworld.graphs.generators import CustomGraph, GraphInputs
 from simworld.plan.arms import Arm
 from simworld.plan.plan import Plan
 from simworld.simulation import protocols
-from simworld.simulation.answers import has_scale, recorded_choices
+from simworld.simulation.answers import recorded_choices
 from simworld.simulation.memory import briefing_room, tokens
 from simworld.simulation.model import UserObjects
 from simworld.survey.population import Population
@@ -27,7 +27,7 @@ def _check(plan: Plan, arm: Arm, people: Population, parts: UserObjects) -> None
     agenda = plan.agenda(arm)
     if (arm.hears != "nobody" or arm.all_messages) and not agenda:
         raise InputError("a deliberation needs a single-choice or open question to talk about.")
-    if strays := [each.id for each in agenda if each.type not in ("single", "open")]:
+    if strays := [each.id for each in agenda if not each.kind.can_be_discussed]:
         raise InputError(f"{listing(strays)} cannot be on the `agenda`, which takes single choices and open questions.")
     if arm.protocol not in parts.protocols:
         protocols.named(arm.protocol)
@@ -46,11 +46,11 @@ def _check(plan: Plan, arm: Arm, people: Population, parts: UserObjects) -> None
             f"`start: {arm.start}` needs the personas' own answers to a single choice that is asked, and they have "
             "none. Take the people from a survey with the same question."
         )
-    if arm.flip and not any(map(has_scale, agenda)):
+    if arm.flip and not any(each.kind.has_scale for each in agenda):
         raise InputError("a flipped start needs an ordered or two-option question on the agenda.")
     if arm.rule:
         arm.rule.check(people)
-        if strays := [each.id for each in agenda if not has_scale(each)]:
+        if strays := [each.id for each in agenda if not each.kind.has_scale]:
             raise InputError(f"a rule moves people along a scale, and {listing(strays)} has none. Set `agenda`.")
         if not plan.needs_words and (arm.protocol != "neighbours" or arm.persistence < 1):
             raise InputError("`protocol` and `persistence` are for talk, and do nothing to a rule. Remove them.")

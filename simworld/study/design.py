@@ -19,8 +19,7 @@ from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.prompts import read_templates
 from simworld.minds.mind import Mind
-from simworld.plan.arms import named_arms
-from simworld.plan.overrides import check_effective, with_changes
+from simworld.plan.arms import check_effective, named_arms, with_changes
 from simworld.plan.plan import ForkPoint, Plan
 from simworld.rules.conditional_logit import ToFit
 from simworld.simulation.agent import PersonaAgent
@@ -93,7 +92,7 @@ class Design:
         protocols: Sequence[Protocol] = (),
     ) -> "Design":
         """A stored run's design. The store holds all of it but a user's own objects."""
-        plan, people = Plan.model_validate(run.study), run.people
+        plan, people = run.plan, run.people
         if plan.agent and agent is None:
             raise InputError(f"run {run.id} used the agent class {plan.agent}. Do this from Python, with agent=...")
         if not plan.agent and agent not in (None, PersonaAgent):
@@ -199,12 +198,12 @@ class Design:
 
 
 def _stored_mind(run: StoredRun) -> BaseMind:
-    if named := run.study["mind"]:
+    if named := run.plan.mind:
         return plugins.build("mind", *next(iter(named.items())))
-    settings, backend = run.mind.get("settings"), run.mind.get("backend")
+    settings, backend = run.mind.get("settings"), run.mind.get("backend", {})
     if settings is None or (backend and "model" not in settings):
         raise InputError(f"run {run.id} used a mind or model object of your own. Do this from Python, with mind=...")
-    pinned = {key: backend[key] for key in ("revision", "dtype") if key in (backend or {})}
+    pinned = {key: backend[key] for key in ("revision", "dtype") if key in backend}
     return Mind(run.fit, templates=run.mind["templates"], **settings | pinned)
 
 

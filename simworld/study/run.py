@@ -122,8 +122,8 @@ class Run(StoredRun, NotebookDisplay):
         **settings: Any,
     ) -> "Run":
         """A new run from what this one stored, with any settings changed as for `fork`."""
-        if self.study["past"]:
-            raise InputError(f"run {self.id} is a fork. Rerun {self.study['past'][0]['run']}, and fork that again.")
+        if self.plan.past:
+            raise InputError(f"run {self.id} is a fork. Rerun {self.plan.past[0].run}, and fork that again.")
         design = Design.of(self, mind, agent, protocols).changed({**(changes or {}), **settings})
         return execute(design, self.database.path, None, progress)
 

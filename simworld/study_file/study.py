@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from simworld.core import plugins
 from simworld.core.config import Document
 from simworld.core.errors import InputError, listing
-from simworld.core.text import lookup, normalise_label, require
+from simworld.core.text import lookup, normalise_name, require
 from simworld.datasets import DATASETS
 from simworld.evaluate.benchmark import benchmark_for
 from simworld.evaluate.distribution import DistributionMatch
@@ -27,7 +27,7 @@ from simworld.minds.backends.dask import Cluster
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.minds.regression.segments import choose_segments
-from simworld.plan.overrides import check_effective, with_changes
+from simworld.plan.arms import check_effective, with_changes
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.design import Design
 from simworld.study.run import Run, execute
@@ -154,9 +154,9 @@ class Study:
             with self.document.at("questions", number):
                 new = [with_labels(each.question(), written) for each in specs] or _named(entry, sources)
                 for question in new:
-                    if normalise_label(question.id) in asked:
+                    if normalise_name(question.id) in asked:
                         raise InputError(f"duplicate question id {question.id!r}. Give each question its own id.")
-                    asked[normalise_label(question.id)] = question
+                    asked[normalise_name(question.id)] = question
             written |= {each.id: each for each in specs}
         return Questions(asked.values())
 
@@ -203,7 +203,7 @@ def _named(name: str, sources: list[Questions]) -> list[Question]:
     """The question with this id, or every question in the block or grid of this name."""
     ids = [id for questions in sources for id in questions.ids]
     members = [
-        q.id for questions in sources for q in questions if normalise_label(q.block or "") == normalise_label(name)
+        q.id for questions in sources for q in questions if normalise_name(q.block or "") == normalise_name(name)
     ]
     if lookup(name, ids) and members and not lookup(name, members):
         raise InputError(
@@ -214,7 +214,7 @@ def _named(name: str, sources: list[Questions]) -> list[Question]:
         if found := lookup(name, questions.ids):
             return [questions[found]]
         if block := [
-            question for question in questions if normalise_label(question.block or "") == normalise_label(name)
+            question for question in questions if normalise_name(question.block or "") == normalise_name(name)
         ]:
             return block
     return [Questions({q.id: q for questions in sources for q in questions}.values())[name]]
@@ -304,7 +304,7 @@ def study_pool(
     study = Study(document, {})
     spec, people, mind = study.spec, study.people(), study.mind()
     check(people)
-    prompts = [each.text for each in study.questions(people, mind) if each.type == "open"] if spec.questions else []
+    prompts = [each.text for each in study.questions(people, mind) if each.kind.is_text] if spec.questions else []
     world = World(people, mind, db=db, progress=progress, **spec.model_dump(include={"seed", "language", "context"}))
     with study.document.at():
         return world.pool(spec.population.size, prompts or None, name=f"{spec.name or Path(path).stem}-pool")
@@ -314,7 +314,7 @@ def _cells(whole: Study, over: Mapping[str, Sequence[Any]] | None) -> list[Sweep
     cells: list[SweepPoint] = []
     for changes in parameter_grid({**whole.spec.sweep, **(over or {})}):
         document = copy.copy(whole.document)
-        written = {key: value for key, value in document.data.items() if normalise_label(key) != "sweep"}
+        written = {key: value for key, value in document.data.items() if normalise_name(key) != "sweep"}
         try:
             document.data = with_changes(written, changes, StudySpec.model_fields)
             check_effective(whole.spec.deliberation, changes)

@@ -1,6 +1,6 @@
 """Conditions on profiles and answers, for filters and skip logic."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import AfterValidator, BeforeValidator
 
 from simworld.core.errors import InputError
-from simworld.core.text import as_text, require
+from simworld.core.text import as_text, normalise_label, require
 
 
 def _as_wanted(value: Any) -> Any:
@@ -33,8 +33,8 @@ Wanted = Annotated[tuple[str, ...] | dict[str, float], BeforeValidator(_as_wante
 Condition = Annotated[dict[str, Wanted], AfterValidator(_not_empty)]
 
 
-def holds(name: str, values: pd.Series, wanted: Any, labels: Sequence[str] | None = None) -> np.ndarray:
-    """Which values are wanted. Asking for something outside `labels` is an error, since it is usually a typo."""
+def holds(name: str, values: pd.Series, wanted: Any) -> np.ndarray:
+    """Which values are wanted. An unknown label is an error, since it is usually a typo."""
     wanted = _as_wanted(wanted)
     if isinstance(wanted, dict):
         numbers = pd.to_numeric(values.astype(object), errors="coerce")
@@ -46,8 +46,8 @@ def holds(name: str, values: pd.Series, wanted: Any, labels: Sequence[str] | Non
         if numbers.isna().any():
             raise InputError(f"{name} is a number, so give numbers or a range such as {{min: 1}}.")
         return values.isin(numbers).to_numpy(bool)
-    known = list(values.cat.categories) if labels is None else labels
-    return values.isin([require(label, known, "value", name) for label in wanted]).to_numpy(bool)
+    labels = [require(label, values.cat.categories, "value", name, key=normalise_label) for label in wanted]
+    return values.isin(labels).to_numpy(bool)
 
 
 def described(condition: Mapping[str, Any]) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError, listing
-from simworld.core.text import lookup, normalise_label
+from simworld.core.text import lookup, normalise_label, normalise_name
 from simworld.survey.binning import banded
-from simworld.survey.population import Population, blank_answers, has_answer, one_spelling
+from simworld.survey.population import Population, has_answer, one_spelling
 from simworld.survey.question import Item, Question, Questions
 from simworld.survey.survey import Fieldwork, Survey
 
@@ -25,7 +25,7 @@ def matching_question(question: Question, among: Questions) -> Question | None:
             )
         return other
     matches = [other for other in among if _wording(other) == _wording(question)]
-    same_id = [other for other in matches if normalise_label(other.id) == normalise_label(question.id)]
+    same_id = [other for other in matches if normalise_name(other.id) == normalise_name(question.id)]
     if len(matches) > 1 and not same_id:
         raise InputError(
             f"question {question.id!r} reads the same as {listing(m.id for m in matches)}. Pick one with `same_as:`."
@@ -52,7 +52,7 @@ def recorded_answers(people: Population, item: Item, other: Question) -> np.ndar
     if item.name:
         return people.recorded[other.items()[positions[question.options.index(item.name)]].key]
     values = people.recorded[other.id]
-    return np.append(np.argsort(positions), -1)[values] if question.type == "single" else values
+    return np.append(np.argsort(positions), -1)[values] if question.kind.one_choice else values
 
 
 def answers_by_id(people: Population, item: Item, ids: np.ndarray) -> np.ndarray:
@@ -129,9 +129,7 @@ def pool_surveys(surveys: Sequence[Survey]) -> Survey:
     for question, versions in sources:
         for item in question.items():
             parts = [
-                recorded_answers(each.people, item, versions[n])
-                if n in versions
-                else blank_answers(question, len(each))
+                recorded_answers(each.people, item, versions[n]) if n in versions else question.kind.blank(len(each))
                 for n, each in enumerate(surveys)
             ]
             recorded[item.key] = np.concatenate(parts)
@@ -160,12 +158,12 @@ def _profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tu
     bands: dict[str, tuple[float, ...]] = {}
     for people in populations:
         for own in people.profiles:
-            name = names.setdefault(normalise_label(own), own)
+            name = names.setdefault(normalise_name(own), own)
             if own in people.bands and bands.setdefault(name, people.bands[own]) != people.bands[own]:
                 raise InputError(f"the surveys in `fit` cut {name} into different `bands`. Give them the same.")
     frames = []
     for people in populations:
-        columns = {names[normalise_label(own)]: values for own, values in people.profiles.items()}
+        columns = {names[normalise_name(own)]: values for own, values in people.profiles.items()}
         columns = {name: banded(values, bands[name]) if name in bands else values for name, values in columns.items()}
         frames.append(pd.DataFrame(columns, index=people.profiles.index).astype(object))
     for name in names.values():

@@ -10,9 +10,9 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.metrics import effective_size
 from simworld.core.random import uniforms
-from simworld.core.text import as_text, lookup, normalise_label, require
+from simworld.core.text import as_text, lookup, normalise_label, normalise_name, require
 from simworld.survey.conditions import described, holds
-from simworld.survey.question import MAX_TEXT, Item, Question, Questions
+from simworld.survey.question import MAX_TEXT, Question, Questions
 from simworld.survey.weights import Margins, apportion, as_shares, fill_quotas, rake
 
 MAX_SIZE = 10_000_000
@@ -44,7 +44,7 @@ class Population:
         spelling: dict[str, str] = {"id": "id", "weight": "weight"}
         rows = [
             {
-                spelling.setdefault(normalise_label(key), key): as_text(value)
+                spelling.setdefault(normalise_name(key), key): as_text(value)
                 for key, value in each.items()
                 if not pd.isna(value)
             }
@@ -136,8 +136,7 @@ class Population:
         if lookup(name, self.fields):
             return holds(name, self.column(name), wanted)
         question = self.questions[require(name, [*self.fields, *self.questions.ids], "field or question")]
-        items = question.items()
-        return answered(items, [labelled(item, self.recorded[item.key]) for item in items], wanted)
+        return question.kind.matches([self.recorded[item.key] for item in question.items()], wanted)
 
     def rake(self, margins: Margins, trim: float | None = None) -> "Population":
         """Reweight to target shares. `trim` caps a weight at that many times the mean."""
@@ -183,12 +182,6 @@ class Population:
         return replace(self.take(rows), weights=np.ones(len(rows)), sampled=True)
 
 
-def blank_answers(question: Question, count: int) -> np.ndarray:
-    """No answers to one of a question's items, coded as recorded answers are."""
-    none, kind = {"open": ("", object), "numeric": (np.nan, float)}.get(question.type, (-1, np.int16))
-    return np.full(count, none, kind)
-
-
 def distribution_key(question: Question) -> str:
     """Where `recorded` keeps people by options, if the survey gave whole distributions."""
     return f"{question.id}\ndistribution"
@@ -196,26 +189,6 @@ def distribution_key(question: Question) -> str:
 
 def has_answer(coded: np.ndarray) -> np.ndarray:
     return coded != "" if coded.dtype == object else ~np.isnan(coded) if coded.dtype == float else coded >= 0
-
-
-def labelled(item: Item, coded: np.ndarray) -> pd.Series:
-    """Coded answers as labels, numbers or texts."""
-    if item.question.type in ("open", "numeric"):
-        return pd.Series(coded)
-    return pd.Series(pd.Categorical.from_codes(coded, item.options))
-
-
-def answered(items: list[Item], answers: list[pd.Series], wanted: Any) -> np.ndarray:
-    """Who gave a wanted answer to a question: chose it, ticked it, or ranked it first."""
-    question = items[0].question
-    if question.type == "open":
-        raise InputError(f"{question.id} is an open question, so a condition cannot test it.")
-    if question.type in ("single", "numeric"):
-        return holds(question.id, answers[0], wanted, question.options)
-    chosen = holds(question.id, pd.Series(question.options), wanted, question.options)
-    mark = items[0].options[1 if question.type == "multi" else 0]
-    hits = [(values == mark).to_numpy(bool) for values, use in zip(answers, chosen, strict=True) if use]
-    return np.any(hits, axis=0) if hits else np.zeros(len(answers[0]), bool)
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, str]]:

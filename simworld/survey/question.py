@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.text import as_text, normalise_label, repeated, require
+from simworld.core.text import normalise_label, repeated, require
 from simworld.survey.conditions import Condition
+from simworld.survey.question_types import TYPES, QuestionType, TypeName
 
 MAX_OPTIONS = 300
 MAX_TEXT = 10_000
-SELECTION = ("Not selected", "Selected")
 PIPE = re.compile(r"\{([^{}]+)\}")
 
 # "Unsure" and "Neither" are absent on purpose: they are usually the middle of a scale.
@@ -41,7 +41,7 @@ class Question(Spec):
 
     id: Annotated[str, Field(min_length=1, max_length=200)]
     text: Text
-    type: Annotated[Literal["single", "open", "multi", "numeric", "ranking"], Keyword] = "single"
+    type: Annotated[TypeName, Keyword] = "single"
     options: tuple[Text, ...] = ()
     ordered: bool = False
     off_scale: OneOrMore[str] | None = None  # left out: options such as "Don't know" are recognised
@@ -66,25 +66,24 @@ class Question(Spec):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         name, count = f"question {self.id!r}", len(self.options)
-        if self.type in ("open", "numeric"):
+        if not self.kind.has_options:
             if count or self.ordered:
                 raise ValueError(f"{name} is {self.type}, so it takes no `options` or `ordered`.")
         elif count < 2:
             raise ValueError(f"{name} needs at least two options, and has {count}. For free text, leave `options` out.")
         if count > MAX_OPTIONS:
             raise ValueError(f"{name} has {count} options and the limit is {MAX_OPTIONS}.")
-        if again := repeated(self.options):
+        if again := repeated(self.options, key=normalise_label):
             raise ValueError(f"{name} lists the option {listing(again)} twice. Keep one.")
         for label in (*(self.off_scale or ()), *self.exclusive):
-            require(label, self.options, "option", name)
+            require(label, self.options, "option", name, key=normalise_label)
         if self.statements and len(self.statements) != count:
             raise ValueError(f"{name} has {count} options, so it needs {count} statements, in the same order.")
         if self.ordered and count - len(self.non_answers) < 2:
             raise ValueError(f"{name} is ordered, so it needs at least two options on the scale.")
-        if (self.exclusive or self.max_choices) and self.type != "multi":
-            raise ValueError(f"{name}: `exclusive` and `max_choices` need `type: multi`.")
-        if (self.min is not None or self.max is not None) and self.type != "numeric":
-            raise ValueError(f"{name}: `min` and `max` need `type: numeric`.")
+        for other, kind in TYPES.items():
+            if any(getattr(self, key) not in (None, ()) for key in set(kind.own_keys) - set(self.kind.own_keys)):
+                raise ValueError(f"{name}: `{'` and `'.join(kind.own_keys)}` need `type: {other}`.")
         if self.min is not None and self.max is not None and self.min >= self.max:
             raise ValueError(f"{name}: `min` must be below `max`.")
         return self
@@ -94,19 +93,24 @@ class Question(Spec):
         """The "don't know" and refusal options, which stay off an ordered scale."""
         if self.off_scale is None:
             return tuple(filter(is_non_answer, self.options))
-        return tuple(require(label, self.options, "option") for label in self.off_scale)
+        return tuple(self.options[self.position(label)] for label in self.off_scale)
+
+    @property
+    def kind(self) -> QuestionType:
+        """The object that holds all that depends on the question's `type`."""
+        return TYPES[self.type](self)
+
+    def position(self, label: str) -> int:
+        """Where an option stands among the options, from 0.
+
+        Args:
+            label: The option, in any letter case.
+        """
+        return self.options.index(require(label, self.options, "option", self.id, key=normalise_label))
 
     def items(self) -> list["Item"]:
         """What is asked of a mind: one item, or one per option of a multi-select or ranking."""
-        if self.type == "multi":
-            return [Item(self, label, SELECTION, ordered=False) for label in self.options]
-        if self.type == "ranking":
-            ranks = tuple(str(rank + 1) for rank in range(len(self.options)))
-            return [Item(self, label, ranks, ordered=True) for label in self.options]
-        if self.type == "numeric":
-            ends = (dict.fromkeys(map(as_text, (values[0], values[-1]))) for values in self.bins)
-            return [Item(self, "", tuple(" – ".join(end) for end in ends), ordered=True)]
-        return [Item(self, "", self.options, self.ordered)]
+        return [Item(self, *parts) for parts in self.kind.items()]
 
     def worded(self, wording: str | None, piped: Mapping[str, str]) -> str:
         """The text, or a form's wording of it, with earlier answers in place of each `{id}`."""
@@ -132,7 +136,7 @@ class Item:
 
     @cached_property
     def on_scale(self) -> np.ndarray:
-        off = self.question.non_answers if self.question.type == "single" else ()
+        off = self.question.non_answers if self.question.kind.one_choice else ()
         return np.array([label not in off for label in self.options], bool)
 
     @cached_property
@@ -154,15 +158,7 @@ class Item:
     @cached_property
     def values(self) -> np.ndarray:
         """Each option as a number: a stance from 0 to 1, a rank, a tick or a bin's mean. NaN where it has none."""
-        count = len(self.options)
-        if self.question.type == "numeric":
-            return np.array([np.mean(values) for values in self.question.bins])
-        if self.question.type in ("multi", "ranking"):
-            return np.arange(count, dtype=float) + (self.question.type == "ranking")
-        values = np.full(count, np.nan)
-        if self.ordered or self.on_scale.sum() == 2:
-            values[self.on_scale] = np.linspace(0, 1, self.on_scale.sum())
-        return values
+        return self.question.kind.values(self.on_scale)
 
 
 class Questions:

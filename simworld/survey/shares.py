@@ -11,7 +11,7 @@ from pydantic import Field
 from simworld.core.config import Document, Spec
 from simworld.core.errors import InputError, listing
 from simworld.core.io import pack, unpack
-from simworld.core.text import lookup, normalise_label, require
+from simworld.core.text import lookup, normalise_label, normalise_name, require
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.table import parse
 from simworld.survey.question import Question, Questions
@@ -49,11 +49,11 @@ class Shares:
     def of(self, question: Question) -> list[Published]:
         """The lines about a question, which they name by id."""
         names = {
-            normalise_label(question.id),
-            normalise_label(question.same_as or question.id),
-            normalise_label(question.text),
+            normalise_name(question.id),
+            normalise_name(question.same_as or question.id),
+            normalise_name(question.text),
         }
-        lines = [line for line in self.lines if normalise_label(line.question) in names]
+        lines = [line for line in self.lines if normalise_name(line.question) in names]
         return [Published(line.group, self._fractions(line, question), line.n) for line in lines]
 
     def check(self, questions: Questions) -> None:
@@ -72,15 +72,18 @@ class Shares:
 
     def _fractions(self, line: Line, question: Question) -> np.ndarray:
         place = f"{self.name}, question {line.question!r}" + "".join(f", {k} {v!r}" for k, v in line.group.items())
-        if question.type not in ("single", "multi"):
+        if not question.kind.has_shares:
             raise InputError(f"{place}: published shares suit single choices and multi-selects, not {question.type}.")
-        typed = {require(label, question.options, "option", place): share for label, share in line.shares.items()}
+        typed = {
+            require(label, question.options, "option", place, key=normalise_label): share
+            for label, share in line.shares.items()
+        }
         if absent := [label for label in question.options if label not in typed]:
             raise InputError(f"{place}: there is no share for {listing(absent)}. Add it, which may be 0.")
         shares = np.array([parse(typed[label].rstrip("% ").replace(",", "."), ".") for label in question.options])
         if (bad := np.flatnonzero(~(shares >= 0))).size:
             raise InputError(f"{place}: {typed[question.options[bad[0]]]!r} is not a share. Give a number, 0 or more.")
-        if question.type == "multi":
+        if not question.kind.one_choice:
             shares /= 100 if shares.max() > 1 or any("%" in share for share in typed.values()) else 1
             if shares.max() > 1:
                 raise InputError(f"{place}: a share is above 100%.")
@@ -118,9 +121,9 @@ def _from_table(path: Path) -> SharesSpec:
             for field, each in zip(fields, values, strict=True)
             if normalise_label(each) not in _TOPLINE
         }
-        key = (normalise_label(id), *(f"{field}={normalise_label(each)}" for field, each in group.items()))
+        key = (normalise_name(id), *(f"{field}={normalise_label(each)}" for field, each in group.items()))
         line = lines.setdefault(key, {"question": id, "group": group, "shares": {}})
-        if lookup(label, line["shares"]):
+        if lookup(label, line["shares"], key=normalise_label):
             raise InputError(f"{path}, row {row}: {label!r} of {id!r} has a share already. Keep one.")
         line["shares"][label] = value
         if n:

@@ -44,7 +44,7 @@ def as_shares(margins: Margins) -> dict[str, pd.Series]:
         shares = pd.to_numeric(text, errors="coerce").astype(float)
         if (bad := text[~((shares >= 0) & np.isfinite(shares))]).size:
             raise InputError(f"{name}: the target for {bad.index[0]!r} is {bad.iloc[0]!r}. Give a number, 0 or more.")
-        if again := repeated(text.index):
+        if again := repeated(text.index, key=normalise_label):
             raise InputError(f"{name}: {listing(again)} has two targets. Keep one.")
         total = shares.sum()
         counts = total > 150 and (shares % 1 == 0).all()
@@ -130,7 +130,7 @@ def _target_codes(name: str, values: pd.Series, shares: pd.Series, weights: np.n
     """Each person's position among the targets, or -1 if they have no value."""
     present = list(values[weights > 0].dropna().unique())
     for label in shares.index[shares > 0]:
-        require(label, present, "person with the value", f"the targets cannot be met: {name}")
+        require(label, present, "person with the value", f"the targets cannot be met: {name}", key=normalise_label)
     position = {normalise_label(label): n for n, label in enumerate(shares.index)}
     if strays := [label for label in present if normalise_label(label) not in position]:
         counts = ", ".join(f"{label!r} ({(values == label).sum():,} people)" for label in strays[:8])

@@ -38,14 +38,12 @@ def learn_router(
     from sklearn.cluster import KMeans
 
     usable = [
-        each
-        for each in people.questions
-        if each.type in ("single", "open") and has_answer(people.recorded[each.id]).any()
+        each for each in people.questions if each.kind.can_be_discussed and has_answer(people.recorded[each.id]).any()
     ]
     questions = [people.questions[id] for id in training.cluster_on]
     if strays := [each.id for each in questions if each not in usable]:
         raise InputError(f"`cluster_on` takes single choices and open questions with answers, not {listing(strays)}.")
-    questions = questions or [each for each in usable if each.type == "single" and each not in taught] or taught
+    questions = questions or [each for each in usable if each.kind.one_choice and each not in taught] or taught
     blocks = [points(people, each, embedder) for each in questions]
     table = np.hstack([np.where(np.isnan(each), np.nanmean(each, axis=0), each) for each in blocks])
     if (distinct := len(np.unique(table, axis=0))) < training.clusters:
@@ -72,7 +70,7 @@ def trainable(people: Population, training: Training) -> list[Question]:
     usable = [
         each
         for each in named or people.questions
-        if each.type == "single" and people.weights[people.recorded[each.id] >= 0].any()
+        if each.kind.one_choice and people.weights[people.recorded[each.id] >= 0].any()
     ]
     if strays := [each.id for each in named if each not in usable]:
         raise InputError(f"{listing(strays)} cannot be trained on, which takes single choices that have answers.")

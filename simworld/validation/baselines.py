@@ -109,11 +109,11 @@ def _one_hot(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         sides.append((theirs[:, None] == levels, ours[:, None] == levels))
     for question in people.questions:
         other = matching_question(question, fit.questions)
-        if other and question.type == "numeric":
+        if other and question.kind.is_number:
             theirs, ours = fit.recorded[other.id][:, None], people.recorded[question.id][:, None]
             centre, scale = np.nanmean(theirs), np.nanstd(theirs) or 1
             sides.append((np.nan_to_num((theirs - centre) / scale), np.nan_to_num((ours - centre) / scale)))
-        elif other and question.type != "open":
+        elif other and not question.kind.is_text:
             for item in question.items():
                 count = len(item.options)
                 sides.append(

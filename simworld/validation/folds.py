@@ -9,7 +9,7 @@ import numpy as np
 from simworld.core.errors import InputError
 from simworld.core.random import uniforms
 from simworld.minds.regression.coverage import blocks, question_coverage
-from simworld.survey.population import Population, blank_answers
+from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.survey import Survey
 
@@ -34,7 +34,7 @@ def by_people(past: Survey, fresh: Survey, use_answers: bool) -> Iterator[Fold]:
 def by_blocks(survey: Survey) -> Iterator[Fold]:
     """Each block as if nobody had been asked it."""
     personas = without(survey.people, list(survey.questions))
-    for block in _blocks([each for each in _scorable(survey) if each.type == "single"]):
+    for block in _blocks([each for each in _scorable(survey) if each.kind.one_choice]):
         gone = [each for each in survey.questions if each in block or (each.block and each.block == block[0].block)]
         yield Fold(replace(survey, people=without(survey.people, gone)), personas, block, survey.people)
 
@@ -51,7 +51,7 @@ def by_pilots(survey: Survey, size: int, draws: int, seed: int, use_answers: boo
             recorded = dict(people.recorded)
             for item in (item for question in block for item in question.items()):
                 recorded[item.key] = recorded[item.key].copy()
-                recorded[item.key][others] = blank_answers(item.question, len(others))
+                recorded[item.key][others] = item.question.kind.blank(len(others))
             yield Fold(replace(survey, people=replace(people, recorded=recorded)), personas, block, people)
 
 
@@ -64,9 +64,7 @@ def without(people: Population, questions: list[Question]) -> Population:
 
 def _scorable(survey: Survey) -> list[Question]:
     found = [
-        each
-        for each in survey.questions
-        if each.type in ("single", "multi") and question_coverage(survey.people, each).source
+        each for each in survey.questions if each.kind.has_shares and question_coverage(survey.people, each).source
     ]
     if not found:
         raise InputError(f"{survey.name} has no single-choice or multi-select answers to test on.")

@@ -14,7 +14,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_share
 from simworld.core.metrics import total_variation
 from simworld.minds.backends.call_log import MemoryCallLog
-from simworld.minds.base import BaseMind, Batch, Context, Remark, RunRequest
+from simworld.minds.base import BaseMind, Batch, Context, RunRequest, Utterance
 from simworld.simulation.answers import answer
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions, Text
@@ -96,7 +96,7 @@ def _talk(topic: Topic, small_talk: list[str]) -> dict[str, list[Sequence[str]]]
 
 
 def _heard(texts: Sequence[str], first_speaker: int) -> Context:
-    return Context(tuple(Remark(str(n), n, 1, text) for n, text in enumerate(texts, first_speaker)))
+    return Context(tuple(Utterance(text, id=str(n), speaker=n, round=1) for n, text in enumerate(texts, first_speaker)))
 
 
 def _summary(kind: str, part: pd.DataFrame) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def points(people: Population, question: Question, embedder: str) -> np.ndarray:
     own, item = matching_question(question, people.questions), question.items()[0]
     assert own, "only questions that the people have are passed"
     answers = recorded_answers(people, item, own)
-    if question.type == "open":
+    if question.kind.is_text:
         return np.where((answers != "")[:, None], embeddings.embed(answers.tolist(), embedder), np.nan)
     return np.pad(item.points, ((0, 1), (0, 0)), constant_values=np.nan)[answers]
 
@@ -87,7 +87,7 @@ class Mixture(LanguageMind):
     def probabilities(self, batch: Batch) -> Probabilities:
         """The adapters saw every answer equally often, so how common each really is has to be put back."""
         reading = super().probabilities(batch)
-        if batch.question.type == "single" and (lesson := self._card.lesson(batch.question)):
+        if batch.question.kind.one_choice and (lesson := self._card.lesson(batch.question)):
             shares = np.array(lesson.shares)[option_positions(batch.question, lesson.question)]
             reading.probabilities = normalise(reading.probabilities * shares)
         return reading
@@ -98,7 +98,7 @@ class WholeRespondents(LanguageMind):
 
     def use(self, asked: Questions) -> "WholeRespondents":
         self.adapters = lambda batch: ["default"] * len(batch)
-        self._linked = [each for each in asked if each.type == "single"] if self.settings.coherent else []
+        self._linked = [each for each in asked if each.kind.one_choice] if self.settings.coherent else []
         self._drawn: Callable[[Population, tuple[object, ...]], np.ndarray] = lru_cache(1)(self._questionnaires)
         return self
 

@@ -118,11 +118,8 @@ class Prompts:
         text = item.question.worded(context.wording, dict(context.piped))
         if not item.name:
             return text
-        name = "tick" if item.question.type == "multi" else "rank"
         choices = item.question.options[:: -1 if context.reverse else 1]
-        return self.render(name, profile, question=text, choices=choices, item=item.name)
+        return self.render(item.question.kind.item_template, profile, question=text, choices=choices, item=item.name)
 
     def options(self, item: Item, profile: Mapping[str, str]) -> tuple[str, ...]:
-        if item.question.type == "multi":
-            return self.render("unticked", profile), self.render("ticked", profile)
-        return item.options
+        return tuple(self.render(name, profile) for name in item.question.kind.option_templates) or item.options

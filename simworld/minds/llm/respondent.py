@@ -13,7 +13,7 @@ from simworld.core.random import seed_for
 from simworld.minds.backends.base import Call
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.scheduler import CachingClient, NeverAnswered
-from simworld.minds.base import BaseMind, Batch, Context, Probabilities, Words
+from simworld.minds.base import BaseMind, Batch, Context, Probabilities, Utterance
 from simworld.minds.llm import parse
 from simworld.minds.llm.prompts import Prompts
 from simworld.minds.settings import MindSettings
@@ -80,7 +80,7 @@ class LanguageMind(BaseMind):
 
     def probabilities(self, batch: Batch) -> Probabilities:
         item = batch.item
-        if self._readout == "similarity" and item.question.type == "single":
+        if self._readout == "similarity" and item.question.kind.one_choice:
             return self._rated(batch)
         asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
         by_form = {
@@ -112,7 +112,7 @@ class LanguageMind(BaseMind):
         self._withdraw([key for details in reading.details.values() for key in details.get("unusable", ())])
         return reading
 
-    def text(self, batch: Batch) -> list[Words]:
+    def text(self, batch: Batch) -> list[Utterance]:
         return self._written(self.text_calls(batch))
 
     def choice_call(
@@ -141,14 +141,14 @@ class LanguageMind(BaseMind):
             calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
         return calls
 
-    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Words] | None:
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Utterance] | None:
         if self.settings.is_local:  # a local model's text ends with its first sentence
             return None
         return self._written(
             [Call("text", (("user", self.prompts.render(task, {}, **each)),), seed=0) for each in cases]
         )
 
-    def _written(self, calls: list[Call]) -> list[Words]:
+    def _written(self, calls: list[Call]) -> list[Utterance]:
         written = [_words(call, *sent) for call, sent in zip(calls, self.client.send(calls), strict=True)]
         self._withdraw([each.call for each in written if each.error and each.call])
         return written
@@ -214,7 +214,7 @@ class LanguageMind(BaseMind):
         self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
     ) -> Call:
         # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
-        by_statement = kind == "words" and item.question.type == "single" and item.question.statements
+        by_statement = kind == "words" and item.question.kind.one_choice and item.question.statements
         labels = by_statement or self.prompts.options(item, profile)
         options = tuple(labels[n] for n in order.tolist())
         task = self.prompts.render(
@@ -255,10 +255,10 @@ def _average(shown: list[parse.ParsedReply], orders: list[np.ndarray], details: 
     return by_option.mean(axis=0)
 
 
-def _words(call: Call, key: str, reply: Json) -> Words:
+def _words(call: Call, key: str, reply: Json) -> Utterance:
     try:
         text = parse.read_text(reply)
     except parse.Unusable as problem:
-        return Words(error=str(problem), call=key)
+        return Utterance(error=str(problem), call=key)
     space = " " if call.opening and reply["text"][0].isspace() else ""
-    return Words(call.opening + space + text, call.opening, call=key)
+    return Utterance(call.opening + space + text, call.opening, call=key)

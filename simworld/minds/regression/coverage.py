@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simworld.core.text import normalise_label
+from simworld.core.text import normalise_label, normalise_name
 from simworld.survey.binning import bin_of
 from simworld.survey.harmonise import matching_question, recorded_answers
 from simworld.survey.population import Population, has_answer
@@ -20,7 +20,7 @@ class Coverage(NamedTuple):
 def question_coverage(fit: Population, question: Question) -> Coverage:
     """A question is piloted if under half of the fit answered it, and skip logic is not the reason."""
     source = matching_question(question, fit.questions)
-    if source is None or question.type == "open":
+    if source is None or question.kind.is_text:
         return Coverage("new")
     answers = min(int((has_answer(fit.recorded[item.key]) & (fit.weights > 0)).sum()) for item in source.items())
     if not answers:
@@ -35,7 +35,7 @@ def question_coverage(fit: Population, question: Question) -> Coverage:
 def choices(fit: Population, item: Item, source: Question) -> np.ndarray:
     """Each real person's option, or -1 if they gave none or have no weight."""
     answers = recorded_answers(fit, item, source)
-    return np.where(fit.weights > 0, bin_of(item.question, answers) if source.type == "numeric" else answers, -1)
+    return np.where(fit.weights > 0, bin_of(item.question, answers) if source.kind.is_number else answers, -1)
 
 
 def answered_by_most(fit: Population, rows: np.ndarray, among: list[Question]) -> list[Question]:
@@ -43,7 +43,7 @@ def answered_by_most(fit: Population, rows: np.ndarray, among: list[Question]) -
     return [
         each
         for each in among
-        if each.type != "open" and has_answer(fit.recorded[each.items()[0].key][rows]).mean() >= 0.5
+        if not each.kind.is_text and has_answer(fit.recorded[each.items()[0].key][rows]).mean() >= 0.5
     ]
 
 
@@ -60,22 +60,22 @@ def non_leaking_features(
 
     Open ones count only with `writing`.
     """
-    names = {normalise_label(name) for each in asked for name in (each.id, each.same_as or each.id)}
-    names |= {normalise_label(other.id) for each in asked if (other := matching_question(each, fit.questions))}
-    names |= {normalise_label(name) for each in asked for name in aliases(people, each)}
+    names = {normalise_name(name) for each in asked for name in (each.id, each.same_as or each.id)}
+    names |= {normalise_name(other.id) for each in asked if (other := matching_question(each, fit.questions))}
+    names |= {normalise_name(name) for each in asked for name in aliases(people, each)}
     texts = {normalise_label(each.text) for each in asked}
     inputs = {}
     for own in people.questions:
         other = matching_question(own, fit.questions)
         versions = [own, other] if other else [own]
         # Having an answer to a follow-up reveals the answer that led to it.
-        gates = {normalise_label(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
+        gates = {normalise_name(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
         if (
-            any(normalise_label(each.id) in names or normalise_label(each.text) in texts for each in versions)
+            any(normalise_name(each.id) in names or normalise_label(each.text) in texts for each in versions)
             or gates & names
         ):
-            names |= {normalise_label(each.id) for each in versions}
-        elif other and (writing or other.type != "open") and has_answer(people.recorded[own.items()[0].key]).any():
+            names |= {normalise_name(each.id) for each in versions}
+        elif other and (writing or not other.kind.is_text) and has_answer(people.recorded[own.items()[0].key]).any():
             inputs[other.id] = other
     return list(inputs.values())
 
@@ -89,5 +89,5 @@ def blocks(questions: list[Question]) -> np.ndarray:
 
 def complete_choices(fit: Population, most: int) -> list[Question]:
     """Single choices that most of the fit answered, spread evenly over the questionnaire."""
-    found = answered_by_most(fit, np.arange(len(fit)), [each for each in fit.questions if each.type == "single"])
+    found = answered_by_most(fit, np.arange(len(fit)), [each for each in fit.questions if each.kind.one_choice])
     return [found[n] for n in np.linspace(0, len(found) - 1, min(most, len(found))).round().astype(int)]

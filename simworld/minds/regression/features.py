@@ -64,7 +64,7 @@ class Features:
     def share_of(self, questions: list[Question], fit: Population) -> np.ndarray:
         """The part of the fit's answer patterns that comes from these of the inputs, given in their order."""
         widths = [
-            sum(_coded(item).shape[1] if each.type != "numeric" else 1 for item in each.items())
+            sum(_coded(item).shape[1] if not each.kind.is_number else 1 for item in each.items())
             for each in map(fit.questions.__getitem__, self.inputs)
         ]
         own = np.repeat([id in Questions(questions) for id in self.inputs], widths)
@@ -107,7 +107,7 @@ def _answer_columns(people: Population, inputs: Questions, fit: Population) -> n
         for item in question.items():
             answers = recorded_answers(people, item, theirs[question.id])
             blocks.append(
-                _ranked(answers, fit.recorded[item.key]) if question.type == "numeric" else _coded(item)[answers]
+                _ranked(answers, fit.recorded[item.key]) if question.kind.is_number else _coded(item)[answers]
             )
     return np.hstack(blocks)
 
@@ -116,7 +116,7 @@ def _coded(item: Item) -> np.ndarray:
     count = len(item.options)
     position = np.full(count, np.nan)
     position[item.on_scale] = np.linspace(-1, 1, item.on_scale.sum())
-    columns = [position] if item.question.type == "ranking" else [*np.eye(count) / 2, *[position] * item.ordered]
+    columns = [position] if item.question.kind.joint_items else [*np.eye(count) / 2, *[position] * item.ordered]
     return np.vstack([np.column_stack(columns), np.full(len(columns), np.nan)])
 
 

@@ -143,7 +143,7 @@ def empirical_bayes_prior(fit: Population, features: Features, table: np.ndarray
         others = table.copy()
         others[:, table.shape[1] - features.patterns.shape[1] :] -= features.share_of(block, fit)
         gram = others.T @ others
-        for item in (item for each in block if each.type != "numeric" for item in each.items()):
+        for item in (item for each in block if not each.kind.is_number for item in each.items()):
             answers = indicators(fit.recorded[item.key], len(item.options))
             shares, (basis, kinds) = normalise(answers.sum(axis=0) + 0.5), contrasts(item)
             residuals = (answers - shares) * answers.any(axis=1, keepdims=True) @ basis

@@ -73,7 +73,7 @@ def learn(fit: Population, people: Population, asked: Questions, coherent: bool,
                 assert source
                 own = choices(fit, item, source)
                 coefficients[item.key] = (pilots.coefficients if kind == "piloted" else learner.coefficients)(item, own)
-                if coherent and question.type != "ranking":
+                if coherent and not question.kind.joint_items:
                     answers[item] = own
         dependence = GaussianCopula(np.zeros((0, 0)), [])
         if answers:

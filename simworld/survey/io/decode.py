@@ -71,20 +71,21 @@ class Decoder:
 
     def answers(self, spec: QuestionSpec, question: Question) -> list[np.ndarray]:
         """The recorded answers to each of the question's items."""
+        cells = question.kind.cells
         if spec.columns:
-            return self._ticks(spec) if question.type == "multi" else self._ranks(spec, question)
+            return self._ticks(spec) if cells == "ticks" else self._ranks(spec, question)
         column = self.table[spec.column or spec.id]
-        if question.type == "open":
+        if cells == "text":
             self._check_length(column)
             return [np.where(self._missing(column, spec.missing), "", np.array(column.values, object))[column.codes]]
-        if question.type == "numeric":
+        if cells == "number":
             numbers = self._numbers(column, spec.missing)
             low, high = (-np.inf if spec.min is None else spec.min), (np.inf if spec.max is None else spec.max)
             outside = np.flatnonzero((numbers < low) | (numbers > high))
             self.table.refuse(column, outside, "outside `min` and `max`", f"Widen the range, {_DECLARE}")
             return [numbers[column.codes]]
         positions = _positions(spec.options or {}, question.options)
-        if question.type == "single":
+        if cells == "choice":
             return [self._choices(column, positions, spec.missing, "options")]
         return self._lists(column, positions, spec, question)
 
@@ -162,7 +163,7 @@ class Decoder:
         unknown = []
         for at, value in enumerate(column.values):
             chosen = _split(value, positions)
-            if chosen and question.type == "multi":
+            if chosen and question.kind.cells == "ticks":
                 decoded[at] = np.isin(np.arange(len(question.options)), chosen)
             elif chosen:
                 decoded[at, chosen] = np.arange(len(chosen))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from simworld.core.text import as_text, lookup, normalise_label, repeated
+from simworld.core.text import as_text, lookup, normalise_label, normalise_name, repeated
 from simworld.survey.io.table import Column, Table, is_number, parse
 from simworld.survey.question import MAX_OPTIONS, MAX_TEXT, is_non_answer
 
@@ -141,8 +141,8 @@ def guess_questions(columns: list[Column], left_out: list[str]) -> Iterator[Draf
 
     def start(name: str, text: str) -> DraftEntry:
         stem = name if len(name) <= 32 else "_".join(re.findall(r"\w+", name.lower())[-5:])[:40] or "q"
-        id = next(each for n in range(1, 10**6) if normalise_label(each := stem + f"_{n}" * (n > 1)) not in taken)
-        taken.add(normalise_label(id))
+        id = next(each for n in range(1, 10**6) if normalise_name(each := stem + f"_{n}" * (n > 1)) not in taken)
+        taken.add(normalise_name(id))
         return [
             ("id", id, ""),
             ("text", (text or name)[:MAX_TEXT], "" if text or " " in name else "write the question"),
@@ -159,7 +159,7 @@ def guess_questions(columns: list[Column], left_out: list[str]) -> Iterator[Draf
         marks = [value for column in group for value in held_values(column)]
         numbered = len(set(marks)) == len(marks) == len(group) and all(map(is_number, marks))
         ticks = [column for column in group if column.kind == "item" and (numbered or _is_tick(column))]
-        if len(ticks) > 1 and not repeated(column.item for column in ticks):
+        if len(ticks) > 1 and not repeated([column.item for column in ticks], key=normalise_label):
             guess = ("type", "multi", "each of these columns is ticked or not")
             labels = ("columns", {column.name: column.item for column in ticks}, "")
             yield [*start(name, text), guess, labels, ("selected", marks if numbered else [], "")]
@@ -197,7 +197,7 @@ def _are_ranks(group: list[Column]) -> bool:
     if (
         len(group) < 3
         or all(len(held_values(column)) < 2 for column in group)
-        or repeated(column.item for column in group)
+        or repeated([column.item for column in group], key=normalise_label)
     ):
         return False
     if not all(normalise_label(value) in places for column in group for value in column.values if value):
@@ -233,7 +233,12 @@ def _answers(column: Column, scale: list[str] | None) -> DraftEntry:
                 missing,
             ]
     lists = {tuple(sorted(part.strip() for part in value.split(";") if part.strip())) for value in values}
-    if len(values) > 1 and len(lists) == 1 and len(ranked := list(min(lists))) > 1 and not repeated(ranked):
+    if (
+        len(values) > 1
+        and len(lists) == 1
+        and len(ranked := list(min(lists))) > 1
+        and not repeated(ranked, key=normalise_label)
+    ):
         return [("type", "ranking", "every cell lists the same options"), ("options", ranked, ""), missing]
     if listed := _listed_options(values):
         return [("type", "multi", "cells hold lists"), ("options", listed, "most common first"), missing]

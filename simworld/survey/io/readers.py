@@ -15,7 +15,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError, listing
 from simworld.core.io import check_file, read_text
-from simworld.core.text import as_text, normalise_label, normalise_whitespace, require
+from simworld.core.text import as_text, normalise_label, normalise_name, normalise_whitespace, require
 from simworld.survey.binning import as_numbers
 from simworld.survey.io.layout import ROWS_SEARCHED, Header, Heading, find_header, footer_rows, repeated_headers
 from simworld.survey.io.table import MAX_COLUMNS, Column, Table
@@ -96,7 +96,7 @@ def read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Tabl
             each.reset_dimensions()  # exporters often record a wrong size
         headers = {name: find_header(_texts(each.values), expected) for name, each in sheets.items()}
         # A workbook often opens with notes, so take the sheet that has the wanted columns, or else the widest.
-        columns = {name: [normalise_label(each.name) for each in header.headings] for name, header in headers.items()}
+        columns = {name: [normalise_name(each.name) for each in header.headings] for name, header in headers.items()}
         wanted = set(map(normalise_label, expected))
         name = max(columns, key=lambda each: (len(wanted.intersection(columns[each])), len(columns[each])))
         header = _checked(path, headers[name])

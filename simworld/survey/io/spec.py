@@ -7,12 +7,15 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.core.errors import listing
-from simworld.core.text import normalise_label, repeated
+from simworld.core.text import Key, normalise_label, normalise_name, repeated
 from simworld.survey.conditions import Condition
 from simworld.survey.question import Question, Text
+from simworld.survey.question_types import TYPES, TypeName
+
+_BY_COLUMNS = [name for name, kind in TYPES.items() if kind.cells in ("ticks", "ranks")]
 
 
-def _by_code(options: Any) -> Any:
+def _by_code(options: Any, key: Key) -> Any:
     """A list of labels stands for cells that hold those labels."""
     if not isinstance(options, list | tuple | dict):
         raise ValueError("give a list such as [Yes, No], or codes and labels such as {1: Yes, 2: No}.")
@@ -20,12 +23,13 @@ def _by_code(options: Any) -> Any:
         isinstance(each, str | int | float) for each in (options.values() if isinstance(options, dict) else options)
     ):
         raise ValueError("every option needs a plain label. Quote a label that holds a comma or a colon.")
-    if again := repeated(map(str, options)):
+    if again := repeated(map(str, options), key):
         raise ValueError(f"{listing(again)} stands twice. Keep one.")
     return options if isinstance(options, dict) else {label: label for label in options}
 
 
-Labels = Annotated[dict[str, Text], BeforeValidator(_by_code)]
+Labels = Annotated[dict[str, Text], BeforeValidator(lambda value: _by_code(value, normalise_label))]
+Columns = Annotated[dict[str, Text], BeforeValidator(lambda value: _by_code(value, normalise_name))]
 
 
 class FieldSpec(Spec):
@@ -48,12 +52,12 @@ class QuestionSpec(Spec):
 
     id: str
     text: Text
-    type: Annotated[Literal["single", "open", "multi", "numeric", "ranking", "grid"], Keyword] | None = None
+    type: Annotated[Literal[TypeName, "grid"], Keyword] | None = None
     column: str | None = None
     options: Labels | None = None
-    columns: Labels | None = None  # multi-select or ranking with a column per option: each column's label
-    distribution: Labels | None = None  # a column per option, for how much of each person's belief it has
-    rows: Labels | None = None  # grid: each row's id and text
+    columns: Columns | None = None  # multi-select or ranking with a column per option: each column's label
+    distribution: Columns | None = None  # a column per option, for how much of each person's belief it has
+    rows: Columns | None = None  # grid: each row's id and text
     selected: OneOrMore[str] | None = None
     not_selected: OneOrMore[str] | None = None
     missing: OneOrMore[str | None] = ()
@@ -73,7 +77,7 @@ class QuestionSpec(Spec):
     def _consistent(self) -> Self:
         if (self.type == "grid") != bool(self.rows):
             raise ValueError(f"question {self.id!r}: `type: grid` and `rows` go together.")
-        if self.columns and (self.options or self.type not in ("multi", "ranking")):
+        if self.columns and (self.options or self.type not in _BY_COLUMNS):
             raise ValueError(f"question {self.id!r}: `columns` replaces `options`, with `type: multi` or `ranking`.")
         if self.distribution and (self.options or self.columns or self.column or self.type not in (None, "single")):
             raise ValueError(

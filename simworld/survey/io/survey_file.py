@@ -11,7 +11,7 @@ import pandas as pd
 from simworld.core.config import Document
 from simworld.core.errors import InputError
 from simworld.core.random import choose, uniforms
-from simworld.core.text import lookup, normalise_label
+from simworld.core.text import lookup, normalise_label, normalise_name
 from simworld.survey.io.decode import Decoder
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
@@ -91,9 +91,9 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
     for number, written in enumerate(spec.questions):
         with at("questions", number):
             for each in written.expanded():
-                if normalise_label(each.id) in seen:
+                if normalise_name(each.id) in seen:
                     raise InputError(f"duplicate question id {each.id!r}. Give each question its own id.")
-                seen.add(normalise_label(each.id))
+                seen.add(normalise_name(each.id))
                 question = with_labels(each.question(), specs)
                 keys = [item.key for item in question.items()]
                 if each.distribution:
@@ -131,8 +131,8 @@ def _twins(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldSpe
         *((name, [each.column or name]) for name, each in profile.items()),
     ):
         for column in columns:
-            users.setdefault(normalise_label(column), []).append(name)
-    shared = {id: [users[normalise_label(column)] for column in each.column_names] for id, each in questions.items()}
+            users.setdefault(normalise_name(column), []).append(name)
+    shared = {id: [users[normalise_name(column)] for column in each.column_names] for id, each in questions.items()}
     return {
         id: tuple({n: 0 for names in found for n in names}) for id, found in shared.items() if max(map(len, found)) > 1
     }

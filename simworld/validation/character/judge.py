@@ -10,7 +10,7 @@ import pandas as pd
 from simworld.core import embeddings
 from simworld.core.errors import InputError
 from simworld.minds.backends.call_log import CallLog
-from simworld.minds.base import BaseMind, RunRequest, Words
+from simworld.minds.base import BaseMind, RunRequest, Utterance
 from simworld.minds.mind import Mind
 from simworld.minds.settings import PREFIXES
 from simworld.validation.character.items import QUESTIONS, CharacterItem, item_personas
@@ -64,7 +64,7 @@ def _by_entailment(items: Sequence[CharacterItem], replies: Sequence[str], model
     return pd.DataFrame({"satisfied": (lead > 0) * 1.0, "score": 1.0 + np.searchsorted(_STEPS, lead)})
 
 
-def _verdict(words: Words) -> tuple[float, float]:
+def _verdict(words: Utterance) -> tuple[float, float]:
     try:
         found = json.loads(re.findall(r"\{[^{}]*\}", words.text.lower())[-1])
         satisfied, score = {"true": 1.0, "false": 0.0}[str(found["satisfied"]).lower()], float(found["score"])
