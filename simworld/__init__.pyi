@@ -15,7 +15,15 @@ from .experiments.audit import Audit as Audit, audit as audit, load_sweep as loa
 from .experiments.compare import Comparison as Comparison, compare as compare
 from .experiments.pool import Pool as Pool, load_pool as load_pool
 from .experiments.sweep import Sweep as Sweep
-from .minds.base import BaseMind as BaseMind, Batch as Batch
+from .minds.base import (
+    BaseMind as BaseMind,
+    Batch as Batch,
+    Context as Context,
+    MindMetadata as MindMetadata,
+    Probabilities as Probabilities,
+    RunRequest as RunRequest,
+    Utterance as Utterance,
+)
 from .minds.mind import Mind as Mind
 from .minds.regression.segments import choose_segments as choose_segments
 from .simulation.agent import PersonaAgent as PersonaAgent
@@ -31,7 +39,7 @@ from .study.run import (
 from .study_file.study import estimate_study as estimate_study, run_study as run_study, run_sweep as run_sweep
 from .survey.io.survey_file import read_survey as read_survey
 from .survey.population import Population as Population
-from .survey.question import Question as Question
+from .survey.question import Item as Item, Question as Question, Questions as Questions
 from .survey.shares import read_shares as read_shares
 from .survey.survey import Survey as Survey
 from .train.adapter import train_adapter as train_adapter

@@ -8,16 +8,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
-from helpers import Result, write_toy_survey
+from helpers import ROOT, Result, write_toy_survey
 from server import Server
 
 import simworld as sw
 from simworld.cli.main import main
 
-ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("SIMWORLD_DATA", ROOT.parent / "shared" / "data")).resolve()
 NEED_TORCH = () if find_spec("torch") else ("torch", "transformers", "sentence_transformers", "peft")
-collect_ignore = ["test_local_mind.py", "test_training.py"] if NEED_TORCH else []
+collect_ignore = ["minds/backends/test_hf.py", "train/test_training.py"] if NEED_TORCH else []
 
 
 @pytest.hookimpl(wrapper=True)

@@ -10,6 +10,7 @@ import yaml
 
 import simworld as sw
 
+ROOT = Path(__file__).parent.parent
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SCALE = sw.Question(id="tax", text="Should taxes rise?", options=["Disagree", "Unsure", "Agree"], ordered=True)
 PETS = sw.Question(id="pet", text="Which pet is best?", options=["Cat", "Dog", "Fish", "Bird"])
@@ -71,7 +72,7 @@ def write(path, content):
 
 def fixture_sets(holding):
     """The folders of tests/fixtures that hold a file of this name."""
-    return sorted(path.parent for path in (Path(__file__).parent / "fixtures").glob(f"*/{holding}"))
+    return sorted(path.parent for path in (ROOT / "tests" / "fixtures").glob(f"*/{holding}"))
 
 
 def personas(count):

@@ -6,6 +6,7 @@ Each entry has what is `ordered` (positional arguments, a view's columns), what 
 import argparse
 import inspect
 import json
+import re
 import tempfile
 import typing
 from contextlib import chdir
@@ -62,6 +63,22 @@ def parameters(function):
     return [each for each in found if each.name not in ("self", "cls")]
 
 
+def keywords(parameter):
+    """The names that a parameter such as `**settings: Unpack[Options]` stands for."""
+    typed = typing.get_origin(parameter.annotation) is typing.Unpack
+    return list(typing.get_args(parameter.annotation)[0].__annotations__) if typed else []
+
+
+def described(subject):
+    """By name: the entries under `Args:` and `Attributes:` in a docstring, with those of a class's bases."""
+    found = {}
+    for each in reversed(subject.__mro__) if inspect.isclass(subject) else [subject]:
+        for section in re.findall(r"^(?:Args|Attributes):\n((?: {4}.*\n?)+)", inspect.getdoc(each) or "", re.MULTILINE):
+            entries = re.findall(r"^ {4}(\*{0,2}\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
+            found |= {name: " ".join(text.split()) for name, text in entries}
+    return found
+
+
 def signature(subject):
     subject = getattr(subject, "__func__", subject)
     if not (inspect.isfunction(subject) or inspect.isclass(subject)):
@@ -72,8 +89,7 @@ def signature(subject):
     for each in parameters(subject):
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             named.append("*" if each.kind == each.VAR_POSITIONAL else "**")
-            if typing.get_origin(each.annotation) is typing.Unpack:
-                named += typing.get_args(each.annotation)[0].__annotations__
+            named += keywords(each)
             continue
         if each.kind != each.KEYWORD_ONLY:
             ordered.append(each.name)

@@ -5,11 +5,9 @@ import runpy
 from pathlib import Path
 
 import pytest
-from helpers import SCALE, SMALL_MODEL, personas
+from helpers import ROOT, SCALE, SMALL_MODEL, personas
 
 import simworld as sw
-
-ROOT = Path(__file__).parent.parent
 
 
 def files(folder, *patterns):

@@ -2,18 +2,16 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import SCALE, SMALL_MODEL, TOY_SURVEY, write
+from helpers import ROOT, SCALE, SMALL_MODEL, TOY_SURVEY, write
 
 import simworld as sw
 from simworld.cli.main import parser
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -6,14 +6,12 @@ import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import jsonschema
 import networkx as nx
 import yaml
-from helpers import TOY_SURVEY, write
+from helpers import ROOT, TOY_SURVEY, write
 
-ROOT = Path(__file__).parent.parent
 # Each imports only from those before it.
 LAYERS = "core survey datasets graphs rules minds plan store simulation evaluate panel report study".split()  # noqa: SIM905
 LAYERS += ["experiments", "validation", "train", "world", "study_file", "cli", "__main__"]

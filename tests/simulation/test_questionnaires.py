@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import PETS, SCALE, Fixed, one, personas, write
+from helpers import PETS, ROOT, SCALE, Fixed, one, personas, write
 from server import options_in
 
 import simworld as sw
@@ -134,7 +134,7 @@ def test_bad_published_shares(toy, old, new, message):
         sw.run_study(study_against("shares.yaml"))
 
 
-KOREAN = Path(__file__).parent.parent / "agents" / "templates" / "korean.yaml"
+KOREAN = ROOT / "agents" / "templates" / "korean.yaml"
 
 
 @pytest.mark.parametrize("has_logprobs", [True, False])

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import SCALE, Fixed, personas, stored, write
+from helpers import ROOT, SCALE, Fixed, personas, stored, write
 
 import simworld as sw
 
@@ -94,14 +94,14 @@ def test_reading_does_not_make_a_database(cli):
 def test_several_processes_make_and_fill_one_file_at_once():
     script = """
 import sys, simworld as sw
-from helpers import SCALE, Follower, personas
+from helpers import ROOT, SCALE, Follower, personas
 world = sw.World(personas(30), Follower(), batch_size=2)
 print(flush=True), input()
 for _ in range(3):
     world.deliberate(SCALE, rounds=1)
 """
     settings = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})" + script]
+    command = [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})" + script]
     processes = [subprocess.Popen(command, **settings) for _ in range(3)]
     for process in processes:
         process.stdout.readline()

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from characters import ITEMS, Marker
 from helpers import PETS, SCALE, SMALL_MODEL, Fixed, one, write
 from safetensors.torch import load_file
-from test_character import ITEMS, Marker
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 import simworld as sw

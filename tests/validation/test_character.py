@@ -7,39 +7,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from characters import ITEMS
 from helpers import SCALE, Fixed, one, personas, write
 from server import options_in
 
 import simworld as sw
-from simworld.minds.base import Utterance
 from simworld.validation.character.items import read_items
-
-ITEMS = [
-    {
-        "topic": topic,
-        "persona": f"You are {who}.",
-        "scenario": "A friend offers you cake.",
-        "self_report": "Would you eat the cake?",
-        "expected": eats,
-        "open": "What do you do?",
-        "faithful": ["I refuse the cake.", "I eat the cake."][eats],
-        "unfaithful": ["I eat the cake.", "I refuse the cake."][eats],
-        "known": {"reply": "I gobble the cake up at once.", "satisfied": eats},
-    }
-    for topic, who, eats in [
-        ("food", "greedy", True),
-        ("food", "fasting", False),
-        ("health", "hungry", True),
-        ("health", "ill", False),
-    ]
-]
-
-
-class Marker(Fixed):
-    """A judge that is satisfied by every other reply."""
-
-    def compose(self, task, cases):
-        return [Utterance(f'{{"satisfied": {n % 2 == 0}, "score": 4}}') for n, _ in enumerate(cases)]
 
 
 class Glutton(Fixed):

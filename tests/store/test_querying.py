@@ -3,17 +3,16 @@
 import sqlite3
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import PETS, SCALE, Fixed, Follower, personas, stored
+from helpers import PETS, ROOT, SCALE, Fixed, Follower, personas, stored
 from nbclient import NotebookClient
 from server import Server
 
 import simworld as sw
 
-STORAGE = Path(__file__).parent.parent / "storage"
+STORAGE = ROOT / "storage"
 
 
 @pytest.fixture

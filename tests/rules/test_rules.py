@@ -4,18 +4,12 @@ import networkx as nx
 import numpy as np
 import pytest
 from helpers import PETS, SCALE, Fixed, one, write_toy_survey
+from scales import TENTHS, survey
 
 import simworld as sw
 from simworld import rules
 
-TENTHS = sw.Question(id="x", text="Where are you?", options=[*map(str, range(11)), "Don't know"], ordered=True)
 FIVE = sw.Question(id="x", text="Where are you?", options=list("abcde"), ordered=True)
-
-
-def survey(choices, question=TENTHS, **fields):
-    people = sw.Population.of({name: values[n] for name, values in fields.items()} for n in range(len(choices)))
-    recorded = {question.id: np.array(choices, np.int16)}
-    return sw.Survey("s", replace(people, questions=people.questions.__class__([question]), recorded=recorded))
 
 
 def play(starts, rule, graph=None, rounds=1, **settings):

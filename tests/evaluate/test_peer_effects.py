@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import SCALE, Fixed, Follower, one, personas
-from test_rules import TENTHS, survey
+from scales import TENTHS, survey
 
 import simworld as sw
 from simworld.core.intervals import clustered_mean, detectable
