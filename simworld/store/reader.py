@@ -238,6 +238,11 @@ def add_sweep(database: Database, name: str, kind: str, about: Any, runs: Mappin
     return id
 
 
+def run_ids(database: Database, name: str) -> list[str]:
+    """The ids of the runs that have this id or name."""
+    return [id for (id,) in database.rows("SELECT id FROM runs WHERE ? IN (id, name)", name)]
+
+
 def is_sweep(database: Database, name: str) -> bool:
     return bool(database.rows("SELECT 1 FROM sweeps WHERE ? IN (id, name)", name))
 

@@ -28,7 +28,7 @@ from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.history import remove_run
-from simworld.store.reader import StoredRun
+from simworld.store.reader import StoredRun, run_ids
 from simworld.store.writer import RunWriter
 from simworld.study.design import Design, forked
 from simworld.study.runner import Collectors, MindsByArm, Runner, check_batch_size
@@ -180,7 +180,7 @@ def load_run(run_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Run:
 def delete_run(run_id: str, db: str | Path = DEFAULT_PATH) -> None:
     """Remove one run for good. Its forks, and runs that used its replies, have copies of their own."""
     database = Database(db)
-    ids = [id for (id,) in database.rows("SELECT id FROM runs WHERE ? IN (id, name)", run_id)]
+    ids = run_ids(database, run_id)
     if len(ids) > 1:
         raise InputError(f"{len(ids)} runs are named {run_id!r}: {listing(ids)}. Give the id of the one to delete.")
     remove_run(database, StoredRun(database, run_id).id)
