@@ -88,6 +88,10 @@ class Question(Spec):
             raise ValueError(f"{name}: `min` must be below `max`.")
         return self
 
+    def __hash__(self) -> int:
+        # pydantic would hash every field, and conditions are dicts.
+        return hash((self.id, self.text, self.options))
+
     @property
     def non_answers(self) -> tuple[str, ...]:
         """The "don't know" and refusal options, which stay off an ordered scale."""
