@@ -36,7 +36,7 @@ from .study.run import (
     resume as resume,
     runs as runs,
 )
-from .study_file.study import estimate_study as estimate_study, run_study as run_study, run_sweep as run_sweep
+from .study_file.api import estimate_study as estimate_study, run_study as run_study, run_sweep as run_sweep
 from .survey.io.survey_file import read_survey as read_survey
 from .survey.population import Population as Population
 from .survey.question import Item as Item, Question as Question, Questions as Questions

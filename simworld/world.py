@@ -1,13 +1,18 @@
-"""The handle that starts runs."""
+"""The handle that starts runs from Python."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import mesa
 import networkx as nx
+import pandas as pd
 
 from simworld.core.errors import InputError
+from simworld.core.overrides import dotted
+from simworld.core.text import lookup, require
 from simworld.experiments.cost import CostEstimate, estimate
 from simworld.experiments.pool import Pool, pool_run
 from simworld.experiments.sweep import Sweep, execute_sweep, parameter_grid
@@ -15,9 +20,11 @@ from simworld.graphs.generators import GraphSpec
 from simworld.minds.backends.dask import Cluster
 from simworld.minds.base import BaseMind
 from simworld.plan.arms import ARMS, Deliberation
+from simworld.rules.classical import Rule
 from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH
+from simworld.study.checks import check_evaluator
 from simworld.study.design import Design
 from simworld.study.run import Run, execute
 from simworld.survey.population import Population
@@ -25,23 +32,87 @@ from simworld.survey.question import Question
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
+Keys = Mapping[str, Any]  # settings with the keys that a study file has for them
+Graph: TypeAlias = nx.Graph | GraphSpec | Callable[[Population, int], nx.Graph] | str | Keys
+Arms = str | Sequence[str | Keys] | Keys
+Evaluators = str | Keys | Sequence[str | Keys]
+_RUN_KEYS = ("name", "compare_with", "replicates", "recall", "forms", "probes", "evaluate")
+
+
+class DeliberationOptions(TypedDict, total=False):
+    """The further keywords of `World.deliberate`, which describes them."""
+
+    graph: Graph | None
+    rewire: float | Keys | None
+    redraw: bool
+    order: int
+    rule: Rule | str | Keys | None
+    agenda: str | Sequence[str]
+    memory: int | Keys
+    start: Literal["predicted", "recorded", "prompted"]
+    persistence: float
+    briefing: str | None
+    messages: Keys | Sequence[Keys]
+    committed: Keys | Sequence[Keys]
+    small_talk: str | Sequence[str]
+    vote: bool
+
+
+class SweepOptions(DeliberationOptions, total=False):
+    """The further keywords of `World.sweep`. `World.deliberate` describes them."""
+
+    rounds: int
+    arms: Arms
+    protocol: str | Protocol
+    recall: int
+    forms: Keys | None
+    probes: Keys | None
+    evaluate: Evaluators
+
+
+class EstimateOptions(SweepOptions, total=False):
+    """The keywords of `World.estimate`. `World.deliberate` describes them."""
+
+    name: str
+    compare_with: Survey | Shares | None
+    replicates: int
+
 
 class World:
     """People, the mind that they answer with, and who hears whom. Each survey or deliberation is one stored run.
 
-    `workers` spreads the mind's work with Dask: a number of local processes, a scheduler's address, or a client.
+    Args:
+        people: A `Population`, or written personas as dicts or as the rows of a frame.
+        mind: How the personas answer and speak: a `Mind`, or a subclass of `BaseMind`.
+        graph: Who hears whom in a deliberation: one of `simworld.graphs`, any networkx graph, or a function from the
+            people and the seed to a networkx graph. The default is random groups of six.
+        seed: The number that every draw follows from. The same seed gives the same answers.
+        db: The SQLite file that runs are stored in. It is made if it is not there.
+        language: The language of the questions, as a code such as en or ko. It reaches every prompt, and chooses the
+            default embedder.
+        context: A setting that reaches every prompt, as text or as parts such as {place: Seoul, date: 2026}.
+        agent: A subclass of `PersonaAgent` to use for every persona.
+        workers: Spreads the mind's work with Dask: a number of local processes, a scheduler's address, or a client.
+        batch_size: How many personas are asked and stored at a time. The answers do not depend on it.
+        progress: Whether to show progress on standard error. By default it is shown in a terminal or a notebook.
+
+    Example:
+        >>> past, fresh = sw.datasets.gss_spending().split(0.5, seed=1)
+        >>> world = sw.World(fresh.people, sw.Mind(fit=past), seed=1)
+        >>> world.survey(fresh.questions["natarms"]).status
+        'finished'
     """
 
     def __init__(
         self,
-        people: Population | Iterable[Mapping[str, Any]],
+        people: Population | pd.DataFrame | Iterable[Mapping[str, Any]],
         mind: BaseMind,
         *,
-        graph: nx.Graph | GraphSpec | Callable[[Population, int], nx.Graph] | None = None,
+        graph: Graph | None = None,
         seed: int = 0,
         db: str | Path = DEFAULT_PATH,
         language: str = "en",
-        context: str | Mapping[str, str] = "",
+        context: str | Keys = "",
         agent: type[PersonaAgent] = PersonaAgent,
         workers: Cluster = None,
         batch_size: int | None = None,
@@ -64,37 +135,105 @@ class World:
         compare_with: Survey | Shares | None = None,
         replicates: int = 1,
         recall: int = 0,
-        forms: Mapping[str, Mapping[str, Any]] | None = None,
-        probes: Mapping[str, Any] | None = None,
+        forms: Keys | None = None,
+        probes: Keys | None = None,
+        evaluate: Evaluators = (),
         collector: mesa.DataCollector | None = None,
     ) -> Run:
-        """Ask everyone once. `recall` is how many of its own earlier answers a persona sees."""
+        """Ask everyone each question once, and store the answers as a run.
+
+        Args:
+            questions: What to ask, in order.
+            name: A name to find the run by later.
+            compare_with: Real answers or published shares, which are stored with the run and which it is scored on.
+            replicates: How many times to repeat the run, with fresh draws and speech.
+            recall: How many of its own earlier answers a persona sees; true stands for 10. It needs a language model.
+            forms: The forms of a wording or order experiment, by name. Personas are dealt into them at random, and
+                each is compared with the first. It needs a language model.
+            probes: Further askings that test consistency, and change no answer. They need a language model.
+            evaluate: Evaluators by name, each alone or with its settings, as in [{match: {by: party}}, drift]. They
+                replace those that the run would be given by default.
+            collector: A Mesa `DataCollector`. Each arm fills a copy, which `Run.collector` gives back.
+
+        Raises:
+            InputError: A question or setting is wrong. Nothing has been stored.
+            RunStopped: The run ended early, as on a spent budget. `resume` continues it.
+
+        Example:
+            >>> past, fresh = sw.datasets.gss_spending().split(0.5, seed=1)
+            >>> run = sw.World(fresh.people, sw.Mind(fit=past)).survey(fresh.questions["natarms"])
+            >>> run.shares()[["option", "share"]].round(1)
+                    option  share
+            0     Too much    0.3
+            1  About right    0.4
+            2   Too little    0.3
+        """
         settings = {"name": name, "replicates": replicates, "recall": recall, "forms": forms, "probes": probes}
-        return self._run(self._design(questions, compare_with, **settings), collector)
+        design = self._design(questions, settings | {"compare_with": compare_with, "evaluate": evaluate})
+        return execute(design, self.db, self.batch_size, self.progress, collector, self.workers)
 
     def deliberate(
         self,
         questions: Question | Iterable[Question],
         *,
         rounds: int = 2,
-        arms: Sequence[str | Mapping[str, Any]] | Mapping[str, Any] = ARMS,
+        arms: Arms = ARMS,
         protocol: str | Protocol = "neighbours",
         name: str = "deliberation",
         compare_with: Survey | Shares | None = None,
         replicates: int = 1,
-        probes: Mapping[str, Any] | None = None,
+        recall: int = 0,
+        forms: Keys | None = None,
+        probes: Keys | None = None,
+        evaluate: Evaluators = (),
         collector: mesa.DataCollector | None = None,
-        **settings: Any,
+        **settings: Unpack[DeliberationOptions],
     ) -> Run:
-        """Ask everyone, then talk and ask again in each round. With no graph, people meet in groups of six.
+        """Ask everyone, then let them talk and ask again in each round. All arms have the same people and draws.
 
-        Other settings are a study file's under `deliberation`, such as memory, start, rule, messages and committed.
+        Args:
+            questions: What to ask, in order.
+            rounds: How many rounds of talk follow the first asking, which is round 0.
+            arms: The conditions to run. The built-in ones are debate, monologue, placebo, silent and flipped. One of
+                your own is a name with the settings that it changes, as in {echo: {graph: {alike: opinion}}}.
+            protocol: Who speaks when: neighbours, turns, pairs, poll, or a protocol of your own.
+            name: As for `survey`.
+            compare_with: As for `survey`.
+            replicates: As for `survey`. Each replicate draws its own graph.
+            recall: As for `survey`.
+            forms: As for `survey`.
+            probes: As for `survey`.
+            evaluate: As for `survey`.
+            collector: As for `survey`. It collects after every round.
+            graph: Who hears whom. The default is the world's graph, or else random groups of six.
+            rewire: The share of ties that move between rounds, alone or with where they move to.
+            redraw: Whether the whole graph is drawn again for each round.
+            order: Another number gives another speaking order.
+            rule: A rule that moves opinions in place of talk, with no language model.
+            agenda: The ids of the questions that are discussed. The default is every single choice and open
+                question. The others are asked with all of the talk in mind.
+            memory: How many tokens of talk a prompt holds, alone or with `earlier` and `embedder`. The default is 600.
+            start: What round 0 is. `predicted` draws it from the mind, `recorded` takes each persona's own real
+                answer, and `prompted` writes that answer into every prompt.
+            persistence: The correlation of a persona's draws from one round to the next. At the default of 1, it
+                changes its answer only when its probabilities move.
+            briefing: A text that everyone reads before round 1, in every arm but silent.
+            messages: Texts that chosen people read at the start of chosen rounds, in every arm but silent.
+            committed: People who always give and argue one answer.
+            small_talk: The sentences that the placebo arm hears in place of remarks. The default ones are in English.
+            vote: Whether the last round closes with a vote.
+
+        Example:
+            >>> gss = sw.datasets.gss_spending()
+            >>> world = sw.World(gss.people.sample(12, seed=1), sw.Mind(fit=gss), graph=sw.graphs.groups(4))
+            >>> run = world.deliberate(gss.questions["natarms"], rule="degroot", rounds=3, arms=["debate", "silent"])
+            >>> run.reached
+            {'debate': 3, 'silent': 3}
         """
-        talk = {"graph": self.graph, "rounds": rounds, "arms": arms, "protocol": protocol} | settings
-        return self._run(
-            self._design(questions, compare_with, name=name, replicates=replicates, probes=probes, deliberation=talk),
-            collector,
-        )
+        shared = {"name": name, "replicates": replicates, "recall": recall, "forms": forms, "probes": probes}
+        shared |= {"compare_with": compare_with, "evaluate": evaluate}
+        design = self._design(questions, {"rounds": rounds, "arms": arms, "protocol": protocol, **shared, **settings})
+        return execute(design, self.db, self.batch_size, self.progress, collector, self.workers)
 
     def sweep(
         self,
@@ -104,25 +243,50 @@ class World:
         name: str = "sweep",
         compare_with: Survey | Shares | None = None,
         replicates: int = 1,
-        **settings: Any,
+        **settings: Unpack[SweepOptions],
     ) -> Sweep:
-        """A run for each combination in `over`, such as {"graph.size": [3, 6], "mind.influence": [0.5, 1]}.
+        """Make a run for each combination of some settings.
 
-        They are deliberations if any of `deliberate`'s settings is given or swept, and otherwise surveys.
+        The runs are deliberations if a setting that only `deliberate` takes is given or swept, and otherwise surveys.
+
+        Args:
+            questions: What to ask, in order.
+            over: The values to try, by a study file's key with dots for depth, as in {"graph.size": [3, 6]}.
+            name: The sweep's name. Its runs have this name with their number.
+            compare_with: As for `survey`.
+            replicates: As for `survey`.
+            **settings: What all of the runs share, as for `survey` and `deliberate`.
+
+        Example:
+            >>> gss = sw.datasets.gss_spending()
+            >>> world = sw.World(gss.people.sample(12, seed=1), sw.Mind(fit=gss))
+            >>> sweep = world.sweep(gss.questions["natarms"], {"graph.size": [3, 6]}, rule="degroot")
+            >>> list(sweep.settings.values())
+            [{'graph.size': 3}, {'graph.size': 6}]
         """
-        talks = settings or any(key.split(".")[0] in (*Deliberation.model_fields, "deliberation") for key in over)
-        talk = {"graph": self.graph} | settings if talks else None
-        design = self._design(questions, compare_with, name=name, replicates=replicates, deliberation=talk)
-        cells = [(changes, design.changed(changes)) for changes in parameter_grid(over)]
-        return execute_sweep(name, cells, self.db, self.batch_size, self.progress, self.workers)
+        shared = {"name": name, "compare_with": compare_with, "replicates": replicates, **settings}
+        design = self._design(questions, shared, over)
+        points = [(changes, design.changed(changes)) for changes in parameter_grid(over)]
+        return execute_sweep(name, points, self.db, self.batch_size, self.progress, self.workers)
 
-    def estimate(self, questions: Question | Iterable[Question], **settings: Any) -> CostEstimate:
-        """A dry run: the calls, tokens and money that `survey` would take, or `deliberate` if given its settings."""
-        plain = {key: settings.pop(key) for key in ("replicates", "recall", "forms", "probes") if key in settings}
-        talk = {"graph": self.graph} | settings if settings else None
-        return estimate(
-            self._design(questions, None, name="dry run", deliberation=talk, **plain), self.db, self.progress
-        )
+    def estimate(
+        self,
+        questions: Question | Iterable[Question],
+        *,
+        over: Mapping[str, Sequence[Any]] | None = None,
+        **settings: Unpack[EstimateOptions],
+    ) -> CostEstimate:
+        """Count the calls, tokens and money that a run would take, with nothing sent or stored.
+
+        Args:
+            questions: What to ask, in order.
+            over: As for `sweep`, to count all of its runs.
+            **settings: As for `survey` and `deliberate`. The run is taken for a deliberation if it has a setting that
+                only `deliberate` takes, such as `rounds`.
+        """
+        design = self._design(questions, {"name": "dry run", **settings}, over or ())
+        designs = map(design.changed, parameter_grid(over)) if over else [design]
+        return reduce(add, (estimate(each, self.db, self.progress) for each in designs))
 
     def pool(
         self,
@@ -133,19 +297,30 @@ class World:
         embedder: str | None = None,
         judge: str | None = None,
     ) -> Pool:
-        """Personas for panels, who each reply to some earlier `prompts`. The same pool is only ever paid for once.
+        """Prepare personas for panels, by having each reply to some prompts. The same pool is only paid for once.
 
-        By default it is everyone if there are at most 60, and otherwise a weighted draw of 60.
+        Args:
+            size: How many personas to draw, by weight. The default is everyone if there are at most 60, and else 60.
+            prompts: The earlier questions from whose replies viewpoints are learnt. The default ones are in English.
+            name: A name to find the pool by later.
+            embedder: The sentence-transformers model that places replies. The default suits the world's language.
+            judge: The entailment model that tells stances apart. By default there is one for English only.
         """
         about = {"name": name, "seed": self.seed, "language": self.language, "context": self.context}
         run = pool_run(self.people, self.mind, self.db, size, prompts, embedder, judge, self.progress, **about)
         return Pool(run, self.mind, self.progress)
 
-    def _design(
-        self, questions: Question | Iterable[Question], compare_with: Survey | Shares | None, **settings: Any
-    ) -> Design:
-        world = {"seed": self.seed, "language": self.language, "context": self.context}
-        return Design.new(self.people, self.mind, questions, compare_with, self.agent, **world, **settings)
-
-    def _run(self, design: Design, collector: mesa.DataCollector | None) -> Run:
-        return execute(design, self.db, self.batch_size, self.progress, collector, self.workers)
+    def _design(self, questions: Question | Iterable[Question], settings: Keys, swept: Iterable[str] = ()) -> Design:
+        """Sorts keywords into the run's own and a deliberation's."""
+        own: dict[str, Any] = {"seed": self.seed, "language": self.language, "context": self.context}
+        deliberation: dict[str, Any] = {}
+        for typed, value in settings.items():
+            key = require(typed, [*_RUN_KEYS, *Deliberation.model_fields], "setting")
+            (own if key in _RUN_KEYS else deliberation)[key] = value
+        if deliberation or any(lookup(dotted(key)[0], [*Deliberation.model_fields, "deliberation"]) for key in swept):
+            own["deliberation"] = {"graph": self.graph} | deliberation
+        comparison = own.pop("compare_with", None)
+        design = Design.new(self.people, self.mind, questions, comparison, self.agent, **own)
+        for each in design.plan.evaluate:
+            check_evaluator(each, design.plan.deliberation, comparison, self.people)
+        return design

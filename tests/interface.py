@@ -6,7 +6,6 @@ Each entry has what is `ordered` (positional arguments, a view's columns), what 
 import argparse
 import inspect
 import json
-import re
 import tempfile
 import typing
 from contextlib import chdir
@@ -67,16 +66,6 @@ def keywords(parameter):
     """The names that a parameter such as `**settings: Unpack[Options]` stands for."""
     typed = typing.get_origin(parameter.annotation) is typing.Unpack
     return list(typing.get_args(parameter.annotation)[0].__annotations__) if typed else []
-
-
-def described(subject):
-    """By name: the entries under `Args:` and `Attributes:` in a docstring, with those of a class's bases."""
-    found = {}
-    for each in reversed(subject.__mro__) if inspect.isclass(subject) else [subject]:
-        for section in re.findall(r"^(?:Args|Attributes):\n((?: {4}.*\n?)+)", inspect.getdoc(each) or "", re.MULTILINE):
-            entries = re.findall(r"^ {4}(\*{0,2}\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
-            found |= {name: " ".join(text.split()) for name, text in entries}
-    return found
 
 
 def signature(subject):

@@ -6,11 +6,15 @@ import re
 import runpy
 import subprocess
 import sys
+from importlib.metadata import version
 
 import jsonschema
 import networkx as nx
+import pytest
 import yaml
 from helpers import ROOT, TOY_SURVEY, write
+
+import simworld as sw
 
 # Each imports only from those before it.
 LAYERS = "core survey datasets graphs rules minds plan store simulation evaluate panel report study".split()  # noqa: SIM905
@@ -36,6 +40,19 @@ def test_the_schemas_take_every_example_and_catch_typing_errors(cli):
     for right, wrong in (("rounds:", "round:"), ("groups", "grups"), ("size: 6", "sise: 6"), ("ordered", "orderd")):
         assert faults(cli, "study", studies[-1].replace(right, wrong))
     assert faults(cli, "survey", TOY_SURVEY.replace("bands", "band"))
+
+
+@pytest.mark.parametrize("kind", ["study", "survey"])
+def test_every_key_in_a_schema_has_a_description(cli, kind):
+    schema = json.loads(cli("schema", kind).out)
+    parts = {kind: schema, **schema["$defs"]}
+    keys = {f"{name}.{key}": about for name, part in parts.items() for key, about in part["properties"].items()}
+    assert len(keys) > 30
+    assert [key for key, about in keys.items() if len(about.get("description", "").split()) < 3] == []
+
+
+def test_the_version_is_the_installed_one():
+    assert sw.__version__ == version("simworld")
 
 
 def test_the_real_survey_files_fit_the_schema(cli, data):

@@ -1,25 +1,43 @@
-"""Write the JSON Schemas of study and survey files, from the models that read them: python tools/schemas.py"""
+"""Write the JSON Schemas of study and survey files, from the models that read them: python tools/schemas.py
+
+A key's description is its entry in the model's docstring, or else in that of the model's twin in Python.
+"""
 
 import json
 from pathlib import Path
 
+from docstrings import described
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+import simworld as sw
 from simworld.graphs.generators import GRAPH_SPECS, CustomGraph
-from simworld.plan.arms import RULES, Arm
-from simworld.study_file.spec import StudySpec
+from simworld.plan.arms import RULES, Arm, Deliberation
+from simworld.study_file.spec import MindSpec, StudySpec
 from simworld.survey.io.spec import QuestionSpec, SurveySpec
 
 FOLDER = Path(__file__).parent.parent / "simworld" / "schemas"
 SCALAR = {"type": ["string", "number", "boolean"]}  # a file's values are all read as text
+TWINS = {
+    StudySpec: (sw.World, sw.World.survey),
+    MindSpec: (sw.Mind,),
+    Deliberation: (sw.World.deliberate,),
+    Arm: (sw.World.deliberate,),
+    QuestionSpec: (sw.Question,),
+}
 SCALARS = {"type": "array", "items": SCALAR}
 
 
 class AsTyped(GenerateJsonSchema):
     """With the short forms that validators turn into the full ones."""
 
+    models = {}  # all that have been met, by name
+
     def field_title_should_be_set(self, schema):
         return False
+
+    def model_schema(self, schema):
+        self.models[schema["cls"].__name__] = schema["cls"]
+        return super().model_schema(schema)
 
     def str_schema(self, schema):
         return dict(SCALAR)
@@ -51,6 +69,18 @@ def definitions(*models):
     return models_json_schema([(each, "validation") for each in models], schema_generator=AsTyped)[1]["$defs"]
 
 
+def with_descriptions(found):
+    """The models' own docstrings are for programmers, so only their keys are described."""
+    for name, schema in found.items():
+        model, texts = AsTyped.models[name], {}
+        for source in (*TWINS.get(model, ()), model):
+            texts |= described(source)
+        schema.pop("description", None)
+        for key, inner in schema["properties"].items():
+            schema["properties"][key] = (inner | {"description": texts[key]}) if key in texts else inner
+    return found
+
+
 def study():
     kinds = {"graph": [each for each in GRAPH_SPECS if each is not CustomGraph], "rule": RULES}
     found = definitions(StudySpec, QuestionSpec, Arm, *kinds["graph"], *RULES)
@@ -72,7 +102,7 @@ def study():
     plugin = either(SCALAR, {"type": "object", "maxProperties": 1})
     found["StudySpec"]["properties"]["evaluate"] = either(plugin, {"type": "array", "items": plugin})
     found["MindSpec"]["properties"]["plugin"] = plugin
-    return found.pop("StudySpec") | {"title": "A simworld study file", "$defs": found}
+    return with_descriptions(found).pop("StudySpec") | {"title": "A simworld study file", "$defs": found}
 
 
 def survey():
@@ -80,7 +110,7 @@ def survey():
     field = either(SCALAR, {"$ref": "#/$defs/FieldSpec"}, {"type": "null"})
     for key in ("profile", "extra"):
         found["SurveySpec"]["properties"][key] = either(SCALARS, {"type": "object", "additionalProperties": field})
-    return found.pop("SurveySpec") | {"title": "A simworld survey file", "$defs": found}
+    return with_descriptions(found).pop("SurveySpec") | {"title": "A simworld survey file", "$defs": found}
 
 
 def texts():

@@ -112,7 +112,7 @@ def audit(options: Namespace) -> None:
 def panel(options: Namespace) -> int:
     from simworld.experiments.pool import SIZE, open_question
     from simworld.panel.sear import checked_seats
-    from simworld.study_file.study import study_pool
+    from simworld.study_file.api import study_pool
 
     where: Any = "auto" if [each.lower() for each in options.where] == ["auto"] else {}
     for each in options.where if where != "auto" else ():

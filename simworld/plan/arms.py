@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 from simworld.core.config import Keyword, OneOrMore, Share, Spec, one_of
 from simworld.core.errors import InputError, suggest
 from simworld.core.overrides import SHORTHAND, dotted, override, partial_changes
-from simworld.core.text import lookup, normalise_label, repeated, require
+from simworld.core.text import lookup, normalise_name, repeated, require
 from simworld.graphs.generators import GRAPH_SPECS, GraphSpec, Groups, Rewiring
 from simworld.plan.treatments import Committed, Message
 from simworld.rules import BoundedConfidence, Deffuant, DeGroot, Fitted, FriedkinJohnsen
@@ -27,12 +27,20 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
 }
 RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
 
-Setting = Annotated[
+ContextText = Annotated[
     str, BeforeValidator(lambda value: ", ".join(map(str, value.values())) if isinstance(value, dict) else value)
 ]
 
 
 class MemorySettings(Spec):
+    """How much of the talk a prompt holds.
+
+    Args:
+        tokens: The budget for briefings and remarks. A token is counted as four bytes.
+        earlier: How many remarks from before the last two rounds are recalled, by their relevance to the question.
+        embedder: The sentence-transformers model that measures relevance. The default suits the study's language.
+    """
+
     tokens: Annotated[int, Field(ge=20, le=1_000_000)] = 600
     earlier: Annotated[int, Field(ge=0, le=100)] = 3
     embedder: str | None = None
@@ -44,14 +52,14 @@ MemoryOrTokens = Annotated[
 
 
 class DeliberationSettings(Spec):
-    """What all arms have, unless they change it."""
+    """What all arms have, unless they change it. `World.deliberate` describes the keys."""
 
     rounds: Annotated[int, Field(ge=1, le=10_000)] = 2
     graph: Annotated[SerializeAsAny[GraphSpec], one_of("kind of graph", *GRAPH_SPECS)] = Groups()
     rewire: Rewiring | None = None
     redraw: bool = False
     protocol: str = "neighbours"
-    order: Annotated[int, Field(ge=0)] = 0  # another number gives another speaking order
+    order: Annotated[int, Field(ge=0)] = 0
     rule: Annotated[SerializeAsAny[Rule], one_of("rule", *RULES)] | None = None
     agenda: OneOrMore[str] = ()
     memory: MemoryOrTokens = MemorySettings()
@@ -65,18 +73,31 @@ class DeliberationSettings(Spec):
 
 
 class Arm(DeliberationSettings):
+    """One arm's settings in full: the shared ones with its own changes, and those that only an arm can have.
+
+    Args:
+        hears: Whom a persona hears: others, only itself (self), small talk in place of others, or nobody.
+        flip: Whether everyone starts from the mirror image of their first answer.
+        wording: Other texts for questions in this arm, by question id.
+        context: Another setting for this arm's prompts, such as a place and date.
+        mind: Changes to the mind's settings in this arm, such as {temperature: 1}.
+        like: The built-in arm that this one is a change of. The default is debate.
+    """
+
     hears: Annotated[Literal["others", "self", "small_talk", "nobody"], Keyword] = "others"
     flip: bool = False
-    wording: dict[str, Text] = {}  # by question id
-    context: Setting | None = None
-    mind: dict[str, Any] = {}  # changes to the mind's settings
+    wording: dict[str, Text] = {}
+    context: ContextText | None = None
+    mind: dict[str, Any] = {}
 
     @property
     def speaks(self) -> bool:
+        """Whether its personas make speeches."""
         return self.hears != "nobody" and self.rule is None
 
     @property
     def all_messages(self) -> tuple[Message, ...]:
+        """The briefing, as a message to everyone in round 1, and then the other messages."""
         return (Message(text=self.briefing), *self.messages) if self.briefing else self.messages
 
     def controls(self, other: "Arm") -> bool:
@@ -95,19 +116,20 @@ def named_arms(arms: Any) -> dict[str, dict[str, Any]]:
     for name, changes in pairs:
         if not isinstance(changes, dict | None):
             raise InputError(f"the arm {name!r} takes `key: value` settings, such as {{memory: 200}}.")
-        if not changes and not lookup(name, _BUILT_IN):
+        built_in = lookup(name, _BUILT_IN)
+        if not changes and not built_in:
             raise InputError(f"the arm {name!r} is not built in and changes nothing. {suggest(str(name), _BUILT_IN)}")
-        named[lookup(name, _BUILT_IN) or str(name)] = {
-            normalise_label(key): value for key, value in (changes or {}).items()
-        }
+        named[built_in or str(name)] = {normalise_name(key): value for key, value in (changes or {}).items()}
     return named
 
 
 class Deliberation(DeliberationSettings):
+    """The shared settings, and each arm's changes to them."""
+
     arms: Annotated[dict[str, dict[str, Any]], BeforeValidator(named_arms), Field(min_length=1)] = named_arms(ARMS)
 
     @model_validator(mode="after")
-    def _plain(self) -> Self:
+    def _store_arms_as_json(self) -> Self:
         """Each arm's changes are checked, and kept as JSON values."""
         for name, arm in self.resolved.items():
             written, paths = arm.model_dump(mode="json"), partial_changes(self.arms[name], SHORTHAND)
@@ -118,10 +140,12 @@ class Deliberation(DeliberationSettings):
 
     @cached_property
     def resolved(self) -> dict[str, Arm]:
-        shared, arms = {name: getattr(self, name) for name in DeliberationSettings.model_fields}, {}
+        """Each arm's settings in full, by its name."""
+        shared = {name: getattr(self, name) for name in DeliberationSettings.model_fields}
+        arms = {}
         for name, changes in self.arms.items():
             own = dict(changes)
-            like = normalise_label(own.pop("like", name if name in _BUILT_IN else "debate"))
+            like = normalise_name(own.pop("like", name if name in _BUILT_IN else "debate"))
             if like not in _BUILT_IN:
                 raise InputError(f"arm {name!r}: there is no built-in arm {like!r}. {suggest(like, _BUILT_IN)}")
             # An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one.
@@ -153,7 +177,7 @@ def check_effective(deliberation: Deliberation | None, keys: Iterable[str]) -> N
         return
     talking = {name: deliberation.arms[name] for name, arm in deliberation.resolved.items() if arm.hears == "others"}
     for key in keys:
-        path = [part for part in map(normalise_label, dotted(key)) if part != "deliberation"]
+        path = [part for part in map(normalise_name, dotted(key)) if part != "deliberation"]
         if talking and path and path[0] != "mind" and all(_sets(changes, *path[:2]) for changes in talking.values()):
             arm = next(iter(talking))
             raise InputError(f"every arm that hears others sets {key} itself. Change arms.{arm}.{key} instead.")

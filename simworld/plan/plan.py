@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from simworld.core.config import OneOrMore, Spec
 from simworld.core.errors import InputError
 from simworld.core.text import require
-from simworld.plan.arms import Arm, Deliberation, Setting
+from simworld.plan.arms import Arm, ContextText, Deliberation
 from simworld.plan.probes import Probes
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Text
@@ -22,12 +22,28 @@ Recall = Annotated[
 ]
 
 
-class Form(Spec):
-    """One version of the questionnaire, in a wording or order experiment."""
+def _named_plugin(value: Any) -> Any:
+    if isinstance(value, str):
+        return {value: {}}
+    return {name: settings or {} for name, settings in value.items()} if isinstance(value, dict) else value
 
-    text: dict[str, Text] = {}  # by question id
-    order: OneOrMore[str] = ()  # these questions change places, into this order
-    reverse: OneOrMore[str] = ()  # these questions show their options in reverse
+
+# A plug-in's name, alone or as the one key above its settings.
+Plugin = Annotated[dict[str, dict[str, Any]], BeforeValidator(_named_plugin), Field(min_length=1, max_length=1)]
+
+
+class Form(Spec):
+    """One version of the questionnaire, in a wording or order experiment.
+
+    Args:
+        text: Other texts for questions, by question id.
+        order: These questions change places, into this order. It matters only with `recall`.
+        reverse: These questions show their options in reverse.
+    """
+
+    text: dict[str, Text] = {}
+    order: OneOrMore[str] = ()
+    reverse: OneOrMore[str] = ()
 
 
 Forms = Annotated[
@@ -54,31 +70,47 @@ class PoolSettings(Spec):
 
 
 class Plan(Spec):
+    """All that a run does, with every default filled in. Its first keys are a study file's.
+
+    Args:
+        only: The personas who are asked, if not all.
+        reminders: By question id, the questions whose recorded answers are shown with it.
+        pool: Set if the run prepares a pool.
+        panel: Set if the run asks a panel. `panel.seats.Seating` reads it.
+        past: For a fork, each run that it goes on from, the oldest first.
+        graphs: The names under which the user's own graphs are stored.
+        protocols: The names given to the user's own protocols.
+        agent: The name of the user's own agent class.
+        mind: Another package's mind by name, with its settings.
+        source: The study file as it was written.
+    """
+
     version: int = FORMAT_VERSION
     name: str
     seed: Seed = 0
     language: str = "en"
-    context: Setting = ""
+    context: ContextText = ""
     questions: tuple[Question, ...]
     replicates: Annotated[int, Field(ge=1, le=10_000)] = 1
     recall: Recall = 0
     forms: Forms = {}
     deliberation: Deliberation | None = None
     probes: Probes = Probes()
-    only: tuple[int, ...] | None = None  # the personas who are asked, if not all
-    reminders: dict[str, tuple[str, ...]] = {}  # by question id: recorded answers that are shown with it
+    only: tuple[int, ...] | None = None
+    reminders: dict[str, tuple[str, ...]] = {}
     pool: PoolSettings | None = None
-    panel: dict[str, Any] | None = None  # read by `panel.seats.Seating`
+    panel: dict[str, Any] | None = None
     past: tuple[ForkPoint, ...] = ()
-    graphs: tuple[str, ...] = ()  # the names of the user's own graphs
-    protocols: tuple[str, ...] = ()  # and protocols
-    agent: str | None = None  # the user's own agent class, if any
-    mind: dict[str, dict[str, Any]] | None = None  # another package's mind by name, with its settings
-    evaluate: tuple[dict[str, dict[str, Any]], ...] = ()  # evaluators by name, with their settings
-    source: dict[str, Any] | None = None  # the study file as it was written
+    graphs: tuple[str, ...] = ()
+    protocols: tuple[str, ...] = ()
+    agent: str | None = None
+    mind: dict[str, dict[str, Any]] | None = None
+    evaluate: OneOrMore[Plugin] = ()
+    source: dict[str, Any] | None = None
 
     @property
     def arms(self) -> tuple[str, ...]:
+        """The arms' names. A plain survey has one, called main."""
         return tuple(self.deliberation.arms) if self.deliberation else ("main",)
 
     @property
@@ -94,9 +126,11 @@ class Plan(Spec):
         return deliberation.resolved[name] if deliberation else _SURVEY
 
     def rounds(self, arm: str) -> int:
+        """How many rounds follow round 0 in an arm."""
         return self.arm(arm).rounds if self.deliberation else 0
 
     def question(self, name: str) -> Question:
+        """The question with this id, in any letter case."""
         by_id = {question.id: question for question in self.questions}
         return by_id[require(name, by_id, "question")]
 
@@ -107,6 +141,7 @@ class Plan(Spec):
         return [question for question in self.questions if question.kind.can_be_discussed]
 
     def wording(self, arm: Arm) -> dict[str, str]:
+        """An arm's own texts, by question id."""
         return {self.question(name).id: text for name, text in arm.wording.items()}
 
     def committed_answers(self, arm: Arm, people: Population, replicate: int) -> dict[str, np.ndarray]:
@@ -118,8 +153,8 @@ class Plan(Spec):
                 if not question.kind.one_choice:
                     raise InputError(f"{question.id} is not a single choice. Name another `question`.")
                 option = question.position(each.answer)
-                pledged = found.setdefault(question.id, np.full(len(people), -1))
-                pledged[each.personas(people, self.seed, replicate, "committed", number, free=pledged < 0)] = option
+                options = found.setdefault(question.id, np.full(len(people), -1))
+                options[each.personas(people, self.seed, replicate, "committed", number, free=options < 0)] = option
             except InputError as error:
                 raise InputError(f"`committed`: {error}") from None
         return found

@@ -21,12 +21,15 @@ def _by_field(value: Any) -> Any:
 
 
 class Probe(NamedTuple):
+    """One further asking."""
+
     kind: str  # paraphrase, repeat, format or profile
     number: int
     question: Question  # as it is put. Its id is the run's question's, or for a profile the field's name.
     changes: dict[str, Any]  # to each persona's context
 
     def put(self, batch: Batch) -> Batch:
+        """The batch, with this probe in place of its question."""
         contexts = [each._replace(**self.changes) for each in batch.contexts]
         return replace(
             batch, item=self.question.items()[0], contexts=contexts, key=(*batch.key, self.kind, self.number)
@@ -34,15 +37,25 @@ class Probe(NamedTuple):
 
 
 class Probes(Spec):
-    paraphrase: dict[str, OneOrMore[Text]] = {}  # by question id
+    """Further askings that test consistency.
+
+    Args:
+        paraphrase: Other texts for single-choice questions, by question id.
+        repeat: How many more times each single choice is asked, without the cache.
+        format: Whether each single choice is also asked as an open question.
+        profile: Profile fields that personas are asked about in every round, each perhaps with the question to ask.
+    """
+
+    paraphrase: dict[str, OneOrMore[Text]] = {}
     repeat: Annotated[int, Field(ge=0, le=100)] = 0
     format: bool = False
-    profile: Annotated[dict[str, Text | None], BeforeValidator(_by_field)] = {}  # by field: how to ask for it
+    profile: Annotated[dict[str, Text | None], BeforeValidator(_by_field)] = {}
 
     def __bool__(self) -> bool:
         return bool(self.paraphrase or self.repeat or self.format or self.profile)
 
     def of(self, question: Question) -> Iterator[Probe]:
+        """The probes of one question."""
         if question.kind.one_choice:
             for number, text in enumerate(self.paraphrase.get(lookup(question.id, self.paraphrase) or "", ()), 1):
                 yield Probe("paraphrase", number, question, {"wording": text})
@@ -51,6 +64,7 @@ class Probes(Spec):
                 yield Probe("format", 1, Question(id=question.id, text=question.text, type="open"), {})
 
     def of_profile(self, people: Population) -> Iterator[Probe]:
+        """A question for each profile field that is probed."""
         for typed, text in self.profile.items():
             name = require(typed, people.profiles, "profile field", "`probes`")
             values = people.column(name).cat.categories.tolist()
@@ -62,6 +76,8 @@ class Probes(Spec):
             yield Probe("profile", 1, question, {"wording": None, "reverse": None})
 
     def check(self, questions: Questions, people: Population) -> None:
+        """Raise `InputError` for a question or field that cannot be probed."""
+        single = [each.id for each in questions if each.kind.one_choice]
         for name in self.paraphrase:
-            require(name, [each.id for each in questions if each.kind.one_choice], "single-choice question", "`probes`")
+            require(name, single, "single-choice question", "`probes`")
         list(self.of_profile(people))

@@ -19,27 +19,34 @@ from simworld.survey.question import Text
 
 
 class Selector(Spec):
-    """Those who meet `where` and have one of the `ids`, or a random `share` of them."""
+    """Some of the people.
+
+    Args:
+        where: Only those who meet this condition, such as {party: Democrat}.
+        ids: Only those with these source ids.
+        share: Only this share of them, drawn at random.
+    """
 
     where: Condition | None = None
     ids: OneOrMore[str] = ()
     share: Share | None = None
-    question: str | None = None
 
     def personas(self, people: Population, *key: object, free: np.ndarray | None = None) -> np.ndarray:
         """A `share` is drawn from those who are still `free`, so that two minorities do not overlap."""
         chosen = people.meets_all(self.where or {})
         if self.ids:
-            known, wanted_ids = (
-                [normalise_name(id) for id in people.source_ids],
-                {normalise_name(id) for id in self.ids},
-            )
-            if strays := wanted_ids - set(known):
-                raise InputError(f"nobody has the id {listing(sorted(strays))}. `ids` are source ids, not row numbers.")
+            known = [normalise_name(id) for id in people.source_ids]
+            wanted_ids = {normalise_name(id) for id in self.ids}
+            if unknown := wanted_ids - set(known):
+                raise InputError(
+                    f"nobody has the id {listing(sorted(unknown))}. `ids` are source ids, not row numbers."
+                )
             chosen &= np.array([id in wanted_ids for id in known])
         rows = np.flatnonzero(chosen)
         if self.share is not None:
-            count, rows = int(self.share * len(rows) + 0.5), rows if free is None else rows[free[rows]]
+            count = int(self.share * len(rows) + 0.5)
+            if free is not None:
+                rows = rows[free[rows]]
             rows = np.sort(rows[np.argsort(uniforms(rows, *key))[:count]])
         if not rows.size and self.share != 0:
             raise InputError("this chooses nobody. Loosen `where`, or raise `share`.")
@@ -47,15 +54,28 @@ class Selector(Spec):
 
 
 class Message(Selector):
-    """Heard before anyone speaks in these rounds, on every agenda item unless `question` names one."""
+    """A text that some people read before anyone speaks.
 
+    Args:
+        question: The agenda item that it is read with. The default is every one.
+        text: What they read.
+        rounds: The rounds in which they read it.
+    """
+
+    question: str | None = None
     text: Text
     rounds: Annotated[OneOrMore[Annotated[int, Field(ge=1)]], Field(min_length=1)] = (1,)
 
 
 class Committed(Selector):
-    """They always give and argue this answer, to the first agenda item unless `question` names another."""
+    """People who always give and argue one answer. They are left out of measures of change.
 
+    Args:
+        question: The single choice that they are committed on. The default is the first agenda item.
+        answer: The option that they hold to.
+    """
+
+    question: str | None = None
     answer: str
 
     @model_validator(mode="after")

@@ -14,43 +14,90 @@ if TYPE_CHECKING:
 
 
 class PersonaAgent(mesa.Agent):
-    """An agent never calls a mind. It says what it has heard, and the model asks for everyone in batches."""
+    """One persona in the Mesa model. Subclass it to change when a persona speaks, what it hears or how it votes.
+
+    An agent never calls a mind. It says what it has heard, and the model asks for everyone in batches. Resuming a run
+    calls its methods again, so take any randomness from `self.model.rng`.
+
+    Args:
+        model: The Mesa model of one arm and replicate, which makes the agents itself.
+        persona_id: The persona's row in the population, from 0.
+
+    Attributes:
+        memory: The remarks that it has taken in, by question id and oldest first.
+        state: A dict for your own use, which is stored as JSON after each round.
+
+    Example:
+        >>> class Counting(sw.PersonaAgent):
+        ...     def step(self):
+        ...         self.state["rounds"] = self.model.round
+        >>> gss = sw.datasets.gss_spending()
+        >>> world = sw.World(gss.people.sample(6), sw.Mind(fit=gss), agent=Counting)
+        >>> run = world.deliberate(gss.questions["natarms"], rule="degroot", arms=["debate"])
+        >>> run.query("SELECT state FROM v_states WHERE round = 2")["state"][0]
+        '{"rounds": 2}'
+    """
 
     model: "SimulationModel"
 
     def __init__(self, model: "SimulationModel", persona_id: int) -> None:
         super().__init__(model)
         self.persona_id = persona_id
-        self.memory: dict[str, list[Utterance]] = {}  # by question id, oldest first
-        self.state: dict[str, Any] = {}  # yours to use. It is stored as JSON after each round.
+        self.memory: dict[str, list[Utterance]] = {}
+        self.state: dict[str, Any] = {}
 
     @property
     def profile(self) -> dict[str, str]:
+        """What the persona knows of itself, by field."""
         return self.model.profiles[self.persona_id]
 
     @property
     def weight(self) -> float:
+        """The persona's survey weight."""
         return float(self.model.people.weights[self.persona_id])
 
     def answer(self, question_id: str | None = None) -> Any:
-        """The latest answer to a question, by default the first one."""
+        """The latest answer: a label, a number, a text, a list of labels, or None if there is none.
+
+        Args:
+            question_id: The question's id. The default is the run's first question.
+        """
         return self.model.responses.answer(question_id or self.model.plan.questions[0].id, self.persona_id)
 
     def stance(self, question_id: str | None = None) -> float:
-        """The latest answer as a place on its scale, from 0 to 1, or NaN."""
+        """The latest answer as a place on its scale, from 0 to 1, or NaN if it has none.
+
+        Args:
+            question_id: The question's id. The default is the run's first question.
+        """
         return self.model.responses.stance(question_id or self.model.plan.questions[0].id, self.persona_id)
 
     def wants_to_speak(self, question: Question) -> bool:
+        """Whether the persona speaks when the protocol calls on it. By default it always does.
+
+        Args:
+            question: The agenda item.
+        """
         return True
 
     def public_answer(self, question: Question) -> str | None:
-        """The option that the persona argues for. Others hear only this, and never its private answer."""
+        """The option that the persona argues for. Others hear only this, and never its private answer.
+
+        Args:
+            question: The agenda item.
+        """
         return self.answer(question.id)
 
     def listen(
         self, question: Question, remarks: Sequence[Utterance], weights: Mapping[int, float]
     ) -> Sequence[Utterance]:
-        """Take in a turn's remarks, which come over ties of these weights. What this returns is stored as heard."""
+        """Take in one turn's remarks, as far as they fit in memory. What this returns is stored as heard.
+
+        Args:
+            question: The agenda item.
+            remarks: All that reaches the persona in this turn, its own remark included.
+            weights: The weight of the tie from each speaker, by persona id.
+        """
         held = self.memory.setdefault(question.id, [])
         briefed = remarks[0].speaker == BRIEFING
         heard = remarks if briefed else self.model.memory.take_in(self.persona_id, remarks, held, weights)
@@ -59,7 +106,11 @@ class PersonaAgent(mesa.Agent):
         return heard
 
     def recall(self, question: Question) -> Sequence[Utterance]:
-        """What the persona has in mind. For a question that is off the agenda, it draws on all of the talk."""
+        """The remarks that the persona has in mind, which go into its prompt.
+
+        Args:
+            question: What it is about to answer or speak on. One that is off the agenda draws on all of the talk.
+        """
         if not self.memory:
             return ()
         held = self.memory.get(question.id, [])
@@ -68,11 +119,19 @@ class PersonaAgent(mesa.Agent):
         return self.model.memory.recall(self.persona_id, held, self.model.round, question.text)
 
     def vote(self, question: Question) -> str | None:
-        """On a scale, the end that the persona's last answer leans to, and otherwise that answer. None abstains."""
+        """The persona's closing vote, or None to abstain.
+
+        On a scale it is the end that the last answer leans to, and otherwise that answer.
+
+        Args:
+            question: The agenda item.
+        """
         sides = [label for label in question.options if label not in question.non_answers]
         if question.ordered:
             stance = self.stance(question.id)
-            return sides[0] if stance < 0.5 else sides[-1] if stance > 0.5 else None
+            if stance < 0.5:
+                return sides[0]
+            return sides[-1] if stance > 0.5 else None
         return answer if (answer := self.answer(question.id)) in sides else None
 
     def step(self) -> None:

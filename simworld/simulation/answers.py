@@ -59,6 +59,7 @@ def answer(
 
 
 def generate_texts(mind: BaseMind, batch: Batch) -> list[Utterance]:
+    """One speech or open answer for each persona in the batch. An empty one is marked as failed."""
     texts: Sequence[Utterance | str] = mind.text(batch)
     if len(texts) != len(batch):
         raise SimworldError(f"{type(mind).__name__}.text gave {len(texts)} texts for {len(batch)} personas.")
@@ -79,25 +80,27 @@ def _written(mind: BaseMind, batch: Batch) -> Answers:
 
 def _read(mind: BaseMind, batch: Batch) -> Answers:
     given = mind.probabilities(batch)
-    reading = given if isinstance(given, Probabilities) else Probabilities(np.asarray(given, float))
+    result = given if isinstance(given, Probabilities) else Probabilities(np.asarray(given, float))
     shape = (len(batch), len(batch.options))
-    if reading.probabilities.shape != shape or (reading.probabilities < 0).any():
+    if result.probabilities.shape != shape or (result.probabilities < 0).any():
         raise SimworldError(
             f"{type(mind).__name__}.probabilities must give {shape[0]} rows of {shape[1]} numbers, none negative, "
-            f"and gave an array of shape {reading.probabilities.shape}."
+            f"and gave an array of shape {result.probabilities.shape}."
         )
     answers = Answers.empty(batch.personas, shape[1], OK)
     # Rounded, because the last digits of a matrix product depend on the size of the batch.
-    answers.probabilities = normalise(reading.probabilities).round(12)
+    answers.probabilities = normalise(result.probabilities).round(12)
     answers.probabilities[np.isnan(answers.probabilities).any(axis=1)] = np.nan
-    answers.sources[:] = reading.source
-    answers.details = reading.details
-    for row, details in reading.details.items():
-        answers.sources[row] = details.pop("source", reading.source)
+    answers.sources[:] = result.source
+    answers.details = result.details
+    for row, details in result.details.items():
+        answers.sources[row] = details.pop("source", result.source)
     return answers
 
 
 class LatentDraws:
+    """The draws behind each persona's answers over the rounds. They are common random numbers to all arms."""
+
     def __init__(self, size: int, seed: int, replicate: int) -> None:
         self._size, self._key = size, (seed, replicate)
         self._placed: dict[str, np.ndarray] = {}  # by item key; NaN where the persona has its own draw
@@ -112,20 +115,23 @@ class LatentDraws:
             placed = self._placed.setdefault(item.key, np.full(self._size, np.nan))
             placed[given.personas] = low + width * uniforms(given.personas, *self._key, item.key, "placed")
 
-    def waver(self, items: Iterable[Item], round: int, persistence: float) -> None:
-        """The arm is not in the key, so all arms waver alike and their differences stay paired."""
+    def advance(self, items: Iterable[Item], round: int, persistence: float) -> None:
+        """Add a round of AR(1) noise. The arm is not in the key, so the arms' differences stay paired."""
+        if persistence == 1:
+            return
         self._kept *= persistence
-        for item in items if persistence < 1 else ():
+        for item in items:
             fresh = normal_scores(uniforms(np.arange(self._size), *self._key, item.key, round, "waver"))
             self._noise[item.key] = persistence * self._noise.get(item.key, 0.0) + np.sqrt(1 - persistence**2) * fresh
 
     def of(self, item: Item, personas: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """These personas' draws in this round, given their `own` first ones."""
         if item.key in self._placed:
             placed = self._placed[item.key][personas]
             own = np.where(np.isnan(placed), own, placed)
-        return (
-            ndtr(self._kept * normal_scores(own) + self._noise[item.key][personas]) if item.key in self._noise else own
-        )
+        if item.key not in self._noise:
+            return own
+        return ndtr(self._kept * normal_scores(own) + self._noise[item.key][personas])
 
 
 def recorded_choices(people: Population, question: Question) -> np.ndarray:
@@ -135,12 +141,13 @@ def recorded_choices(people: Population, question: Question) -> np.ndarray:
 
 
 def start_from(item: Item, answers: Answers, choices: np.ndarray) -> None:
-    """The probabilities stay as the mind gave them, so that there is still room to move."""
+    """Replace the drawn answers with these. The probabilities stay, so that there is still room to move."""
     rows = (choices >= 0) & (answers.status == OK)
     answers.choices[rows], answers.values[rows], answers.given[rows] = choices[rows], item.values[choices[rows]], True
 
 
 def flip(item: Item, answers: Answers) -> None:
+    """Turn the answers into their mirror image on the scale."""
     answers.probabilities = answers.probabilities[:, item.mirror]
     start_from(item, answers, item.mirror[answers.choices])
 
@@ -152,9 +159,8 @@ def one_hot_answers(item: Item, personas: np.ndarray, choices: np.ndarray, sourc
     answers.probabilities[rows] = np.eye(len(item.options))[choices[rows]]
     answers.values[rows] = item.values[choices[rows]]
     answers.status[choices < 0] = FAILED
-    answers.details = {
-        row: {"error": "there was no answer to start from"} for row in np.flatnonzero(choices < 0).tolist()
-    }
+    for row in np.flatnonzero(choices < 0).tolist():
+        answers.details[row] = {"error": "there was no answer to start from"}
     return answers
 
 

@@ -1,8 +1,9 @@
-"""Putting a society's requests to its mind in batches. Whatever is already stored is read back and not asked again."""
+"""Putting a model's requests to its mind in batches. Whatever is already stored is read back and not asked again."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,6 +30,8 @@ _RULE_BATCH = 100_000
 
 
 class Interviewer:
+    """Gathers what each persona brings to a question into batches, asks the mind, and stores the replies."""
+
     def __init__(
         self, model: "SimulationModel", mind: BaseMind, batch_size: int | None, advance: Callable[[int], None]
     ) -> None:
@@ -38,8 +41,8 @@ class Interviewer:
         self._recorded = cache(lambda id: recorded_choices(model.people, model.plan.question(id)))
 
     def reached(self, question: Question) -> np.ndarray:
-        reaches = self._model.responses.reaches
-        return np.concatenate([r.personas[reaches(question, r.pipes(question), r.personas)] for r in self._routes])
+        """The personas whom the skip logic lets through to a question."""
+        return np.concatenate([self._reached(question, route) for route in self._routes])
 
     def poll(self, ruled: Mapping[str, Answers]) -> None:
         """Put every question to everyone whom it reaches. `ruled` has everyone's answers to those that a rule moves."""
@@ -50,32 +53,32 @@ class Interviewer:
     def probe(self) -> None:
         """A question is probed at the start of the first arm. The profile is, in every round, with the talk in mind."""
         model, plan = self._model, self._model.plan
-        for route in self._routes if plan.probes else ():
+        for route in self._routes:
             work = [(each, (model.agenda or route.questions)[0]) for each in plan.probes.of_profile(model.people)]
             if model.round == 0 and model.arm == plan.arms[0]:
                 work += [(each, question) for question in route.questions for each in plan.probes.of(question)]
             for probe, question in work:
                 name = probe.question.id, probe.kind, probe.number
-                reached = route.personas[model.responses.reaches(question, route.pipes(question), route.personas)]
+                reached = self._reached(question, route)
                 key = (plan.seed, model.replicate, question.id)
-                for personas in self._batches(
-                    np.setdiff1d(reached, model.stored.probed(model.now, *name)), self._batch_size
-                ):
+                for personas in self._batches(np.setdiff1d(reached, model.stored.probed(model.now, *name))):
                     ((item, answers),) = answer(self._mind, probe.put(self._batch(question, route, personas, key)))
                     model.writer.probes(model.now, name, item, answers)
 
     def speeches(self, question: Question, turn: int, speakers: Mapping[int, int]) -> list[Utterance]:
-        """`speakers` gives how often each has already spoken in this round, which seeds what it says."""
+        """One turn's speeches. `speakers` gives how often each has spoken in this round, which seeds what it says."""
         model, now = self._model, self._model.now
         spoken = [each for each in model.stored.spoken(now, question.id, turn) if each.speaker in speakers]
         self._advance(len(spoken))
         waiting = speakers.keys() - {each.speaker for each in spoken}
-        for route, times in ((route, times) for route in self._routes for times in sorted(set(speakers.values()))):
+        for route, times in product(self._routes, sorted(set(speakers.values()))):
             rows = np.array(sorted(each for each in waiting if speakers[each] == times), int)
             key = (model.plan.seed, now.replicate, question.id, now.round, times)
-            for personas in self._batches(rows[np.isin(rows, route.personas)], self._batch_size):
+            for personas in self._batches(rows[np.isin(rows, route.personas)]):
                 stances = np.array([self._argues(question, persona) for persona in personas.tolist()])
-                batch = replace(self._batch(question, route, personas, key), stances=stances)
+                texts = generate_texts(
+                    self._mind, replace(self._batch(question, route, personas, key), stances=stances)
+                )
                 new = [
                     said._replace(
                         id=now.utterance_id(turn, persona, question.id),
@@ -85,14 +88,15 @@ class Interviewer:
                         turn=turn,
                         stance=question.options[stance] if stance >= 0 else None,
                     )
-                    for persona, stance, said in zip(
-                        personas.tolist(), stances, generate_texts(self._mind, batch), strict=True
-                    )
+                    for said, persona, stance in zip(texts, personas.tolist(), stances, strict=True)
                 ]
                 model.writer.utterances(now, new)
                 spoken += new
                 self._advance(len(personas))
         return spoken
+
+    def _reached(self, question: Question, route: Route) -> np.ndarray:
+        return route.personas[self._model.responses.reaches(question, route.pipes(question), route.personas)]
 
     def _argues(self, question: Question, persona: int) -> int:
         model = self._model
@@ -111,18 +115,18 @@ class Interviewer:
         reached = model.responses.reaches(question, route.pipes(question), waiting)
         self._keep([(item, Answers.empty(waiting[~reached], len(item.options), SKIPPED)) for item in items])
         waiting = waiting[reached]
-        if (pledged := model.committed.get(question.id)) is not None:
-            bound, waiting = waiting[pledged[waiting] >= 0], waiting[pledged[waiting] < 0]
-            self._keep([(items[0], one_hot_answers(items[0], bound, pledged[bound], COMMITTED))])
+        if (committed := model.committed.get(question.id)) is not None:
+            bound, waiting = waiting[committed[waiting] >= 0], waiting[committed[waiting] < 0]
+            self._keep([(items[0], one_hot_answers(items[0], bound, committed[bound], COMMITTED))])
         if ruled is not None:
             for start in range(0, len(waiting), _RULE_BATCH):
                 self._keep([(items[0], ruled.take(waiting[start : start + _RULE_BATCH]))])
             return
         # The key has no round or arm in it, so that a fresh draw is never mistaken for a change of mind.
         key = (model.plan.seed, model.replicate, question.id)
-        for personas in self._batches(waiting, self._batch_size):
+        for personas in self._batches(waiting):
             results = answer(self._mind, self._batch(question, route, personas, key), model.draws.of)
-            if model.round == 0 and model.talk.start == "recorded" and question.kind.one_choice:
+            if model.round == 0 and model.settings.start == "recorded" and question.kind.one_choice:
                 start_from(*results[0], self._recorded(question.id)[personas])
             if model.round == 0 and self._flips(question):
                 flip(*results[0])
@@ -141,16 +145,16 @@ class Interviewer:
 
     def _flips(self, question: Question) -> bool:
         """A start that is written into the prompt is flipped there."""
-        talk = self._model.talk
-        return talk.flip and talk.start != "prompted" and question.kind.has_scale
+        settings = self._model.settings
+        return settings.flip and settings.start != "prompted" and question.kind.has_scale
 
-    def _batches(self, personas: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    def _batches(self, personas: np.ndarray) -> Iterator[np.ndarray]:
         if self._model.round:  # a group stays together, since its prompts begin alike
             personas = personas[np.argsort(self._model.network.groups[personas], kind="stable")]
         elif self._mind.likes_together:
             personas = personas[np.argsort(self._likeness[personas], kind="stable")]
-        for start in range(0, len(personas), size):
-            yield personas[start : start + size]
+        for start in range(0, len(personas), self._batch_size):
+            yield personas[start : start + self._batch_size]
 
     @cached_property
     def _likeness(self) -> np.ndarray:
@@ -166,8 +170,8 @@ class Interviewer:
 
     def _contexts(self, question: Question, route: Route, personas: np.ndarray) -> list[Context]:
         model, pipes = self._model, route.pipes(question)
-        wording = model.plan.wording(model.talk).get(question.id, route.wording.get(question.id))
-        reverse, prompted = route.reverse.get(question.id), model.talk.start == "prompted"
+        wording = model.plan.wording(model.settings).get(question.id, route.wording.get(question.id))
+        reverse, prompted = route.reverse.get(question.id), model.settings.start == "prompted"
         reminders = [model.people.questions[id] for id in model.plan.reminders.get(question.id, ())]
         plain = not (pipes or reminders or model.plan.recall or wording or prompted or reverse is not None)
         if plain and not model.has_agents:
@@ -184,7 +188,8 @@ class Interviewer:
                 if (given := model.people.recorded[each.id][persona]) >= 0:
                     earlier += ((each.text, (each.statements or each.options)[given]),)
             if prompted and (own := self._recorded(question.id)[persona]) >= 0:
-                own = question.items()[0].mirror[own] if model.talk.flip and question.kind.has_scale else own
+                if model.settings.flip and question.kind.has_scale:
+                    own = question.items()[0].mirror[own]
                 earlier += ((question.worded(wording, dict(piped)), question.options[own]),)
             contexts.append(Context(tuple(heard), earlier, wording, reverse, piped))
         return contexts

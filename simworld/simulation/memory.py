@@ -20,11 +20,11 @@ def tokens(text: str) -> int:
 
 
 class Memory:
-    """One serves all of a society's agents, so that each text is embedded once."""
+    """One serves all of a model's agents, so that each text is embedded once."""
 
-    def __init__(self, capacity: MemorySettings, language: str) -> None:
-        self.capacity = capacity
-        self._embedder = capacity.embedder or embeddings.default_embedder(language)
+    def __init__(self, settings: MemorySettings, language: str) -> None:
+        self.settings = settings
+        self._embedder = settings.embedder or embeddings.default_embedder(language)
         self._vectors: dict[str, np.ndarray] = {}
 
     def take_in(
@@ -32,13 +32,14 @@ class Memory:
     ) -> list[Utterance]:
         """What fits of remarks that arrive together: one's own, then those over heavier ties, then the last."""
         ranked = sorted(arriving, key=lambda each: (each.speaker == persona, weights.get(each.speaker, 1.0)))[::-1]
-        room = self._room_for_recent(held, arriving[0].round, self.capacity.tokens - _cost(self._briefings(held)))
+        room = self._room_for_recent(held, arriving[0].round, self.settings.tokens - _cost(self._briefings(held)))
         kept = {each.id for each in _fitting(ranked, room) or ranked[:1]}
         return [each for each in arriving if each.id in kept]
 
     def recall(self, persona: int, held: Sequence[Utterance], round: int, topic: str) -> list[Utterance]:
+        """The briefings, the recent talk and the most relevant earlier talk that fit, in the order heard."""
         briefings = self._briefings(held)
-        room = self.capacity.tokens - _cost(briefings)
+        room = self.settings.tokens - _cost(briefings)
         talk = [each for each in reversed(held) if each.speaker != BRIEFING]
         lately = [each for each in talk if each.round > round - _RECENT_ROUNDS]
         own = next((each for each in lately if each.speaker == persona), None)
@@ -48,19 +49,19 @@ class Memory:
         room -= _cost(recent)
         shown = {each.id: each for each in (*briefings, *recent)}
         rest = [each for each in talk if each.id not in shown and tokens(each.text) <= room]
-        if self.capacity.earlier and (len(rest) > self.capacity.earlier or _cost(rest) > room):
+        if self.settings.earlier and (len(rest) > self.settings.earlier or _cost(rest) > room):
             rest = self._most_relevant(rest, topic, recent)
-        shown |= {each.id: each for each in _fitting(rest, room)[: self.capacity.earlier]}
+        shown |= {each.id: each for each in _fitting(rest, room)[: self.settings.earlier]}
         return [shown[each.id] for each in held if each.id in shown]
 
     def _briefings(self, held: Sequence[Utterance]) -> list[Utterance]:
         """The newest first. One that was given again, or on several questions, stands once."""
         distinct = {each.text: each for each in held if each.speaker == BRIEFING}
-        return _fitting(reversed(distinct.values()), briefing_room(self.capacity))
+        return _fitting(reversed(distinct.values()), briefing_room(self.settings))
 
     def _room_for_recent(self, held: Sequence[Utterance], round: int, room: int) -> int:
         has_past = any(each.round < round and each.speaker != BRIEFING for each in held)
-        return int(room * _RECENT_SHARE) if has_past and self.capacity.earlier else room
+        return int(room * _RECENT_SHARE) if has_past and self.settings.earlier else room
 
     def _most_relevant(self, remarks: list[Utterance], topic: str, recent: list[Utterance]) -> list[Utterance]:
         """Nearest to the question first, less half the likeness to a recent remark, since a repeat adds nothing."""
@@ -73,9 +74,9 @@ class Memory:
         return [remarks[n] for n in np.argsort(-(vectors @ self._vectors[topic] - repeats / 2).round(4), kind="stable")]
 
 
-def briefing_room(capacity: MemorySettings) -> int:
+def briefing_room(settings: MemorySettings) -> int:
     """Briefings may not crowd out the talk."""
-    return capacity.tokens * 2 // 3
+    return settings.tokens * 2 // 3
 
 
 def _cost(remarks: Iterable[Utterance]) -> int:

@@ -65,6 +65,7 @@ class Route:
 
 
 def routes(plan: Plan, people: Population) -> list[Route]:
+    """A route for each form, or the one that everyone takes."""
     return [Route(plan, name, people) for name in plan.forms] or [Route(plan, None, people)]
 
 
@@ -82,6 +83,8 @@ def with_forms(plan: Plan, people: Population) -> Population:
 
 
 class ResponseMatrix:
+    """Everyone's latest answer to each item, and what follows from those for the next question."""
+
     def __init__(self, people: Population, questions: Questions) -> None:
         self._people = people
         self._questions = questions
@@ -92,10 +95,9 @@ class ResponseMatrix:
             self._answers |= {item.key: question.kind.blank(len(people)) for item in self._items[question.id]}
 
     def enter(self, item: Item, answers: Answers) -> None:
+        """Replace these personas' answers to the item."""
         column = answers.coded(item.question.kind)
-        self._answers[item.key][answers.personas] = (
-            np.where(pd.isna(column), "", column) if column.dtype == object else column
-        )
+        self._answers[item.key][answers.personas] = np.where(pd.isna(column), item.question.kind.missing, column)
         if item.question.kind.one_choice:
             self._places.setdefault(item.key, np.full(len(self._people), np.nan))[answers.personas] = answers.values
 
@@ -124,7 +126,9 @@ class ResponseMatrix:
     def quoted(self, question_id: str, persona: int) -> str:
         """The answer as it is piped into a later question, or "" if there is none."""
         answer = self.answer(question_id, persona)
-        return "" if answer is None else ", ".join(answer) if isinstance(answer, list) else as_text(answer)
+        if isinstance(answer, list):
+            return ", ".join(answer)
+        return "" if answer is None else as_text(answer)
 
     def reaches(self, question: Question, pipes: list[str], personas: np.ndarray) -> np.ndarray:
         """Which of these personas are asked the question. One that quotes a missing answer is skipped."""

@@ -1,41 +1,64 @@
-"""What can be wrong with a deliberation's settings, found before anything is paid for."""
+"""What can be wrong with a run's arms and evaluators, found before anything is paid for."""
 
 import numpy as np
 
+from simworld.core import plugins
 from simworld.core.errors import InputError, listing
+from simworld.core.text import require
+from simworld.evaluate.benchmark import benchmark_for
+from simworld.evaluate.distribution import DistributionMatch
+from simworld.evaluate.group_dynamics import GroupChange
+from simworld.evaluate.peers import PeerEffect
 from simworld.graphs.generators import CustomGraph, GraphInputs
-from simworld.plan.arms import Arm
-from simworld.plan.plan import Plan
-from simworld.simulation import protocols
+from simworld.plan.arms import Arm, Deliberation
+from simworld.plan.plan import Plan, Plugin
 from simworld.simulation.answers import recorded_choices
 from simworld.simulation.memory import briefing_room, tokens
 from simworld.simulation.model import UserObjects
+from simworld.simulation.protocols import find_protocol
 from simworld.survey.population import Population
+from simworld.survey.shares import Shares
+from simworld.survey.survey import Survey
 
 _TRIED_UP_TO = 20_000  # a larger graph is too slow to draw twice
 
 
-def check_arms(plan: Plan, people: Population, parts: UserObjects) -> None:
-    for name in plan.arms if plan.deliberation else ():
+def check_arms(plan: Plan, people: Population, own: UserObjects) -> None:
+    """Raise `InputError` for the first arm of a deliberation that could not be played."""
+    for name in plan.arms:
         try:
-            _check(plan, plan.arm(name), people, parts)
+            _check(plan, plan.arm(name), people, own)
         except InputError as error:
             raise InputError(f"arm {name!r}: {error}") from None
 
 
-def _check(plan: Plan, arm: Arm, people: Population, parts: UserObjects) -> None:
+def check_evaluator(
+    plugin: Plugin, deliberation: Deliberation | None, comparison: Survey | Shares | None, people: Population
+) -> None:
+    """Raise `InputError` if an evaluator that is named in advance could not score the run."""
+    ((name, settings),) = plugin.items()
+    evaluator = plugins.build("evaluator", name, settings)
+    if isinstance(evaluator, PeerEffect | GroupChange):
+        for arm in filter(None, (getattr(evaluator, key, None) for key in ("arm", "control"))):
+            require(arm, deliberation.arms if deliberation else (), "arm")
+    if isinstance(evaluator, DistributionMatch):
+        if comparison is None:
+            raise InputError("`match` needs real data. Add `compare_with`.")
+        benchmark_for(comparison, people, evaluator.by)
+
+
+def _check(plan: Plan, arm: Arm, people: Population, own: UserObjects) -> None:
     agenda = plan.agenda(arm)
     if (arm.hears != "nobody" or arm.all_messages) and not agenda:
         raise InputError("a deliberation needs a single-choice or open question to talk about.")
-    if strays := [each.id for each in agenda if not each.kind.can_be_discussed]:
-        raise InputError(f"{listing(strays)} cannot be on the `agenda`, which takes single choices and open questions.")
-    if arm.protocol not in parts.protocols:
-        protocols.named(arm.protocol)
+    if unfit := [each.id for each in agenda if not each.kind.can_be_discussed]:
+        raise InputError(f"{listing(unfit)} cannot be on the `agenda`, which takes single choices and open questions.")
+    find_protocol(arm.protocol, own.protocols)
     if not isinstance(arm.graph, CustomGraph):
         arm.graph.check(people)
         if len(people) <= _TRIED_UP_TO:
             arm.graph.build(GraphInputs(people, np.zeros(len(people)), ()))
-    elif arm.graph.name not in parts.graphs:
+    elif arm.graph.name not in own.graphs:
         raise InputError("a graph of your own is `{kind: file, path: ...}`.")
     elif arm.redraw:
         raise InputError("a graph of your own cannot be redrawn. Use `rewire`.")
@@ -50,8 +73,8 @@ def _check(plan: Plan, arm: Arm, people: Population, parts: UserObjects) -> None
         raise InputError("a flipped start needs an ordered or two-option question on the agenda.")
     if arm.rule:
         arm.rule.check(people)
-        if strays := [each.id for each in agenda if not each.kind.has_scale]:
-            raise InputError(f"a rule moves people along a scale, and {listing(strays)} has none. Set `agenda`.")
+        if unfit := [each.id for each in agenda if not each.kind.has_scale]:
+            raise InputError(f"a rule moves people along a scale, and {listing(unfit)} has none. Set `agenda`.")
         if not plan.needs_words and (arm.protocol != "neighbours" or arm.persistence < 1):
             raise InputError("`protocol` and `persistence` are for talk, and do nothing to a rule. Remove them.")
         if arm.all_messages:

@@ -37,24 +37,17 @@ from simworld.survey.question import Question, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
+_SHARED_BY_FORKS = ("seed", "questions", "replicates", "forms")
 _OWN = "your "  # begins the name of a protocol object
-_SETTINGS = (
-    "name",
-    "seed",
-    "replicates",
-    "language",
-    "context",
-    "recall",
-    "probes",
-    "questions",
-    "mind",
-    "deliberation",
-)
+_CHANGEABLE = ["name", "seed", "replicates", "language", "context", "recall", "forms", "probes", "questions"]
+_CHANGEABLE += ["mind", "deliberation", "evaluate"]
 _ANSWERED = "SELECT arm, replicate, round, count(*) AS answers FROM v_answers WHERE run_id = :run_id GROUP BY 1, 2, 3"
 
 
 @dataclass(frozen=True)
 class Design:
+    """A plan, with the people, mind, real data and user's objects that it is carried out with."""
+
     plan: Plan
     people: Population
     mind: BaseMind
@@ -72,7 +65,7 @@ class Design:
         /,
         **settings: Any,
     ) -> "Design":
-        """`settings` are the plan's."""
+        """The design of a new run. `settings` are the plan's."""
         asked = [mind.adapt(question) for question in Questions(questions)]
         if not asked:
             raise InputError("there are no questions to ask.")
@@ -109,8 +102,8 @@ class Design:
         return cls(plan, people, mind or _stored_mind(run), run.comparison, parts)
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":
-        """Keys are a study file's, with dots for depth."""
-        settings = with_changes(self.plan.model_dump() | {"mind": {}}, changes, _SETTINGS)
+        """A copy with some settings changed. The keys are a study file's, with dots for depth."""
+        settings = with_changes(self.plan.model_dump() | {"mind": {}}, changes, _CHANGEABLE)
         check_effective(self.plan.deliberation, changes)
         return replace(self, mind=self._changed_mind(settings["mind"])).planned(settings | {"mind": self.plan.mind})
 
@@ -118,36 +111,36 @@ class Design:
         """With these settings as its plan. A user's objects among them are set aside, and named in their place."""
         graphs, protocols = dict(self.parts.graphs), dict(self.parts.protocols)
 
-        def named(talk: Mapping[str, Any]) -> dict[str, Any]:
-            talk = dict(talk)
-            graph, protocol, rule = talk.get("graph"), talk.get("protocol"), talk.get("rule")
+        def with_names(arm: Mapping[str, Any]) -> dict[str, Any]:
+            arm = dict(arm)
+            graph, protocol, rule = arm.get("graph"), arm.get("protocol"), arm.get("rule")
             if isinstance(graph, Mapping) and normalise_label(graph.get("kind")) == "file":
                 graph = read(**File.checked(**graph).model_dump(exclude={"kind"}))
             if isinstance(rule, Mapping) and normalise_label(rule.get("kind")) == "fit":
-                talk["rule"] = ToFit.checked(**rule).fitted()
+                arm["rule"] = ToFit.checked(**rule).fitted()
             if isinstance(graph, nx.Graph) or callable(graph):
                 made = graph if isinstance(graph, nx.Graph) else graph(self.people, int(settings["seed"]))
                 network = resolve(made, self.people)
-                graphs[f"graph {network.digest}"], talk["graph"] = network, CustomGraph(name=f"graph {network.digest}")
+                graphs[f"graph {network.digest}"], arm["graph"] = network, CustomGraph(name=f"graph {network.digest}")
             if isinstance(protocol, type):
                 raise InputError(f"`protocol` takes an object, so write {protocol.__name__}().")
             if isinstance(protocol, Protocol):
                 name = next((name for name, each in protocols.items() if each is protocol), None)
-                talk["protocol"] = name = name or f"{_OWN}{type(protocol).__name__} {len(protocols) + 1}"
+                arm["protocol"] = name = name or f"{_OWN}{type(protocol).__name__} {len(protocols) + 1}"
                 protocols[name] = protocol
-            if isinstance(talk.get("mind"), Mapping):
-                self._changed_mind(talk["mind"])
-                if "budget" in map(normalise_label, talk["mind"]):
+            if isinstance(arm.get("mind"), Mapping):
+                self._changed_mind(arm["mind"])
+                if "budget" in map(normalise_label, arm["mind"]):
                     raise InputError("a `budget` is for the whole run, so an arm's mind cannot have its own.")
-                if "templates" in talk["mind"]:
-                    talk["mind"] = {**talk["mind"], "templates": read_templates(talk["mind"]["templates"])}
-            return talk
+                if "templates" in arm["mind"]:
+                    arm["mind"] = {**arm["mind"], "templates": read_templates(arm["mind"]["templates"])}
+            return arm
 
         if settings.get("deliberation") is not None:
-            talk = named(settings["deliberation"])
-            if talk.get("arms") is not None:
-                talk["arms"] = {name: named(changes) for name, changes in named_arms(talk["arms"]).items()}
-            settings = settings | {"deliberation": talk}
+            shared = with_names(settings["deliberation"])
+            if shared.get("arms") is not None:
+                shared["arms"] = {name: with_names(changes) for name, changes in named_arms(shared["arms"]).items()}
+            settings = settings | {"deliberation": shared}
         plan = Plan.checked(**settings | {"graphs": list(graphs), "protocols": list(protocols)})
         return replace(self, plan=plan, parts=replace(self.parts, graphs=graphs, protocols=protocols))
 
@@ -157,14 +150,16 @@ class Design:
         people = with_forms(plan, self.people)
         routes(plan, people)
         if isinstance(self.mind, Mind) and self.mind.fit:
-            real = self.comparison
             known = [*self.mind.fit.questions.ids, *people.questions.ids]
-            known += real.questions.ids if isinstance(real, Survey) else []
-            known += [line.question for line in real.lines] if isinstance(real, Shares) else []
+            if isinstance(self.comparison, Survey):
+                known += self.comparison.questions.ids
+            elif self.comparison:
+                known += [line.question for line in self.comparison.lines]
             for question in (each for each in questions if each.same_as):
                 require(question.same_as, known, "question", f"{question.id}, `same_as`")
         plan.probes.check(questions, people)
-        check_arms(plan, people, self.parts)
+        if plan.deliberation:
+            check_arms(plan, people, self.parts)
         if self.comparison is not None:
             benchmark_for(self.comparison, people).check(questions)
         return people
@@ -192,9 +187,11 @@ class Design:
     def _changed_mind(self, changes: Any) -> BaseMind:
         if not isinstance(changes, Mapping) or "fit" in changes or not isinstance(changes.get("model", ""), str):
             raise InputError("changes to `mind` are its settings by name, such as {temperature: 1} or a model's name.")
-        if changes and not isinstance(self.mind, Mind):
+        if not changes:
+            return self.mind
+        if not isinstance(self.mind, Mind):
             raise InputError(f"{type(self.mind).__name__} is a mind of your own, so its settings cannot be changed.")
-        return self.mind.changed(**changes) if changes and isinstance(self.mind, Mind) else self.mind
+        return self.mind.changed(**changes)
 
 
 def _stored_mind(run: StoredRun) -> BaseMind:
@@ -208,15 +205,16 @@ def _stored_mind(run: StoredRun) -> BaseMind:
 
 
 def forked(run: StoredRun, design: Design, round: int, changes: Mapping[str, Any]) -> Design:
+    """The design of a run that shares this one's past up to the end of `round`, and then goes on with the changes."""
     old = design.plan
     if not old.deliberation:
         raise InputError(f"run {run.id} is a plain survey, so it has no rounds to fork from.")
     new = design.changed({"name": f"{run.name}-fork", **changes})
     plan = new.plan
-    if fixed := [name for name in ("seed", "questions", "replicates") if getattr(plan, name) != getattr(old, name)]:
+    if fixed := [name for name in _SHARED_BY_FORKS if getattr(plan, name) != getattr(old, name)]:
         raise InputError(f"a fork shares its past, so {listing(fixed)} cannot change. Make a new run.")
-    if strays := [arm for arm in plan.arms if arm not in old.arms]:
-        raise InputError(f"run {run.id} has no arm {listing(strays)} to go on from. Its arms are {listing(old.arms)}.")
+    if unknown := [arm for arm in plan.arms if arm not in old.arms]:
+        raise InputError(f"run {run.id} has no arm {listing(unknown)} to go on from. Its arms are {listing(old.arms)}.")
     done = run.query(_ANSWERED)
     whole = done[done["answers"] == len(old.only or run.people) * sum(len(each.items()) for each in old.questions)]
     started, last = {Step(*row[:3]) for row in whole.itertuples(index=False)}, run.steps[-1:]

@@ -39,6 +39,16 @@ if TYPE_CHECKING:
 
 
 class Run(StoredRun, NotebookDisplay):
+    """A stored run: its answers, talk, scores and report. It comes from a `World`, `run_study` or `load_run`.
+
+    Everything is read from the database, so a run that was loaded later gives the same as a fresh one.
+
+    Args:
+        database: The open run database.
+        run_id: The run's id or name, or "latest".
+        collectors: The Mesa data collectors that the run filled, by arm and replicate.
+    """
+
     def __init__(self, database: Database, run_id: str, collectors: Collectors | None = None) -> None:
         super().__init__(database, run_id)
         self._collectors = collectors or {}
@@ -49,33 +59,77 @@ class Run(StoredRun, NotebookDisplay):
         return summary.notes(self)
 
     def evaluate(self, *evaluators: Evaluator) -> pd.DataFrame:
-        """One tidy frame of scores. With no evaluators: the study's own, or else all that suit the run."""
+        """Score the run. The frame has one row per metric and place, with its interval, baseline and basis.
+
+        Notes for the reader are in the frame's `attrs["notes"]`.
+
+        Args:
+            *evaluators: Evaluators, or any functions from a run to a frame. With none, the run gets those that its
+                study named, or else all that suit it.
+
+        Example:
+            >>> past, fresh = sw.datasets.gss_spending().split(0.5, seed=1)
+            >>> run = sw.World(fresh.people, sw.Mind(fit=past)).survey(fresh.questions["natarms"])
+            >>> tv = run.evaluate(sw.DistributionMatch(fresh)).query("metric == 'tv'").iloc[0]
+            >>> bool(tv["value"] < tv["baseline"])
+            True
+        """
         return evaluate(self, evaluators) if evaluators else standard_scores(self)
 
     def shares(self, by: str | None = None) -> pd.DataFrame:
+        """The weighted share of each option, at the start and at each arm's end, with any interval.
+
+        Args:
+            by: A profile or extra field to break the answers down by.
+        """
         return toplines(self, by)
 
     def pretest(self) -> pd.DataFrame:
+        """One row per item, with its base, don't-know rate, ceilings and sensitivity to the options' order."""
         return pretest(self)
 
     def search(self, text: str, most: int = 10, *, embedder: str | None = None, **where: Any) -> pd.DataFrame:
-        """The remarks nearest in meaning to the text, narrowed as `utterances` is."""
+        """The remarks nearest in meaning to a text, or the open answers if nobody spoke.
+
+        Args:
+            text: What to look for.
+            most: How many results to give.
+            embedder: The sentence-transformers model to use. The default suits the run's language.
+            **where: Narrows the search, as for `utterances`.
+        """
         return search(self, text, most, embedder, **where)
 
     def report(self, path: str | Path, *, scores: pd.DataFrame | None = None, by: str | None = None) -> Path:
-        """Write one HTML file that works offline. `by` is the field to break the answers down by."""
+        """Write the run as one HTML file that works offline, and give its path.
+
+        Args:
+            path: The file to write.
+            scores: The scores to show. The default is what `evaluate` gives with no evaluators.
+            by: A profile or extra field to break the answers down by.
+        """
         from simworld.report.html import write_report  # imports plotly
 
         return write_report(self, self.evaluate() if scores is None else scores, Path(path), by)
 
     def figures(self, *, scores: pd.DataFrame | None = None, by: str | None = None) -> "Figures":
-        """The report's charts by name, as plotly figures."""
+        """The report's charts by name, as plotly figures.
+
+        Args:
+            scores: The scores to show. The default is what `evaluate` gives with no evaluators.
+            by: A profile or extra field to break the answers down by.
+        """
         from simworld.report.figures import Charts
 
         return Charts(self, self.evaluate() if scores is None else scores, by).named()
 
     def export(self, path: str | Path, wide: bool | None = None) -> Path:
-        """Write the answers, the transcript (.jsonl) or the graph (.graphml), going by the path's ending."""
+        """Write the answers, the transcript or the graph for another program, and give the file's path.
+
+        Args:
+            path: The file to write. Answers go to .csv, .tsv, .xlsx, .parquet, .sav or .dta, the transcript to
+                .jsonl and the graph to .graphml.
+            wide: Whether to write a row per respondent, and not a row per answer. That is the default for .sav and .dta.
+        """
         return export(self, Path(path), wide)
 
     def votes(self) -> pd.DataFrame:
@@ -83,14 +137,23 @@ class Run(StoredRun, NotebookDisplay):
         return count_votes(self)
 
     def arguments(self, embedder: str | None = None) -> pd.DataFrame:
-        """Each speech with the argument that it makes, found by embedding: who raised it, and when."""
+        """Each speech with the argument that it makes, found by embedding: who raised it, and when.
+
+        Args:
+            embedder: The sentence-transformers model to use. The default suits the run's language.
+        """
         return argument_map(self, embedder)
 
     def panel(self) -> "AskedPanel":
+        """The panel that this run asked. Only a run that `Pool.ask` made has one."""
         return AskedPanel(self)
 
     def representatives(self, k: int) -> Population:
-        """k of the personas, chosen from their predicted answers so that every like-minded group has its share."""
+        """Some of the personas, chosen from their predicted answers so that every like-minded group has its share.
+
+        Args:
+            k: How many to choose.
+        """
         return equal_members(self.people, choose_people(of_answers(self).distances(), k, self.people.weights))
 
     def fork(
@@ -104,12 +167,26 @@ class Run(StoredRun, NotebookDisplay):
         progress: bool | None = None,
         **settings: Any,
     ) -> "Run":
-        """A new run that shares this one's past up to the end of `round`, and goes on with these settings changed.
+        """Make a new run that shares this one's past, and goes on from there with some settings changed.
 
-        Keys with dots, such as "mind.influence", go in `changes`. `mind`, `agent` and `protocols` are as for `resume`.
+        Args:
+            round: The last round that the two share.
+            changes: Settings by a study file's key with dots for depth, such as {"mind.influence": 0.5}.
+            mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
+            agent: The agent class, if the run used one of your own.
+            protocols: The protocol objects of your own that the run used, in the order in which it met them.
+            progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+            **settings: More changes, for keys that need no dots.
+
+        Example:
+            >>> gss = sw.datasets.gss_spending()
+            >>> world = sw.World(gss.people.sample(12), sw.Mind(fit=gss))
+            >>> run = world.deliberate(gss.questions["natarms"], rule="degroot", arms=["debate"])
+            >>> run.fork(1, {"rule.own_weight": 5}, rounds=4).reached
+            {'debate': 4}
         """
-        design = Design.of(self, mind, agent, protocols)
-        return execute(forked(self, design, round, {**(changes or {}), **settings}), self.database.path, None, progress)
+        design = forked(self, Design.of(self, mind, agent, protocols), round, {**(changes or {}), **settings})
+        return execute(design, self.database.path, None, progress)
 
     def rerun(
         self,
@@ -121,14 +198,28 @@ class Run(StoredRun, NotebookDisplay):
         progress: bool | None = None,
         **settings: Any,
     ) -> "Run":
-        """A new run from what this one stored, with any settings changed as for `fork`."""
+        """Make the run again from what it stored, as a new run.
+
+        Args:
+            changes: Settings to change, as for `fork`.
+            mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
+            agent: The agent class, if the run used one of your own.
+            protocols: The protocol objects of your own that the run used, in the order in which it met them.
+            progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+            **settings: More changes, for keys that need no dots.
+        """
         if self.plan.past:
             raise InputError(f"run {self.id} is a fork. Rerun {self.plan.past[0].run}, and fork that again.")
         design = Design.of(self, mind, agent, protocols).changed({**(changes or {}), **settings})
         return execute(design, self.database.path, None, progress)
 
     def collector(self, arm: str | None = None, replicate: int = 0) -> mesa.DataCollector:
-        """An arm's copy of the DataCollector that was passed to this run."""
+        """An arm's copy of the DataCollector that this run was given. A loaded run has none.
+
+        Args:
+            arm: The arm's name. The default is the first.
+            replicate: The replicate's number, from 0.
+        """
         for (name, number), collector in self._collectors.items():
             if arm in (None, name) and number == replicate:
                 return collector
@@ -147,9 +238,16 @@ class Run(StoredRun, NotebookDisplay):
 
 
 class AskedPanel(Panel, NotebookDisplay):
+    """A panel's voices and their synthesis, with the stored run behind them."""
+
     run: Run
 
     def report(self, path: str | Path) -> Path:
+        """Write the panel as one HTML file that works offline, and give its path.
+
+        Args:
+            path: The file to write.
+        """
         return self.run.report(path)
 
     def _summary(self) -> Summary:
@@ -165,6 +263,7 @@ def execute(
     collector: mesa.DataCollector | None = None,
     workers: Cluster = None,
 ) -> Run:
+    """Store a design as a new run, and play it to the end."""
     check_batch_size(batch_size)
     with executor_for(workers) as executor:
         runner = design.begin(db, executor)
@@ -173,12 +272,22 @@ def execute(
 
 
 def load_run(run_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Run:
-    """A stored run, by its id or name, or the latest."""
+    """Open a stored run.
+
+    Args:
+        run_id: Its id, its name, or "latest". A name gives the newest run that has it.
+        db: The run database.
+    """
     return Run(Database(db), run_id)
 
 
 def delete_run(run_id: str, db: str | Path = DEFAULT_PATH) -> None:
-    """Remove one run for good. Its forks, and runs that used its replies, have copies of their own."""
+    """Remove one run for good. Its forks, and runs that used its replies, have copies of their own.
+
+    Args:
+        run_id: Its id, or a name that only it has.
+        db: The run database.
+    """
     database = Database(db)
     ids = run_ids(database, run_id)
     if len(ids) > 1:
@@ -187,11 +296,28 @@ def delete_run(run_id: str, db: str | Path = DEFAULT_PATH) -> None:
 
 
 def runs(db: str | Path = DEFAULT_PATH) -> pd.DataFrame:
+    """List the stored runs, oldest first, with their ids, names, statuses, seeds and times.
+
+    Args:
+        db: The run database.
+    """
     return query("SELECT run_id, name, status, seed, created_at FROM v_runs ORDER BY created_at", db)
 
 
 def query(sql: str, db: str | Path = DEFAULT_PATH, **parameters: object) -> pd.DataFrame:
-    """A read-only query over the views. Keywords fill its `:name` parameters."""
+    """Run a read-only SQL query over the views, and give its rows as a frame.
+
+    Args:
+        sql: One SELECT statement.
+        db: The run database.
+        **parameters: Values for its `:name` parameters.
+
+    Example:
+        >>> gss = sw.datasets.gss_spending()
+        >>> run = sw.World(gss.people.sample(10), sw.Mind(fit=gss)).survey(gss.questions["natarms"])
+        >>> sw.query("SELECT count(*) AS n FROM v_answers WHERE run_id = :id", id=run.id)["n"].tolist()
+        [10]
+    """
     return Database(db).query(sql, parameters)
 
 
@@ -213,10 +339,24 @@ def resume(
     batch_size: int | None = None,
     progress: bool | None = None,
 ) -> Run:
-    """Pass `mind`, `agent` or `protocols` if the run used your own.
+    """Finish a run that was stopped or killed. Nothing that is stored is asked or paid for again.
 
-    `calls`, `tokens` and `money` are new budgets for the whole run. `retry_failed` asks failed answers again, even in a
-    finished run, and plays any later rounds again from there.
+    Args:
+        run_id: Its id, its name, or "latest".
+        db: The run database.
+        mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
+        agent: The agent class, if the run used one of your own.
+        protocols: The protocol objects of your own that the run used, in the order in which it met them.
+        calls: A new budget in calls, for the whole run.
+        tokens: A new budget in tokens, for the whole run.
+        money: A new budget in money, for the whole run.
+        base_url: The server's new address, if it has moved.
+        concurrency: A new number of calls at a time.
+        timeout: A new time limit for a call, in seconds.
+        retry_failed: Whether to ask failed answers again, even in a finished run, and replay the rounds after them.
+        workers: As for `World`.
+        batch_size: As for `World`.
+        progress: Whether to show progress. By default it is shown in a terminal or a notebook.
     """
     check_batch_size(batch_size)
     run = Run(Database(db), run_id)

@@ -1,14 +1,16 @@
 """Executing a plan: every replicate, arm and round in turn."""
 
 import copy
+import logging
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 
 import mesa
 
-from simworld.core.display import announce, progress_bar
+from simworld.core.display import Bar, announce, progress_bar
 from simworld.core.embeddings import is_english
 from simworld.core.errors import InputError, RunStopped, listing
 from simworld.minds.backends.call_log import CallLog
@@ -25,6 +27,8 @@ from simworld.store.records import Step
 from simworld.store.writer import RunWriter
 from simworld.survey.population import Population
 from simworld.survey.question import Questions
+
+_log = logging.getLogger(__name__)
 
 Collectors = dict[tuple[str, int], mesa.DataCollector]
 
@@ -43,7 +47,7 @@ class MindsByArm:
     ) -> None:
         if isinstance(executor, DaskExecutor) and not isinstance(mind, Mind):
             raise InputError(f"{type(mind).__name__} is a mind of your own, which cannot be sent to workers.")
-        asked = RunRequest(
+        request = RunRequest(
             people,
             Questions(plan.questions),
             call_log,
@@ -55,13 +59,13 @@ class MindsByArm:
             context=plan.context,
             executor=executor,
         )
-        self._plan, self._main = plan, mind.prepare(replace(asked, saved=saved))
+        self._plan, self._main = plan, mind.prepare(replace(request, saved=saved))
         self._others: dict[str, BaseMind] = {}
         for name in plan.arms:
             arm = plan.arm(name)
             if arm.mind or arm.context is not None:
                 own = mind.changed(**arm.mind) if isinstance(mind, Mind) else mind
-                self._others[name] = own.prepare(replace(asked, context=arm.context or plan.context))
+                self._others[name] = own.prepare(replace(request, context=arm.context or plan.context))
 
     def __getitem__(self, arm: str) -> BaseMind:
         return self._others.get(arm, self._main)
@@ -71,21 +75,20 @@ class MindsByArm:
             mind.calibrate(lambda share: advance(share / (1 + len(self._others))))
 
     def account(self) -> MindMetadata:
+        """The main mind's metadata, with the other arms' models."""
         main, plan = self._main.account(), self._plan
-        backends = {arm: mind.account().settings.get("backend") for arm, mind in self._others.items()}
-        notes = list(main.notes)
-        if adapted := [
-            arm
-            for arm, mind in self._others.items()
-            if mind.account().settings.get("adapter") != main.settings.get("adapter")
-        ]:
+        others = {arm: mind.account().settings for arm, mind in self._others.items()}
+        settings, notes = dict(main.settings), list(main.notes)
+        if others:
+            settings["arms"] = {arm: own.get("backend") for arm, own in others.items()}
+        if adapted := [arm for arm, own in others.items() if own.get("adapter") != settings.get("adapter")]:
             notes.append(
                 f"{listing(adapted)} differs in its adapter, and scores are marked in-sample by the run's own mind."
             )
         english = [arm for arm in map(plan.arm, plan.arms) if arm.hears == "small_talk" and not arm.small_talk]
         if english and not is_english(plan.language):
             notes.append(f"The language is {plan.language}, but the placebo's talk is in English. Set `small_talk`.")
-        return replace(main, settings=main.settings | ({"arms": backends} if backends else {}), notes=notes)
+        return replace(main, settings=settings, notes=notes)
 
 
 def check_batch_size(size: int | None) -> None:
@@ -95,6 +98,8 @@ def check_batch_size(size: int | None) -> None:
 
 @dataclass
 class Runner:
+    """A stored run that is ready to be played."""
+
     plan: Plan
     people: Population
     minds: MindsByArm
@@ -107,10 +112,13 @@ class Runner:
         """Finish the run, or mark it as stopped and say how to go on."""
         writer = self.writer
         try:
+            _log.info("run %s (%s) begins in %s", writer.run_id, self.plan.name, writer.database.path)
             collectors = self._play(batch_size, progress, collector)
             writer.set_status("finished")
+            _log.info("run %s is finished", writer.run_id)
             return collectors
         except BaseException as error:
+            _log.info("run %s stopped on %s", writer.run_id, type(error).__name__)
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or type(error).__name__
             command = f"simworld resume {writer.run_id} --db {shlex.quote(str(writer.database.path))}"
             error.add_note(f"What was done is stored. To go on: {command}")
@@ -123,36 +131,50 @@ class Runner:
             writer.close()
 
     def _play(self, batch_size: int | None, progress: bool | None, collector: mesa.DataCollector | None) -> Collectors:
-        plan, collectors = self.plan, {}
-        announce([] if plan.pool or plan.panel else basis_lines(self.minds.account().questions), progress)
+        plan, writer = self.plan, self.writer
+        if not (plan.pool or plan.panel):
+            announce(basis_lines(self.minds.account().questions), progress)
         with progress_bar(1, progress) as bar:
-            bar.stage(f"run {self.writer.run_id}: preparing")
+            bar.stage(f"run {writer.run_id}: preparing")
             self.minds.calibrate(bar.advance)
-        self.writer.set_account(self.minds.account())
-        with progress_bar(
-            sum(map(self._work, plan.arms)) * len(plan.only or self.people) * plan.replicates, progress
-        ) as bar:
-            for replicate, arm in ((replicate, arm) for replicate in range(plan.replicates) for arm in plan.arms):
-                parts = plan, self.people, self.minds[arm], self.parts, self.writer
-                model = SimulationModel(*parts, Step(arm, replicate), batch_size, bar.advance)
+        writer.set_account(self.minds.account())
+        collectors = {}
+        total = sum(map(self._work, plan.arms)) * len(plan.only or self.people) * plan.replicates
+        with progress_bar(total, progress) as bar:
+            for replicate, arm in product(range(plan.replicates), plan.arms):
+                start = Step(arm, replicate)
+                model = SimulationModel(
+                    plan, self.people, self.minds[arm], self.parts, writer, start, batch_size, bar.advance
+                )
                 if collector:
                     collectors[arm, replicate] = copy.deepcopy(collector)
-                    model.personas  # noqa: B018 (a collector reads the agents, which are made on first use)
-                for round in range(plan.rounds(arm) + 1):
-                    stage = f"{arm}, round {round}" if plan.deliberation else "survey"
-                    bar.stage(f"run {self.writer.run_id}: {stage}" + f", replicate {replicate}" * (plan.replicates > 1))
-                    # Mesa's own step() keeps the count that DataCollector files under. From Mesa 3.5 it cannot be
-                    # called again once it has raised, and it never is: a resumed run builds a new model.
-                    model.step() if round else model.begin()
-                    if collector:
-                        collectors[arm, replicate].collect(model)
-                model.close()
-        self.writer.set_account(self.minds.account())
+                self._play_arm(model, bar, collectors.get((arm, replicate)))
+        writer.set_account(self.minds.account())
         if plan.panel:
-            conclude(StoredRun(self.writer.database, self.writer.run_id), self.minds["main"])
+            conclude(StoredRun(writer.database, writer.run_id), self.minds["main"])
         return collectors
+
+    def _play_arm(self, model: SimulationModel, bar: Bar, collector: mesa.DataCollector | None) -> None:
+        if collector:
+            model.personas  # noqa: B018 (a collector reads the agents, which are made on first use)
+        for round in range(self.plan.rounds(model.arm) + 1):
+            stage = f"{model.arm}, round {round}" if self.plan.deliberation else "survey"
+            if self.plan.replicates > 1:
+                stage += f", replicate {model.replicate}"
+            _log.debug("run %s: %s", self.writer.run_id, stage)
+            bar.stage(f"run {self.writer.run_id}: {stage}")
+            # Mesa's own step() keeps the count that DataCollector files under. From Mesa 3.5 it cannot be called
+            # again once it has raised, and it never is: a resumed run builds a new model.
+            if round:
+                model.step()
+            else:
+                model.begin()
+            if collector:
+                collector.collect(model)
+        model.close()
 
     def _work(self, arm: str) -> int:
         """A persona's answers and speeches in this arm."""
-        rounds, talk = self.plan.rounds(arm), self.plan.arm(arm)
-        return (rounds + 1) * len(self.plan.questions) + rounds * talk.speaks * len(self.plan.agenda(talk))
+        rounds, settings = self.plan.rounds(arm), self.plan.arm(arm)
+        speeches = rounds * len(self.plan.agenda(settings)) if settings.speaks else 0
+        return (rounds + 1) * len(self.plan.questions) + speeches

@@ -6,24 +6,22 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.minds.settings import MindSettings
-from simworld.plan.arms import Deliberation, Setting
-from simworld.plan.plan import Forms, Recall, Seed
+from simworld.plan.arms import ContextText, Deliberation
+from simworld.plan.plan import Forms, Plugin, Recall, Seed
 from simworld.plan.probes import Probes
 from simworld.survey.conditions import Condition
 from simworld.survey.population import MAX_SIZE
 
-# A plug-in's name, alone or as the one key above its settings.
-Plugin = Annotated[
-    dict[str, dict[str, Any]],
-    BeforeValidator(
-        lambda v: {v: {}} if isinstance(v, str) else {k: s or {} for k, s in v.items()} if isinstance(v, dict) else v
-    ),
-    Field(min_length=1, max_length=1),
-]
-
 
 class SourceSpec(Spec):
-    """Real people, from a survey file or an example dataset. `half` splits them by the study's seed."""
+    """Real people, from a survey file or an example dataset.
+
+    Args:
+        survey: The path of a survey file. Under `compare_with`, it may be a file of published shares.
+        dataset: The name of an example dataset, such as gss_spending.
+        half: Take only the first or the second half of the people, split at random by the study's seed.
+        where: Take only those who meet this condition, such as {party: Democrat}.
+    """
 
     survey: str | None = None
     dataset: str | None = None
@@ -55,11 +53,23 @@ class Targets(Spec):
 
 
 class PopulationSpec(SourceSpec):
-    personas: Any = None  # a list, or the path of a file that has one
-    margins: Any = None  # like `rake` and `quota`: shares by field, or the path of a file of them
+    """The people who take part. The keys apply in the order: origin, half, where, rake, quota or size, segments.
+
+    Args:
+        personas: Written personas: a list of profiles, or the path of a YAML file or table that has them.
+        margins: Invent `size` people who meet these shares by field. Give the shares, or the path of a file of them.
+        size: How many personas to draw, by weight and with replacement.
+        rake: Reweight the people to these shares by field. Give the shares, or the path of a file of them.
+        segments: Use one persona for each combination of these profile fields. With auto, the fields are chosen.
+        trim: With `rake`, the largest weight as a multiple of the mean.
+        quota: Draw `size` people so that these shares by field are met. Give the shares, or the path of a file of them.
+    """
+
+    personas: Any = None
+    margins: Any = None
     size: Annotated[int, Field(ge=1, le=MAX_SIZE)] | None = None
     rake: Any = None
-    segments: OneOrMore[str] = ()  # profile fields, or `auto`
+    segments: OneOrMore[str] = ()
     trim: float | None = None
     quota: Any = None
 
@@ -73,19 +83,40 @@ class PopulationSpec(SourceSpec):
 
 
 class MindSpec(MindSettings):
+    """A study's mind. `Mind` describes the other keys.
+
+    Args:
+        fit: The real answers to learn from: a survey file, a part of one or of a dataset, or a list of those.
+        load: The path of a saved mind, which the other keys change.
+        templates: The path of a YAML file of prompt templates, which replace the built-in ones of the same names.
+        plugin: Another package's mind, by name and with its settings. It takes no other keys beside it.
+    """
+
     fit: OneOrMore[SourceOrPath] = ()
-    load: str | None = None  # a saved mind, which the other keys change
+    load: str | None = None
     templates: str | None = None
     plugin: Plugin | None = None
 
 
 class StudySpec(Spec):
+    """A whole study file. `World` and `World.survey` describe the other keys.
+
+    Args:
+        name: A name to find the run by later. The default is the file's name.
+        population: The people who take part.
+        questions: What to ask, in order: ids, names of blocks, or questions written out. The default is all of the
+            survey's.
+        mind: How the personas answer: from real answers (`fit`), a language model (`model`), or both.
+        deliberation: The settings for rounds of talk. Leave it out for a plain survey.
+        sweep: The values to try, by a key with dots for depth, as in {graph.size: [3, 6]}. Each combination is a run.
+    """
+
     name: str | None = None
     seed: Seed = 0
     language: str = "en"
-    context: Setting = ""
+    context: ContextText = ""
     population: PopulationSpec
-    questions: Annotated[OneOrMore[Any], Field(min_length=1)] | None = None  # ids, or questions written out
+    questions: Annotated[OneOrMore[Any], Field(min_length=1)] | None = None
     mind: MindSpec
     replicates: Annotated[int, Field(ge=1, le=10_000)] = 1
     recall: Recall = 0
@@ -94,4 +125,4 @@ class StudySpec(Spec):
     deliberation: Deliberation | None = None
     compare_with: SourceOrPath | None = None
     evaluate: OneOrMore[Plugin] = ()
-    sweep: dict[str, Annotated[OneOrMore[Any], Field(min_length=1)]] = {}  # values, by key with dots for depth
+    sweep: dict[str, Annotated[OneOrMore[Any], Field(min_length=1)]] = {}

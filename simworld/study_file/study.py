@@ -1,10 +1,7 @@
-"""Reading a study file into the same `Design` that a script uses, to run it, sweep it or cost it."""
+"""Reading a study file into the same `Design` that a script uses."""
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
-from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +14,11 @@ from simworld.core.errors import InputError, listing
 from simworld.core.text import lookup, normalise_name, require
 from simworld.datasets import DATASETS
 from simworld.evaluate.benchmark import benchmark_for
-from simworld.evaluate.distribution import DistributionMatch
-from simworld.evaluate.group_dynamics import GroupChange
-from simworld.evaluate.peers import PeerEffect
-from simworld.experiments.cost import CostEstimate, estimate
-from simworld.experiments.pool import Pool
-from simworld.experiments.sweep import Sweep, SweepPoint, execute_sweep, parameter_grid
-from simworld.minds.backends.dask import Cluster
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.minds.regression.segments import choose_segments
-from simworld.plan.arms import check_effective, with_changes
-from simworld.store.database import DEFAULT_PATH
+from simworld.study.checks import check_evaluator
 from simworld.study.design import Design
-from simworld.study.run import Run, execute
 from simworld.study_file.spec import PersonasFile, SourceSpec, StudySpec, Targets
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.spec import QuestionSpec
@@ -39,32 +27,26 @@ from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.shares import Shares, read_shares
 from simworld.survey.survey import Survey
-from simworld.world import World
+
+_SCALAR: TypeAdapter[Any] = TypeAdapter(bool | int | float)
 
 
 def design_of(study: "Study") -> Design:
+    """The design that a study file describes. An error names the line that it comes from."""
     spec, document = study.spec, study.document
     people, mind = study.people(), study.mind()
     questions, comparison = study.questions(people, mind), study.comparison()
     if fields := spec.population.segments:
         with document.at("population", "segments"):
             fit = mind.fit if isinstance(mind, Mind) else None
-            people = people.segments(
-                choose_segments(fit or Survey("", people), people) if fields == ("auto",) else fields
-            )
+            chosen = choose_segments(fit or Survey("", people), people) if fields == ("auto",) else fields
+            people = people.segments(chosen)
     if comparison is not None:
         with document.at("compare_with"):
             benchmark_for(comparison, people).check(questions)
     for number, each in enumerate(spec.evaluate):
         with document.at("evaluate", number):
-            evaluator = plugins.build("evaluator", *_typed(each))
-            for arm in filter(None, (getattr(evaluator, key, None) for key in ("arm", "control"))):
-                if isinstance(evaluator, PeerEffect | GroupChange):
-                    require(arm, spec.deliberation.arms if spec.deliberation else (), "arm")
-            if isinstance(evaluator, DistributionMatch):
-                if comparison is None:
-                    raise InputError("`match` needs real data. Add `compare_with`.")
-                benchmark_for(comparison, people, evaluator.by)
+            check_evaluator(_typed(each), spec.deliberation, comparison, people)
     with document.at("deliberation"):
         deliberation = spec.deliberation and _with_files(spec.deliberation.model_dump(), document.beside)
     with document.at():
@@ -75,34 +57,40 @@ def design_of(study: "Study") -> Design:
             comparison,
             name=spec.name or document.path.stem,
             deliberation=deliberation,
-            mind=dict([_typed(spec.mind.plugin)]) if spec.mind.plugin else None,
-            evaluate=[dict([_typed(each)]) for each in spec.evaluate],
+            mind=_typed(spec.mind.plugin) if spec.mind.plugin else None,
+            evaluate=[_typed(each) for each in spec.evaluate],
             source=document.data,
             **spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms", "probes"}),
         )
 
 
-def _with_files(talk: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
+def _with_files(settings: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
     """A deliberation's or an arm's settings, with the paths in them taken from the study file's folder."""
-    talk = dict(talk)
-    if (graph := talk.get("graph") or {}).get("kind") == "file":
-        talk["graph"] = graph | {"path": str(beside(graph["path"]))}
-    if (rule := talk.get("rule") or {}).get("kind") == "fit":
-        talk["rule"] = rule | {key: str(beside(rule[key])) for key in ("before", "after")}
-    if talk.get("mind"):
-        talk["mind"] = _local(talk["mind"], beside)
-    return talk | ({"arms": {k: _with_files(v, beside) for k, v in talk["arms"].items()}} if "arms" in talk else {})
+    settings = dict(settings)
+    if (graph := settings.get("graph") or {}).get("kind") == "file":
+        settings["graph"] = graph | {"path": str(beside(graph["path"]))}
+    if (rule := settings.get("rule") or {}).get("kind") == "fit":
+        settings["rule"] = rule | {key: str(beside(rule[key])) for key in ("before", "after")}
+    if settings.get("mind"):
+        settings["mind"] = _mind_with_files(settings["mind"], beside)
+    if "arms" in settings:
+        settings["arms"] = {name: _with_files(changes, beside) for name, changes in settings["arms"].items()}
+    return settings
 
 
-def _local(mind: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
+def _mind_with_files(mind: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
     """A mind's settings, with its templates and any model folder likewise."""
     model = str(mind.get("model"))
     if model.startswith("hf:") and (folder := beside(model[3:])).is_dir():
         mind = mind | {"model": f"hf:{folder.resolve()}"}
-    return mind | ({"templates": beside(mind["templates"])} if isinstance(mind.get("templates"), str) else {})
+    if isinstance(mind.get("templates"), str):
+        mind = mind | {"templates": beside(mind["templates"])}
+    return mind
 
 
 class Study:
+    """A checked study file. `surveys` holds those that it has read, so that a sweep reads each only once."""
+
     def __init__(self, document: Document, surveys: dict[object, Survey]) -> None:
         self.document, self.surveys = document, surveys
         self.spec = document.parse(StudySpec)
@@ -133,9 +121,9 @@ class Study:
             if spec.plugin:
                 if spec.model_fields_set != {"plugin"}:
                     raise InputError("a `plugin` takes its settings under its own name, and no other keys beside it.")
-                return plugins.build("mind", *_typed(spec.plugin))
+                return plugins.build("mind", *_typed(spec.plugin).popitem())
             settings = spec.model_dump(exclude={"fit", "plugin", "load"}, exclude_unset=True)
-            settings = _local(settings, self.document.beside) | ({"fit": fit} if fit else {})
+            settings = _mind_with_files(settings, self.document.beside) | ({"fit": fit} if fit else {})
             return Mind.load(self.document.beside(spec.load), **settings) if spec.load else Mind(**settings)
 
     def questions(self, people: Population, mind: BaseMind) -> Questions:
@@ -226,100 +214,13 @@ def _holds_shares(path: Path) -> bool:
     return lookup("share", read_table(path, expected=("question", "option", "share")).columns) is not None
 
 
-def _typed(plugin: dict[str, dict[str, Any]]) -> tuple[str, dict[str, Any]]:
-    """A plug-in's name and settings. No spec gives these their types, so numbers, true and false are read here."""
-    ((name, settings),) = plugin.items()
-    scalar: TypeAdapter[Any] = TypeAdapter(bool | int | float)
-
-    def convert(value: Any) -> Any:
-        if isinstance(value, list | dict):
-            return [convert(v) for v in value] if isinstance(value, list) else {k: convert(v) for k, v in value.items()}
-        try:
-            return scalar.validate_json(str(value).lower(), strict=True)
-        except ValueError:
-            return value
-
-    return name, convert(settings)
-
-
-def run_study(
-    path: str | Path,
-    db: str | Path = DEFAULT_PATH,
-    *,
-    workers: Cluster = None,
-    batch_size: int | None = None,
-    progress: bool | None = None,
-) -> Run:
-    study = Study(Document(Path(path)), {})
-    if study.spec.sweep:
-        raise InputError(f"{study.document.where('sweep')}: this study is a sweep. Run it with `simworld sweep`.")
-    design = design_of(study)
-    with study.document.at():
-        return execute(design, db, batch_size, progress, workers=workers)
-
-
-def run_sweep(
-    path: str | Path,
-    db: str | Path = DEFAULT_PATH,
-    *,
-    over: Mapping[str, Sequence[Any]] | None = None,
-    workers: Cluster = None,
-    batch_size: int | None = None,
-    progress: bool | None = None,
-) -> Sweep:
-    """A run for each combination of the study's `sweep`, and of any more settings in `over`."""
-    whole = Study(Document(Path(path)), {})
-    return execute_sweep(whole.spec.name or Path(path).stem, _cells(whole, over), db, batch_size, progress, workers)
-
-
-def estimate_study(
-    path: str | Path,
-    db: str | Path = DEFAULT_PATH,
-    *,
-    over: Mapping[str, Sequence[Any]] | None = None,
-    progress: bool | None = None,
-) -> CostEstimate:
-    """A dry run of the study, or of all of its sweep. Nothing is sent or stored."""
-    study = Study(Document(Path(path)), {})
-    designs = [design for _, design in _cells(study, over)] if study.spec.sweep or over else [design_of(study)]
-    with study.document.at():
-        return reduce(add, (estimate(design, db, progress) for design in designs))
-
-
-def study_pool(
-    path: str | Path,
-    db: str | Path = DEFAULT_PATH,
-    *,
-    size: int | None = None,
-    progress: bool | None = None,
-    check: Callable[[Population], object] = id,
-) -> Pool:
-    """The pool of a study's population and mind. Any open questions that it lists are the earlier prompts.
-
-    `check` is shown the people before anything is paid for.
-    """
-    document = Document(Path(path))
-    if size is not None:
-        document.data = with_changes(document.data, {"population.size": size}, StudySpec.model_fields)
-    study = Study(document, {})
-    spec, people, mind = study.spec, study.people(), study.mind()
-    check(people)
-    prompts = [each.text for each in study.questions(people, mind) if each.kind.is_text] if spec.questions else []
-    world = World(people, mind, db=db, progress=progress, **spec.model_dump(include={"seed", "language", "context"}))
-    with study.document.at():
-        return world.pool(spec.population.size, prompts or None, name=f"{spec.name or Path(path).stem}-pool")
-
-
-def _cells(whole: Study, over: Mapping[str, Sequence[Any]] | None) -> list[SweepPoint]:
-    cells: list[SweepPoint] = []
-    for changes in parameter_grid({**whole.spec.sweep, **(over or {})}):
-        document = copy.copy(whole.document)
-        written = {key: value for key, value in document.data.items() if normalise_name(key) != "sweep"}
-        try:
-            document.data = with_changes(written, changes, StudySpec.model_fields)
-            check_effective(whole.spec.deliberation, changes)
-            cells.append((changes, design_of(Study(document, whole.surveys))))
-            cells[-1][1].check()
-        except InputError as error:
-            raise InputError(f"{error}\nThis is in the sweep's run with {changes}.") from None
-    return cells
+def _typed(value: Any) -> Any:
+    """A plug-in's settings. No spec gives these their types, so numbers, true and false are read here."""
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    if isinstance(value, dict):
+        return {key: _typed(each) for key, each in value.items()}
+    try:
+        return _SCALAR.validate_json(str(value).lower(), strict=True)
+    except ValueError:
+        return value
