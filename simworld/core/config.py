@@ -1,13 +1,14 @@
-"""YAML files checked against pydantic models, with errors that name the line."""
+"""Settings checked against pydantic models, from Python or from YAML files, with errors that name the place."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError, core_schema
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.io import check_file, read_text
@@ -30,11 +31,23 @@ OneOrMore = Annotated[
 
 
 class Spec(BaseModel):
-    """Settings that a user typed. Keys match in any letter case, and an unknown key is an error."""
+    """Settings that a user typed. Keys match in any letter case, and an unknown key is an error.
+
+    Build one by calling its class, which raises `InputError` for bad arguments.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False
     )
+
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise SettingsError.of(error.title, error.errors()) from None
+
+    # Without this mark, pydantic would build nested settings through `__init__` too, and validate them twice.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="before")
     @classmethod
@@ -52,12 +65,34 @@ class Spec(BaseModel):
         return {name: value for name, value in settings.items() if value is not None}
 
     @classmethod
-    def checked(cls, **settings: Any) -> Self:
-        """Build from Python arguments, with a short error in place of pydantic's."""
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            raise InputError("\n".join(f"{_spell(at)}: {text}".lstrip(": ") for at, text in _faults(error))) from None
+    def checked(cls, /, **settings: Any) -> Self:
+        """Call the class. This is the same as the constructor, except that a type checker accepts any value.
+
+        Args:
+            **settings: The constructor's arguments.
+        """
+        return cls(**settings)
+
+
+class SettingsError(InputError, ValidationError):
+    """Bad arguments to a `Spec`. It is also pydantic's error, with `errors()`, but its message is short.
+
+    Raised within a validator, its faults join those of the outer model. Raise a plain `ValueError` to prevent that.
+    """
+
+    @classmethod
+    def of(cls, title: str, errors: list[Any]) -> Self:
+        """Build one from the `title` and `errors()` of pydantic's error."""
+        for fault in errors:
+            if fault["type"] not in get_args(core_schema.ErrorType):
+                fault["type"] = PydanticCustomError(fault["type"], fault["msg"], fault.get("ctx"))
+        return cls.from_exception_data(title, errors)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{_spell(place)}: {text}".lstrip(": ") for place, text in _faults(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.of, (self.title, self.errors()), vars(self)
 
 
 class Kind(Spec):

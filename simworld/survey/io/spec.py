@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
-from simworld.core.errors import listing
+from simworld.core.errors import InputError, listing
 from simworld.core.text import Key, normalise_label, normalise_name, repeated
 from simworld.survey.conditions import Condition
 from simworld.survey.question import Question, Text
@@ -83,8 +83,11 @@ class QuestionSpec(Spec):
             raise ValueError(
                 f"question {self.id!r}: `distribution` replaces `column` and `options` in a single choice."
             )
-        for each in self.expanded():
-            each.question()
+        try:
+            for each in self.expanded():
+                each.question()
+        except InputError as error:
+            raise ValueError(str(error)) from None  # at this entry, since the file may not have the Question's keys
         return self
 
     def expanded(self) -> list["QuestionSpec"]:
