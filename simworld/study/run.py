@@ -128,7 +128,7 @@ class Run(StoredRun, NotebookDisplay):
         Args:
             path: The file to write. Answers go to .csv, .tsv, .xlsx, .parquet, .sav or .dta, the transcript to
                 .jsonl and the graph to .graphml.
-            wide: Whether to write a row per respondent, and not a row per answer. That is the default for .sav and .dta.
+            wide: Whether to write a row per respondent, and not a row per answer. It is the default for .sav and .dta.
         """
         return export(self, Path(path), wide)
 
