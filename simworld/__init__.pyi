@@ -15,6 +15,9 @@ from .experiments.audit import Audit as Audit, audit as audit, load_sweep as loa
 from .experiments.compare import Comparison as Comparison, compare as compare
 from .experiments.pool import Pool as Pool, load_pool as load_pool
 from .experiments.sweep import Sweep as Sweep
+from .minds.backends.base import Backend as Backend, Call as Call, RetryableError as RetryableError
+from .minds.backends.registry import Provider as Provider
+from .minds.backends.simple import SimpleBackend as SimpleBackend
 from .minds.base import (
     BaseMind as BaseMind,
     Batch as Batch,
@@ -26,6 +29,7 @@ from .minds.base import (
 )
 from .minds.mind import Mind as Mind
 from .minds.regression.segments import choose_segments as choose_segments
+from .minds.settings import MindSettings as MindSettings
 from .simulation.agent import PersonaAgent as PersonaAgent
 from .simulation.protocols import Floor as Floor, Protocol as Protocol
 from .study.run import (

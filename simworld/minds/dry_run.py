@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simworld.core.embeddings import loading
 from simworld.core.random import seed_for
-from simworld.minds.backends.base import SPEECH_TOKENS, Attempt, Backend, Call, at_once
+from simworld.minds.backends.base import Attempt, Backend, Call, at_once
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.executor import Executor
-from simworld.minds.backends.http import object_name, reply_limits
+from simworld.minds.backends.http import object_name
+from simworld.minds.backends.registry import imported
 from simworld.minds.llm.parse import LETTERS
 from simworld.minds.settings import MindSettings
 
@@ -50,13 +50,9 @@ class DryRunBackend:
 
     def __init__(self, name: str, settings: MindSettings, habits: UsageProfile) -> None:
         self.identity: Json = settings.model_dump(include={"temperature", "max_tokens", "revision"}) | {"model": name}
-        self.reply_limits, self._habits, self._tokenizer = reply_limits(settings), habits, None
-        if settings.is_local:
-            from simworld.minds.backends.hf.load import tokenizer_of
-
-            self.reply_limits = {"words": 0, "text": settings.max_tokens or SPEECH_TOKENS}
-            with loading(name):
-                self._tokenizer = tokenizer_of(name.removeprefix("hf:"), settings.revision)
+        provider, self._habits = settings.provider, habits
+        self.reply_limits = provider.reply_limits(settings.max_tokens)
+        self._tokenizer = imported(provider.tokenizer)(settings.model_name, settings) if provider.tokenizer else None
 
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
         return [list(calls)]

@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from simworld.core.errors import InputError, listing
 from simworld.core.io import check_file, pack, replacing, unpack
 from simworld.core.overrides import override, partial_changes
 from simworld.core.text import lookup, require
-from simworld.minds.backends.base import Backend
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import BaseMind, MindMetadata, RunRequest
 from simworld.minds.grounded import GroundedMind
@@ -166,10 +165,7 @@ def _language(
     card: ModelCard | None,
 ) -> LanguageMind:
     prompts = Prompts(templates, assignment.language, assignment.context)
-    if settings.is_local and settings.readout in ("logprobs", "stated"):
-        raise InputError(f"`readout: {settings.readout}` is for chat models. Leave it out for {model}.")
-    if not settings.is_local and settings.readout in ("words", "letters"):
-        raise InputError(f"`readout: {settings.readout}` is for local models. Use logprobs, stated or similarity.")
+    readout = _readout(settings)
     backend = assignment.executor.backend(model, settings)
     account.settings |= {"backend": backend.identity, "prompts": prompts.sources}
     if not is_english(assignment.language) and (english := sorted(prompts.sources.keys() - templates.keys())):
@@ -179,18 +175,22 @@ def _language(
         )
     client = CachingClient(backend, assignment.call_log, settings)
     embedder = settings.embedder or default_embedder(assignment.language)
-    return language_mind(card, assignment.questions, client, prompts, _readout(backend, settings), settings, embedder)
+    return language_mind(card, assignment.questions, client, prompts, readout, settings, embedder)
 
 
-def _readout(backend: Backend, settings: MindSettings) -> Readout | None:
-    """None leaves it to the first call."""
-    if settings.is_local:
-        return settings.readout or "words"
-    if "logprobs" in backend.reply_limits:
-        return settings.readout
-    if settings.readout == "logprobs":
+def _readout(settings: MindSettings) -> Readout | None:
+    """None leaves it to the first call, which finds out whether the model's log-probs are of any use."""
+    provider, readout = settings.provider, settings.readout
+    if readout is None:
+        default = cast(Readout, provider.readouts[0])
+        return None if default == "logprobs" else default
+    if readout in provider.readouts:
+        return readout
+    if provider.scores_words:
+        raise InputError(f"`readout: {readout}` is for chat models. Leave it out for {settings.model}.")
+    if readout == "logprobs":
         raise InputError(f"{settings.model} gives no log-probs. Use `readout: stated`, or leave it out.")
-    return settings.readout or "stated"
+    raise InputError(f"`readout: {readout}` is for local models. Use logprobs, stated or similarity.")
 
 
 class Mind(BaseMind):

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.minds.backends.call_log import Usage
+from simworld.minds.backends.registry import BUILT_IN, MODEL_OBJECT, Provider, split_model
 
-PREFIXES = ("hf", "openai", "ollama", "anthropic")
+PREFIXES = tuple(BUILT_IN)
 # These decide how calls are sent and paid for, and never what a reply is.
 SENDING = {"base_url", "device", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute"}
 SENDING |= {"budget", "prices", "cache"}
@@ -70,8 +71,19 @@ class MindSettings(Spec):
     cache: bool = True
 
     @property
+    def provider(self) -> Provider:
+        """What the model can do. If no model is named, it is the provider of langchain-core model objects."""
+        return split_model(self.model)[0] if self.model else MODEL_OBJECT
+
+    @property
+    def model_name(self) -> str:
+        """The model's name without its prefix. It is empty if no model is named."""
+        return split_model(self.model)[1] if self.model else ""
+
+    @property
     def is_local(self) -> bool:
-        return (self.model or "").startswith("hf:")
+        """Whether the model runs in this process."""
+        return self.provider.local
 
     def priced(self, read: int, written: int) -> Usage:
         money = (read * self.prices.input + written * self.prices.output) / 1e6 if self.prices else 0.0
@@ -80,10 +92,8 @@ class MindSettings(Spec):
     @field_validator("model")
     @classmethod
     def _has_provider(cls, model: str) -> str:
-        provider, _, name = model.partition(":")
-        if provider.lower() not in PREFIXES or not name.strip():
-            raise ValueError(f"{model!r} must be a name after hf:, openai:, ollama: or anthropic:.")
-        return f"{provider.lower()}:{name.strip()}"
+        provider, name = split_model(model)
+        return f"{provider.prefix}:{name}"
 
     @field_validator("base_url")
     @classmethod

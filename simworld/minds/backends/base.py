@@ -1,4 +1,4 @@
-"""Model calls, and what a back end must do with them."""
+"""Model calls, and what a back end must do with them. registry.py says how a back end is found."""
 
 import hashlib
 import json
@@ -14,32 +14,56 @@ T = TypeVar("T")
 Fault = Literal["fault", "busy", "lost", "unreached", "denied", "adjusted"]
 Messages = tuple[tuple[str, str], ...]
 Attempt = Future[list[Json]]
-SPEECH_TOKENS = 60  # a local model stops here, if its sentence has not ended
 _FRAME = 32  # at most this many tokens go around a message, a chat template's own system message included
 
 
 @dataclass(frozen=True)
 class Call:
+    """One request to a language model. Equal calls are sent only once.
+
+    Args:
+        kind: What is wanted. `text` is a speech or an open answer, `stated` is probabilities written as JSON,
+            `logprobs` is an option's letter with the likeliest first tokens, and `words` is a score for each of
+            `continuations`. The prompt already asks for it.
+        messages: The prompt, as pairs of a role ("system" or "user") and a text.
+        opening: The words with which the reply starts. Only a provider with `scores_words` is given any.
+        continuations: For `words`, the texts to score after the opening.
+        seed: For `text`, the seed to sample with. It may take 64 bits.
+        repeat: A number that sets a further asking apart from the first, so that the cache does not answer it.
+        adapter: The adapter to use, for a local model that has several.
+    """
+
+    # These names are hashed into every cache key.
     kind: Literal["words", "logprobs", "stated", "text"]
     messages: Messages
-    opening: str = ""  # the reply starts with this
-    continuations: tuple[str, ...] = ()  # for "words": the texts to score after the opening
-    seed: int | None = None  # for "text"
-    repeat: int | None = None  # sets a further asking apart from the first
-    adapter: str = ""  # of a local model that has several
+    opening: str = ""
+    continuations: tuple[str, ...] = ()
+    seed: int | None = None
+    repeat: int | None = None
+    adapter: str = ""
 
     def as_json(self) -> Json:
+        """Return the call as it is stored, with each message as a dict of `role` and `content`."""
         prompt = vars(self) | {"messages": [{"role": role, "content": text} for role, text in self.messages]}
         return {name: value for name, value in prompt.items() if value or value == 0}
 
     @classmethod
     def from_json(cls, prompt: Json) -> "Call":
+        """Rebuild a stored call.
+
+        Args:
+            prompt: What `as_json` gave.
+        """
         messages = tuple((each["role"], each["content"]) for each in prompt["messages"])
         tuples: Json = {"messages": messages, "continuations": tuple(prompt.get("continuations", ()))}
         return cls(**prompt | tuples)
 
     def key(self, identity: str) -> str:
-        """Equal for equal calls to one model with one set of settings."""
+        """Return the cache key, which is equal for equal calls to one model with one set of settings.
+
+        Args:
+            identity: The back end's `identity`, as JSON.
+        """
         return hashlib.blake2b((identity + json.dumps(self.as_json())).encode(), digest_size=12).hexdigest()
 
     @property
@@ -49,21 +73,25 @@ class Call:
 
     @property
     def likely_tokens(self) -> int:
-        """A guess that needs no tokenizer. SmolLM2's takes 4.3 bytes of an English prompt to a token."""
+        """A guess at the prompt's tokens. SmolLM2's tokenizer takes 4.3 bytes of an English prompt to a token."""
         return round(self.size / 4.3) + 4 * len(self.messages)
 
     @property
     def most_tokens(self) -> int:
-        """No token is shorter than a byte."""
+        """The most tokens that the prompt can have, since no token is shorter than a byte."""
         return self.size + _FRAME * len(self.messages)
 
 
 class RetryableError(Exception):
-    """An attempt failed in a way that may pass.
+    """A back end raises this when an attempt failed in a way that may pass. The call is then tried again.
 
-    It is `busy` if the server asks everyone to slow down, `lost` if it may have been carried out and charged for
-    without a reply arriving, and `unreached` if nothing answers at the address. It is `denied` if trying again cannot
-    help, though other calls may pass, and `adjusted` if the back end will put the next attempt differently.
+    Args:
+        cause: What went wrong. It is stored if the call never succeeds, so it must hold no key.
+        wait: The seconds to wait, if the server named them. By default each wait is longer than the last.
+        kind: `fault` for an ordinary failure. `busy` if the server asks everyone to slow down. `lost` if the call may
+            have been carried out and charged for without a reply arriving. `unreached` if nothing answers at the
+            address. `denied` if trying again cannot help, though other calls may pass. `adjusted` if the back end
+            will put the next attempt differently, which does not count as a failure.
     """
 
     def __init__(self, cause: str, wait: float | None = None, kind: Fault = "fault") -> None:
@@ -72,42 +100,70 @@ class RetryableError(Exception):
 
 
 class Backend(Protocol):
-    """Makes calls and nothing else. Cache, budget, pace and retries are the dispatcher's."""
+    """What makes a model's calls, and nothing else: simworld has the cache, budget, rate limits and retries.
 
-    identity: Json  # the model, its revision and every setting that affects a reply
-    address: str | None  # where the model is. None if nothing tells whether another run's is the same one.
-    reply_limits: dict[str, int]  # the most tokens in a reply, for each kind of call that it takes
+    Subclass `SimpleBackend` unless calls have to be batched. A raw reply is a dict that can be stored as JSON:
+
+    - To a `text` or `stated` call it is `{"text": "..."}`, without the call's opening.
+    - To a `logprobs` call it is `{"text": "B", "logprobs": [["B", -0.4], ["A", -1.2]]}`, with up to 20 of the likeliest
+      first tokens. Without `logprobs`, the model is asked to state its probabilities from then on.
+    - To a `words` call it is `{"scores": [-2.3, -0.7]}`, the log-probability of each continuation.
+    - To a call that is refused for good it is `{"error": "why"}`, which makes one failed answer.
+
+    Any reply may add `input_tokens` and `output_tokens`, which are otherwise estimated, and `"cut": True` if it ran
+    into its limit.
+
+    Attributes:
+        identity: The mind's `model`, under that key, with its revision and every setting that affects a reply. It is
+            stored with the run and is part of each cache key.
+        address: Where the model is. Runs share replies only if this is the same, and never if it is None.
+        reply_limits: The most tokens in a reply, for each kind of call that it takes.
+    """
+
+    identity: Json
+    address: str | None
+    reply_limits: dict[str, int]
 
     @property
     def concurrency(self) -> int:
         """How many attempts it takes at once."""
 
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
-        """The calls, in the groups that are attempted together."""
+        """Divide calls into the groups that are attempted together.
+
+        Args:
+            calls: The calls that are still to be made.
+        """
 
     def start(self, calls: Sequence[Call]) -> Attempt:
-        """Gives one raw reply per call, or {"error": ...} for a call that is refused for good.
+        """Begin an attempt.
 
-        It raises `Transient` if trying again may help, and `RunStopped` if no call can succeed.
+        Args:
+            calls: One of the groups, or the first part of one if the budget has no room for more.
+
+        Returns:
+            A `concurrent.futures.Future` of one raw reply per call. Its exception is a `RetryableError` if trying
+            again may help, and a `RunStopped` if no call can succeed.
         """
 
 
-def at_once(work: Callable[[], list[Json]]) -> Attempt:
-    attempt: Attempt = Future()
-    _carry_out(work, attempt)
-    return attempt
+def at_once(work: Callable[[], T]) -> Future[T]:
+    """Do the work now, and give its outcome as a finished future."""
+    future: Future[T] = Future()
+    _resolve(future, work)
+    return future
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
     """The thread is a daemon, so that Ctrl-C does not wait for a slow server."""
-    attempt: Future[T] = Future()
-    attempt.set_running_or_notify_cancel()
-    threading.Thread(target=_carry_out, args=(work, attempt), daemon=True).start()
-    return attempt
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+    threading.Thread(target=_resolve, args=(future, work), daemon=True).start()
+    return future
 
 
-def _carry_out(work: Callable[[], T], attempt: Future[T]) -> None:
+def _resolve(future: Future[T], work: Callable[[], T]) -> None:
     try:
-        attempt.set_result(work())
+        future.set_result(work())
     except Exception as error:
-        attempt.set_exception(error)
+        future.set_exception(error)

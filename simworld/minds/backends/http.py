@@ -1,16 +1,17 @@
-"""What the back ends for chat models share: their limits, and the meaning of a server's replies and errors."""
+"""What the back ends for chat models share: their options, and the meaning of a server's replies and errors."""
 
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from simworld.core.errors import InputError, RunStopped
-from simworld.minds.backends.base import Call, RetryableError
+from simworld.minds.backends.base import RetryableError
 from simworld.minds.backends.call_log import Json
+from simworld.minds.backends.simple import SimpleBackend
 from simworld.minds.settings import MindSettings
 
 TOP_LOGPROBS = 20
@@ -25,30 +26,23 @@ _BY_STATUS = dict(zip((402, 401, 404), _HOPELESS, strict=True))
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|maximum (model )?length", re.IGNORECASE)
 
 
-class ServerBackend:
-    """One call to a request."""
+class ServerBackend(SimpleBackend):
+    """A chat model behind HTTP."""
 
-    def __init__(self, settings: MindSettings, secrets: Iterable[str] = ()) -> None:
-        self.concurrency = settings.concurrency
-        self.reply_limits = reply_limits(settings)
-        self.identity: Json = settings.model_dump(include={"model", "revision", "temperature", "max_tokens"})
+    def __init__(self, name: str, settings: MindSettings) -> None:
+        super().__init__(name, settings)
         # Some models refuse any temperature but their own, so `stated`, the last resort, names none.
         self.options: dict[str, Json] = {
             "text": {"temperature": settings.temperature},
             "logprobs": {"temperature": 1.0, "logprobs": True, "top_logprobs": TOP_LOGPROBS},
             "stated": {},
         }
-        keys = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
-        self._secrets = [each.strip() for each in (*keys, *secrets) if len(each.strip()) >= 8]
 
-    def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
-        return [[call] for call in calls]
-
-    def reply(self, text: str, logprobs: Any, **about: Any) -> Json:
+    def raw_reply(self, text: str, logprobs: Any, **about: Any) -> Json:
         reply = {"text": self.scrub(text), "logprobs": _top_logprobs(logprobs), **about}
         return {name: value for name, value in reply.items() if value is not None}
 
-    def refusal(self, status: int, cause: str, headers: Mapping[str, str]) -> Json:
+    def http_error(self, status: int, cause: str, headers: Mapping[str, str]) -> Json:
         """The reply for a call that is refused for good. Any other error is raised."""
         cause = self.scrub(cause)[:500]
         if _TOO_LONG.search(cause) and status != 429:
@@ -64,33 +58,23 @@ class ServerBackend:
             raise RunStopped(f"the address does not lead to a chat model's server. Check `base_url`. ({cause})")
         raise RetryableError(cause, _retry_after(headers), "busy" if status in (429, 503, 529) else "fault")
 
-    def silence(self, error: BaseException, connected: bool) -> RetryableError:
+    def connection_error(self, error: BaseException, connected: bool) -> RetryableError:
         """For a request that got no reply at all."""
         cause = self.scrub(f"{type(error).__name__}: {error}")[:500].rstrip(": .")
         if connected:
             return RetryableError(f"no reply came ({cause}). If the server is slow, raise `timeout`.", kind="lost")
-        return RetryableError(
-            f"{cause}. Check that the server is running and that its address is right.", kind="unreached"
-        )
-
-    def scrub(self, text: str) -> str:
-        """A server may echo a key, which must not be stored, or send half of a character, which cannot be."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[hidden]")
-        return text.encode(errors="replace").decode()
-
-
-def reply_limits(settings: MindSettings) -> dict[str, int]:
-    limits = {"text": settings.max_tokens or 300, "stated": settings.max_tokens or 2000}
-    return limits if (settings.model or "").startswith("anthropic:") else limits | {"logprobs": 16}
+        advice = "Check that the server is running and that its address is right."
+        return RetryableError(f"{cause}. {advice}", kind="unreached")
 
 
 def object_name(model: Any) -> str:
+    """What a model object is called in the store: its class, and its model's name if it has one."""
     called = getattr(model, "model_name", None) or getattr(model, "model", "")
     return f"{type(model).__name__} {called if isinstance(called, str) else ''}".strip()
 
 
 def api_key(provider: str, own_server: bool) -> str:
+    """The provider's key from the environment. A server of one's own may need none."""
     variable = f"{provider.upper()}_API_KEY"
     if not (key := os.environ.get(variable, "").strip()) and not own_server:
         raise InputError(f"set {variable} in the environment, or give `base_url` for a server of your own.")

@@ -19,15 +19,17 @@ from simworld.minds.backends.http import TOP_LOGPROBS, ServerBackend, api_key
 from simworld.minds.settings import MindSettings
 
 _OPENAI = "https://api.openai.com/v1"
-_LIMITS = ("max_tokens", "max_completion_tokens")
+_OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"  # Ollama and others know only the older name
 
 
 class OpenAIBackend(ServerBackend):
+    """Posts every call from one event loop, which takes far less than a thread for each."""
+
     def __init__(self, name: str, settings: MindSettings) -> None:
-        super().__init__(settings)
+        super().__init__(name, settings)
         base = settings.base_url or MindSettings.checked(base_url=os.environ.get("OPENAI_BASE_URL") or _OPENAI).base_url
-        self.address: str | None = str(base).rstrip("/")
-        url, self._name = urlsplit(self.address), name
+        self.address = str(base).rstrip("/")
+        url = urlsplit(self.address)
         self._request: Json = {
             "url": f"{self.address}/chat/completions",
             "headers": {"Authorization": f"Bearer {api_key('openai', self.address != _OPENAI)}"},
@@ -35,15 +37,12 @@ class OpenAIBackend(ServerBackend):
             "proxy": None if proxy_bypass(url.netloc) else getproxies().get(url.scheme),
             "allow_redirects": False,
         }
-        self._limit = _LIMITS[self.address == _OPENAI]  # Ollama and others know only the older name
+        self._limit = _NEW_LIMIT if self.address == _OPENAI else _OLD_LIMIT
         self._seeded = True
 
     def start(self, calls: Sequence[Call]) -> Attempt:
         (call,) = calls
-        body: Json = {
-            "model": self._name,
-            "messages": [{"role": role, "content": text} for role, text in call.messages],
-        }
+        body: Json = {"model": self.name, "messages": call.as_json()["messages"]}
         body |= {self._limit: self.reply_limits[call.kind], **self.options[call.kind]}
         if call.seed is not None and self._seeded:
             body |= {"seed": call.seed % 2**31}
@@ -55,17 +54,16 @@ class OpenAIBackend(ServerBackend):
             async with session.post(json=body, **self._request) as response:
                 text = (await response.read()).decode(errors="replace")
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self.silence(error, not isinstance(error, aiohttp.ClientConnectorError)) from None
-        if response.status in (400, 422) and self._give_way(body, text):
+            raise self.connection_error(error, not isinstance(error, aiohttp.ClientConnectorError)) from None
+        if response.status in (400, 422) and self._drop_unsupported_parameter(body, text):
             raise RetryableError(self.scrub(text)[:500], 0, "adjusted")
         if response.status != 200:
-            return [self.refusal(response.status, f"HTTP {response.status}: {text}", response.headers)]
+            return [self.http_error(response.status, f"HTTP {response.status}: {text}", response.headers)]
         try:
             return [self._read(json.loads(text))]
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise RetryableError(
-                f"the reply is not a chat completion: {self.scrub(text)[:200]!r}", kind="lost"
-            ) from None
+            cause = f"the reply is not a chat completion: {self.scrub(text)[:200]!r}"
+            raise RetryableError(cause, kind="lost") from None
 
     def _read(self, whole: Json) -> Json:
         choice, usage = whole["choices"][0], whole.get("usage") or {}
@@ -77,16 +75,15 @@ class OpenAIBackend(ServerBackend):
         text = message.get("content") or ""
         if isinstance(text, list):  # some servers send thinking and text as parts
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        return self.reply(text, choice.get("logprobs"), cut=ending == "length" or None, **about)
+        return self.raw_reply(text, choice.get("logprobs"), cut=ending == "length" or None, **about)
 
-    def _give_way(self, body: Json, complaint: str) -> bool:
+    def _drop_unsupported_parameter(self, body: Json, complaint: str) -> bool:
         """Whether the server named something that later requests can do without."""
-        limit = next(name for name in _LIMITS if name in body)
         unknown = re.search(r"unsupported|not supported|unknown|unrecognized|not permitted", complaint, re.IGNORECASE)
         if "top_logprobs" in complaint.lower() and body.get("top_logprobs") == TOP_LOGPROBS:
             self.options["logprobs"]["top_logprobs"] = 5
-        elif unknown and limit == _LIMITS[0] and _LIMITS[1] in complaint:
-            self._limit = _LIMITS[1]
+        elif unknown and _OLD_LIMIT in body and _NEW_LIMIT in complaint:
+            self._limit = _NEW_LIMIT
         elif unknown and "seed" in complaint and "seed" in body:
             self._seeded = False
         else:

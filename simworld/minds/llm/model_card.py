@@ -12,13 +12,14 @@ from pydantic import ValidationError
 from simworld.core.config import Spec
 from simworld.core.errors import InputError
 from simworld.core.text import lookup, normalise_label
+from simworld.minds.backends.hf import files
+from simworld.minds.backends.registry import provider_of, split_model
 from simworld.survey.harmonise import folded, matching_question
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
 FORMAT_VERSION = 1
-NAME, PROGRESS = "card.json", "progress.json"  # the second is there only while it trains
-PEFT_CONFIG = "adapter_config.json"
+NAME, PROGRESS, PEFT_CONFIG = files.CARD, files.PROGRESS, files.PEFT_CONFIG
 _HALF = 12  # of a fingerprint
 
 
@@ -49,7 +50,8 @@ class ModelCard(Spec):
     @classmethod
     def of(cls, model: Any) -> "ModelCard | None":
         """Of a mind's `model`, if that is a trained adapter."""
-        return cls.read(Path(model[3:])) if isinstance(model, str) and model.startswith("hf:") else None
+        provider = provider_of(model) if isinstance(model, str) else None
+        return cls.read(Path(split_model(model)[1])) if provider and provider.folders else None
 
     @classmethod
     def read(cls, folder: Path) -> "ModelCard | None":

@@ -135,14 +135,14 @@ class LanguageMind(BaseMind):
                     question.statements[stance].rstrip(".") if stance >= 0 and question.statements else ""
                 )
                 task = "speak"
-                if self.settings.is_local:
+                if self.settings.provider.scores_words:
                     opening = self.prompts.render("opening", profile, **values)
             messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
             calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
         return calls
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Utterance] | None:
-        if self.settings.is_local:  # a local model's text ends with its first sentence
+        if self.settings.provider.one_sentence:
             return None
         return self._written(
             [Call("text", (("user", self.prompts.render(task, {}, **each)),), seed=0) for each in cases]
@@ -159,7 +159,7 @@ class LanguageMind(BaseMind):
 
     def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
         """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
-        if not self.settings.is_local:
+        if not self.settings.provider.scores_words:
             return np.full((len(texts), len(people)), np.nan)
         starts = [
             (
@@ -185,7 +185,7 @@ class LanguageMind(BaseMind):
 
     def _kind(self, item: Item, trials: Sequence[_Asking]) -> Readout:
         if self._readout == "similarity":  # ticks, ranks and numbers have no sentences to be near
-            return "words" if self.settings.is_local else "stated"
+            return "words" if self.settings.provider.scores_words else "stated"
         if self._readout == "letters" and len(item.options) > 26:  # "A" would begin "AA"
             return "words"
         if self._readout not in ("words", "letters") and len(item.options) > _MOST_LETTERS:

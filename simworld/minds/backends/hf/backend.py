@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from simworld.core.random import choose, uniforms
-from simworld.minds.backends.base import SPEECH_TOKENS, Attempt, Call, at_once
+from simworld.minds.backends.base import Attempt, Call, at_once
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.hf import load, prefix_tree
 from simworld.minds.backends.hf.prefix_tree import TokenTree
@@ -32,8 +32,8 @@ class LocalBackend:
             name, settings.revision, settings.device, settings.dtype
         )
         self._temperature = settings.temperature
-        self._max_tokens = settings.max_tokens or SPEECH_TOKENS
-        self.reply_limits = {"words": 0, "text": self._max_tokens}
+        self.reply_limits = settings.provider.reply_limits(settings.max_tokens)
+        self._max_tokens = self.reply_limits["text"]
         self._prompt = lru_cache(4096)(self._tokens)  # a prompt is needed to group its call, and again to make it
         self._encode = lru_cache(4096)(self._encode_text)
         config = self.model.config.get_text_config()

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
 from simworld.core.embeddings import loading
 from simworld.core.errors import InputError, missing_extra
-from simworld.minds.llm import model_card
+from simworld.minds.backends.hf.files import CARD, PEFT_CONFIG, PROGRESS, tokenizer_of
 
 _WEIGHTS = "adapter_model.safetensors"
 
@@ -36,9 +36,9 @@ def release() -> None:
 
 def load(name: str, revision: str | None, device: str | None, dtype: str | None, training: bool = False) -> Weights:
     folder, device = Path(name), _usable(device)
-    if (folder / model_card.PROGRESS).is_file() and not (folder / model_card.NAME).is_file():
+    if (folder / PROGRESS).is_file() and not (folder / CARD).is_file():
         raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
-    if (folder / model_card.PEFT_CONFIG).is_file():
+    if (folder / PEFT_CONFIG).is_file():
         return _with_adapters(folder, device, dtype)
     revision = None if folder.is_dir() else revision
     with loading(name):
@@ -46,14 +46,6 @@ def load(name: str, revision: str | None, device: str | None, dtype: str | None,
         dtype = dtype or ("auto" if device != "cpu" else "bfloat16" if _has_bfloat16() and not training else "float32")
         model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
     return Weights(tokenizer, model.to(device).eval(), _digest(folder) if folder.is_dir() else _commit(name, revision))
-
-
-def tokenizer_of(name: str, revision: str | None) -> Any:
-    """Without the weights."""
-    if (adapter := Path(name, model_card.PEFT_CONFIG)).is_file():
-        config = json.loads(adapter.read_bytes())
-        name, revision = config["base_model_name_or_path"], config.get("revision")
-    return AutoTokenizer.from_pretrained(name, revision=None if Path(name).is_dir() else revision)
 
 
 def peft() -> Any:
@@ -68,11 +60,11 @@ _kept = lru_cache(maxsize=1)(load)
 
 
 def _with_adapters(folder: Path, device: str, dtype: str | None) -> Weights:
-    places = [folder, *sorted(each.parent for each in folder.glob(f"*/{model_card.PEFT_CONFIG}"))]
+    places = [folder, *sorted(each.parent for each in folder.glob(f"*/{PEFT_CONFIG}"))]
     if lacking := [each for each in places if not (each / _WEIGHTS).is_file()]:
         raise InputError(f"{lacking[0]}: there is no {_WEIGHTS}. Save the adapter as safetensors.")
     with loading(str(folder)):
-        config = json.loads((folder / model_card.PEFT_CONFIG).read_bytes())
+        config = json.loads((folder / PEFT_CONFIG).read_bytes())
         tokenizer, model, base = load(config["base_model_name_or_path"], config.get("revision"), device, dtype, True)
         model = peft().PeftModel.from_pretrained(model, folder, torch_device=device)
         for place in places[1:]:
