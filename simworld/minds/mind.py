@@ -1,9 +1,9 @@
 """The mind that users build from real answers, a language model or both, and how it gets ready for a run."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import BaseMind, MindMetadata, RunRequest
 from simworld.minds.grounded import GroundedMind
 from simworld.minds.llm.adapters import language_mind
-from simworld.minds.llm.model_card import ModelCard
+from simworld.minds.llm.model_card import ModelCard, TrainedQuestion
 from simworld.minds.llm.prompts import Prompts, read_templates
-from simworld.minds.llm.respondent import LanguageMind, Readout
 from simworld.minds.regression.coverage import Coverage, aliases, question_coverage
 from simworld.minds.regression.predictor import FittedMind, Parameters, learn
-from simworld.minds.settings import MindSettings
+from simworld.minds.settings import MindOptions, MindSettings, Readout
 from simworld.minds.unseen.estimator import LEAST_BLOCKS, LEAST_QUESTIONS, NewQuestionMind, known_questions
 from simworld.survey.binning import bins_like
 from simworld.survey.harmonise import pool_surveys
@@ -30,105 +29,248 @@ from simworld.survey.question import Question
 from simworld.survey.survey import Fieldwork, Survey
 
 MODEL_ALONE = "the model alone"
-_ADD_MODEL = "Give the mind a `model`"
 FORMAT_VERSION = 1
+_ADD_MODEL = "Give the mind a `model`"
+_REAL_BASES = {
+    "known": "{:,} real answers",
+    "reworded": "{:,} real answers to other wording",
+    "piloted": "a pilot of {:,}",
+}
+
 Fit = Survey | str | Path
+Templates = str | Path | Mapping[str, str]
 
 
-def prepare(
-    fit: Survey | None, model: Any, settings: MindSettings, templates: Mapping[str, str], assignment: RunRequest
-) -> GroundedMind:
-    card = ModelCard.of(model)
-    # Only the user's own are stored, since a fork may go on with another model.
-    own, account = settings.model_dump(exclude_unset=True), MindMetadata({"templates": templates})
-    account.settings["settings"] = own
-    if card:  # an adapter is prompted as it was trained, unless the study says otherwise
-        settings, templates = MindSettings.checked(**card.settings | own), {**card.templates, **templates}
-    questions = list(assignment.questions)
-    standings = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
-    new = [each for each in questions if standings[each.id].kind == "new"]
-    can_estimate = fit is not None and settings.new_questions != "model" and new and known_questions(fit.people)
-    estimated = (
-        [each for each in new if each.kind.one_choice and not (card and card.lesson(each))] if can_estimate else []
-    )
-    alone = [each for each in new if each not in estimated]
-    if fit and model is None:
-        _refuse_without_model(fit, assignment, alone if settings.new_questions == "estimate" else new)
-    taught = {each.id: lesson for each in alone if card and (lesson := card.lesson(each))}
-    whole = card is not None and card.method == "whole"
-    if settings.coherent and not whole and len(new) == len(questions):
-        raise InputError("`coherent` learns from real answers to the questions asked, and the mind has none.")
-    for name in settings.segments or ():
-        require(name, fit.people.profiles if fit else (), "profile field of the fit", "segments")
+class MindChanges(MindOptions, total=False):
+    """All of `Mind`'s arguments, as keywords."""
 
-    for question in questions:
-        account.questions[question.id] = _described(
-            fit, standings[question.id], question in estimated, model is not None
-        )
-    if card:
-        account.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
-        account.files["card"] = card.to_bytes
-        if (card.training["language"], card.training["context"]) != (assignment.language, assignment.context):
-            account.notes.append(
-                "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
+    fit: Fit | Sequence[Fit] | None
+    model: Any
+    templates: Templates | None
+
+
+class Mind(BaseMind):
+    """How personas answer: from real answers, a language model, or both.
+
+    With both, real answers set where a persona starts, and the model speaks and moves it. Nothing is fitted or loaded
+    until a run needs it.
+
+    Args:
+        fit: The real answers to learn from: a survey or a survey file, or several, such as a past survey and a pilot.
+        model: The language model, as hf:NAME, hf:FOLDER, openai:NAME, ollama:NAME, anthropic:NAME or a name with a
+            prefix that another package adds. In Python it may also be a langchain-core chat model.
+        templates: Prompt templates to use in place of the English ones of the same names: a YAML file, or in Python a
+            dict.
+        base_url: The address of the model's server, such as http://127.0.0.1:8000/v1. It is stored with the run, so it
+            may not hold a key.
+        revision: A local model's commit, by default the latest. For a chat model it is any label: change it to stop
+            using cached replies.
+        device: Where a local model runs, such as cpu or cuda. By default it is CUDA, else MPS, else the CPU.
+        dtype: A local model's precision: float32, bfloat16 or float16. By default it is the model's own on a GPU,
+            bfloat16 on a CPU that has instructions for it, and otherwise float32.
+        readout: How probabilities are read from the model. A local model takes `words` (the default) or `letters`. A
+            chat model takes `logprobs` (the default, where it gives them) or `stated`. With `similarity`, either kind
+            answers in free text, which is compared with each option.
+        orders: The most option orders to average over, against position bias. By default a scale is asked forward and
+            reversed, and other options in every rotation.
+        reverse: Whether to start from the reversed option order. This matters only with fewer `orders`.
+        persona_last: Whether the question comes before the persona in a prompt, so that it is read once for everyone.
+            By default it does where a local model answers alone, with no talk, forms or recall.
+        coherent: Whether a persona's answers hang together as a real person's do. Its probabilities stay the same, and
+            only the draws are linked. It needs real answers to the questions. By default they are independent.
+        new_questions: How to answer a single choice that nobody in the fit answered. `estimate` predicts it from the
+            fit's other questions and any model, and `model` puts each persona to the model alone. By default it is
+            estimated if the mind has a model, and refused if not.
+        segments: The profile fields whose groups the model is asked about when a new question is estimated. By default
+            they are the fields that best predict the fit's answers.
+        embedder: The sentence-transformers model for `similarity` and for new questions. The default depends on the
+            study's language.
+        influence: How far the model moves a persona from where real answers put it. The default, 1, takes the model's
+            whole shift in log odds, and 0 takes none.
+        temperature: The sampling temperature for speech and open answers. The default is 0.6.
+        max_tokens: The most tokens in a reply. By default a speech or open answer has 60 from a local model and 300
+            from a chat model, and stated probabilities have 2,000.
+        concurrency: The most calls to a server at a time, by default 8. It halves when the server is busy, and grows
+            back.
+        timeout: The seconds to wait for each attempt at a call. The default is 120.
+        retries: How many times a failed call is tried again. The default is 8.
+        requests_per_minute: A limit under which calls are spaced evenly, over all of a process's runs.
+        tokens_per_minute: A limit on tokens under which calls are spaced evenly, over all of a process's runs.
+        budget: The most that one run may spend, in any of `calls`, `tokens` and `money`. By default there is no limit.
+        prices: What a million tokens cost, as `input` and `output`, in any currency.
+        cache: Whether to share replies with the database's other runs, as is the default.
+
+    Example:
+        >>> mind = sw.Mind(model="openai:NAME", base_url="http://127.0.0.1:8000/v1", budget={"calls": 500})
+        >>> cooler = mind.changed(temperature=0.2)
+        >>> cooler.settings.temperature, cooler.settings.budget.calls
+        (0.2, 500)
+    """
+
+    def __init__(
+        self,
+        fit: Fit | Sequence[Fit] | None = None,
+        model: Any = None,
+        *,
+        templates: Templates | None = None,
+        **settings: Unpack[MindOptions],
+    ) -> None:
+        fit = [] if fit is None else fit
+        fits: Sequence[Any] = fit if isinstance(fit, list | tuple) else [fit]
+        if not fits and model is None:
+            raise InputError("a mind needs `fit` (a survey of real answers), `model` (a language model), or both.")
+        if not (model is None or isinstance(model, str) or _is_langchain(model)):
+            raise InputError(f'`model` must be a name such as "hf:NAME" or a chat model, not a {type(model).__name__}.')
+        if invalid := [each for each in fits if not isinstance(each, Fit)]:
+            raise InputError(f"`fit` must be a survey or a survey file's path, not a {type(invalid[0]).__name__}.")
+        self.settings = MindSettings.checked(model=model if isinstance(model, str) else None, **settings)
+        if self.settings.budget.money is not None and not self.settings.prices:
+            raise InputError(
+                "a budget in `money` needs `prices` for a million tokens, as in {input: 0.4, output: 1.6}."
             )
-    for id, lesson in taught.items():
-        account.questions[id] |= {"kind": "trained", "answers": len(lesson.people)}
-        account.questions[id]["basis"] = f"a model trained on {len(lesson.people):,} real answers"
-    fitted = _fitted(fit, settings, assignment, account) if fit and len(alone) < len(questions) else None
-    if settings.persona_last is None:  # nothing is gained where the text before the question, or the question, varies
-        faster = settings.is_local and alone and not (assignment.talks or assignment.recall or assignment.experiments)
-        settings = settings.model_copy(update={"persona_last": bool(faster)})
-    needed = new or assignment.talks or assignment.experiments or assignment.recall or assignment.probes
-    language = (
-        _language(model, settings, templates, assignment, account, card) if needed and model is not None else None
-    )
-    estimator = None
-    if fit and estimated:
-        embedder = settings.embedder or default_embedder(assignment.language)
-        estimator = NewQuestionMind(fit.people, assignment.people, estimated, language, embedder, settings.segments)
-    if alone := [each for each in alone if each.id not in taught]:
-        account.notes.append(
-            f"No real answers stand behind {listing(question.id for question in alone)}: those rest on the language "
-            "model alone, and a small model is often further from real people than a uniform guess."
-        )
-    if given := [q.id for q in questions if set(aliases(assignment.people, q)) & set(assignment.people.profiles)]:
-        account.notes.append(
-            f"A profile field is made from the same column as {listing(given)}, so the personas already know that "
-            "answer and its scores mean nothing."
-        )
-    if settings.coherent and new and not whole:
-        account.notes.append(
-            f"With no real answers to learn from, {listing(each.id for each in new)} are not coherent."
-        )
-    return GroundedMind(fitted, estimator, language, settings.influence, account)
+        self.model = self.settings.model or model
+        self.templates = read_templates(templates)
+        surveys = [each if isinstance(each, Survey) else read_survey(each) for each in fits]
+        self.fit = pool_surveys(surveys) if surveys else None
+
+    def changed(self, **changes: Unpack[MindChanges]) -> "Mind":
+        """Return a copy with some arguments replaced.
+
+        Args:
+            **changes: Any of `Mind`'s arguments. Templates, budgets and prices are added to this mind's. A new `model`
+                drops the old one's `revision` and `dtype`.
+        """
+        settings: dict[str, Any] = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
+        if changes.get("model", self.model) != self.model:
+            settings = {key: value for key, value in settings.items() if key not in ("revision", "dtype")}
+        if changes.get("base_url") not in (None, self.settings.base_url) and not self.settings.is_local:
+            changes.setdefault("revision", changes["base_url"])  # another server may have another model by this name
+        changes["templates"] = self.templates | read_templates(changes.get("templates"))
+        return Mind(**override({"fit": self.fit, **settings}, partial_changes(changes, ("budget", "prices"))))
+
+    def save(self, path: str | Path) -> Path:
+        """Write the settings, the templates and the fit's respondents to one file, and return its path.
+
+        A model object is not saved.
+
+        Args:
+            path: The file to write, such as "past.mind".
+        """
+        about = {"settings": self.settings.model_dump(mode="json", exclude_unset=True), "templates": self.templates}
+        arrays = {"fit": np.frombuffer(self.fit.to_bytes(), np.uint8)} if self.fit else {}
+        with replacing(Path(path)) as temporary:
+            temporary.write_bytes(pack("mind", FORMAT_VERSION, about, arrays))
+        return Path(path)
+
+    @classmethod
+    def load(cls, path: str | Path, **changes: Unpack[MindChanges]) -> "Mind":
+        """Read a saved mind.
+
+        Args:
+            path: A file that `save` wrote.
+            **changes: Any of `Mind`'s arguments, in place of the saved ones.
+        """
+        check_file(Path(path), 2000)
+        try:
+            about, arrays = unpack("mind", FORMAT_VERSION, Path(path).read_bytes())
+            fit = Survey.from_bytes(arrays["fit"].tobytes()) if arrays else None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            raise InputError(f"{path}: this is not a saved mind, or it is damaged. Save it again.") from None
+        return cls(**{"fit": fit, "templates": about["templates"], **about["settings"], **changes})
+
+    def adapt(self, question: Question) -> Question:
+        """Return the question as this mind will answer it. A numeric one's bins follow the fit's answers, if any.
+
+        Args:
+            question: The question as it was written.
+        """
+        unbinned = question.kind.is_number and not question.bins
+        if self.fit and unbinned and (source := question_coverage(self.fit.people, question).source):
+            return bins_like(question, self.fit.people.recorded[source.id], self.fit.people.weights)
+        return super().adapt(question)
+
+    def prepare(self, assignment: RunRequest) -> GroundedMind:
+        """Decide what answers each question, fit and load only the parts that are needed, and return them as a mind.
+
+        Args:
+            assignment: All that the run will ask.
+
+        Raises:
+            InputError: If the run needs a language model or real answers that this mind lacks.
+        """
+        fit, settings, templates, request = self.fit, self.settings, self.templates, assignment
+        # Only the user's own are stored, since a fork may go on with another model.
+        own = settings.model_dump(exclude_unset=True)
+        metadata = MindMetadata({"templates": templates, "settings": own})
+        if card := ModelCard.of(self.model):  # an adapter is prompted as it was trained, unless the study says not
+            settings, templates = MindSettings.checked(**card.settings | own), card.templates | templates
+
+        questions = list(request.questions)
+        coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
+        new = [each for each in questions if coverage[each.id].kind == "new"]
+        trained = {each.id: lesson for each in new if card and (lesson := card.lesson(each))}
+        estimated = []
+        if fit and new and settings.new_questions != "model" and known_questions(fit.people):
+            estimated = [each for each in new if each.kind.one_choice and each.id not in trained]
+        by_model = [each for each in new if each not in estimated]
+        # An adapter for whole respondents links the answers to new questions by itself.
+        needs_answers = settings.coherent and not (card and card.method == "whole")
+
+        if fit and self.model is None:
+            _refuse_without_model(fit, request, by_model if settings.new_questions == "estimate" else new)
+        if needs_answers and new == questions:
+            raise InputError("`coherent` learns from real answers to the questions asked, and the mind has none.")
+        for name in settings.segments or ():
+            require(name, fit.people.profiles if fit else (), "profile field of the fit", "segments")
+
+        for each in questions:
+            metadata.questions[each.id] = _basis(fit, coverage[each.id], each in estimated, self.model is not None)
+        if card:
+            _describe_adapter(card, trained, request, metadata)
+        fitted = language = estimator = None
+        if fit and by_model != questions:
+            fitted = _fitted_mind(fit, settings, request, metadata)
+        prompts_vary = request.talks or request.recall or request.experiments
+        if settings.persona_last is None:  # nothing is gained where the question, or the text before it, varies
+            faster = settings.is_local and bool(by_model) and not prompts_vary
+            settings = settings.model_copy(update={"persona_last": faster})
+        embedder = settings.embedder or default_embedder(request.language)
+        if self.model is not None and (new or prompts_vary or request.probes):
+            prompts, readout = Prompts(templates, request.language, request.context), _readout(settings)
+            client = CachingClient(request.executor.backend(self.model, settings), request.call_log, settings)
+            language = language_mind(card, request.questions, client, prompts, readout, settings, embedder)
+            metadata.settings |= {"backend": client.backend.identity, "prompts": prompts.sources}
+            if not is_english(request.language) and (english := sorted(prompts.sources.keys() - templates.keys())):
+                metadata.notes.append(
+                    f"The language is {request.language}, but the templates {listing(english, 4)} are in English. "
+                    "Replace them with `templates:`."
+                )
+        if fit and estimated:
+            estimator = NewQuestionMind(fit.people, request.people, estimated, language, embedder, settings.segments)
+        model_alone = [each for each in by_model if each.id not in trained]
+        metadata.notes += _caveats(request, model_alone, new if needs_answers else [])
+        return GroundedMind(fitted, estimator, language, settings.influence, metadata)
 
 
-def _described(fit: Survey | None, found: Coverage, estimated: bool, has_model: bool) -> dict[str, Any]:
-    about: dict[str, Any] = {"kind": found.kind, "answers": found.answers, "basis": MODEL_ALONE}
-    if fit and found.source:
-        about |= fit.fieldwork.get(found.source.id, Fieldwork())._asdict()
-        about["basis"] = (
-            f"a pilot of {found.answers:,}" if found.kind == "piloted" else f"{found.answers:,} real answers"
-        )
-        about["basis"] += " to other wording" * (found.kind == "reworded")
-    elif fit and estimated:
-        about["basis"] = "other questions' answers" + " and the model" * has_model
-        about["date"] = " and ".join(dict.fromkeys(work.date for work in fit.fieldwork.values() if work.date)) or None
-    return about
+def _is_langchain(model: object) -> bool:
+    from langchain_core.runnables import Runnable  # a chat model, or one with settings bound to it
+
+    return isinstance(model, Runnable)
 
 
-def _refuse_without_model(fit: Survey, assignment: RunRequest, unanswered: list[Question]) -> None:
-    if assignment.talks:
+def _refuse_without_model(fit: Survey, request: RunRequest, unanswered: list[Question]) -> None:
+    if request.talks:
         raise InputError(f"personas need a language model to speak. {_ADD_MODEL}.")
-    if assignment.experiments:
+    if request.experiments:
         raise InputError(
             f"a wording or order experiment needs a language model, since a fit gives every form the same answers. "
             f"{_ADD_MODEL}."
         )
-    if assignment.probes:
+    if request.probes:
         raise InputError(f"`probes` test a language model. {_ADD_MODEL}, or remove them.")
-    if assignment.recall:
+    if request.recall:
         raise InputError(f"`recall` shows earlier answers to a language model. {_ADD_MODEL}, or remove `recall`.")
     if written := [question.id for question in unanswered if question.kind.is_text]:
         raise InputError(f"the open question {listing(written)} needs a language model. {_ADD_MODEL}.")
@@ -143,39 +285,43 @@ def _refuse_without_model(fit: Survey, assignment: RunRequest, unanswered: list[
         )
 
 
-def _fitted(fit: Survey, settings: MindSettings, assignment: RunRequest, account: MindMetadata) -> FittedMind:
-    if saved := assignment.saved.get("parameters"):
+def _basis(fit: Survey | None, coverage: Coverage, estimated: bool, has_model: bool) -> dict[str, Any]:
+    """What a question's answers rest on, as it is stored."""
+    about: dict[str, Any] = {"kind": coverage.kind, "answers": coverage.answers, "basis": MODEL_ALONE}
+    if fit and coverage.source:
+        about |= fit.fieldwork.get(coverage.source.id, Fieldwork())._asdict()
+        about["basis"] = _REAL_BASES[coverage.kind].format(coverage.answers)
+    elif fit and estimated:
+        about["basis"] = "other questions' answers and the model" if has_model else "other questions' answers"
+        about["date"] = " and ".join(dict.fromkeys(work.date for work in fit.fieldwork.values() if work.date)) or None
+    return about
+
+
+def _describe_adapter(
+    card: ModelCard, trained: dict[str, TrainedQuestion], request: RunRequest, metadata: MindMetadata
+) -> None:
+    metadata.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
+    metadata.files["card"] = card.to_bytes
+    if (card.training["language"], card.training["context"]) != (request.language, request.context):
+        metadata.notes.append(
+            "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
+        )
+    for id, lesson in trained.items():
+        basis = f"a model trained on {len(lesson.people):,} real answers"
+        metadata.questions[id] |= {"kind": "trained", "answers": len(lesson.people), "basis": basis}
+
+
+def _fitted_mind(fit: Survey, settings: MindSettings, request: RunRequest, metadata: MindMetadata) -> FittedMind:
+    if saved := request.saved.get("parameters"):
         parameters = Parameters.from_bytes(saved)
     else:
-        parameters = learn(fit.people, assignment.people, assignment.questions, settings.coherent, assignment.self_test)
-    account.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
-    account.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": parameters.features.inputs}
-    account.notes += parameters.features.unseen(assignment.people)
+        parameters = learn(fit.people, request.people, request.questions, settings.coherent, request.self_test)
+    metadata.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
+    metadata.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": parameters.features.inputs}
+    metadata.notes += parameters.features.unseen(request.people)
     for id, error in parameters.errors.items():
-        account.questions[id] |= error
-    return FittedMind(fit.people, assignment.people, parameters, assignment.questions, assignment.executor)
-
-
-def _language(
-    model: Any,
-    settings: MindSettings,
-    templates: Mapping[str, str],
-    assignment: RunRequest,
-    account: MindMetadata,
-    card: ModelCard | None,
-) -> LanguageMind:
-    prompts = Prompts(templates, assignment.language, assignment.context)
-    readout = _readout(settings)
-    backend = assignment.executor.backend(model, settings)
-    account.settings |= {"backend": backend.identity, "prompts": prompts.sources}
-    if not is_english(assignment.language) and (english := sorted(prompts.sources.keys() - templates.keys())):
-        account.notes.append(
-            f"The language is {assignment.language}, but the templates {listing(english, 4)} are in English. "
-            "Replace them with `templates:`."
-        )
-    client = CachingClient(backend, assignment.call_log, settings)
-    embedder = settings.embedder or default_embedder(assignment.language)
-    return language_mind(card, assignment.questions, client, prompts, readout, settings, embedder)
+        metadata.questions[id] |= error
+    return FittedMind(fit.people, request.people, parameters, request.questions, request.executor)
 
 
 def _readout(settings: MindSettings) -> Readout | None:
@@ -193,80 +339,17 @@ def _readout(settings: MindSettings) -> Readout | None:
     raise InputError(f"`readout: {readout}` is for local models. Use logprobs, stated or similarity.")
 
 
-class Mind(BaseMind):
-    """`fit` is a survey or survey file, or several, such as a past survey and a pilot. `model` is a name such as
-    "hf:NAME", or a langchain-core chat model.
-
-    Other settings are those of `MindSettings`. Nothing is fitted or loaded until a run needs it.
-    """
-
-    def __init__(
-        self,
-        fit: Fit | Sequence[Fit] | None = None,
-        model: Any = None,
-        *,
-        templates: str | Path | Mapping[str, str] | None = None,
-        **settings: Any,
-    ) -> None:
-        fits = list(fit) if isinstance(fit, list | tuple) else [] if fit is None else [fit]
-        if not fits and model is None:
-            raise InputError("a mind needs `fit` (a survey of real answers), `model` (a language model), or both.")
-        if not (model is None or isinstance(model, str) or _is_langchain(model)):
-            raise InputError(f'`model` must be a name such as "hf:NAME" or a chat model, not a {type(model).__name__}.')
-        if strays := [each for each in fits if not isinstance(each, Fit)]:
-            raise InputError(f"`fit` must be a survey or a survey file's path, not a {type(strays[0]).__name__}.")
-        self.settings = MindSettings.checked(model=model if isinstance(model, str) else None, **settings)
-        if self.settings.budget.money is not None and not self.settings.prices:
-            raise InputError(
-                "a budget in `money` needs `prices` for a million tokens, as in {input: 0.4, output: 1.6}."
-            )
-        self.model = self.settings.model or model
-        self.templates = read_templates(templates)
-        surveys = [read_survey(each) if isinstance(each, str | Path) else each for each in fits]
-        self.fit = pool_surveys(surveys) if surveys else None  # type: ignore[arg-type]
-
-    def adapt(self, question: Question) -> Question:
-        unbinned = question.kind.is_number and not question.bins
-        if self.fit and unbinned and (source := question_coverage(self.fit.people, question).source):
-            return bins_like(question, self.fit.people.recorded[source.id], self.fit.people.weights)
-        return super().adapt(question)
-
-    def prepare(self, assignment: RunRequest) -> GroundedMind:
-        return prepare(self.fit, self.model, self.settings, self.templates, assignment)
-
-    def changed(self, **changes: Any) -> "Mind":
-        """A copy with some arguments replaced. Templates, budgets and prices are added to this one's."""
-        settings: dict[str, Any] = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
-        if changes.get("model", self.model) != self.model:
-            settings = {key: value for key, value in settings.items() if key not in ("revision", "dtype")}
-        if changes.get("base_url") not in (None, self.settings.base_url) and not self.settings.is_local:
-            changes.setdefault("revision", changes["base_url"])  # another server may have another model by this name
-        changes["templates"] = self.templates | read_templates(changes.get("templates"))
-        return Mind(**override({"fit": self.fit, **settings}, partial_changes(changes, ("budget", "prices"))))
-
-    def save(self, path: str | Path) -> Path:
-        """One file with the settings, the templates and the fit's respondents. A model object is not in it."""
-        about = {"settings": self.settings.model_dump(mode="json", exclude_unset=True), "templates": self.templates}
-        arrays = {"fit": np.frombuffer(self.fit.to_bytes(), np.uint8)} if self.fit else {}
-        with replacing(Path(path)) as temporary:
-            temporary.write_bytes(pack("mind", FORMAT_VERSION, about, arrays))
-        return Path(path)
-
-    @classmethod
-    def load(cls, path: str | Path, **changes: Any) -> "Mind":
-        """A saved mind, with any of its arguments changed."""
-        check_file(Path(path), 2000)
-        try:
-            about, arrays = unpack("mind", FORMAT_VERSION, Path(path).read_bytes())
-            fit = Survey.from_bytes(arrays["fit"].tobytes()) if arrays else None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"{path}: this is not a saved mind, or it is damaged. Save it again.") from None
-        return cls(**{"fit": fit, "templates": about["templates"], **about["settings"], **changes})
-
-
-def _is_langchain(model: object) -> bool:
-    from langchain_core.runnables import Runnable  # a chat model, or one with settings bound to it
-
-    return isinstance(model, Runnable)
+def _caveats(request: RunRequest, model_alone: list[Question], unlinked: list[Question]) -> Iterator[str]:
+    if model_alone:
+        yield (
+            f"No real answers stand behind {listing(each.id for each in model_alone)}: those rest on the language "
+            "model alone, and a small model is often further from real people than a uniform guess."
+        )
+    fields = set(request.people.profiles)
+    if given := [each.id for each in request.questions if fields & set(aliases(request.people, each))]:
+        yield (
+            f"A profile field is made from the same column as {listing(given)}, so the personas already know that "
+            "answer and its scores mean nothing."
+        )
+    if unlinked:
+        yield f"With no real answers to learn from, {listing(each.id for each in unlinked)} are not coherent."

@@ -1,6 +1,7 @@
 """How a mind is set up. A study file's `mind:` has the same keys."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, TypedDict
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
@@ -14,11 +15,22 @@ PREFIXES = tuple(BUILT_IN)
 SENDING = {"base_url", "device", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute"}
 SENDING |= {"budget", "prices", "cache"}
 
-
+Readout = Literal["words", "letters", "logprobs", "stated", "similarity"]
+Dtype = Literal["float32", "bfloat16", "float16"]
+NewQuestions = Literal["estimate", "model"]
 Rate = Annotated[float, Field(gt=0)]
 
 
 class Budget(Spec):
+    """The most that one run may spend, with all its arms and retries. A run that reaches it stops, and can be resumed.
+
+    Args:
+        calls: The most calls to the model. Replies from the cache do not count.
+        tokens: The most tokens, in and out together. A call is sent only if there is room for the most that it could
+            take, so a run stops a little short of this.
+        money: The most money, in the currency of `prices`, which must be given too.
+    """
+
     calls: Annotated[int, Field(ge=0)] | None = None
     tokens: Annotated[int, Field(ge=0)] | None = None
     money: Annotated[float, Field(ge=0)] | None = None
@@ -38,24 +50,32 @@ class Budget(Spec):
 
 
 class Prices(Spec):
-    """For a million tokens, in any currency."""
+    """What the model costs, in any currency.
+
+    Args:
+        input: The price of a million tokens of prompt.
+        output: The price of a million tokens of reply.
+    """
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
 
 
 class MindSettings(Spec):
+    """A mind's checked settings, as `mind.settings` holds them and a back end is given them. `Mind` describes each."""
+
+    # The order of these is part of a pool's digest.
     model: str | None = None
     base_url: str | None = None
     revision: str | None = None
     device: str | None = None
-    dtype: Annotated[Literal["float32", "bfloat16", "float16"], Keyword] | None = None
-    readout: Annotated[Literal["words", "letters", "logprobs", "stated", "similarity"], Keyword] | None = None
+    dtype: Annotated[Dtype, Keyword] | None = None
+    readout: Annotated[Readout, Keyword] | None = None
     orders: Annotated[int, Field(ge=1)] | None = None
     reverse: bool = False
     persona_last: bool | None = None
     coherent: bool = False
-    new_questions: Annotated[Literal["estimate", "model"], Keyword] | None = None
+    new_questions: Annotated[NewQuestions, Keyword] | None = None
     segments: OneOrMore[str] | None = None
     embedder: str | None = None
     influence: Annotated[float, Field(ge=0)] = 1.0
@@ -86,6 +106,12 @@ class MindSettings(Spec):
         return self.provider.local
 
     def priced(self, read: int, written: int) -> Usage:
+        """Return the tokens and money that a call counts against the budget.
+
+        Args:
+            read: The tokens in its prompt.
+            written: The tokens in its reply.
+        """
         money = (read * self.prices.input + written * self.prices.output) / 1e6 if self.prices else 0.0
         return Usage(0, read + written, money)
 
@@ -104,3 +130,31 @@ class MindSettings(Spec):
         if parts.username or parts.password or parts.query:
             raise ValueError("the address is stored with the run, so it cannot hold a key. Set OPENAI_API_KEY.")
         return url
+
+
+class MindOptions(TypedDict, total=False):
+    """The keyword options of `Mind`, for editors and type checkers. `Mind` describes each. None is the default."""
+
+    base_url: str | None
+    revision: str | None
+    device: str | None
+    dtype: Dtype | None
+    readout: Readout | None
+    orders: int | None
+    reverse: bool | None
+    persona_last: bool | None
+    coherent: bool | None
+    new_questions: NewQuestions | None
+    segments: str | Sequence[str] | None
+    embedder: str | None
+    influence: float | None
+    temperature: float | None
+    max_tokens: int | None
+    concurrency: int | None
+    timeout: float | None
+    retries: int | None
+    requests_per_minute: float | None
+    tokens_per_minute: float | None
+    budget: Mapping[str, float | None] | Budget | None
+    prices: Mapping[str, float] | Prices | None
+    cache: bool | None

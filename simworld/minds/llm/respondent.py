@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +16,10 @@ from simworld.minds.backends.scheduler import CachingClient, NeverAnswered
 from simworld.minds.base import BaseMind, Batch, Context, Probabilities, Utterance
 from simworld.minds.llm import parse
 from simworld.minds.llm.prompts import Prompts
-from simworld.minds.settings import MindSettings
+from simworld.minds.settings import MindSettings, Readout
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item
 
-Readout = Literal["words", "letters", "logprobs", "stated", "similarity"]
 _MOST_LETTERS = 20  # servers list no more tokens than this
 _CAP = 5  # and some no more than this
 _TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own

@@ -1,0 +1,61 @@
+"""An editor or a type checker knows each of a mind's options."""
+
+import inspect
+import re
+import subprocess
+import sys
+
+from helpers import ROOT, write
+
+import simworld as sw
+from simworld.minds.settings import MindOptions
+
+RIGHT = """
+from pathlib import Path
+
+import simworld as sw
+from simworld.minds.settings import MindOptions
+
+budget = {"calls": 500}
+mind = sw.Mind("past.yaml", "openai:x", budget=budget, prices={"input": 0.4, "output": 2}, segments=["party"])
+mind = mind.changed(model="hf:x", readout="letters", influence=1, budget=None, fit=[Path("a.yaml"), "b.yaml"])
+mind = sw.Mind.load("past.mind", templates={"system": ""}, segments="party")
+options: MindOptions = {"temperature": 0.2}
+mind = sw.Mind(model="openai:x", **options)
+
+
+class Echo(sw.SimpleBackend):
+    def reply(self, call: sw.Call) -> str:
+        return call.messages[-1][1]
+
+
+provider = sw.Provider(Echo)
+"""
+WRONG = """import simworld as sw
+mind = sw.Mind(model="openai:x", temprature=0.2)
+mind.changed(concurency=2)
+sw.Mind.load("past.mind", coherant=True)
+sw.Mind(model="openai:x", readout="logprob")
+"""
+
+
+def test_the_options_are_the_settings_and_each_is_described():
+    fields = list(sw.MindSettings.model_fields)
+    assert ["model", *MindOptions.__annotations__] == fields
+    assert set(re.findall(r"^ {4}(\w+): ", inspect.getdoc(sw.Mind), re.MULTILINE)) == {"fit", "templates", *fields}
+
+
+def test_none_is_every_options_default():
+    assert (
+        sw.Mind(model="hf:x", **dict.fromkeys(MindOptions.__annotations__)).settings == sw.Mind(model="hf:x").settings
+    )
+
+
+def test_mypy_passes_a_correct_script_and_fails_a_misspelt_setting(monkeypatch):
+    scripts = [write("right.py", RIGHT).resolve(), write("wrong.py", WRONG).resolve()]
+    monkeypatch.chdir(ROOT)  # for the project's configuration, and the cache that linting leaves there
+    done = subprocess.run([sys.executable, "-m", "mypy", *scripts], capture_output=True, text=True)
+    errors = re.findall(r"(right|wrong)\.py:(\d+): error: .*\[(.+)\]$", done.stdout, re.MULTILINE)
+    misspelt = [("wrong", line, "call-arg") for line in "234"]
+    assert errors == [*misspelt, ("wrong", "5", "arg-type")], done.stdout + done.stderr
+    assert 'did you mean "temperature"' in done.stdout
