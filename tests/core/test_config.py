@@ -65,10 +65,9 @@ BAD = [
 
 
 def through_dask(error):
-    from distributed.core import error_message
-    from distributed.protocol import deserialize, serialize
+    from distributed.core import clean_exception, error_message
 
-    return deserialize(*serialize(error_message(error)["exception"].data))
+    return clean_exception(error_message(error)["exception"].data)[1]
 
 
 def pickled(error):
