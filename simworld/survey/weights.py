@@ -1,37 +1,16 @@
 """Meeting target shares: raking and quotas."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError, listing
+from simworld.core.metrics import normalise
 from simworld.core.text import as_text, normalise_label, repeated, require
 
 # For each field, each value's share: fractions, percentages or counts of people.
 Margins = Mapping[str, Mapping[str, float | str]]
-
-_SWEEPS = 2000
-_TOLERANCE = 1e-11
-
-
-def ipf(rows: np.ndarray, base: np.ndarray, targets: Sequence[np.ndarray], sweeps: int = 500) -> np.ndarray:
-    """Iterative proportional fitting, which leaves the odds ratios between columns as they were.
-
-    `rows` holds an option number per row and column, and `targets` each column's wanted shares. If those cannot all
-    be met, the last column's still are, as far as its options occur.
-    """
-    weights = base / base.sum()
-    for _ in range(sweeps):
-        worst = 0.0
-        for column, target in zip(rows.T, targets, strict=True):
-            current = np.bincount(column, weights, len(target))
-            worst = max(worst, np.abs(current - target).max())
-            weights = weights * np.divide(target, current, out=np.ones_like(current), where=current > 0)[column]
-            weights /= weights.sum()
-        if worst < 1e-8:
-            break
-    return weights
 
 
 def as_shares(margins: Margins) -> dict[str, pd.Series]:
@@ -64,26 +43,15 @@ def apportion(shares: np.ndarray, size: int) -> np.ndarray:
 def rake(
     weights: np.ndarray, columns: Mapping[str, pd.Series], targets: Mapping[str, pd.Series], trim: float | None
 ) -> np.ndarray:
-    """Iterative proportional fitting, to weights with a mean of 1.
-
-    People with no value for a field keep their share of the weight, and its targets hold among the rest.
-    """
+    """Weights with a mean of 1 that meet each field's targets, or an error that names the one furthest missed."""
     if trim is not None and trim <= 1:
         raise InputError(f"trim is the largest weight as a multiple of the mean, so it must be above 1, not {trim:g}.")
     codes = {name: _target_codes(name, columns[name], targets[name], weights) for name in targets}
-    raked = weights / weights.mean()
-    for _ in range(_SWEEPS):
-        for name, code in codes.items():
-            current = _shares(code, raked, len(targets[name]))
-            factors = np.divide(targets[name].to_numpy(), current, out=np.zeros_like(current), where=current > 0)
-            raked = raked * np.append(factors, 1)[code]
-        if trim is not None:
-            raked = np.minimum(raked, trim * raked.mean())
-        reached = {name: _shares(code, raked, len(targets[name])) for name, code in codes.items()}
-        gaps = {name: (reached[name] - targets[name]).abs() for name in codes}
-        worst = max(gaps, key=lambda name: gaps[name].max())
-        if gaps[worst].max() < _TOLERANCE or not raked.any():
-            break
+    wanted = [shares.to_numpy() for shares in targets.values()]
+    raked = _fit(list(codes.values()), weights / weights.mean(), wanted, sweeps=2000, tolerance=1e-11, trim=trim)
+    reached = {name: _shares(code, raked, len(targets[name])) for name, code in codes.items()}
+    gaps = {name: (reached[name] - targets[name]).abs() for name in codes}
+    worst = max(gaps, key=lambda name: gaps[name].max())
     if gaps[worst].max() > 1e-6:
         at = int(gaps[worst].argmax())
         fix = f"Raise trim above {trim:g}, or merge" if trim else "The fields overlap too much: drop one, or merge"
@@ -94,6 +62,14 @@ def rake(
     return raked / raked.mean()
 
 
+def ipf(rows: np.ndarray, base: np.ndarray, targets: Sequence[np.ndarray], sweeps: int = 500) -> np.ndarray:
+    """Weights that sum to 1, raked from `base` so that the option numbers in each column of `rows` meet its targets.
+
+    If the targets cannot all be met, the last column's still are, as far as its options occur.
+    """
+    return normalise(_fit(np.ascontiguousarray(rows.T), base, targets, sweeps, tolerance=1e-8))
+
+
 def fill_quotas(
     weights: np.ndarray, columns: Mapping[str, pd.Series], targets: Mapping[str, pd.Series], size: int
 ) -> list[tuple[np.ndarray, int]]:
@@ -101,7 +77,7 @@ def fill_quotas(
     from scipy import optimize, sparse
 
     codes = np.column_stack([_target_codes(name, columns[name], targets[name], weights) for name in targets])
-    weights = np.where((codes >= 0).all(axis=1), weights, 0)
+    weights = np.where((codes < [len(shares) for shares in targets.values()]).all(axis=1), weights, 0)
     raked = rake(weights, columns, targets, None)
     rows = np.flatnonzero(raked > 0)
     cells, cell = np.unique(codes[rows], axis=0, return_inverse=True)
@@ -110,7 +86,7 @@ def fill_quotas(
         np.vstack([np.arange(len(shares))[:, None] == cells[:, n] for n, shares in enumerate(targets.values())])
     )
     quotas = np.concatenate([apportion(shares.to_numpy(), size) for shares in targets.values()])
-    # Round each cell up or down. Where no such rounding meets the quotas, let cells stray further.
+    # Round each cell up or down. Where no such rounding meets the quotas, let cells move further.
     for slack in (0, 1, size):
         bounds = optimize.Bounds(np.maximum(np.floor(ideal) - slack, 0), np.ceil(ideal) + slack)
         constraints = optimize.LinearConstraint(membership.astype(float), quotas, quotas)
@@ -121,20 +97,48 @@ def fill_quotas(
     raise InputError(f"no {size} of these people can fill all the quotas at once. Raise the size or drop a quota.")
 
 
+def _fit(
+    columns: Iterable[np.ndarray],
+    weights: np.ndarray,
+    targets: Sequence[np.ndarray],
+    sweeps: int,
+    tolerance: float,
+    trim: float | None = None,
+) -> np.ndarray:
+    """Iterative proportional fitting, which keeps the odds ratios between columns. The weights' scale is arbitrary.
+
+    The code after a column's last target means no value. Those rows keep their share of the weight, and the column's
+    targets hold among the rest.
+    """
+    margins = list(zip(columns, targets, strict=True))
+    for _ in range(sweeps):
+        for codes, target in margins:
+            current = _shares(codes, weights, len(target))
+            factors = np.divide(target, current, out=np.zeros_like(current), where=current > 0)
+            weights = weights * np.append(factors, 1)[codes]
+        if trim is not None:
+            weights = np.minimum(weights, trim * weights.mean())
+        # An option that no row has loses weight in each sweep. Scaling by a power of two restores it with no rounding.
+        weights = np.ldexp(weights, -np.frexp(weights.max())[1])
+        gaps = (np.abs(_shares(codes, weights, len(target)) - target).max() for codes, target in margins)
+        if all(gap < tolerance for gap in gaps) or not weights.any():
+            break
+    return weights
+
+
 def _shares(codes: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    mass = np.bincount(codes + 1, weights, minlength=count + 1)[1:]
+    mass = np.bincount(codes, weights, minlength=count)[:count]
     return mass / (mass.sum() or 1)
 
 
 def _target_codes(name: str, values: pd.Series, shares: pd.Series, weights: np.ndarray) -> np.ndarray:
-    """Each person's position among the targets, or -1 if they have no value."""
+    """Each person's position among the targets, or the one after the last if they have no value."""
     present = list(values[weights > 0].dropna().unique())
     for label in shares.index[shares > 0]:
         require(label, present, "person with the value", f"the targets cannot be met: {name}", key=normalise_label)
     position = {normalise_label(label): n for n, label in enumerate(shares.index)}
-    if strays := [label for label in present if normalise_label(label) not in position]:
-        counts = ", ".join(f"{label!r} ({(values == label).sum():,} people)" for label in strays[:8])
+    if unknown := [label for label in present if normalise_label(label) not in position]:
+        counts = ", ".join(f"{label!r} ({(values == label).sum():,} people)" for label in unknown[:8])
         raise InputError(f"{name}: there is no target for {counts}. Add one, which may be 0, or filter them out.")
-    return np.array([*(position.get(normalise_label(label), -1) for label in values.cat.categories), -1])[
-        values.cat.codes
-    ]
+    by_category = [position.get(normalise_label(label), len(shares)) for label in values.cat.categories]
+    return np.array([*by_category, len(shares)])[values.cat.codes]

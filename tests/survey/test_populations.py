@@ -4,6 +4,7 @@ import pytest
 from helpers import write
 
 import simworld as sw
+from simworld.survey.weights import ipf
 
 TARGETS = {"party": {"Left": 30, "Right": 70}, "age": {"<35": 0.5, "35-54": 0.3, "55+": 0.2}}
 
@@ -109,3 +110,14 @@ def test_each_kind_of_population_in_a_study(toy, population):
         write("study.yaml", {"population": population, "mind": {"fit": "toy.yaml"}, "questions": ["tax"]})
     )
     assert shares(run.people, "party") == pytest.approx({"Left": 0.3, "Right": 0.7})
+
+
+def test_people_with_no_value_keep_their_share_of_the_weight():
+    people = sw.Population.of([{"party": "Left"}, {"party": "Right"}, {"age": 30}])
+    assert people.rake({"party": {"Left": 0.25, "Right": 0.75}}).weights == pytest.approx([0.5, 1.5, 1])
+
+
+def test_the_last_column_is_met_however_long_the_others_cannot_be():
+    rows = np.array([[0, 0], [0, 1]])
+    weights = ipf(rows, np.ones(2), [np.array([0.01, 0.99]), np.array([0.3, 0.7])], sweeps=500)
+    assert weights == pytest.approx([0.3, 0.7])
