@@ -1,6 +1,5 @@
 """A dry run: the whole study played through with a stand-in for the model, to count what it would take."""
 
-import json
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,12 +14,12 @@ from simworld.minds.dry_run import DryRunExecutor, UsageProfile
 from simworld.minds.llm.parse import LETTERS, after_thinking, tokens_listed
 from simworld.minds.mind import Mind
 from simworld.report.summary import basis_lines
+from simworld.store.calls import earlier_calls
 from simworld.store.database import Database
 from simworld.study.design import Design
 
 _UNLIMITED = {"requests_per_minute": None, "tokens_per_minute": None}
-_EARLIER = """SELECT prompt, reply FROM calls WHERE reply IS NOT NULL AND attempts > 0
-AND run IN (SELECT key FROM runs WHERE json_extract(mind, '$.backend.model') = ?) ORDER BY rowid DESC LIMIT 5000"""
+_EARLIER_CALLS = 5000
 _COUNTS = """SELECT kind, count(*) AS calls, total(input_tokens) AS input_tokens, total(output_tokens) AS output_tokens,
 total(money) AS money FROM v_calls GROUP BY 1"""
 
@@ -95,7 +94,9 @@ def _assumed(name: str, habits: UsageProfile, kinds: set[str]) -> str:
 
 def _habits(database: Database | None, model: str) -> UsageProfile:
     rows, listed = [], []
-    for prompt, reply in (map(json.loads, row) for row in (database.rows(_EARLIER, model) if database else ())):
+    if database is None:
+        return UsageProfile()
+    for prompt, reply in earlier_calls(database, model, _EARLIER_CALLS):
         call = Call.from_json(prompt)
         if call.kind == "logprobs" and (count := tokens_listed(reply, LETTERS[:20])) is not None:
             listed.append(count)

@@ -34,6 +34,7 @@ from simworld.panel.seats import Seating, choose_people, kinds, replies, seated
 from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE, Space, Viewpoints
 from simworld.simulation.answers import answer
 from simworld.store.database import DEFAULT_PATH, Database
+from simworld.store.reader import latest_pool_id, pool_ids
 from simworld.store.writer import add_file
 from simworld.study.design import Design
 from simworld.study.run import AskedPanel, Run, execute, resume
@@ -93,8 +94,7 @@ def pool_run(
     about |= {"judge": judge or (STANCE_JUDGE if english else None)}
     about["digest"] = _digest(people, mind, [about, texts, settings["seed"], settings["language"], settings["context"]])
     if about["digest"] and (database := Database.if_there(db)):
-        sql = "SELECT id FROM runs WHERE json_extract(study, '$.pool.digest') = ? ORDER BY key DESC"
-        for (id,) in database.rows(sql, about["digest"]):
+        for id in pool_ids(database, about["digest"]):
             if failed_share(run := resume(id, db, mind=mind, progress=progress)) <= MOST_FAILED:
                 return run
     questions = [open_question(f"p{number}", text) for number, text in enumerate(dict.fromkeys(texts), 1)]
@@ -371,11 +371,8 @@ def load_pool(
     """A stored pool, by its id or name, or the latest. Pass `mind` if it was one of your own, or to replace it."""
     database = Database(db)
     if pool_id == "latest":
-        found = database.rows(
-            "SELECT id FROM runs WHERE json_type(study, '$.pool') = 'object' "
-            "ORDER BY status = 'finished' DESC, key DESC"
-        )
-        if not found:
+        latest = latest_pool_id(database)
+        if latest is None:
             raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
-        pool_id = found[0][0]
+        pool_id = latest
     return Pool(Run(database, pool_id), mind, progress)

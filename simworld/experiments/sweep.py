@@ -2,9 +2,9 @@
 
 import math
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +12,12 @@ from simworld.core.config import Spec
 from simworld.core.display import progress_bar
 from simworld.core.errors import InputError
 from simworld.experiments.compare import RunCollection
+from simworld.minds.backends.call_log import MemoryCallLog
 from simworld.minds.backends.dask import Cluster, DaskExecutor, executor_for
 from simworld.minds.backends.executor import Executor
-from simworld.store.reader import StoredSweep, add_sweep
+from simworld.store.database import Database
+from simworld.store.reader import StoredSweep
+from simworld.store.writer import NewRun, add_sweep
 from simworld.study.design import Design
 from simworld.study.run import Run, resume
 from simworld.study.runner import check_batch_size
@@ -99,16 +102,22 @@ def start_sweep(
     about: Any = None,
     beside: Run | None = None,
 ) -> Sweep:
-    """Store every run, with nothing asked yet. `beside` is a run already made, which comes first."""
+    """Store every run, with nothing asked yet, or none of them. `beside` is a run already made, which comes first."""
     for _, design in cells:
         design.check()
-    runs: dict[str, dict[str, str]] = {beside.id: {}} if beside else {}
+    # A file that is not ours is refused before a model loads, and none is made until a mind is ready.
+    database = Database.if_there(db)
+    members = _new_runs(name, cells, executor)
+    first = next(members)
+    database = database or Database(db, create=True)
+    base_id = beside.id if beside else None
+    return Sweep(database, add_sweep(database, name, kind, about, chain([first], members), base_id))
+
+
+def _new_runs(name: str, cells: Sequence[SweepPoint], executor: Executor) -> Iterator[tuple[dict[str, Any], NewRun]]:
     for number, (changes, design) in enumerate(cells, 1):
-        writer = design.changed({"name": f"{name}-{number}"}).begin(db, executor).writer
-        writer.set_status("stopped", f"it is waiting its turn in the {kind} {name}")
-        writer.close()
-        runs[writer.run_id] = {key: _label(value) for key, value in changes.items()}
-    return Sweep(writer.database, add_sweep(writer.database, name, kind, about, runs))
+        run, _, _ = design.changed({"name": f"{name}-{number}"}).prepare(executor, MemoryCallLog())
+        yield {key: _label(value) for key, value in changes.items()}, run
 
 
 def execute_sweep(

@@ -1,5 +1,6 @@
 """Opening a run database, bringing it up to the current schema, and locking a run in it."""
 
+import logging
 import sqlite3
 import threading
 import time
@@ -10,10 +11,12 @@ from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
-from sqlalchemy import Connection, Engine, NullPool, create_engine, event, exc
+from sqlalchemy import Connection, Engine, Executable, Insert, NullPool, create_engine, event, exc, text
+from sqlalchemy.dialects import sqlite
 
 from simworld.core.errors import InputError, RunStopped
 
+_log = logging.getLogger(__name__)
 DEFAULT_PATH = "simworld.db"
 REVISIONS = ("0001",)
 _APPLICATION_ID = 0x53494D57  # "SIMW"
@@ -31,7 +34,10 @@ _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 
 
 class Database:
-    """A run database. It holds no connection between calls, so it never needs closing."""
+    """A run database. It holds no connection between calls, so it never needs closing.
+
+    Opening one brings it up to the current schema. `create` allows for a file that is not there yet.
+    """
 
     def __init__(self, path: str | Path = DEFAULT_PATH, create: bool = False) -> None:
         self.path = Path(path).expanduser().resolve()
@@ -52,6 +58,7 @@ class Database:
 
     @classmethod
     def if_there(cls, path: str | Path) -> "Database | None":
+        """The database at this path, or None if nothing has been written there."""
         found = Path(path).expanduser()
         return cls(path, create=True) if found.is_file() and found.stat().st_size else None
 
@@ -66,22 +73,18 @@ class Database:
         with nullcontext(connection) if connection else self.connect() as db, self._failing(), db.begin():
             yield db
 
-    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+    def rows(self, statement: Executable, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """The result of a SELECT, as the driver's plain tuples, which are cheaper to make than Core's rows."""
         with self._failing("read"), self._reader.connect() as connection:
-            return list(connection.exec_driver_sql(sql, parameters).cursor.fetchall())
+            return list(connection.execute(statement, parameters).cursor.fetchall())
 
-    @contextmanager
-    def _failing(self, doing: str = "write to") -> Iterator[None]:
-        try:
-            yield
-        except (exc.DatabaseError, sqlite3.DatabaseError) as error:
-            cause = getattr(error, "orig", error)
-            if (advice := _ADVICE.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF)) is None:
-                raise
-            raise RunStopped(f"cannot {doing} {self.path}: {cause}. {advice}") from None
+    def value(self, statement: Executable) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        with self._failing("read"), self._reader.connect() as connection:
+            return connection.scalar(statement)
 
     def query(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> pd.DataFrame:
-        """The result of one SELECT. Nothing run here can change the file."""
+        """The result of one SELECT that is given as SQL. Nothing run here can change the file."""
         with self._failing("read"), self._reader.connect() as connection:
             driver = connection.connection.driver_connection
             assert driver
@@ -92,13 +95,26 @@ class Database:
                 cursor = driver.execute(sql, parameters)
                 return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description or ()])
             except sqlite3.Error as error:
-                hint = " Queries may only read." if "authoriz" in str(error) or "is a view" in str(error) else ""
-                if "no such" in str(error):
+                message, hint = str(error), ""
+                if "no such" in message:
                     views = driver.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
                     hint = f" The views are {', '.join(name for (name,) in views)}."
-                raise InputError(f"the query failed: {str(error).rstrip('.')}.{hint}") from None
+                elif "authoriz" in message or "is a view" in message:
+                    hint = " Queries may only read."
+                raise InputError(f"the query failed: {message.rstrip('.')}.{hint}") from None
             finally:
                 driver.set_authorizer(None)
+
+    @contextmanager
+    def _failing(self, doing: str = "write to") -> Iterator[None]:
+        """Turn the failures that a user can mend into a `RunStopped` that says how."""
+        try:
+            yield
+        except (exc.DatabaseError, sqlite3.DatabaseError) as error:
+            cause = getattr(error, "orig", error)
+            if (advice := _ADVICE.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF)) is None:
+                raise
+            raise RunStopped(f"cannot {doing} {self.path}: {cause}. {advice}") from None
 
     def _engine(self, begin: str, *pragmas: str) -> Engine:
         def connect() -> sqlite3.Connection:
@@ -113,7 +129,7 @@ class Database:
 
     def _revision(self, may_be_empty: bool) -> str | None:
         ((owner, tables),) = self.rows(
-            "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
+            text("SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id")
         )
         if may_be_empty and not tables:
             return None
@@ -121,7 +137,7 @@ class Database:
             raise InputError(
                 f"{self.path}: this is not a simworld database, so it was left alone. Name another with --db."
             )
-        ((revision,),) = self.rows("SELECT version_num FROM alembic_version")
+        revision = self.value(text("SELECT version_num FROM alembic_version"))
         if revision not in REVISIONS:
             raise InputError(f"{self.path}: a newer simworld wrote this database. Upgrade simworld to open it.")
         return str(revision)
@@ -130,6 +146,7 @@ class Database:
         from alembic import command
         from alembic.config import Config
 
+        _log.info("bringing %s up to schema %s", self.path, REVISIONS[-1])
         config = Config()
         config.set_main_option("script_location", "simworld.store:migrations")
         # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
@@ -139,6 +156,30 @@ class Database:
             connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")
             if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
                 raise InputError(f"{self.path}: upgrading would break its links, so it was left as it was.")
+
+
+@contextmanager
+def holding(database: Database, run_id: str) -> Iterator[None]:
+    """Keep a run to this process. The system lets go of the lock if the process is killed."""
+    path = database.path.with_name(f"{database.path.name}-{run_id}.lock")
+    lock = FileLock(path, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"run {run_id} is going on in another process. Wait for it, or stop it first.") from None
+    except OSError as error:
+        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            path.unlink()
+        lock.release()
+
+
+def driver_sql(statement: Insert, columns: Sequence[str]) -> str:
+    """An INSERT as the driver takes it, with a `?` for each of these columns, in the table's order."""
+    return str(statement.compile(dialect=sqlite.dialect(), column_keys=list(columns)))
 
 
 def _patiently(connection: sqlite3.Connection, sql: str) -> None:
@@ -157,21 +198,3 @@ def _patiently(connection: sqlite3.Connection, sql: str) -> None:
 def _only_reading(action: int, subject: str | None, *_: str | None) -> int:
     allowed = action in _READING or (action == sqlite3.SQLITE_PRAGMA and subject == "table_info")
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
-
-
-@contextmanager
-def holding(database: Database, run_id: str) -> Iterator[None]:
-    path = database.path.with_name(f"{database.path.name}-{run_id}.lock")
-    lock = FileLock(path, timeout=0, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"run {run_id} is going on in another process. Wait for it, or stop it first.") from None
-    except OSError as error:
-        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows removes it on release
-            path.unlink()
-        lock.release()

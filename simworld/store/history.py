@@ -1,111 +1,141 @@
 """Changing what is stored: copying a run's past into its fork, and removing a run or its failures."""
 
 import json
+from collections.abc import Collection
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import CompoundSelect, Connection, Table, delete, func, insert, literal, select, tuple_, union, update
 
 from simworld.store.database import Database, holding
 from simworld.store.records import FAILED
+from simworld.store.tables import (
+    answers,
+    calls,
+    edges,
+    files,
+    graphs,
+    heard,
+    items,
+    json_values,
+    probes,
+    runs,
+    states,
+    steps,
+    sweeps,
+    swept,
+    utterances,
+    votes,
+)
 
-# Each step of the parent that is copied, beside its copy.
-_PAIRS = """
-WITH pairs AS (
-    SELECT old.key AS old, new.key AS new FROM steps old JOIN steps new USING (arm, replicate, round)
-    WHERE old.run = :parent AND new.run = :run
-)"""
-_COPIES = (
-    """INSERT INTO graphs SELECT NULL, :run, digest FROM graphs WHERE key IN (
-        SELECT graph FROM steps WHERE run = :parent AND round <= :round AND arm IN (SELECT value FROM json_each(:arms))
-    )""",
-    """INSERT INTO edges SELECT new.key, speaker, listener, weight
-    FROM graphs new JOIN graphs old USING (digest) JOIN edges ON edges.graph = old.key
-    WHERE old.run = :parent AND new.run = :run""",
-    """INSERT INTO steps SELECT NULL, :run, arm, replicate, round,
-        (SELECT new.key FROM graphs new JOIN graphs old USING (digest) WHERE old.key = graph AND new.run = :run)
-    FROM steps WHERE run = :parent AND round <= :round AND arm IN (SELECT value FROM json_each(:arms)) ORDER BY key""",
-    _PAIRS
-    + """INSERT INTO answers
-    SELECT pairs.new, ours.key, persona, status, given, choice, value, a.text, source, probabilities, details
-    FROM pairs JOIN answers a ON a.step = pairs.old JOIN items theirs ON theirs.key = a.item
-    JOIN items ours ON (ours.run, ours.question_id, ours.item) = (:run, theirs.question_id, theirs.item)""",
-    _PAIRS
-    + """INSERT INTO utterances SELECT new, id, question_id, turn, persona, stance, text, opening, error, call, kind
-    FROM pairs JOIN utterances ON step = old""",
-    _PAIRS + "INSERT INTO heard SELECT new, turn, listener, utterance FROM pairs JOIN heard ON step = old",
-    _PAIRS + "INSERT INTO states SELECT new, persona, state FROM pairs JOIN states ON step = old",
-    _PAIRS
-    + """INSERT INTO probes SELECT new, question_id, probe, number, persona, probabilities, text, details
-    FROM pairs JOIN probes ON step = old""",
-    # The calls behind the past, and those behind no step, such as a mind's test of itself. The fork paid for none.
-    """WITH used AS (
-        SELECT run, call FROM steps JOIN utterances ON step = key WHERE run IN (:parent, :run) AND call IS NOT NULL
-        UNION SELECT run, each.value FROM steps JOIN answers ON step = steps.key, json_each(details, '$.calls') each
-        WHERE run IN (:parent, :run)
-        UNION SELECT run, each.value FROM steps JOIN probes ON step = steps.key, json_each(details, '$.calls') each
-        WHERE run IN (:parent, :run)
-    )
-    INSERT INTO calls (run, id, prompt, reply, scope)
-    SELECT :run, id, prompt, reply, scope FROM calls WHERE run = :parent AND reply IS NOT NULL
-    AND json_extract(reply, '$.error') IS NULL
-    AND (id IN (SELECT call FROM used WHERE run = :run) OR id NOT IN (SELECT call FROM used))""",
-)
-_CALLS = "coalesce(json_extract(details, '$.unusable'), json_extract(details, '$.calls'))"
-# A fork's past was made under other settings, so it is never asked again.
-_FAILURES = f"""CREATE TEMP TABLE failures AS
-WITH own AS (SELECT key FROM steps WHERE run = :run AND round > :past)
-SELECT step, persona, 'answer' AS kind, {_CALLS} AS calls
-FROM answers WHERE step IN own AND status = {FAILED}
-UNION ALL SELECT step, persona, 'speech', json_array(call) FROM utterances WHERE step IN own AND text IS NULL
-UNION ALL SELECT step, persona, 'probe', {_CALLS}
-FROM probes WHERE step IN own AND json_extract(details, '$.error') IS NOT NULL"""
-# Errors behind no answer or speech are of a panel's synthesis, or of a mind's test of itself, on which estimates rest.
-_LOOSE = "SELECT id FROM calls WHERE run = :run AND json_extract(reply, '$.error') IS NOT NULL"
-_ESTIMATES = f"""INSERT INTO failures SELECT DISTINCT step, NULL, 'speech', NULL FROM steps JOIN answers ON step = key
-WHERE run = :run AND round > :past AND source LIKE 'estimate%'
-AND EXISTS ({_LOOSE} AND id NOT IN (SELECT value FROM failures, json_each(calls)))"""
-# A new answer can change the later rounds, and a new speech its own round too. Prompts that come out the same are
-# answered from the ledger.
-_STALE = """CREATE TEMP TABLE stale AS
-SELECT DISTINCT later.key FROM (SELECT DISTINCT step, kind FROM failures WHERE kind != 'probe')
-JOIN steps failed ON failed.key = step JOIN steps later USING (run, arm, replicate)
-WHERE later.round > failed.round - (kind = 'speech')"""
-_AFRESH = "(step, persona) IN (SELECT step, persona FROM failures WHERE kind = 'answer')"
-_CHANGED = "(SELECT key FROM stale UNION SELECT step FROM failures WHERE kind = 'answer')"
-_REMOVALS = (
-    f"""UPDATE calls SET rejected = reply, reply = NULL, scope = NULL
-    WHERE run = :run AND reply IS NOT NULL AND id IN (SELECT value FROM failures, json_each(calls) UNION {_LOOSE})""",
-    *(f"DELETE FROM {table} WHERE step IN stale" for table in ("answers", "utterances", "heard", "probes")),
-    *(f"DELETE FROM {table} WHERE step IN {_CHANGED}" for table in ("votes", "states")),
-    f"DELETE FROM answers WHERE {_AFRESH}",
-    "DELETE FROM probes WHERE (step, persona) IN (SELECT step, persona FROM failures)",
-    # Only a graph drawn after round 0 rests on that round's answers. Later ones rest on the round before.
-    f"UPDATE steps SET graph = NULL WHERE key IN stale OR (round = 0 AND key IN {_CHANGED})",
-    "DELETE FROM graphs WHERE run = :run AND key NOT IN (SELECT graph FROM steps WHERE graph IS NOT NULL)",
-    "DELETE FROM files WHERE run = :run AND derived",
-    "DROP TABLE failures",
-    "DROP TABLE stale",
-)
+_CALL_ERROR = func.json_extract(calls.c.reply, "$.error")
 
 
 def copy_past(db: Connection, run: int, parent_id: str, round: int, arms: list[str]) -> None:
-    parent = db.exec_driver_sql("SELECT key FROM runs WHERE id = ?", (parent_id,)).scalar_one()
-    for statement in _COPIES:
-        db.exec_driver_sql(statement, {"run": run, "parent": parent, "round": round, "arms": json.dumps(arms)})
+    """Give a fork its parent's steps in these arms, up to the end of `round`, and the calls behind them."""
+    parent = db.execute(select(runs.c.key).filter_by(id=parent_id)).scalar_one()
+    past = select(steps.c.key, steps.c.graph).where(
+        steps.c.run == parent, steps.c.round <= round, steps.c.arm.in_(arms)
+    )
+    ours, theirs = items.alias(), items.alias()
+    same_item = (ours.c.run == run) & (ours.c.question_id == theirs.c.question_id) & (ours.c.item == theirs.c.item)
+    new_graphs: dict[int, int] = {}
+    for step, graph in db.execute(past.order_by(steps.c.key)).all():
+        if graph is not None and graph not in new_graphs:
+            new_graphs[graph] = _copy(db, graphs, graphs.c.key == graph, run=run)
+            _copy(db, edges, edges.c.graph == graph, graph=new_graphs[graph])
+        new = _copy(db, steps, steps.c.key == step, run=run, graph=new_graphs.get(graph))
+        _copy(db, answers, answers.c.step == step, answers.c.item == theirs.c.key, same_item, step=new, item=ours.c.key)
+        for table in (utterances, heard, states, probes):
+            _copy(db, table, table.c.step == step, step=new)
+    # The calls behind the past, and those behind no step, such as a mind's test of itself. The fork paid for none.
+    needed = calls.c.id.in_(_calls_used(run)) | calls.c.id.not_in(_calls_used(parent))
+    answered = calls.c.reply.is_not(None) & _CALL_ERROR.is_(None)
+    _copy(db, calls, calls.c.run == parent, answered, needed, run=run, attempts=0, tokens=0, money=0, rejected=None)
 
 
 def drop_failures(db: Connection, run: int, past: int) -> None:
-    """Also all that followed from them. `past` is the last round that is left alone, or -1."""
-    for statement in (_FAILURES, _ESTIMATES, _STALE, *_REMOVALS):
-        db.exec_driver_sql(statement, {"run": run, "past": past})
+    """Remove a run's failed answers, speeches and probes, and all that followed from them, to be asked again.
+
+    `past` is the last round that is left alone, or -1. A fork's past was made under other settings.
+    """
+    own = select(steps.c.key).where(steps.c.run == run, steps.c.round > past)
+    failed_answer = answers.c.step.in_(own) & (answers.c.status == FAILED)
+    failed_speech = utterances.c.step.in_(own) & utterances.c.text.is_(None)
+    failed_probe = probes.c.step.in_(own) & func.json_extract(probes.c.details, "$.error").is_not(None)
+
+    unusable = set(db.scalars(select(utterances.c.call).where(failed_speech)))
+    for table, failed in ((answers, failed_answer), (probes, failed_probe)):
+        for text in db.scalars(select(table.c.details).where(failed, table.c.details.is_not(None))):
+            details = json.loads(text)
+            unusable.update(details.get("unusable", details.get("calls", ())))
+    errors = set(db.scalars(select(calls.c.id).where(calls.c.run == run, _CALL_ERROR.is_not(None))))
+    rejected = (calls.c.run == run) & calls.c.reply.is_not(None) & _among(calls.c.id, unusable | errors)
+    db.execute(update(calls).where(rejected).values(rejected=calls.c.reply, reply=None, scope=None))
+
+    # A new answer can change the later rounds, and a new speech its own round too. Prompts that come out the same are
+    # answered from the call log.
+    reasked = set(db.scalars(select(answers.c.step).where(failed_answer)))
+    stale = set(db.scalars(select(utterances.c.step).where(failed_speech)))
+    # Errors behind no answer or speech are of a panel's synthesis, or of the mind's self-test, on which estimates rest.
+    if errors - unusable:
+        estimated = answers.c.step.in_(own) & answers.c.source.like("estimate%")
+        stale.update(db.scalars(select(answers.c.step).where(estimated).distinct()))
+    stale |= _later_steps(db, reasked | stale)
+
+    # A persona with a failed answer is asked all of that step again. As subqueries, these are not tied to the DELETE.
+    unanswered = select(answers.c.step, answers.c.persona).where(failed_answer).subquery()
+    unprobed = select(probes.c.step, probes.c.persona).where(failed_probe).subquery()
+    for table, whose in ((probes, unprobed), (probes, unanswered), (answers, unanswered)):
+        db.execute(delete(table).where(tuple_(table.c.step, table.c.persona).in_(select(whose))))
+    for table in (answers, utterances, heard, probes):
+        db.execute(delete(table).where(_among(table.c.step, stale)))
+    for table in (votes, states):
+        db.execute(delete(table).where(_among(table.c.step, stale | reasked)))
+
+    # Only a graph drawn after round 0 rests on that round's answers. Later ones rest on the round before.
+    redrawn = _among(steps.c.key, stale) | (_among(steps.c.key, reasked) & (steps.c.round == 0))
+    db.execute(update(steps).where(redrawn).values(graph=None))
+    in_use = select(steps.c.graph).where(steps.c.graph.is_not(None))
+    db.execute(delete(graphs).where(graphs.c.run == run, graphs.c.key.not_in(in_use)))
+    db.execute(delete(files).filter_by(run=run, derived=1))
 
 
 def remove_run(database: Database, run_id: str) -> None:
+    """Delete a run and overwrite its rows. A sweep that is left with no runs goes too."""
     with holding(database, run_id), database.writing() as db:
         db.exec_driver_sql("PRAGMA secure_delete = ON")  # a run holds real people's answers
-        # An audit means nothing without the run that it varies. Its other runs stay.
-        db.exec_driver_sql(
-            "DELETE FROM sweeps WHERE id IN (SELECT sweep_id FROM v_sweeps WHERE run_id = ? AND settings = '{}')",
-            (run_id,),
-        )
-        db.exec_driver_sql("DELETE FROM runs WHERE id = ?", (run_id,))
-        db.exec_driver_sql("DELETE FROM sweeps WHERE key NOT IN (SELECT sweep FROM swept)")
+        # An audit means nothing without the run that it varies, which has no settings of its own. Its other runs stay.
+        audits = select(swept.c.sweep).where(swept.c.run == runs.c.key, runs.c.id == run_id, swept.c.settings == "{}")
+        db.execute(delete(sweeps).where(sweeps.c.key.in_(audits)))
+        db.execute(delete(runs).filter_by(id=run_id))
+        db.execute(delete(sweeps).where(sweeps.c.key.not_in(select(swept.c.sweep))))
+
+
+def _copy(db: Connection, table: Table, /, *conditions: Any, **replaced: Any) -> int:
+    """Copy the rows that meet the conditions, with some columns replaced. Returns the last copy's key, if any."""
+    columns: dict[str, Any] = {column.name: column for column in table.c if column.name != "key"}
+    columns |= {name: literal(new) if isinstance(new, int | None) else new for name, new in replaced.items()}
+    return db.execute(insert(table).from_select(list(columns), select(*columns.values()).where(*conditions))).lastrowid
+
+
+def _calls_used(run: int) -> CompoundSelect:
+    """The ids of the calls behind a run's speeches, answers and probes."""
+    own = select(steps.c.key).filter_by(run=run)
+    used = [select(utterances.c.call).where(utterances.c.step.in_(own), utterances.c.call.is_not(None))]
+    for table in (answers, probes):
+        listed = func.json_each(table.c.details, "$.calls").table_valued("value", joins_implicitly=True)
+        used.append(select(listed.c.value).select_from(table).where(table.c.step.in_(own)))
+    return union(*used)
+
+
+def _later_steps(db: Connection, keys: Collection[int]) -> set[int]:
+    """The steps that come after any of these, in the same arm and replicate."""
+    earlier = steps.alias()
+    same = [steps.c[name] == earlier.c[name] for name in ("run", "arm", "replicate")]
+    return set(
+        db.scalars(select(steps.c.key).where(_among(earlier.c.key, keys), steps.c.round > earlier.c.round, *same))
+    )
+
+
+def _among(column: Any, values: Collection[Any]) -> Any:
+    return column.in_(json_values(json.dumps(list(values))))

@@ -1,14 +1,14 @@
 """Reading stored runs and sweeps. Evaluators, reports and resume see a run only through this."""
 
 import json
-import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from sqlalchemy import ScalarSelect, Table, bindparam, exists, func, select
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.text import lookup, require
@@ -17,37 +17,66 @@ from simworld.minds.base import Utterance
 from simworld.plan.plan import Plan
 from simworld.store.database import Database
 from simworld.store.records import Answers, Step, StoredMind, as_json
+from simworld.store.tables import (
+    answers,
+    edges,
+    files,
+    items,
+    json_values,
+    probes,
+    runs,
+    steps,
+    sweeps,
+    swept,
+    utterances,
+)
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
 _KEPT_NETWORKS = 8
-_SHORT = {"question": "question_id", "persona": "persona_id", "listener": "listener_id"}
-_CLOSED = {
+_COLUMN_ALIASES = {"question": "question_id", "persona": "persona_id", "listener": "listener_id"}
+_ALLOWED_VALUES = {
     "status": ["ok", "failed", "skipped"],
     "origin": ["predicted", "given"],
     "kind": ["speech", "placebo", "briefing", "moderator"],
 }
-_STEP = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
+# Evaluators run this for every item and step, so it is built only once.
+_ALL_ANSWERS = (
+    select(answers.c.persona, answers.c.status, func.coalesce(answers.c.choice, -1))
+    .add_columns(*answers.c["value", "probabilities", "source", "text", "given", "details"])
+    .where(answers.c.step == steps.c.key, answers.c.item == items.c.key)
+    .where(*(steps.c[name] == bindparam(name) for name in ("run", *Step._fields)))
+    .where(*(items.c[name] == bindparam(name) for name in ("run", "question_id", "item")))
+    .order_by(answers.c.persona)
+)
+_SOME_ANSWERS = _ALL_ANSWERS.where(answers.c.persona.in_(json_values(bindparam("personas"))))
 
 
 class StoredRun:
+    """One run, as the database holds it.
+
+    Args:
+        database: The database that holds the run.
+        run_id: An id, a name or "latest". A name gives the newest run that has it.
+
+    Attributes:
+        id: The run's id, which is `run_id` in the views.
+        name: The name of its study.
+        seed: The seed of all of its draws.
+        created_at: When it was stored, as an ISO 8601 time in UTC.
+        study: Its `plan`, as plain JSON values.
+        mind: What its mind said of itself: its settings, its notes and what each question's answers rest on.
+        versions: The versions of Python and of the packages that it began with.
+    """
+
     mind: StoredMind
 
     def __init__(self, database: Database, run_id: str = "latest") -> None:
-        """`run_id` is an id, a run's name or "latest". A name gives the newest run that has it."""
         self.database = database
-        found = database.rows(
-            "SELECT key, id, name, seed, created_at, study, mind, versions FROM runs "
-            "WHERE ? IN (id, name, 'latest') ORDER BY id = ? DESC, key DESC LIMIT 1",
-            run_id,
-            run_id,
-        )
-        if not found:
-            ids = [id for (id,) in database.rows("SELECT id FROM runs ORDER BY key DESC")]
-            raise InputError(f"{database.path}: there is no run {run_id!r}. {suggest(run_id, ids)}")
-        self._key, self.id, self.name, self.seed, self.created_at, *documents = found[0]
+        wanted = ("key", "id", "name", "seed", "created_at", "study", "mind", "versions")
+        self._key, self.id, self.name, self.seed, self.created_at, *documents = _find(database, runs, run_id, wanted)
         self.study, self.mind, self.versions = map(json.loads, documents)
         self._networks: dict[int, Network] = {}
 
@@ -56,16 +85,17 @@ class StoredRun:
 
     @property
     def status(self) -> str:
-        return str(self.database.rows("SELECT status FROM runs WHERE key = ?", self._key)[0][0])
+        """One of "running", "stopped" and "finished". A run that was killed still shows as running."""
+        return str(self.database.value(select(runs.c.status).filter_by(key=self._key)))
 
     @property
     def cause(self) -> str | None:
         """Why the run stopped, if it did."""
-        return self.database.rows("SELECT cause FROM runs WHERE key = ?", self._key)[0][0]
+        return self.database.value(select(runs.c.cause).filter_by(key=self._key))
 
     @property
     def basis(self) -> dict[str, str]:
-        """By question id: what its answers rest on."""
+        """What each question's answers rest on, in words, by the question's id."""
         return {id: about["basis"] for id, about in self.mind["questions"].items()}
 
     @cached_property
@@ -75,23 +105,25 @@ class StoredRun:
 
     @cached_property
     def questions(self) -> Questions:
+        """The questions that were asked, in order. Each can be looked up by its id."""
         return Questions(self.plan.questions)
 
     @cached_property
     def people(self) -> Population:
+        """The run's personas. A persona's id is its position among them."""
         data = self.file("population")
         assert data
         return Survey.from_bytes(data).people
 
     @cached_property
     def fit(self) -> Survey | None:
-        """The real answers that the mind was fitted to."""
+        """The real answers that the mind was fitted to, if any."""
         data = self.file("fit")
         return Survey.from_bytes(data) if data else None
 
     @cached_property
     def comparison(self) -> Survey | Shares | None:
-        """The real data that the run was to be compared with."""
+        """The real data that the run was to be compared with, if any."""
         if data := self.file("comparison"):
             return Survey.from_bytes(data)
         data = self.file("shares")
@@ -100,74 +132,114 @@ class StoredRun:
     @property
     def graph(self) -> nx.DiGraph:
         """The first arm's graph at the start. An edge runs from a speaker to someone who hears them."""
-        network = self.network(self.steps[0]) if self.steps else None
+        started = self.steps
+        network = self.network(started[0]) if started else None
         return (network or Network(len(self.people), [], [])).to_graph()
-
-    def network(self, step: Step) -> Network | None:
-        """Who could hear whom in one arm, replicate and round."""
-        found = self.database.rows(f"SELECT graph FROM steps WHERE key = ({_STEP})", self._key, *step)
-        key = found[0][0] if found else None
-        if key is not None and key not in self._networks:
-            ties = self.database.rows("SELECT speaker, listener, weight FROM edges WHERE graph = ?", key)
-            self._networks = dict(list(self._networks.items())[-_KEPT_NETWORKS:])
-            self._networks[key] = Network(len(self.people), *np.array(ties, float).reshape(-1, 3).T)
-        return None if key is None else self._networks[key]
 
     @property
     def steps(self) -> list[Step]:
-        """The arms, replicates and rounds that have been started, in the order run."""
-        rows = self.database.rows("SELECT arm, replicate, round FROM steps WHERE run = ? ORDER BY key", self._key)
-        return [Step(*row) for row in rows]
+        """The arms, replicates and rounds that have been started, in the order in which they were run."""
+        started = select(steps.c.arm, steps.c.replicate, steps.c.round).filter_by(run=self._key)
+        return [Step(*row) for row in self.database.rows(started.order_by(steps.c.key))]
 
     @property
     def reached(self) -> dict[str, int]:
-        """By arm: its last round that has answers, in the first replicate."""
-        sql = "SELECT arm, max(round) FROM steps WHERE run = ? AND replicate = 0"
-        sql += " AND EXISTS (SELECT 1 FROM answers WHERE step = key) GROUP BY arm ORDER BY min(key)"
-        return dict(self.database.rows(sql, self._key))
-
-    def file(self, name: str) -> bytes | None:
-        rows = self.database.rows("SELECT data FROM files WHERE run = ? AND name = ?", self._key, name)
-        return rows[0][0] if rows else None
+        """Each arm's last round that has answers, in the first replicate."""
+        last = select(steps.c.arm, func.max(steps.c.round)).filter_by(run=self._key, replicate=0)
+        answered = last.where(exists().where(answers.c.step == steps.c.key))
+        return dict(self.database.rows(answered.group_by(steps.c.arm).order_by(func.min(steps.c.key))))
 
     def answers(self, **where: Any) -> pd.DataFrame:
-        """Rows of `v_answers`, narrowed by columns and fields: `answers(round=[0, 2], question="tax", party="Left")`.
+        """Return the run's rows of `v_answers`: one for each persona and item, in each arm, replicate and round.
 
-        With `profiles=True`, each row also has its persona's weight and fields. The frames below work the same way.
+        Args:
+            **where: Narrows the rows by any column of the view, or by any profile or extra field, as in
+                `round=[0, 2], question="tax", party="Left"`. Each takes a value or a list of them. `question` and
+                `persona` are short for `question_id` and `persona_id`, and a field that is named like a column ends in
+                `_field`. `profiles=True` adds the persona's weight and fields to each row.
         """
         return self._view("v_answers", where, "arm, replicate, round, persona_id, question_id, item")
 
     def probabilities(self, **where: Any) -> pd.DataFrame:
+        """Return the run's rows of `v_probabilities`: the chance that each answer had of being each option.
+
+        Args:
+            **where: Narrows the rows, as for `answers`.
+        """
         return self._view("v_probabilities", where, "arm, replicate, round, persona_id, question_id, item, position")
 
     def utterances(self, **where: Any) -> pd.DataFrame:
+        """Return the run's rows of `v_utterances`: all that was said, by personas, a moderator or a briefing.
+
+        Args:
+            **where: Narrows the rows, as for `answers`. Fields are the speaker's.
+        """
         return self._view("v_utterances", where, "arm, replicate, round, question_id, turn, persona_id")
 
     def heard(self, **where: Any) -> pd.DataFrame:
+        """Return the run's rows of `v_heard`: one for each utterance and each persona who heard it.
+
+        Args:
+            **where: Narrows the rows, as for `answers`. Fields are the listener's, and `listener` is short for
+                `listener_id`.
+        """
         return self._view("v_heard", where, "arm, replicate, round, turn, listener_id, utterance_id")
 
     def personas(self) -> pd.DataFrame:
-        """One row per persona, with a column for each profile and extra field."""
+        """Return one row for each persona, with its ids, its weight and a column for each profile and extra field."""
         people = self.people
         ids = pd.DataFrame({"persona_id": range(len(people)), "source_id": people.source_ids, "weight": people.weights})
         return ids.merge(people.profiles.join(people.extra), left_index=True, right_index=True, suffixes=("", "_field"))
 
     def query(self, sql: str, **parameters: Any) -> pd.DataFrame:
-        """A read-only query, in which `:run_id` stands for this run."""
+        """Run a read-only query over the views, which hold every run in the database.
+
+        Args:
+            sql: One SELECT, in which `:run_id` stands for this run's id.
+            **parameters: The values of any other `:name` parameters.
+        """
         return self.database.query(sql, {"run_id": self.id, **parameters})
 
+    def file(self, name: str) -> bytes | None:
+        """Return a file that is stored with the run, or None if it has none of this name.
+
+        Args:
+            name: The file's name, such as "population" or one that the run's mind gave.
+        """
+        return self.database.value(select(files.c.data).filter_by(run=self._key, name=name))
+
+    def network(self, step: Step) -> Network | None:
+        """Return who could hear whom in one step, or None if it has no graph.
+
+        Args:
+            step: The arm, replicate and round, as in `steps`.
+        """
+        key = self.database.value(select(steps.c.graph).where(steps.c.key == self._step_key(step)))
+        if key is None:
+            return None
+        if key not in self._networks:
+            ties = self.database.rows(select(edges.c.speaker, edges.c.listener, edges.c.weight).filter_by(graph=key))
+            self._networks = dict(list(self._networks.items())[-_KEPT_NETWORKS:])
+            self._networks[key] = Network(len(self.people), *np.array(ties, float).reshape(-1, 3).T)
+        return self._networks[key]
+
     def columns(self, item: Item, step: Step, personas: np.ndarray | None = None) -> Answers:
-        """The stored answers to one item in one step, as arrays."""
-        only = "" if personas is None else f"AND persona IN ({','.join(map(str, personas.astype(int).tolist()))})"
-        rows = self.database.rows(
-            "SELECT persona, status, coalesce(choice, -1), value, probabilities, source, text, given, details "
-            f"FROM answers WHERE step = ({_STEP}) "
-            f"AND item = (SELECT key FROM items WHERE (run, question_id, item) = (?, ?, ?)) {only} ORDER BY persona",
-            *(self._key, *step, self._key, item.question.id, item.name),
-        )
+        """Return the stored answers to one item in one step, as arrays in the order of the personas' ids.
+
+        Args:
+            item: One of a question's `items()`.
+            step: The arm, replicate and round, as in `steps`.
+            personas: The ids of the personas whose answers are wanted. The default is all of them.
+        """
+        which = {"run": self._key, **Step(*step)._asdict(), "question_id": item.question.id, "item": item.name}
+        if personas is None:
+            rows = self.database.rows(_ALL_ANSWERS, which)
+        else:
+            rows = self.database.rows(_SOME_ANSWERS, which | {"personas": as_json(personas.astype(int))})
         ids, status, choices, values, arrays, sources, texts, given, details = (
             zip(*rows, strict=True) if rows else [()] * 9
         )
+        # Probabilities repeat, so each distinct array is parsed once. A code of -1 is NULL, and takes the row of NaN.
         codes, distinct = pd.factorize(np.array(arrays, object))
         table = np.array([*json.loads(f"[{','.join(distinct)}]"), [np.nan] * len(item.options)], float)
         return Answers(
@@ -183,24 +255,43 @@ class StoredRun:
         )
 
     def spoken(self, step: Step, question_id: str, turn: int) -> list[Utterance]:
-        """The speeches stored for one turn, failed ones too."""
-        sql = (
-            "SELECT coalesce(text, ''), opening, error, call, id, question_id, persona, ?, turn, stance FROM utterances"
-        )
-        sql += f" WHERE step = ({_STEP}) AND question_id = ? AND turn = ? AND kind = 'speech'"
-        return [Utterance(*row) for row in self.database.rows(sql, step.round, self._key, *step, question_id, turn)]
+        """Return the speeches that are stored for one turn, with those that failed.
+
+        Args:
+            step: The arm, replicate and round, as in `steps`.
+            question_id: The question that was being discussed.
+            turn: The turn within the round, from 0.
+        """
+        said = utterances.c
+        speeches = select(said.text, said.opening, said.error, said.call, said.id, said.persona, said.stance)
+        speeches = speeches.filter_by(step=self._step_key(step), question_id=question_id, turn=turn, kind="speech")
+        return [
+            Utterance(text or "", opening, error, call, id, question_id, speaker, step.round, turn, stance)
+            for text, opening, error, call, id, speaker, stance in self.database.rows(speeches)
+        ]
 
     def probed(self, step: Step, question_id: str, probe: str, number: int) -> list[int]:
-        """The personas who have been put this probe."""
-        sql = f"SELECT persona FROM probes WHERE step = ({_STEP}) AND (question_id, probe, number) = (?, ?, ?)"
-        return [persona for (persona,) in self.database.rows(sql, self._key, *step, question_id, probe, number)]
+        """Return the ids of the personas to whom a probe has been put.
+
+        Args:
+            step: The arm, replicate and round, as in `steps`.
+            question_id: The question that is probed, or the field for a probe of the profile.
+            probe: The kind of probe, as in `v_probes`.
+            number: Which probe of that kind, as in `v_probes`.
+        """
+        which = {"step": self._step_key(step), "question_id": question_id, "probe": probe, "number": number}
+        return [persona for (persona,) in self.database.rows(select(probes.c.persona).filter_by(**which))]
+
+    def _step_key(self, step: Step) -> ScalarSelect[int]:
+        return select(steps.c.key).filter_by(run=self._key, **Step(*step)._asdict()).correlate(None).scalar_subquery()
 
     def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:
-        columns = [name for (name,) in self.database.rows("SELECT name FROM pragma_table_info(?)", view)]
+        columns = [name for (name,) in self.database.rows(select(func.pragma_table_info(view).table_valued("name")))]
         who = "listener_id" if view == "v_heard" else "persona_id"
-        with_profiles, tests, values = where.pop("profiles", False), [], {}
+        with_profiles = where.pop("profiles", False)
+        tests, values = [], {}
         for number, (typed, wanted) in enumerate(where.items()):
-            name, listed = self._narrowing(_SHORT.get(typed, typed), wanted, columns, who)
+            name, listed = self._condition(_COLUMN_ALIASES.get(typed, typed), wanted, columns, who)
             column = f"{name} COLLATE NOCASE" if name in ("answer", "option", "item", "stance") else name
             tests.append(f" AND {column} IN (SELECT value FROM json_each(:v{number}))")
             values[f"v{number}"] = as_json(listed)
@@ -210,7 +301,7 @@ class StoredRun:
             return frame.merge(people, "left", who, suffixes=("", "_field"))
         return frame
 
-    def _narrowing(self, typed: str, wanted: Any, columns: list[str], who: str) -> tuple[str, list[Any]]:
+    def _condition(self, typed: str, wanted: Any, columns: list[str], who: str) -> tuple[str, list[Any]]:
         """A column and its wanted values. A field that is named like a column ends in `_field`."""
         if typed not in columns:
             fields = {f"{name}_field" if lookup(name, columns) else name: name for name in self.people.fields}
@@ -220,42 +311,63 @@ class StoredRun:
         if isinstance(wanted, Mapping):
             raise InputError(f"{typed} takes a value or a list of them, such as range(1, 4).")
         listed = [wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted)
-        known = _CLOSED | {
-            "question_id": self.questions.ids,
-            "arm": self.plan.arms,
-        }
-        return typed, [require(each, known[typed], typed) for each in listed] if typed in known else listed
+        known = _ALLOWED_VALUES | {"question_id": self.questions.ids, "arm": self.plan.arms}
+        if typed in known:
+            listed = [require(each, known[typed], typed) for each in listed]
+        return typed, listed
 
 
-def add_sweep(database: Database, name: str, kind: str, about: Any, runs: Mapping[str, Mapping[str, str]]) -> str:
-    """`runs` gives each run's own settings, by its id."""
-    id = "s" + secrets.token_hex(4)[1:]
-    with database.writing() as connection:
-        row = id, name, kind, json.dumps(about)
-        key = connection.exec_driver_sql("INSERT INTO sweeps VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
-        rows = [(key, json.dumps(settings, ensure_ascii=False), run) for run, settings in runs.items()]
-        connection.exec_driver_sql("INSERT INTO swept SELECT ?, key, ? FROM runs WHERE id = ?", rows)
-    return id
+class StoredSweep:
+    """A sweep or an audit, as the database holds it.
+
+    Args:
+        database: The database that holds it.
+        sweep_id: An id, a name or "latest". A name gives the newest sweep that has it.
+
+    Attributes:
+        id: Its id, which is `sweep_id` in `v_sweeps`.
+        name: Its name. Its runs have the same one, with a number after it.
+        kind: "sweep" or "audit".
+        about: For an audit, its `effect`, and the factors that it `skipped`, each with the reason.
+        settings: The settings that set each run apart, by the run's id.
+    """
+
+    def __init__(self, database: Database, sweep_id: str = "latest") -> None:
+        self.database = database
+        key, self.id, self.name, self.kind, about = _find(database, sweeps, sweep_id, sweeps.c.keys())
+        self.about = json.loads(about)
+        members = select(runs.c.id, swept.c.settings).where(swept.c.sweep == key, swept.c.run == runs.c.key)
+        rows = database.rows(members.order_by(runs.c.key))
+        self.settings: dict[str, dict[str, Any]] = {run: json.loads(each) for run, each in rows}
 
 
 def run_ids(database: Database, name: str) -> list[str]:
     """The ids of the runs that have this id or name."""
-    return [id for (id,) in database.rows("SELECT id FROM runs WHERE ? IN (id, name)", name)]
+    return [id for (id,) in database.rows(select(runs.c.id).where((runs.c.id == name) | (runs.c.name == name)))]
 
 
 def is_sweep(database: Database, name: str) -> bool:
-    return bool(database.rows("SELECT 1 FROM sweeps WHERE ? IN (id, name)", name))
+    return bool(database.value(select(sweeps.c.key).where((sweeps.c.id == name) | (sweeps.c.name == name))))
 
 
-class StoredSweep:
-    def __init__(self, database: Database, sweep_id: str = "latest") -> None:
-        """`sweep_id` is an id, a name or "latest"."""
-        self.database = database
-        sql = "SELECT id, name, kind, about FROM sweeps WHERE ? IN (id, name, 'latest') ORDER BY key DESC LIMIT 1"
-        if not (found := database.rows(sql, sweep_id)):
-            ids = [id for (id,) in database.rows("SELECT id FROM sweeps ORDER BY key DESC")]
-            raise InputError(f"{database.path}: there is no sweep {sweep_id!r}. {suggest(sweep_id, ids)}")
-        self.id, self.name, self.kind, about = found[0]
-        self.about = json.loads(about)
-        sql = "SELECT run_id, settings FROM v_sweeps JOIN runs ON runs.id = run_id WHERE sweep_id = ? ORDER BY key"
-        self.settings: dict[str, dict[str, Any]] = {run: json.loads(each) for run, each in database.rows(sql, self.id)}
+def pool_ids(database: Database, digest: str) -> list[str]:
+    """The ids of the pools that have this digest, the newest first."""
+    pools = select(runs.c.id).where(func.json_extract(runs.c.study, "$.pool.digest") == digest)
+    return [id for (id,) in database.rows(pools.order_by(runs.c.key.desc()))]
+
+
+def latest_pool_id(database: Database) -> str | None:
+    """The id of the newest pool that is finished, or else of the newest pool."""
+    pools = select(runs.c.id).where(func.json_type(runs.c.study, "$.pool") == "object")
+    return database.value(pools.order_by((runs.c.status == "finished").desc(), runs.c.key.desc()))
+
+
+def _find(database: Database, table: Table, name: str, columns: Sequence[str]) -> Any:
+    """The run or sweep with this id, or else the newest with this name. "latest" fits them all."""
+    rows = select(*table.c[tuple(columns)]).order_by((table.c.id == name).desc(), table.c.key.desc())
+    if name != "latest":
+        rows = rows.where((table.c.id == name) | (table.c.name == name))
+    if found := database.rows(rows.limit(1)):
+        return found[0]
+    ids = [id for (id,) in database.rows(select(table.c.id).order_by(table.c.key.desc()))]
+    raise InputError(f"{database.path}: there is no {table.name.removesuffix('s')} {name!r}. {suggest(name, ids)}")

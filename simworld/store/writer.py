@@ -1,90 +1,110 @@
-"""Writing one run. Every method commits, so whatever was paid for survives a crash."""
+"""Writing runs and sweeps. Every write commits, so whatever was paid for survives a crash."""
 
+import errno
+import json
+import logging
+import pickle
 import platform
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from itertools import chain, repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import Connection, Insert, Table, insert, literal, select, update
 
+from simworld.core.errors import RunStopped
 from simworld.core.random import DRAW_VERSION
 from simworld.graphs.network import Network
 from simworld.minds.backends.call_log import Json
 from simworld.minds.base import MindMetadata, Utterance
+from simworld.store import tables
 from simworld.store.calls import RunCallLog
-from simworld.store.database import Database, holding
+from simworld.store.database import Database, driver_sql, holding
 from simworld.store.history import copy_past, drop_failures
 from simworld.store.records import OK, Answers, Step, as_json, json_arrays, json_objects
+from simworld.store.tables import graphs, items, runs, steps
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 
-_CHUNK = 200_000
+_log = logging.getLogger(__name__)
+_EDGES_AT_A_TIME = 200_000
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 _PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core", "torch", "transformers")
 
 
+class NewRun:
+    """A run that is ready to be stored. It holds only plain values, so nothing slow is left for the write lock.
+
+    `past` is the id of the run that this one is forked from, and the last round that they share.
+    """
+
+    def __init__(
+        self,
+        study: Json,
+        people: Population,
+        questions: Questions,
+        metadata: MindMetadata,
+        files: Mapping[str, bytes],
+        past: tuple[str, int] | None = None,
+    ) -> None:
+        self.id = _new_id("r")
+        self._row = {
+            "id": self.id,
+            "name": study["name"],
+            "seed": study["seed"],
+            "created_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "study": as_json(study),
+            "mind": _mind_json(metadata),
+            "versions": as_json(_versions()),
+        }
+        self._files = {**files, **{name: make() for name, make in metadata.files.items()}}
+        profiles, extras = json_objects(people.profiles), json_objects(people.extra)
+        self._personas = people.source_ids.tolist(), people.weights.tolist(), profiles, extras
+        self._items = []
+        for position, question in enumerate(questions):
+            row = {"question_id": question.id, "position": position, "type": question.type, "text": question.text}
+            row["basis"] = metadata.questions.get(question.id, {}).get("basis")
+            self._items += [(row | {"item": item.name}, item.options) for item in question.items()]
+        self._past = (*past, list(study["deliberation"]["arms"])) if past else None
+
+    def store(self, db: Connection, status: str, cause: str | None = None) -> int:
+        """Add its rows in the caller's transaction, and return its key."""
+        run = db.execute(insert(runs), self._row | {"status": status, "cause": cause}).lastrowid
+        files = [{"run": run, "name": name, "data": data, "derived": 0} for name, data in self._files.items()]
+        _insert(db, insert(tables.files), files)
+        bulk_insert(db, tables.personas, zip(repeat(run), count(), *self._personas))
+        options = []
+        for row, labels in self._items:
+            item = db.execute(insert(items), row | {"run": run}).lastrowid
+            options += [{"item": item, "position": position, "label": label} for position, label in enumerate(labels)]
+        _insert(db, insert(tables.options), options)
+        if self._past:
+            copy_past(db, run, *self._past)
+        return run
+
+
 class RunWriter:
-    """From `begin` or `reopen` until `close`, no other writer can have the run."""
+    """Writes one run. From `begin` or `reopen` until `close`, no other writer can have it."""
 
     run_id: str
 
     def __init__(self) -> None:
-        self.call_log, self._held = RunCallLog(), ExitStack()
+        self.call_log = RunCallLog()
+        self._held = ExitStack()
         self._steps: dict[Step, int] = {}
 
-    def begin(
-        self,
-        database: Database,
-        study: Json,
-        people: Population,
-        questions: Questions,
-        account: MindMetadata,
-        files: Mapping[str, bytes],
-        past: tuple[str, int] | None = None,
-    ) -> None:
-        """`past` is the run that this one is forked from, and the last round that they share."""
-        self._open(database, "r" + secrets.token_hex(4)[1:])  # the letter keeps spreadsheets from reading a number
-        created = datetime.now(UTC).isoformat(timespec="milliseconds")
-        row = (
-            self.run_id,
-            study["name"],
-            study["seed"],
-            created,
-            as_json(study),
-            _account(account),
-            as_json(_versions()),
-        )
+    def begin(self, database: Database, run: NewRun) -> None:
+        """Store a new run, with nothing asked yet."""
+        self._open(database, run.id)
         with self._writing() as db:
-            run = db.exec_driver_sql(
-                "INSERT INTO runs VALUES (NULL, ?, ?, 'running', ?, ?, ?, ?, ?, NULL)", row
-            ).lastrowid
-            files = {**files, **{name: make() for name, make in account.files.items()}}
-            self._insert("files", [(run, name, data, False) for name, data in files.items()])
-            about = (
-                people.source_ids.tolist(),
-                people.weights.tolist(),
-                json_objects(people.profiles),
-                json_objects(people.extra),
-            )
-            self._insert("personas", zip(repeat(run), range(len(people)), *about))
-            for position, question in enumerate(questions):
-                for item in question.items():
-                    described = (
-                        position,
-                        question.type,
-                        question.text,
-                        account.questions.get(question.id, {}).get("basis"),
-                    )
-                    sql = "INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-                    key = db.exec_driver_sql(sql, (run, question.id, item.name, *described)).lastrowid
-                    self._insert("options", ((key, *option) for option in enumerate(item.options)))
-            if past:
-                copy_past(db, run, *past, list(study["deliberation"]["arms"]))
+            run.store(db, "running")
         self._load_keys()
 
     def reopen(self, database: Database, run_id: str) -> None:
@@ -92,9 +112,9 @@ class RunWriter:
         self._load_keys()
 
     def restart(self, retry_after: int | None = None) -> None:
-        """Failures in the rounds after `retry_after` are taken out, so that they are asked again."""
+        """Mark the run as running. Failures in the rounds after `retry_after` are taken out, to be asked again."""
         with self._writing() as db:
-            db.exec_driver_sql("UPDATE runs SET status = 'running', cause = NULL WHERE key = ?", (self._run,))
+            db.execute(update(runs).filter_by(key=self._run).values(status="running", cause=None))
             if retry_after is not None:
                 drop_failures(db, self._run, retry_after)
 
@@ -103,21 +123,23 @@ class RunWriter:
 
     def set_status(self, status: str, cause: str | None = None) -> None:
         with self._writing() as db:
-            db.exec_driver_sql("UPDATE runs SET status = ?, cause = ? WHERE key = ?", (status, cause, self._run))
+            db.execute(update(runs).filter_by(key=self._run).values(status=status, cause=cause))
 
-    def set_account(self, account: MindMetadata) -> None:
+    def set_account(self, metadata: MindMetadata) -> None:
         with self._writing() as db:
-            db.exec_driver_sql("UPDATE runs SET mind = ? WHERE key = ?", (_account(account), self._run))
+            db.execute(update(runs).filter_by(key=self._run).values(mind=_mind_json(metadata)))
 
     def answers(self, step: Step, batches: Iterable[tuple[Item, Answers]]) -> None:
         """One transaction, so that no persona is ever stored with only some of a question's items."""
         key = self._step(step)
-        with self._writing():
+        with self._writing() as db:
             for item, answers in batches:
                 details = np.full(len(answers.personas), None, object)
                 for row, each in answers.details.items():
                     details[row] = as_json(each)
-                columns = (
+                rows = zip(
+                    repeat(key),
+                    repeat(self._items[item.question.id, item.name]),
                     answers.personas.tolist(),
                     answers.status.tolist(),
                     answers.given.astype(int).tolist(),
@@ -125,64 +147,54 @@ class RunWriter:
                     answers.values.tolist(),
                     *map(_nullable, (answers.texts, answers.sources, json_arrays(answers.probabilities), details)),
                 )
-                self._insert("answers", zip(repeat(key), repeat(self._items[item.question.id, item.name]), *columns))
+                bulk_insert(db, tables.answers, rows)
 
     def utterances(self, step: Step, utterances: Iterable[Utterance]) -> None:
-        key = self._step(step)
-        rows = (
-            (key, u.id, u.question_id, u.turn, u.speaker, u.stance, u.text or None, u.opening, u.error, u.call, u.kind)
-            for u in utterances
-        )
-        with self._writing():
-            self._insert("utterances", rows, "OR IGNORE")
+        rows = [each._asdict() | {"persona": each.speaker, "text": each.text or None} for each in utterances]
+        self._add(step, _insert_new(tables.utterances), rows)
 
     def network(self, step: Step, network: Network) -> None:
+        """Store who can hear whom in this step. Steps with the same ties share one graph."""
         key = self._step(step)
+        named = {"run": self._run, "digest": network.digest}
         with self._writing() as db:
-            named = self._run, network.digest
-            added = db.exec_driver_sql("INSERT OR IGNORE INTO graphs VALUES (NULL, ?, ?)", named)
-            if added.rowcount:
+            graph = db.scalar(select(graphs.c.key).filter_by(**named))
+            if graph is None:
+                graph = db.execute(insert(graphs), named).lastrowid
                 ties = network.ties
-                for start in range(0, len(ties[0]), _CHUNK):
-                    columns = (part[start : start + _CHUNK].tolist() for part in ties)
-                    self._insert("edges", zip(repeat(added.lastrowid), *columns))
-            sql = "UPDATE steps SET graph = (SELECT key FROM graphs WHERE (run, digest) = (?, ?)) WHERE key = ?"
-            db.exec_driver_sql(sql, (*named, key))
+                for start in range(0, len(ties[0]), _EDGES_AT_A_TIME):
+                    columns = (part[start : start + _EDGES_AT_A_TIME].tolist() for part in ties)
+                    bulk_insert(db, tables.edges, zip(repeat(graph), *columns))
+            db.execute(update(steps).filter_by(key=key).values(graph=graph))
 
     def probes(self, step: Step, name: tuple[str, str, int], item: Item, answers: Answers) -> None:
         """`name` is the question's id, the kind of probe and its number."""
-        key, rows = self._step(step), []
+        which = dict(zip(("question_id", "probe", "number"), name, strict=True))
+        rows = []
         for row, persona in enumerate(answers.personas.tolist()):
             chances = dict(zip(item.options, answers.probabilities[row].tolist(), strict=True))
-            usable = answers.status[row] == OK and chances
-            rows.append(
-                (
-                    key,
-                    *name,
-                    persona,
-                    as_json(chances) if usable else None,
-                    answers.texts[row],
-                    as_json(answers.details.get(row, {})),
-                )
-            )
-        with self._writing():
-            self._insert("probes", rows)
+            usable = as_json(chances) if answers.status[row] == OK and chances else None
+            reply = {
+                "probabilities": usable,
+                "text": answers.texts[row],
+                "details": as_json(answers.details.get(row, {})),
+            }
+            rows.append(which | reply | {"persona": persona})
+        self._add(step, insert(tables.probes), rows)
 
     def votes(self, step: Step, question_id: str, votes: Sequence[str | None]) -> None:
-        key = self._step(step)
-        with self._writing():
-            self._insert("votes", ((key, question_id, *vote) for vote in enumerate(votes)), "OR IGNORE")
+        rows = [{"question_id": question_id, "persona": persona, "choice": vote} for persona, vote in enumerate(votes)]
+        self._add(step, _insert_new(tables.votes), rows)
 
     def heard(self, step: Step, turn: int, pairs: Iterable[tuple[int, str]]) -> None:
-        """Pairs of listener and utterance id. A resumed run may repeat those already stored."""
+        """`pairs` are of listener and utterance id."""
         key = self._step(step)
-        with self._writing():
-            self._insert("heard", ((key, turn, *pair) for pair in pairs), "OR IGNORE")
+        with self._writing() as db:
+            bulk_insert(db, tables.heard, ((key, turn, *pair) for pair in pairs), only_new=True)
 
     def states(self, step: Step, states: Mapping[int, Json]) -> None:
-        key = self._step(step)
-        with self._writing():
-            self._insert("states", ((key, persona, as_json(state)) for persona, state in states.items()), "OR IGNORE")
+        rows = [{"persona": persona, "state": as_json(state)} for persona, state in states.items()]
+        self._add(step, _insert_new(tables.states), rows)
 
     def _open(self, database: Database, run_id: str) -> None:
         self.database, self.run_id = database, run_id
@@ -190,37 +202,100 @@ class RunWriter:
         self._connection = self._held.enter_context(database.connect())
 
     def _load_keys(self) -> None:
-        rows = self.database.rows
-        ((self._run,),) = rows("SELECT key FROM runs WHERE id = ?", self.run_id)
-        items = rows("SELECT question_id, item, key FROM items WHERE run = ?", self._run)
-        self._items = {(question, name): key for question, name, key in items}
+        self._run: int = self.database.value(select(runs.c.key).filter_by(id=self.run_id))
+        rows = self.database.rows(select(items.c.question_id, items.c.item, items.c.key).filter_by(run=self._run))
+        self._items = {(question, name): key for question, name, key in rows}
         self.call_log.open(self.database, self._connection, self._run)
 
-    def _writing(self) -> Any:
+    def _writing(self) -> AbstractContextManager[Connection]:
         return self.database.writing(self._connection)
 
     def _step(self, step: Step) -> int:
+        """The step's key. It is stored when it is first written to."""
         if step not in self._steps:
+            row = {"run": self._run, **step._asdict()}
             with self._writing() as db:
-                db.exec_driver_sql("INSERT OR IGNORE INTO steps VALUES (NULL, ?, ?, ?, ?, NULL)", (self._run, *step))
-                sql = "SELECT key FROM steps WHERE (run, arm, replicate, round) = (?, ?, ?, ?)"
-                self._steps[step] = db.exec_driver_sql(sql, (self._run, *step)).scalar_one()
+                db.execute(_insert_new(steps), row)
+                self._steps[step] = db.execute(select(steps.c.key).filter_by(**row)).scalar_one()
         return self._steps[step]
 
-    def _insert(self, table: str, rows: Iterable[tuple[Any, ...]], conflict: str = "") -> None:
-        rows = iter(rows)
-        if (first := next(rows, None)) is not None:
-            # The driver takes the rows one by one, so that they are never all in memory.
-            sql = f"INSERT {conflict} INTO {table} VALUES ({','.join('?' * len(first))})"
-            self._connection.connection.cursor().executemany(sql, chain([first], rows))  # type: ignore[arg-type]
+    def _add(self, step: Step, statement: Insert, rows: list[Json]) -> None:
+        key = self._step(step)
+        with self._writing() as db:
+            _insert(db, statement, [row | {"step": key} for row in rows])
+
+
+def add_sweep(
+    database: Database, name: str, kind: str, about: Any, members: Iterable[tuple[Json, NewRun]], base_id: str | None
+) -> str:
+    """Store a sweep with all of its runs, or nothing, and return its id.
+
+    `members` gives each run with the settings that set it apart. `base_id` is the stored run that an audit varies.
+    """
+    id = _new_id("s")
+    with _set_aside(database, members) as waiting, database.writing() as db:
+        row = {"id": id, "name": name, "kind": kind, "about": json.dumps(about)}
+        sweep = db.execute(insert(tables.sweeps), row).lastrowid
+        labels: dict[int, Json] = {key: {} for key in db.scalars(select(runs.c.key).filter_by(id=base_id))}
+        for settings, run in waiting:
+            labels[run.store(db, "stopped", f"it is waiting its turn in the {kind} {name}")] = settings
+        rows = [{"sweep": sweep, "run": key, "settings": as_json(settings)} for key, settings in labels.items()]
+        db.execute(insert(tables.swept), rows)
+    _log.info("stored the %s %s, with %d runs", kind, id, len(rows))
+    return id
 
 
 def add_file(database: Database, run_id: str, name: str, data: bytes) -> None:
     """Keep something that was worked out from a finished run."""
-    with database.writing() as connection:
-        connection.exec_driver_sql(
-            "INSERT OR REPLACE INTO files SELECT key, ?, ?, TRUE FROM runs WHERE id = ?", (name, data, run_id)
-        )
+    row = select(runs.c.key, literal(name), literal(data), literal(1)).where(runs.c.id == run_id)
+    with database.writing() as db:
+        db.execute(insert(tables.files).prefix_with("OR REPLACE").from_select(tables.files.c.keys(), row))
+
+
+def bulk_insert(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]], only_new: bool = False) -> None:
+    """Insert whole rows through the driver, which takes them one by one and is faster. See benchmarks/writes.py."""
+    db.connection.cursor().executemany(_insert_sql(table, only_new), rows)  # type: ignore[arg-type]
+
+
+@contextmanager
+def _set_aside(database: Database, values: Iterable[Any]) -> Iterator[Iterator[Any]]:
+    """Make all of the values now, and give them back one by one.
+
+    Runs are slow to make, which must not hold up other writers, and too large to keep in memory. They wait on disk, in
+    a file with no name, which not even a kill can leave behind.
+    """
+    try:
+        with tempfile.TemporaryFile(dir=database.path.parent) as file:
+            written = 0
+            for value in values:
+                pickle.dump(value, file)
+                written += 1
+            file.seek(0)
+            yield (pickle.load(file) for _ in range(written))
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:  # it came from making a value
+            raise
+        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
+
+
+@cache
+def _insert_sql(table: Table, only_new: bool) -> str:
+    return driver_sql(_insert_new(table) if only_new else insert(table), table.c.keys())
+
+
+def _insert(db: Connection, statement: Insert, rows: list[Json]) -> None:
+    if rows:  # Core takes an empty list for one row of defaults
+        db.execute(statement, rows)
+
+
+def _insert_new(table: Table) -> Insert:
+    """A resumed run repeats some rows that are already stored."""
+    return insert(table).prefix_with("OR IGNORE")
+
+
+def _new_id(letter: str) -> str:
+    """The letter keeps spreadsheets from reading a number."""
+    return letter + secrets.token_hex(4)[1:]
 
 
 def _nullable(column: np.ndarray) -> list[Any]:
@@ -228,10 +303,9 @@ def _nullable(column: np.ndarray) -> list[Any]:
     return np.where(pd.isna(column), np.nan, column).tolist()
 
 
-def _account(account: MindMetadata) -> str:
-    return as_json(
-        account.settings | {"questions": account.questions, "notes": account.notes, "files": list(account.files)}
-    )
+def _mind_json(metadata: MindMetadata) -> str:
+    about = {"questions": metadata.questions, "notes": metadata.notes, "files": list(metadata.files)}
+    return as_json(metadata.settings | about)
 
 
 @cache

@@ -15,6 +15,7 @@ from simworld.evaluate.benchmark import benchmark_for
 from simworld.graphs.generators import CustomGraph, File
 from simworld.graphs.io import read, resolve
 from simworld.graphs.network import Network
+from simworld.minds.backends.call_log import CallLog
 from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.prompts import read_templates
@@ -29,7 +30,7 @@ from simworld.simulation.questionnaire import FORM, routes, with_forms
 from simworld.store.database import Database
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
-from simworld.store.writer import RunWriter
+from simworld.store.writer import NewRun, RunWriter
 from simworld.study.checks import check_arms
 from simworld.study.runner import MindsByArm, Runner
 from simworld.survey.population import Population
@@ -166,23 +167,27 @@ class Design:
 
     def begin(self, db: str | Path, executor: Executor) -> Runner:
         """Store the run, with nothing asked yet."""
+        # A file that is not ours is refused before a model loads, and none is made until the mind is ready.
+        database = Database.if_there(db)
+        writer = RunWriter()
+        run, people, minds = self.prepare(executor, writer.call_log)
+        try:
+            writer.begin(database or Database(db, create=True), run)
+        except BaseException:
+            writer.close()
+            raise
+        return Runner(self.plan, people, minds, self.parts, writer)
+
+    def prepare(self, executor: Executor, call_log: CallLog) -> tuple[NewRun, Population, MindsByArm]:
+        """The run as it will be stored, its people in their forms, and its minds made ready. Nothing is written."""
         people, plan = self.check(), self.plan
         files = {"population": Survey("population", people).to_bytes()}
         files |= {name: network.to_bytes() for name, network in self.parts.graphs.items()}
         if self.comparison is not None:
             files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
-        # A file that is not ours is refused before a model loads, and none is made until the mind is ready.
-        database = Database.if_there(db)
-        writer = RunWriter()
-        minds = MindsByArm(self.mind, plan, people, writer.call_log, executor, {})
+        minds = MindsByArm(self.mind, plan, people, call_log, executor, {})
         past = (plan.past[-1].run, plan.past[-1].round) if plan.past else None
-        about = plan.model_dump(), people, Questions(plan.questions), minds.account(), files
-        try:
-            writer.begin(database or Database(db, create=True), *about, past)
-        except BaseException:
-            writer.close()
-            raise
-        return Runner(plan, people, minds, self.parts, writer)
+        return NewRun(plan.model_dump(), people, Questions(plan.questions), minds.account(), files, past), people, minds
 
     def _changed_mind(self, changes: Any) -> BaseMind:
         if not isinstance(changes, Mapping) or "fit" in changes or not isinstance(changes.get("model", ""), str):
