@@ -1,11 +1,13 @@
 """The people who take part."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_list_like
 
 from simworld.core.errors import InputError
 from simworld.core.metrics import effective_size
@@ -16,6 +18,7 @@ from simworld.survey.question import MAX_TEXT, Question, Questions
 from simworld.survey.weights import Margins, apportion, as_shares, fill_quotas, rake
 
 MAX_SIZE = 10_000_000
+_GIVE_PEOPLE = 'Give a list of dicts, such as [{"age": 34, "party": "Democrat"}], or a pandas.DataFrame.'
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,29 +42,32 @@ class Population:
     sampled: bool = False  # a draw that stands for a larger population, with sampling error of its own
 
     @classmethod
-    def of(cls, personas: Iterable[Mapping[str, Any]]) -> "Population":
-        """Written personas. The keys `id` and `weight` are the persona's id and weight; the rest is its profile."""
-        spelling: dict[str, str] = {"id": "id", "weight": "weight"}
-        rows = [
-            {
-                spelling.setdefault(normalise_name(key), key): as_text(value)
-                for key, value in each.items()
-                if not pd.isna(value)
-            }
-            for each in personas
-        ]
-        if not rows:
+    def of(cls, personas: Iterable[Mapping[str, Any]] | pd.DataFrame) -> "Population":
+        """Make a population of written personas.
+
+        Args:
+            personas: A dict for each person, or a frame with a row for each, which gives the same as its rows as
+                dicts. The keys `id` and `weight`, in any letter case, are the persona's id and weight, and so is a
+                frame's index if it is named `id`. The other keys are its profile. Missing values are left out, and a
+                list reads as "cat, dog". Where two keys are the same name, the later one's value is kept.
+
+        Raises:
+            InputError: If there is nobody, an id is repeated, a weight is not above 0, or a value is nested.
+        """
+        texts = _frame_as_texts(personas) if isinstance(personas, pd.DataFrame) else _rows_as_texts(personas)
+        if not len(texts):
             raise InputError("there are no personas. Write at least one, such as {age: 34, party: Democrat}.")
-        if long := [n for n, row in enumerate(rows, 1) if any(len(value) > MAX_TEXT for value in row.values())]:
-            raise InputError(f"persona {long[0]} has a value longer than the limit of {MAX_TEXT:,} characters.")
-        ids = pd.Series([row.pop("id", str(number)) for number, row in enumerate(rows, 1)], dtype=object)
+        if (long := np.flatnonzero(np.any([texts[name].str.len() > MAX_TEXT for name in texts], axis=0))).size:
+            raise InputError(f"persona {long[0] + 1} has a value longer than the limit of {MAX_TEXT:,} characters.")
+        typed = texts.reindex(columns=["id", "weight"]).astype(object)
+        ids = typed["id"].fillna(pd.Series(numbered_ids(len(texts)), dtype=object))
         if ids.duplicated().any():
             raise InputError(f"duplicate persona id {ids[ids.duplicated()].iloc[0]!r}. Give each persona its own.")
-        typed = [row.pop("weight", "1") for row in rows]
-        weights = pd.to_numeric(pd.Series(typed), errors="coerce").to_numpy(float)
+        weights = pd.to_numeric(typed["weight"].fillna(1), errors="coerce").to_numpy(float)
         if (bad := np.flatnonzero(~((weights > 0) & np.isfinite(weights)))).size:
-            raise InputError(f"persona {bad[0] + 1} has the weight {typed[bad[0]]!r}. A survey weight must be above 0.")
-        profiles = pd.DataFrame(rows, index=ids.index).apply(one_spelling)
+            weight = typed["weight"][bad[0]]
+            raise InputError(f"persona {bad[0] + 1} has the weight {weight!r}. A survey weight must be above 0.")
+        profiles = texts.drop(columns=list(typed), errors="ignore").apply(one_spelling)
         return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index), chosen_by=tuple(profiles))
 
     @classmethod
@@ -74,15 +80,8 @@ class Population:
             order = np.argsort(uniforms(rows, seed, "margins", name))
             columns[name] = pd.Categorical.from_codes(codes[order], list(shares.index))
         note = "The personas were made from margins alone, so their profile fields are unrelated to each other."
-        ids = (rows + 1).astype(str).astype(object)
-        return cls(
-            pd.DataFrame(columns),
-            np.ones(size),
-            ids,
-            pd.DataFrame(index=range(size)),
-            notes=(note,),
-            chosen_by=tuple(columns),
-        )
+        profiles, extra = pd.DataFrame(columns), pd.DataFrame(index=range(size))
+        return cls(profiles, np.ones(size), numbered_ids(size), extra, notes=(note,), chosen_by=tuple(columns))
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -166,7 +165,7 @@ class Population:
         weights = np.bincount(cells, self.weights) / self.weights.sum()
         first = np.unique(cells, return_index=True)[1][weights > 0]
         profiles = self.profiles[names].iloc[first].reset_index(drop=True)
-        ids = np.arange(1, len(first) + 1).astype(str).astype(object)
+        ids = numbered_ids(len(first))
         note = f"The personas are {len(first)} segments by {', '.join(names)}, each weighted by its real share."
         note += " Skip logic, rankings and numbers get one draw per segment, so they need many `replicates`."
         extra = pd.DataFrame(index=profiles.index)
@@ -199,10 +198,78 @@ def records(frame: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def one_spelling(values: pd.Series) -> pd.Series:
+    """Texts as a categorical column, in which each label is spelt as it first was."""
     first: dict[str, str] = {}
-    return values.map(lambda value: first.setdefault(normalise_label(value), value), na_action="ignore").astype(
-        "category"
-    )
+    spelling = {text: first.setdefault(normalise_label(text), text) for text in values.dropna().unique()}
+    return values.map(spelling).astype("category")
+
+
+def numbered_ids(count: int) -> np.ndarray:
+    """Ids from "1" on, for people who have none of their own."""
+    return np.arange(1, count + 1).astype(str).astype(object)
+
+
+def _rows_as_texts(personas: Any) -> pd.DataFrame:
+    if isinstance(personas, str | PathLike):
+        raise InputError(
+            f"the people are the text {str(personas)[:60]!r}. {_GIVE_PEOPLE} For a file, pass "
+            "pandas.read_csv(path), or sw.read_survey(path).people."
+        )
+    if isinstance(personas, Mapping):
+        raise InputError("the people are one dict. Put one persona in a list, or columns in a pandas.DataFrame.")
+    if not np.iterable(personas):
+        raise InputError(f"the people are {personas!r:.60}. {_GIVE_PEOPLE}")
+    spelling = {"id": "id", "weight": "weight"}
+    rows = []
+    for number, persona in enumerate(personas, 1):
+        if not hasattr(persona, "items"):
+            raise InputError(f"persona {number} is {persona!r:.60}. {_GIVE_PEOPLE}")
+        texts = {key: _profile_text(value, number, key) for key, value in persona.items()}
+        rows.append({_field_name(key, spelling): text for key, text in texts.items() if text is not None})
+    return pd.DataFrame(rows, index=range(len(rows)))
+
+
+def _frame_as_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """What `_rows_as_texts` makes of the frame's rows, but a column at a time."""
+    index = {name: frame.index.get_level_values(name) for name in frame.index.names if normalise_name(name) == "id"}
+    columns = {key: _column_as_texts(cells, key) for key, cells in (index | dict(frame.items())).items()}
+    # In rows, a field takes its place and its spelling from the first persona that has a value for it.
+    first_rows = {key: texts.first_valid_index() for key, texts in columns.items() if texts.notna().any()}
+    spelling = {"id": "id", "weight": "weight"}
+    names = {key: _field_name(key, spelling) for key in sorted(first_rows, key=first_rows.__getitem__)}
+    merged = dict.fromkeys(names.values(), np.nan)
+    for key in first_rows:
+        merged[names[key]] = columns[key].fillna(merged[names[key]])
+    return pd.DataFrame(merged, index=range(len(frame)))
+
+
+def _column_as_texts(cells: pd.Series | pd.Index, key: object) -> pd.Series:
+    """Each distinct value is read once. Objects are all read, since they may be lists, or hold both 1 and True."""
+    if cells.dtype.kind == "O" and infer_dtype(cells) not in ("string", "categorical"):
+        rows = codes = np.arange(len(cells))
+    else:
+        _, rows, codes = np.unique(pd.factorize(cells)[0], return_index=True, return_inverse=True)
+    texts = [
+        _profile_text(value, row + 1, key) for row, value in zip(rows.tolist(), cells.take(rows).tolist(), strict=True)
+    ]
+    return pd.Series(pd.array(texts, "str")[codes])
+
+
+def _profile_text(value: Any, persona: int, key: object) -> str | None:
+    """A value as a persona is shown it, or None if it is missing."""
+    if not is_list_like(value):
+        return None if pd.isna(value) else as_text(value)
+    if isinstance(value, Mapping) or any(map(is_list_like, items := list(value))):
+        raise InputError(
+            f"persona {persona}, {key}: a value cannot be nested. Give text, a number or a list of those, and give "
+            "each part of a dict a key of its own."
+        )
+    texts = [as_text(item) for item in items if not pd.isna(item)]
+    return ", ".join(sorted(texts) if isinstance(value, Set) else texts) or None
+
+
+def _field_name(key: object, spelling: dict[str, str]) -> str:
+    return spelling.setdefault(normalise_name(key), key if isinstance(key, str) else as_text(key))
 
 
 def _checked_size(size: int) -> int:

@@ -12,6 +12,7 @@ from simworld.core.text import normalise_label, normalise_whitespace
 from simworld.survey.binning import in_bands
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.io.table import Column, Table, is_number, read_numbers
+from simworld.survey.population import numbered_ids
 from simworld.survey.question import MAX_TEXT, Question
 
 TICKED = ("1", "yes", "true", "x", "selected", "checked")
@@ -27,7 +28,7 @@ class Decoder:
 
     def ids(self) -> np.ndarray:
         if not self.spec.id:
-            return np.arange(1, len(self.table) + 1).astype(str).astype(object)
+            return numbered_ids(len(self.table))
         column = self.table[self.spec.id]
         fix = "Give each respondent their own id, or remove `id:` to number the rows."
         self.table.refuse(column, [column.values.index("")], "an id is missing", fix)
