@@ -42,9 +42,10 @@ class Spec(BaseModel):
 
     def __init__(self, /, **settings: Any) -> None:
         try:
-            super().__init__(**settings)
+            return super().__init__(**settings)
         except ValidationError as error:
-            raise SettingsError.of(error.title, error.errors()) from None
+            short = SettingsError.of(error.title, error.errors())
+        raise short  # out here it has no context, which Dask would pickle too and cannot always load
 
     # Without this mark, pydantic would build nested settings through `__init__` too, and validate them twice.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
