@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from simworld.core.config import Keyword, Kind, OneOrMore, Share, Spec
 from simworld.core.errors import InputError
 from simworld.core.random import seed_for, uniforms
-from simworld.core.text import normalise_label, require
+from simworld.core.text import normalise_name, require
 from simworld.graphs.network import Network, check_ties
 from simworld.survey.population import Population
 
@@ -30,7 +30,7 @@ class GraphInputs:
 
     def codes(self, *fields: str) -> np.ndarray:
         """A number for each combination of values, in their order. It is -1 where one is missing."""
-        columns = [self.opinions if normalise_label(name) == OPINION else self.people.column(name) for name in fields]
+        columns = [self.opinions if normalise_name(name) == OPINION else self.people.column(name) for name in fields]
         frame = pd.DataFrame(dict(enumerate(columns)))
         return frame.groupby(list(frame), observed=True).ngroup().fillna(-1).to_numpy(int)
 

@@ -109,7 +109,7 @@ def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np
 
 
 def _wording(question: Question) -> tuple[object, ...]:
-    return question.type, normalise_label(question.text), frozenset(map(normalise_label, question.options))
+    return question.type, normalise_name(question.text), frozenset(map(normalise_label, question.options))
 
 
 def pool_surveys(surveys: Sequence[Survey]) -> Survey:

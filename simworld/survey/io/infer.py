@@ -276,7 +276,7 @@ def draft_survey(table: Table, source: dict[str, str | None]) -> str:
     lines += [_line(key, value) for key, value in source.items() if value]
     columns, left_out = list(table.columns.values()), []
     for key, pattern, suits in (("id", _ID, _is_id), ("weight", _WEIGHT, _is_weight)):
-        if found := next((c for c in columns if pattern.search(normalise_label(c.name)) and suits(c)), None):
+        if found := next((c for c in columns if pattern.search(normalise_name(c.name)) and suits(c)), None):
             lines.append(_line(key, found.name, "from the column's name"))
             columns = [column for column in columns if column is not found]
     profile: list[Column] = []
@@ -332,7 +332,7 @@ def _is_weight(column: Column) -> bool:
 
 
 def _is_profile(column: Column) -> bool:
-    name = normalise_label(column.name).replace("_", " ")
+    name = normalise_name(column.name).replace("_", " ")
     named = len(name.split()) <= 4 and _PROFILE.search(name)
     few = len(held_values(column)) <= 60 or split_numbers(column) is not None
     return bool(named or _asks_for(column)) and few and column.kind != "item"
@@ -340,7 +340,7 @@ def _is_profile(column: Column) -> bool:
 
 def _asks_for(column: Column) -> str | None:
     """The profile field that the column's question or answers point to."""
-    text = normalise_label(column.text or column.name.replace("_", " "))
+    text = normalise_name(column.text or column.name.replace("_", " "))
     if "yourself" in text and {"democrat", "republican"} <= set(map(normalise_label, column.tally())):
         return "party"
     return next((name for name, words in _ASKS_FOR.items() if re.search(words, text)), None)
@@ -350,7 +350,7 @@ def _named(profile: list[Column]) -> dict[str, Column]:
     """A model is shown a field's name, and "Q1" would tell it nothing."""
     named: dict[str, Column] = {}
     for column in profile:
-        name = _asks_for(column) if re.fullmatch(r"[a-z]{1,3}[\d_.]+", normalise_label(column.name)) else None
+        name = _asks_for(column) if re.fullmatch(r"[a-z]{1,3}[\d_.]+", normalise_name(column.name)) else None
         named[name if name and not lookup(name, [*named, *(each.name for each in profile)]) else column.name] = column
     return named
 
@@ -365,14 +365,14 @@ def _why_not(column: Column) -> str:
         return "empty"
     if all(map(_EMAIL.fullmatch, values)):
         return "e-mail addresses"
-    if all(_DATE.match(value) for value in values) or normalise_label(column.name) == "timestamp":
+    if all(_DATE.match(value) for value in values) or normalise_name(column.name) == "timestamp":
         return "dates or times"
     if len(values) < 2 and column.kind != "item" and len(column.labels) < 2:
         return "one value only"
     counting = set(values) == set(map(str, range(1, len(column.codes) + 1)))
     return (
         "looks like an id"
-        if (counting or _ID.search(normalise_label(column.name))) and len(values) > MOST_OPTIONS
+        if (counting or _ID.search(normalise_name(column.name))) and len(values) > MOST_OPTIONS
         else ""
     )
 
@@ -384,7 +384,7 @@ def _field(column: Column) -> Any:
         cells = np.array([as_number(v) if v in set(numbers) else np.nan for v in column.values])[column.codes]
         settings["bands"] = (
             [35, 50, 65]
-            if re.search(r"(\b|_|pp)age|how old", normalise_label(f"{column.name} {column.text}"))
+            if re.search(r"(\b|_|pp)age|how old", normalise_name(f"{column.name} {column.text}"))
             else np.unique(np.nanquantile(cells, [0.25, 0.5, 0.75], method="lower")).tolist()
         )
     return settings if len(settings) > 1 else column.name

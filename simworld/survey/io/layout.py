@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from simworld.core.errors import InputError
-from simworld.core.text import normalise_label, normalise_whitespace
+from simworld.core.text import normalise_label, normalise_name, normalise_whitespace
 from simworld.survey.io.table import Column, is_number
 
 ROWS_SEARCHED = 50
@@ -71,20 +71,20 @@ def _header(rows: list[list[str]], expected: Collection[str]) -> Header:
             return Header(_surveymonkey(above[-1], rows[number]), number + 1, "SurveyMonkey")
         # Qualtrics leaves the third row out of its Excel and legacy exports.
         if at >= 1 and _QUALTRICS & set(
-            zip(map(normalise_label, above[-1][:20]), map(normalise_label, rows[number]), strict=False)
+            zip(map(normalise_name, above[-1][:20]), map(normalise_name, rows[number]), strict=False)
         ):
             following = rows[filled[at + 1]] if at + 1 < len(filled) else []
             if not any(cell.startswith('{"ImportId"') for cell in following):
                 return Header(list(map(_qualtrics, above[-1], rows[number])), number + 1, "Qualtrics")
     number = _plain_header(rows, filled, expected)
-    forms = normalise_label(rows[number][0]) == "timestamp"
+    forms = normalise_name(rows[number][0]) == "timestamp"
     headings = list(map(_google_forms if forms else Heading, rows[number]))
     return Header(headings, number + 1, "Google Forms" if forms else "")
 
 
 def _plain_header(rows: list[list[str]], filled: list[int], expected: Collection[str]) -> int:
-    wanted = set(map(normalise_label, expected))
-    hits = [len(wanted & set(map(normalise_label, rows[number]))) for number in filled] if wanted else [0]
+    wanted = set(map(normalise_name, expected))
+    hits = [len(wanted & set(map(normalise_name, rows[number]))) for number in filled] if wanted else [0]
     if max(hits):
         return filled[hits.index(max(hits))]
     # A title leaves most cells empty. A header leaves at most an index column unnamed.
@@ -137,11 +137,11 @@ def _google_forms(name: str) -> Heading:
 
 
 def _is_surveymonkey(first: list[str], second: list[str]) -> bool:
-    marked = any(normalise_label(cell) in ("response", _OPEN) for cell in second)
+    marked = any(normalise_name(cell) in ("response", _OPEN) for cell in second)
     return (
         not second[0]
         and bool(first[0])
-        and (marked or normalise_label(first[0]).replace(" ", "") == "respondentid")
+        and (marked or normalise_name(first[0]).replace(" ", "") == "respondentid")
         and (sum(map(bool, first)) > 1)
     )
 
@@ -153,9 +153,9 @@ def _surveymonkey(first: list[str], second: list[str]) -> list[Heading]:
         question = top or question
         if not below:
             headings.append(Heading(top, kind="metadata"))
-        elif normalise_label(below) in ("response", _OPEN):
-            headings.append(Heading(question, question, "text" if normalise_label(below) == _OPEN else ""))
-        elif normalise_label(below).endswith("(please specify)"):
+        elif normalise_name(below) in ("response", _OPEN):
+            headings.append(Heading(question, question, "text" if normalise_name(below) == _OPEN else ""))
+        elif normalise_name(below).endswith("(please specify)"):
             headings.append(Heading(f"{question} - {below}", f"{question} {below}", "text"))
         else:
             headings.append(Heading(f"{question} - {below}", question, "item", below))

@@ -97,7 +97,7 @@ def read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Tabl
         headers = {name: find_header(_texts(each.values), expected) for name, each in sheets.items()}
         # A workbook often opens with notes, so take the sheet that has the wanted columns, or else the widest.
         columns = {name: [normalise_name(each.name) for each in header.headings] for name, header in headers.items()}
-        wanted = set(map(normalise_label, expected))
+        wanted = set(map(normalise_name, expected))
         name = max(columns, key=lambda each: (len(wanted.intersection(columns[each])), len(columns[each])))
         header = _checked(path, headers[name])
         if len(alike := [each for each in columns if columns[each] == columns[name]]) > 1:

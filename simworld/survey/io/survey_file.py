@@ -58,10 +58,10 @@ def with_labels(question: Question, earlier: Mapping[str, QuestionSpec]) -> Ques
         if gate is None or isinstance(wanted, dict):
             return wanted
         codes = gate.options or gate.columns or {}
-        labels = {normalise_label(label): label for label in codes.values()} | {
-            normalise_label(code): codes[code] for code in codes
-        }
-        return [labels.get(normalise_label(value), value) for value in wanted]
+        key = normalise_name if gate.columns else normalise_label
+        by_code = {key(code): label for code, label in codes.items()}
+        by_label = {normalise_label(label): label for label in codes.values()}
+        return [by_code.get(key(value)) or by_label.get(normalise_label(value), value) for value in wanted]
 
     rules = {
         key: [{name: labelled(name, wanted) for name, wanted in each.items()} for each in getattr(question, key)]
