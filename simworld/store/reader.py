@@ -342,12 +342,24 @@ class StoredSweep:
 
 
 def run_ids(database: Database, name: str) -> list[str]:
-    """The ids of the runs that have this id or name."""
-    return [id for (id,) in database.rows(select(runs.c.id).where((runs.c.id == name) | (runs.c.name == name)))]
+    """The id of the run that has this id, or else those of the runs that have this name."""
+    ids = [id for (id,) in database.rows(select(runs.c.id).where((runs.c.id == name) | (runs.c.name == name)))]
+    return [name] if name in ids else ids
 
 
 def is_sweep(database: Database, name: str) -> bool:
-    return bool(database.value(select(sweeps.c.key).where((sweeps.c.id == name) | (sweeps.c.name == name))))
+    """Whether this stands for a sweep or an audit, and not for a run.
+
+    An id means its own, a name means the newest thing that has it, and "latest" is always a run.
+    """
+    if name == "latest" or database.value(select(runs.c.key).filter_by(id=name)):
+        return False
+    if database.value(select(sweeps.c.key).filter_by(id=name)):
+        return True
+    # A sweep is stored along with its runs, so it is as new as the last of them.
+    sweep = database.value(select(func.max(swept.c.run)).where(swept.c.sweep == sweeps.c.key, sweeps.c.name == name))
+    run = database.value(select(func.max(runs.c.key)).where(runs.c.name == name))
+    return (sweep or 0) > (run or 0)
 
 
 def pool_ids(database: Database, digest: str) -> list[str]:
