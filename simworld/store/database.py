@@ -48,7 +48,7 @@ class Database:
         self._writer = self._engine("BEGIN IMMEDIATE", "foreign_keys = ON", "synchronous = NORMAL")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self._revision(create) != REVISIONS[-1]:
+            if self._revision() != REVISIONS[-1]:
                 self._migrate()
         except RunStopped as error:
             raise InputError(str(error)) from None
@@ -60,7 +60,7 @@ class Database:
     def if_there(cls, path: str | Path) -> "Database | None":
         """The database at this path, or None if nothing has been written there."""
         found = Path(path).expanduser()
-        return cls(path, create=True) if found.is_file() and found.stat().st_size else None
+        return cls(path) if found.is_file() and found.stat().st_size else None
 
     def connect(self) -> Connection:
         """A connection for writing."""
@@ -127,11 +127,12 @@ class Database:
         event.listen(engine, "begin", lambda connection: _patiently(connection.connection.driver_connection, begin))
         return engine
 
-    def _revision(self, may_be_empty: bool) -> str | None:
+    def _revision(self) -> str | None:
+        """None for a file with nothing in it, which is what a kill leaves while a database is being made."""
         ((owner, tables),) = self.rows(
             text("SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id")
         )
-        if may_be_empty and not tables:
+        if not tables and not owner and self.path.stat().st_size != 1:  # SQLite takes any one byte for an empty file
             return None
         if owner != _APPLICATION_ID:
             raise InputError(

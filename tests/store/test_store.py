@@ -155,3 +155,15 @@ def test_deleting_a_run_takes_all_of_it_and_nothing_else(server, cli):
     assert sw.runs()["run_id"].tolist() == [fork.id]
     assert stored(fork) == kept
     assert cli("delete", first.id).status == 2
+
+
+@pytest.mark.parametrize("command", [["runs"], ["show"], ["run", "study.yaml"]])
+def test_another_programs_file_is_left_alone_even_with_next_to_nothing_in_it(toy, cli, command):
+    write("study.yaml", {"population": {"survey": "toy.yaml", "size": 2}, "mind": {"fit": "toy.yaml"}})
+    Path("line.txt").write_text("\n")
+    with closing(sqlite3.connect("other.db")) as other:
+        other.execute("PRAGMA application_id = 7")
+    for name in ("line.txt", "other.db"):
+        before = Path(name).read_bytes()
+        assert "not a simworld database" in cli(*command, "--db", name).err
+        assert Path(name).read_bytes() == before
