@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +44,9 @@ class Database:
         self.path = Path(path).expanduser().resolve()
         if not create and not self.path.is_file():
             raise InputError(f"{path}: there is no such database. Run a study first, or name the database with --db.")
-        self._reader = self._engine("BEGIN")
+        self._reader = _engine(self.path, "BEGIN")
         # A plain BEGIN fails at once when another process writes. This one waits its turn.
-        self._writer = self._engine("BEGIN IMMEDIATE", "foreign_keys = ON", "synchronous = NORMAL")
+        self._writer = _engine(self.path, "BEGIN IMMEDIATE", "foreign_keys = ON", "synchronous = NORMAL")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if self._revision() != REVISIONS[-1]:
@@ -116,17 +117,6 @@ class Database:
                 raise
             raise RunStopped(f"cannot {doing} {self.path}: {cause}. {advice}") from None
 
-    def _engine(self, begin: str, *pragmas: str) -> Engine:
-        def connect() -> sqlite3.Connection:
-            connection = sqlite3.connect(self.path, timeout=60 if begin == "BEGIN" else 0.5, isolation_level=None)
-            for pragma in pragmas:
-                _patiently(connection, f"PRAGMA {pragma}")
-            return connection
-
-        engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
-        event.listen(engine, "begin", lambda connection: _patiently(connection.connection.driver_connection, begin))
-        return engine
-
     def _revision(self) -> str | None:
         """None for a file with nothing in it, which is what a kill leaves while a database is being made."""
         ((owner, tables),) = self.rows(
@@ -151,7 +141,11 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "simworld.store:migrations")
         # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
-        with _MIGRATING, self._failing(), self._engine("BEGIN IMMEDIATE", "journal_mode = WAL").begin() as connection:
+        with (
+            _MIGRATING,
+            self._failing(),
+            _engine(self.path, "BEGIN IMMEDIATE", "journal_mode = WAL").begin() as connection,
+        ):
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
             connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")
@@ -181,6 +175,21 @@ def holding(database: Database, run_id: str) -> Iterator[None]:
 def driver_sql(statement: Insert, columns: Sequence[str]) -> str:
     """An INSERT as the driver takes it, with a `?` for each of these columns, in the table's order."""
     return str(statement.compile(dialect=sqlite.dialect(), column_keys=list(columns)))
+
+
+@lru_cache(maxsize=32)
+def _engine(path: Path, begin: str, *pragmas: str) -> Engine:
+    """It keeps no connection, only the statements that it has compiled, which the next run can use again."""
+
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(path, timeout=60 if begin == "BEGIN" else 0.5, isolation_level=None)
+        for pragma in pragmas:
+            _patiently(connection, f"PRAGMA {pragma}")
+        return connection
+
+    engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
+    event.listen(engine, "begin", lambda connection: _patiently(connection.connection.driver_connection, begin))
+    return engine
 
 
 def _patiently(connection: sqlite3.Connection, sql: str) -> None:

@@ -16,9 +16,7 @@ OK, FAILED, SKIPPED = 0, 1, 2
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
 )
-
-
-_OwnMind = TypedDict("_OwnMind", {"class": str}, total=False)
+_OwnMind = TypedDict("_OwnMind", {"class": str}, total=False)  # `class` is a keyword, so it needs this form
 
 
 class StoredMind(_OwnMind):
@@ -37,30 +35,58 @@ class StoredMind(_OwnMind):
 
 
 class Step(NamedTuple):
+    """One round of one arm, in one replicate. A plain survey is the default.
+
+    Attributes:
+        arm: The arm's name.
+        replicate: The replicate's number, from 0.
+        round: The round's number. Round 0 holds the answers that come before any talk.
+    """
+
     arm: str = "main"
     replicate: int = 0
     round: int = 0
 
     def utterance_id(self, turn: int, speaker: int | str, question_id: str) -> str:
+        """Return the id of something that is said in this step.
+
+        Args:
+            turn: The turn within the round, from 0.
+            speaker: The persona's id, or a label for any other speaker.
+            question_id: The question that is being discussed.
+        """
         return f"{self.arm}/{self.replicate}/{self.round}/{turn}/{speaker}/{question_id}"
 
 
 @dataclass
 class Answers:
-    """Some personas' answers to one item, as columns."""
+    """Some personas' answers to one item, as arrays with a row for each persona.
+
+    Attributes:
+        personas: The personas' ids.
+        status: 0 for ok, 1 for failed and 2 for skipped.
+        choices: The position of the chosen option, or -1 for none.
+        values: The answer as a number, or NaN for none.
+        probabilities: The chance of each option, or a row of NaN for none.
+        sources: The name of what gave the answer, or None.
+        texts: The answer in words, or None where it is an option's label.
+        given: Whether the answer was imposed, and not drawn.
+        details: Anything more that the mind said of an answer, such as an error, by row.
+    """
 
     personas: np.ndarray
     status: np.ndarray
-    choices: np.ndarray  # option positions, -1 for none
-    values: np.ndarray  # NaN for none
-    probabilities: np.ndarray  # a row of NaN for none
-    sources: np.ndarray  # strings, or None
-    texts: np.ndarray  # strings, or None where the answer is an option's label
-    given: np.ndarray  # the answer was imposed, not drawn
-    details: dict[int, dict[str, Any]] = field(default_factory=dict)  # by row
+    choices: np.ndarray
+    values: np.ndarray
+    probabilities: np.ndarray
+    sources: np.ndarray
+    texts: np.ndarray
+    given: np.ndarray
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def empty(cls, personas: np.ndarray, options: int, status: int) -> "Answers":
+        """Rows that have this status, and no answer yet."""
         count = len(personas)
         return cls(
             personas,
@@ -80,18 +106,21 @@ class Answers:
         return self.texts if kind.is_text else self.values
 
     def take(self, rows: np.ndarray) -> "Answers":
+        """These rows alone."""
         columns = {name: column[rows] for name, column in vars(self).items() if name != "details"}
-        chosen = enumerate(rows.tolist()) if self.details else ()
-        return Answers(**columns, details={new: self.details[old] for new, old in chosen if old in self.details})
+        if not self.details:  # the usual case in a large run, where the loop below would be slow
+            return Answers(**columns)
+        details = {new: self.details[old] for new, old in enumerate(rows.tolist()) if old in self.details}
+        return Answers(**columns, details=details)
 
 
 def as_json(value: Any) -> str:
-    # SQLite refuses half of a surrogate pair, which a server can send.
+    """JSON that SQLite will take: it refuses half of a surrogate pair, which a server can send."""
     return _ENCODER.encode(value).encode(errors="replace").decode()
 
 
 def json_objects(frame: pd.DataFrame) -> list[str]:
-    """One for each row. Profiles repeat, so each distinct one is written out once."""
+    """A JSON object for each row. Profiles repeat, so each distinct one is written out once."""
     if not frame.shape[1]:
         return ["{}"] * len(frame)
     codes, _ = pd.factorize(pd.util.hash_pandas_object(frame, index=False))
@@ -100,7 +129,7 @@ def json_objects(frame: pd.DataFrame) -> list[str]:
 
 
 def json_arrays(probabilities: np.ndarray) -> np.ndarray:
-    """One for each row, or None for a row of NaN."""
+    """A JSON array for each row, or None for a row of NaN."""
     if not probabilities.size:
         return np.full(len(probabilities), None, object)
     numbers = pa.FixedSizeListArray.from_arrays(
