@@ -55,119 +55,215 @@ class Utterance(NamedTuple):
 
 
 class Context(NamedTuple):
-    """What one persona brings to a question, beyond its profile."""
+    """What one persona brings to a question, beyond its profile.
+
+    Attributes:
+        heard: The utterances that it has in mind, its own included.
+        earlier: Its own earlier questions and answers, as pairs of texts.
+        wording: Its form's text for the question, or None for the question's own.
+        reverse: Whether its form shows the options reversed or as declared. None if no form fixes their order.
+        piped: Pairs of a question's id and the answer to put in place of `{id}` in the text.
+        repeat: The number of a further asking, which must not be answered from the cache. It is 0 at first.
+    """
 
     heard: tuple[Utterance, ...] = ()
-    earlier: tuple[tuple[str, str], ...] = ()  # its own earlier questions and answers
-    wording: str | None = None  # its form's text for the question
-    reverse: bool | None = None  # its form fixes the option order, as declared or reversed
-    piped: tuple[tuple[str, str], ...] = ()  # answers to put in place of {id} in the text
-    repeat: int = 0  # a further asking, which must not be answered from the cache
+    earlier: tuple[tuple[str, str], ...] = ()
+    wording: str | None = None
+    reverse: bool | None = None
+    piped: tuple[tuple[str, str], ...] = ()
+    repeat: int = 0
 
     def blank(self) -> "Context":
-        """The same question as first written, with nothing heard or remembered."""
+        """Return the context of the same question as first written, with nothing heard or remembered."""
         return Context(reverse=None if self.reverse is None else False, piped=self.piped)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """One item put to many personas."""
+    """One item put to many personas. Its length is their number.
+
+    Attributes:
+        item: What is asked: a question, or one option of a multi-select or ranking.
+        people: The run's whole population.
+        personas: Those who are asked, as row numbers in `people`.
+        contexts: What each of them has heard and said.
+        key: With a persona's id, this seeds its sampled text. It starts with the run's seed and the replicate.
+        stances: For speech, the position of the option that each speaker argues for, or -1. Otherwise None.
+        flipped: Whether the personas started from the mirror image of what this mind gave them.
+    """
 
     item: Item
     people: Population
-    personas: np.ndarray  # row numbers in `people`
+    personas: np.ndarray
     contexts: Sequence[Context]
-    key: tuple[object, ...] = ()  # with a persona's id, seeds its sampled text. It starts with seed and replicate.
-    stances: np.ndarray | None = None  # for speech: the option each speaker argues for, or -1. None otherwise.
-    flipped: bool = False  # the personas started from the mirror image of what this mind gave them
+    key: tuple[object, ...] = ()
+    stances: np.ndarray | None = None
+    flipped: bool = False
 
     def __len__(self) -> int:
         return len(self.personas)
 
     @property
     def question(self) -> Question:
+        """The question that the item belongs to."""
         return self.item.question
 
     @property
     def options(self) -> tuple[str, ...]:
+        """The item's options, in the order in which their probabilities are wanted."""
         return self.item.options
 
     @property
     def profiles(self) -> list[dict[str, str]]:
+        """Each persona's profile, as values by field."""
         return records(self.people.profiles.iloc[self.personas])
 
     def take(self, rows: np.ndarray) -> "Batch":
+        """Return the batch for only some of its personas.
+
+        Args:
+            rows: Their positions in this batch.
+        """
         stances = None if self.stances is None else self.stances[rows]
         return replace(self, personas=self.personas[rows], contexts=[self.contexts[n] for n in rows], stances=stances)
 
 
 @dataclass
 class Probabilities:
-    """A batch's option probabilities. A row of NaN is a failed answer."""
+    """A batch's option probabilities, with how they were had.
+
+    Attributes:
+        probabilities: A row for each persona and a column for each option. A row of NaN is a failed answer.
+        source: Where they come from, as `v_answers.source` shows it, such as fit, words, logprobs or stated.
+        details: By row, for those that have any: a dict with some of error, source, calls, by_order, order_gap,
+            uninformative and mass.
+    """
 
     probabilities: np.ndarray
-    source: str = "custom"  # how they were had: fit, words, logprobs, stated, or fit+ one of those
-    # By row, for those that have any: error, source, calls, by_order, order_gap, uninformative, mass.
+    source: str = "custom"
     details: dict[int, dict[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """All that a run will ask, so that a mind can refuse or get ready before it starts."""
+    """All that a run will ask, so that a mind can refuse or get ready before it starts.
+
+    Attributes:
+        people: The personas.
+        questions: The questions.
+        call_log: Where the run's model calls are recorded and cached.
+        talks: Whether personas will speak.
+        experiments: Whether the wording or order differs between personas.
+        probes: Whether questions are asked again in other ways.
+        recall: Whether personas see their own earlier answers.
+        self_test: Whether to find the error of estimates from pilots. A backtest does that itself.
+        language: The study's language.
+        context: The study's setting, such as its place and year.
+        executor: Where the mind's work is done: in this process, on workers, or by a dry run's stand-in.
+        saved: On resume, the contents of the `files` in the mind's first `MindMetadata`, by name.
+    """
 
     people: Population
     questions: Questions
     call_log: CallLog
     talks: bool = False
-    experiments: bool = False  # the wording or order differs between personas
-    probes: bool = False  # questions are asked again in other ways
-    recall: bool = False  # personas see their own earlier answers
-    self_test: bool = True  # find the error of estimates from pilots. A backtest does that itself.
+    experiments: bool = False
+    probes: bool = False
+    recall: bool = False
+    self_test: bool = True
     language: str = "en"
     context: str = ""
     executor: Executor = field(default_factory=Executor)
-    saved: dict[str, bytes] = field(default_factory=dict)  # on resume, the files of the mind's first `Account`
+    saved: dict[str, bytes] = field(default_factory=dict)
 
 
 @dataclass
 class MindMetadata:
-    """What a mind tells the store about itself."""
+    """What a mind tells the store about itself.
+
+    Attributes:
+        settings: Anything that can be stored as JSON. It becomes part of `run.mind`.
+        questions: By question id: its `kind`, the `basis` that its answers rest on, and what is known of their error.
+        notes: Warnings to show with the run's results.
+        files: By name, a function that gives the bytes of a file to store with the run.
+    """
 
     settings: dict[str, Any] = field(default_factory=dict)
-    # By question id: its `kind`, the `basis` that its answers rest on, and what is known of their error.
     questions: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     files: dict[str, Callable[[], bytes]] = field(default_factory=dict)
 
 
 class BaseMind:
-    """Write `probabilities`, and `text` too if personas are to speak or answer open questions."""
+    """The base class of every mind. Write `probabilities`, and `text` too for speech and open questions.
 
-    batch_size = 256  # personas asked, and then stored, at a time
-    likes_together = False  # whether a batch should hold personas with like profiles
+    Attributes:
+        batch_size: How many personas are asked, and then stored, at a time.
+        likes_together: Whether a batch should hold personas with like profiles.
+
+    Example:
+        >>> import numpy as np
+        >>> class Agreeable(sw.BaseMind):
+        ...     def probabilities(self, batch):
+        ...         return np.tile([0.0, 1.0], (len(batch), 1))
+        >>> question = sw.Question(id="parks", text="Should there be more parks?", options=["No", "Yes"])
+        >>> sw.World([{"age": 30}, {"age": 60}], Agreeable()).survey(question).answers()["answer"].tolist()
+        ['Yes', 'Yes']
+    """
+
+    batch_size = 256
+    likes_together = False
 
     def probabilities(self, batch: Batch) -> Probabilities | np.ndarray:
-        """For each persona, a probability for each of `batch.options`."""
+        """Return a row for each persona, with a probability for each of `batch.options`. NaN is a failed answer.
+
+        Args:
+            batch: The item, and the personas whom it is put to.
+        """
         raise NotImplementedError
 
     def text(self, batch: Batch) -> Sequence[Utterance | str]:
-        """For each persona, its speech if `batch.stances` is given, and otherwise its open answer."""
+        """Return each persona's speech if `batch.stances` is given, and otherwise its open answer.
+
+        Args:
+            batch: The question, and the personas who speak or write.
+        """
         raise NotImplementedError
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
-        """Texts from no persona, such as a panel's synthesis. `task` names their template. None if this mind cannot."""
+        """Write texts that come from no persona, such as a panel's synthesis. Return None if this mind cannot.
+
+        Args:
+            task: The name of their template, such as "synthesise" or "judge".
+            cases: For each text, the template's values.
+        """
         return None
 
     def draws(self, batch: Batch) -> np.ndarray | None:
-        """Each persona's draw in [0, 1), for a mind that links them across questions. None leaves them independent."""
+        """Return each persona's draw in [0, 1), to link its answers across questions. None leaves them independent.
+
+        Args:
+            batch: The item, and the personas whom it is put to.
+        """
         return None
 
     def adapt(self, question: Question) -> Question:
-        """The question as this mind will answer it. A numeric one gets its bins here."""
+        """Return the question as this mind will answer it. A numeric one gets its bins here.
+
+        Args:
+            question: The question as it was written.
+        """
         return even_bins(question) if question.kind.is_number and not question.bins else question
 
     def prepare(self, assignment: RunRequest) -> "BaseMind":
-        """A mind ready for this run. Raise `InputError` for anything that it cannot do."""
+        """Return a mind that is ready for this run, which may be this one.
+
+        Args:
+            assignment: All that the run will ask.
+
+        Raises:
+            InputError: If the run needs anything that this mind cannot do.
+        """
         writes = assignment.talks or any(question.kind.is_text for question in assignment.questions)
         if writes and type(self).text is BaseMind.text:
             raise InputError(
@@ -176,9 +272,14 @@ class BaseMind:
         return self
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
-        """Preparation that makes model calls, and so has to wait until the run is stored. Report shares done."""
+        """Do any preparation that makes model calls, and so has to wait until the run is stored.
+
+        Args:
+            advance: Call this with each share of the work as it is done, to move the progress bar.
+        """
 
     def account(self) -> MindMetadata:
+        """Return what is stored about this mind with the run. By default that is the name of its class."""
         return MindMetadata({"class": f"{type(self).__module__}.{type(self).__qualname__}"})
 
 

@@ -33,14 +33,15 @@ class UsageProfile(NamedTuple):
 
 
 class DryRunExecutor(Executor):
-    def __init__(self, habits: Callable[[str], UsageProfile]) -> None:
-        """`habits` gives them for a model's name."""
-        self._habits = habits
+    """Gives a stand-in for every model. `assumed` holds the profile that each was given, by the model's name."""
+
+    def __init__(self, profile_of: Callable[[str], UsageProfile]) -> None:
+        self._profile_of = profile_of
         self.assumed: dict[str, UsageProfile] = {}
 
     def backend(self, model: Any, settings: MindSettings) -> Backend:
         name = settings.model or object_name(model)
-        self.assumed[name] = self.assumed.get(name) or self._habits(name)
+        self.assumed[name] = self.assumed.get(name) or self._profile_of(name)
         return DryRunBackend(name, settings, self.assumed[name])
 
 
@@ -48,9 +49,9 @@ class DryRunBackend:
     concurrency = 8
     address: str | None = None
 
-    def __init__(self, name: str, settings: MindSettings, habits: UsageProfile) -> None:
+    def __init__(self, name: str, settings: MindSettings, usage: UsageProfile) -> None:
         self.identity: Json = settings.model_dump(include={"temperature", "max_tokens", "revision"}) | {"model": name}
-        provider, self._habits = settings.provider, habits
+        provider, self._usage = settings.provider, usage
         self.reply_limits = provider.reply_limits(settings.max_tokens)
         self._tokenizer = imported(provider.tokenizer)(settings.model_name, settings) if provider.tokenizer else None
 
@@ -58,28 +59,28 @@ class DryRunBackend:
         return [list(calls)]
 
     def start(self, calls: Sequence[Call]) -> Attempt:
-        return at_once(lambda: [self._reply(call) | {"input_tokens": self._read(call)} for call in calls])
+        return at_once(lambda: [self._reply(call) | {"input_tokens": self._input_tokens(call)} for call in calls])
 
-    def _read(self, call: Call) -> int:
+    def _input_tokens(self, call: Call) -> int:
         if self._tokenizer is None:
-            return round(call.likely_tokens * self._habits.tokens_per_guess)
+            return round(call.likely_tokens * self._usage.tokens_per_guess)
         texts = "\n".join([*(text for _, text in call.messages), call.opening])
         return len(self._tokenizer.encode(texts)) + 5 * len(call.messages) + 3
 
     def _reply(self, call: Call) -> Json:
-        habits, rng = self._habits, np.random.default_rng(seed_for(call.messages, call.seed))
+        usage, rng = self._usage, np.random.default_rng(seed_for(call.messages, call.seed))
         if call.kind == "words":
             return {"scores": np.log(rng.dirichlet(np.ones(len(call.continuations)) * 4)).tolist()}
         if call.kind == "text":  # each is different, as real ones are, or prompts would be shared that will not be
             limit = self.reply_limits["text"]
-            size = round(min(habits.speech_bytes, limit * 4.5))
+            size = round(min(usage.speech_bytes, limit * 4.5))
             text = " ".join(islice(cycle(rng.permutation(_WORDS)), size))[: max(size - 1, 1)] + "."
-            return {"text": text, "output_tokens": round(min(habits.speech_tokens or size / 4.5, limit))}
+            return {"text": text, "output_tokens": round(min(usage.speech_tokens or size / 4.5, limit))}
         count = max(len(re.findall(r"^[A-Z]{1,2}\W ", call.messages[-1][1], re.MULTILINE)), 2)
         chances = dict(zip(LETTERS, rng.dirichlet(np.ones(count) * 4).tolist(), strict=False))
         if call.kind == "stated":
-            return {"text": json.dumps(chances), "output_tokens": round(habits.stated_tokens or 8 * count)}
-        listed = [[letter, np.log(chance)] for letter, chance in chances.items()] + [["", -99]] * 6
-        return {"text": "A", "output_tokens": round(habits.letter_tokens)} | (
-            {"logprobs": listed} if habits.logprobs else {}
-        )
+            return {"text": json.dumps(chances), "output_tokens": round(usage.stated_tokens or 8 * count)}
+        reply: Json = {"text": "A", "output_tokens": round(usage.letter_tokens)}
+        if usage.logprobs:  # padded, so that the list is not taken for a server's cap of five
+            reply["logprobs"] = [[letter, np.log(chance)] for letter, chance in chances.items()] + [["", -99]] * 6
+        return reply

@@ -17,12 +17,6 @@ _FLOOR = 1e-4
 _BLANK = Context()
 
 
-def ground(start: np.ndarray, before: np.ndarray, after: np.ndarray, influence: float) -> np.ndarray:
-    """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
-    start, before, after = (np.log(np.maximum(p, _FLOOR)) for p in (start, before, after))
-    return softmax(start + influence * (after - before))
-
-
 class GroundedMind(BaseMind):
     """A `Mind` made ready for one run. It has the parts that the run needs."""
 
@@ -32,11 +26,11 @@ class GroundedMind(BaseMind):
         estimator: NewQuestionMind | None,
         language: LanguageMind | None,
         influence: float,
-        account: MindMetadata,
+        metadata: MindMetadata,
     ) -> None:
         self._fitted, self._estimator, self._language = fitted, estimator, language
         self._influence = influence
-        self._account = account
+        self._metadata = metadata
         self.batch_size = 50_000
         if language:
             # A local model reads the shared beginning of like profiles once.
@@ -44,13 +38,13 @@ class GroundedMind(BaseMind):
             self.batch_size = max(64, (128 if self.likes_together else 32) * language.client.backend.concurrency)
 
     def account(self) -> MindMetadata:
-        return replace(self._account, notes=self._account.notes + (self._language.notes if self._language else []))
+        return replace(self._metadata, notes=self._metadata.notes + (self._language.notes if self._language else []))
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
         if self._estimator:
             error = self._estimator.learn(advance)
             for question in self._estimator.questions:
-                self._account.questions[question.id] |= error
+                self._metadata.questions[question.id] |= error
 
     def draws(self, batch: Batch) -> np.ndarray | None:
         part = self._real(batch.item) or self._language
@@ -60,28 +54,12 @@ class GroundedMind(BaseMind):
         if (real := self._real(batch.item)) is None:
             assert self._language, "preparing refuses a question that no part can answer"
             return self._language.probabilities(batch)
-        reading = real.probabilities(batch)
+        result = real.probabilities(batch)
         if batch.flipped:
-            reading.probabilities = reading.probabilities[:, batch.item.mirror]
-        contexts = batch.contexts if self._language else ()
-        moved = np.flatnonzero([context != _BLANK and context != context.blank() for context in contexts])
-        if self._language and moved.size:
-            now = batch.take(moved)
-            before = self._language.probabilities(replace(now, contexts=[each.blank() for each in now.contexts]))
-            after = self._language.probabilities(now)
-            start = reading.probabilities[moved]
-            reading.probabilities[moved] = ground(start, before.probabilities, after.probabilities, self._influence)
-            for n, row in enumerate(moved.tolist()):
-                first, second = before.details[n], after.details[n]
-                reading.details[row] = second | {
-                    "source": f"{reading.source}+{second.get('source', after.source)}",
-                    "calls": second["calls"] + first["calls"],
-                }
-                if "error" in first:
-                    reading.details[row].setdefault("error", first["error"])
-                    bad = [each.get("unusable", each["calls"]) for each in (first, second) if "error" in each]
-                    reading.details[row]["unusable"] = [key for keys in bad for key in keys]
-        return reading
+            result.probabilities = result.probabilities[:, batch.item.mirror]
+        if self._language:
+            self._move(result, batch, self._language)
+        return result
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
         return self._language.compose(task, cases) if self._language else None
@@ -91,4 +69,30 @@ class GroundedMind(BaseMind):
         return self._language.text(batch)
 
     def _real(self, item: Item) -> FittedMind | NewQuestionMind | None:
+        """The part that answers this item from real answers, if any does."""
         return next((part for part in (self._fitted, self._estimator) if part and part.knows(item)), None)
+
+    def _move(self, result: Probabilities, batch: Batch, language: LanguageMind) -> None:
+        """Shift each persona who has a context by as much as that context shifts the model."""
+        moved = np.flatnonzero([context != _BLANK and context != context.blank() for context in batch.contexts])
+        if not moved.size:
+            return
+        now = batch.take(moved)
+        before = language.probabilities(replace(now, contexts=[each.blank() for each in now.contexts]))
+        after = language.probabilities(now)
+        start = result.probabilities[moved]
+        result.probabilities[moved] = ground(start, before.probabilities, after.probabilities, self._influence)
+        for n, row in enumerate(moved.tolist()):
+            first, second = before.details[n], after.details[n]
+            source = f"{result.source}+{second.get('source', after.source)}"
+            details = result.details[row] = second | {"source": source, "calls": second["calls"] + first["calls"]}
+            if "error" in first:
+                details.setdefault("error", first["error"])
+                failed = [each.get("unusable", each["calls"]) for each in (first, second) if "error" in each]
+                details["unusable"] = [key for keys in failed for key in keys]
+
+
+def ground(start: np.ndarray, before: np.ndarray, after: np.ndarray, influence: float) -> np.ndarray:
+    """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
+    start, before, after = (np.log(np.maximum(p, _FLOOR)) for p in (start, before, after))
+    return softmax(start + influence * (after - before))

@@ -147,6 +147,11 @@ class Backend(Protocol):
         """
 
 
+def by_beginning(calls: Sequence[Call]) -> list[Call]:
+    """Sorted so that neighbours share the longest beginnings, which a local model reads only once."""
+    return sorted(calls, key=lambda call: (call.kind, call.adapter, call.messages))
+
+
 def at_once(work: Callable[[], T]) -> Future[T]:
     """Do the work now, and give its outcome as a finished future."""
     future: Future[T] = Future()

@@ -49,7 +49,8 @@ class CallLog(Protocol):
     def learnt(self, model: str) -> Json:
         """What was last given to `learn` for this model, or nothing."""
 
-    def learn(self, model: str, found: Json) -> None: ...
+    def learn(self, model: str, found: Json) -> None:
+        """Keep what this run has found out about a model, such as whether it gives log-probs."""
 
 
 class MemoryCallLog:

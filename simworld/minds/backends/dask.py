@@ -16,156 +16,24 @@ from typing import Any
 import numpy as np
 
 from simworld.core.errors import InputError, RunStopped, missing_extra
-from simworld.minds.backends.base import Attempt, Backend, Call, RetryableError, in_thread
+from simworld.minds.backends.base import Attempt, Backend, Call, RetryableError, by_beginning, in_thread
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.executor import Executor
 from simworld.minds.settings import MindSettings
 
-_PATIENCE = 1800  # seconds with no worker, which may be waiting in a cluster's queue
-_LOCAL_CALLS = 64
-_MODEL = threading.RLock()  # a worker's threads share one model
 Cluster = Any  # a number of local workers, a scheduler's address, a `distributed.Client`, or None
+
 MAX_WORKERS = 256
+_PATIENCE = 1800  # seconds with no worker, which may be waiting in a cluster's queue
+_LOCAL_CALLS = 64  # the most calls that go to a worker's local model at a time
+_LEAST_ROWS = 256  # fewer are not worth the trip to a worker
+_MODEL_LOCK = threading.RLock()  # a worker's threads share one model
 _WORKER_THREADS = 32  # most of them only wait for a server
-
-
-class DaskExecutor(Executor):
-    """Each task is tied to one worker. Dask would otherwise repeat a dead worker's call, unrecorded and unbudgeted."""
-
-    def __init__(self, client: Any) -> None:
-        self._client, self._lock = client, threading.Lock()
-        self._tasks: Counter[str] = Counter()
-        self._threads: dict[str, int] = {}
-        self._looked = -math.inf
-        self.stopped = False
-
-    def backend(self, model: Any, settings: MindSettings) -> Backend:
-        if settings.model is None:
-            raise InputError("a model object cannot be sent to workers. Name the model, as in openai:NAME.")
-        return _RemoteBackend(self, settings)
-
-    def by_rows(self, work: Callable[..., np.ndarray], rows: np.ndarray, *shared: Any) -> np.ndarray:
-        if len(rows) < _LOCAL_CALLS * 4:  # not worth the trip
-            return work(rows, *shared)
-        parts = np.array_split(rows, len(self.threads()))
-        tasks = [in_thread(partial(self.surely, work, part, *shared)) for part in parts]
-        return np.vstack([task.result() for task in tasks])
-
-    def threads(self) -> dict[str, int]:
-        """By the address of each live worker. It waits for there to be one."""
-        with self._lock:
-            deadline = time.monotonic() + _PATIENCE
-            while not self._threads or time.monotonic() > self._looked + 0.5:
-                self._check()
-                try:
-                    self._threads, self._looked = self._client.nthreads(), time.monotonic()
-                except (OSError, RuntimeError) as error:
-                    raise RunStopped(f"the Dask scheduler does not answer ({error}).") from None
-                if not self._threads:
-                    if time.monotonic() > deadline:
-                        raise RunStopped(f"the Dask scheduler has had no worker for {_PATIENCE // 60} minutes.")
-                    time.sleep(0.2)
-            return self._threads
-
-    def once(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        """On the least busy worker. Raises `Transient` if that one dies."""
-        from distributed import KilledWorker
-
-        live = self.threads()
-        with self._lock:
-            worker = min(live, key=self._tasks.__getitem__)
-            self._tasks[worker] += 1
-        task = self._client.submit(work, *arguments, workers=[worker], pure=False)
-        outcome = in_thread(task.result)  # Dask's own timeout can lose a result that arrives as it runs out
-        try:
-            while worker in self.threads():
-                self._check()
-                if wait([outcome], 0.5).done:
-                    return outcome.result()
-        except (KilledWorker, CancelledError):
-            self._looked = -math.inf
-        finally:
-            if not outcome.done():
-                task.cancel()
-            with self._lock:
-                self._tasks[worker] -= 1
-        raise RetryableError(f"the worker {worker} died. If it ran out of memory, use fewer workers.", 0, "lost")
-
-    def surely(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        """For work that costs nothing to repeat."""
-        for _ in range(5):
-            try:
-                return self.once(work, *arguments)
-            except RetryableError as error:
-                cause = str(error)
-        raise RunStopped(cause)
-
-    def _check(self) -> None:
-        if self.stopped:
-            raise RunStopped("interrupted")
-
-
-class _RemoteBackend:
-    def __init__(self, workers: DaskExecutor, settings: MindSettings) -> None:
-        self._workers, self._settings, self._sent = workers, settings, settings.model_dump_json()
-        self.identity, self.address, self.reply_limits = workers.surely(_describe, self._sent)
-
-    @property
-    def concurrency(self) -> int:
-        live = self._workers.threads()  # which also ends a run that is only waiting, once the workers are stopped
-        return len(live) if self._settings.is_local else self._settings.concurrency
-
-    def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
-        """Neighbours in sorted order share the longest beginnings, so they go to one worker."""
-        size = min(_LOCAL_CALLS, math.ceil(len(calls) / self.concurrency)) if self._settings.is_local else 1
-        ordered = sorted(calls, key=lambda call: (call.kind, call.adapter, call.messages))
-        return [ordered[start : start + size] for start in range(0, len(ordered), size)]
-
-    def start(self, calls: Sequence[Call]) -> Attempt:
-        return in_thread(lambda: self._attempt(calls))
-
-    def _attempt(self, calls: Sequence[Call]) -> list[Json]:
-        outcome = self._workers.once(_attempt, self._sent, self.identity, tuple(calls))
-        if isinstance(outcome, tuple):
-            raise RetryableError(*outcome)
-        return list(outcome)
-
-
-@lru_cache(16)
-def _server(settings: str) -> Backend:
-    parsed = MindSettings.model_validate_json(settings)
-    return Executor().backend(parsed.model, parsed)
-
-
-_local = lru_cache(1)(_server.__wrapped__)  # only one model stays in memory
-
-
-def _backend(settings: str) -> Backend:
-    with _MODEL:
-        return (_local if MindSettings.model_validate_json(settings).is_local else _server)(settings)
-
-
-def _describe(settings: str) -> tuple[Json, str | None, dict[str, int]]:
-    backend = _backend(settings)
-    return backend.identity, backend.address, backend.reply_limits
-
-
-def _attempt(settings: str, identity: Json, calls: Sequence[Call]) -> list[Json] | tuple[Any, ...]:
-    """A passing fault is returned and not raised, since Dask would log each one as a crash."""
-    with _MODEL:  # a local model does its work in `start`
-        backend = _backend(settings)
-        if backend.identity != identity:
-            raise RunStopped(f"one worker has {backend.identity} and another {identity}. Set `revision` and `dtype`.")
-        started = [(group, backend.start(group)) for group in backend.groups(calls)]
-    try:
-        replies = {call: reply for group, each in started for call, reply in zip(group, each.result(), strict=True)}
-    except RetryableError as error:
-        return str(error), error.wait, error.kind
-    return [replies[call] for call in calls]
 
 
 @contextmanager
 def executor_for(workers: Cluster) -> Iterator[Executor]:
+    """The executor for a `workers` argument. A cluster that it starts is shut down afterwards."""
     if workers is None or isinstance(workers, Executor):
         yield workers or Executor()
         return
@@ -187,6 +55,144 @@ def executor_for(workers: Cluster) -> Iterator[Executor]:
             yield executor
         finally:
             executor.stopped = True
+
+
+class DaskExecutor(Executor):
+    """Each task is tied to one worker. Dask would otherwise repeat a dead worker's call, unrecorded and unbudgeted."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._lock = client, threading.Lock()
+        self._tasks: Counter[str] = Counter()
+        self._threads: dict[str, int] = {}
+        self._listed_at = -math.inf
+        self.stopped = False
+
+    def backend(self, model: Any, settings: MindSettings) -> Backend:
+        if settings.model is None:
+            raise InputError("a model object cannot be sent to workers. Name the model, as in openai:NAME.")
+        return _RemoteBackend(self, settings)
+
+    def by_rows(self, work: Callable[..., np.ndarray], rows: np.ndarray, *shared: Any) -> np.ndarray:
+        if len(rows) < _LEAST_ROWS:
+            return work(rows, *shared)
+        parts = np.array_split(rows, len(self.threads()))
+        tasks = [in_thread(partial(self.run_with_retries, work, part, *shared)) for part in parts]
+        return np.vstack([task.result() for task in tasks])
+
+    def threads(self) -> dict[str, int]:
+        """By the address of each live worker. It waits for there to be one."""
+        with self._lock:
+            deadline = time.monotonic() + _PATIENCE
+            while not self._threads or time.monotonic() > self._listed_at + 0.5:
+                self._check()
+                try:
+                    self._threads, self._listed_at = self._client.nthreads(), time.monotonic()
+                except (OSError, RuntimeError) as error:
+                    raise RunStopped(f"the Dask scheduler does not answer ({error}).") from None
+                if not self._threads:
+                    if time.monotonic() > deadline:
+                        raise RunStopped(f"the Dask scheduler has had no worker for {_PATIENCE // 60} minutes.")
+                    time.sleep(0.2)
+            return self._threads
+
+    def run_once(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """On the least busy worker. Raises `RetryableError` if that one dies."""
+        from distributed import KilledWorker
+
+        live = self.threads()
+        with self._lock:
+            worker = min(live, key=self._tasks.__getitem__)
+            self._tasks[worker] += 1
+        task = self._client.submit(work, *arguments, workers=[worker], pure=False)
+        outcome = in_thread(task.result)  # Dask's own timeout can lose a result that arrives as it runs out
+        try:
+            while worker in self.threads():
+                self._check()
+                if wait([outcome], 0.5).done:
+                    return outcome.result()
+        except (KilledWorker, CancelledError):
+            self._listed_at = -math.inf
+        finally:
+            if not outcome.done():
+                task.cancel()
+            with self._lock:
+                self._tasks[worker] -= 1
+        raise RetryableError(f"the worker {worker} died. If it ran out of memory, use fewer workers.", 0, "lost")
+
+    def run_with_retries(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """For work that costs nothing to repeat."""
+        for _ in range(5):
+            try:
+                return self.run_once(work, *arguments)
+            except RetryableError as error:
+                cause = str(error)
+        raise RunStopped(cause)
+
+    def _check(self) -> None:
+        if self.stopped:
+            raise RunStopped("interrupted")
+
+
+class _RemoteBackend:
+    """Stands in for the back end that each worker builds from the settings."""
+
+    def __init__(self, workers: DaskExecutor, settings: MindSettings) -> None:
+        self._workers, self._settings, self._json = workers, settings, settings.model_dump_json()
+        self.identity, self.address, self.reply_limits = workers.run_with_retries(_describe, self._json)
+
+    @property
+    def concurrency(self) -> int:
+        live = self._workers.threads()  # which also ends a run that is only waiting, once the workers are stopped
+        return len(live) if self._settings.is_local else self._settings.concurrency
+
+    def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
+        """Each group goes to one worker."""
+        size = min(_LOCAL_CALLS, math.ceil(len(calls) / self.concurrency)) if self._settings.is_local else 1
+        ordered = by_beginning(calls)
+        return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+
+    def start(self, calls: Sequence[Call]) -> Attempt:
+        return in_thread(lambda: self._attempt(calls))
+
+    def _attempt(self, calls: Sequence[Call]) -> list[Json]:
+        outcome = self._workers.run_once(_attempt, self._json, self.identity, tuple(calls))
+        if isinstance(outcome, tuple):
+            raise RetryableError(*outcome)
+        return list(outcome)
+
+
+# The functions from here to `_ignore_ctrl_c` run on the workers. `settings` is a `MindSettings` as JSON.
+def _build(settings: str) -> Backend:
+    parsed = MindSettings.model_validate_json(settings)
+    return Executor().backend(parsed.model, parsed)
+
+
+_server = lru_cache(16)(_build)
+_local = lru_cache(1)(_build)  # only one model stays in memory
+
+
+def _backend(settings: str) -> Backend:
+    with _MODEL_LOCK:
+        return (_local if MindSettings.model_validate_json(settings).is_local else _server)(settings)
+
+
+def _describe(settings: str) -> tuple[Json, str | None, dict[str, int]]:
+    backend = _backend(settings)
+    return backend.identity, backend.address, backend.reply_limits
+
+
+def _attempt(settings: str, identity: Json, calls: Sequence[Call]) -> list[Json] | tuple[Any, ...]:
+    """A passing fault is returned and not raised, since Dask would log each one as a crash."""
+    with _MODEL_LOCK:  # a local model does its work in `start`
+        backend = _backend(settings)
+        if backend.identity != identity:
+            raise RunStopped(f"one worker has {backend.identity} and another {identity}. Set `revision` and `dtype`.")
+        started = [(group, backend.start(group)) for group in backend.groups(calls)]
+    try:
+        replies = {call: reply for group, each in started for call, reply in zip(group, each.result(), strict=True)}
+    except RetryableError as error:
+        return str(error), error.wait, error.kind
+    return [replies[call] for call in calls]
 
 
 def _ignore_ctrl_c() -> None:

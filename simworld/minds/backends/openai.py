@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import json
+import logging
 import os
 import re
 import threading
@@ -17,6 +18,8 @@ from simworld.minds.backends.base import Attempt, Call, RetryableError
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.http import TOP_LOGPROBS, ServerBackend, api_key
 from simworld.minds.settings import MindSettings
+
+logger = logging.getLogger(__name__)
 
 _OPENAI = "https://api.openai.com/v1"
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"  # Ollama and others know only the older name
@@ -82,10 +85,13 @@ class OpenAIBackend(ServerBackend):
         unknown = re.search(r"unsupported|not supported|unknown|unrecognized|not permitted", complaint, re.IGNORECASE)
         if "top_logprobs" in complaint.lower() and body.get("top_logprobs") == TOP_LOGPROBS:
             self.options["logprobs"]["top_logprobs"] = 5
+            logger.info("%s: asking for only 5 top_logprobs from now on.", self.settings.model)
         elif unknown and _OLD_LIMIT in body and _NEW_LIMIT in complaint:
             self._limit = _NEW_LIMIT
+            logger.info("%s: sending %s in place of %s.", self.settings.model, _NEW_LIMIT, _OLD_LIMIT)
         elif unknown and "seed" in complaint and "seed" in body:
             self._seeded = False
+            logger.info("%s: dropping the seed, which the server does not take.", self.settings.model)
         else:
             return False
         return True

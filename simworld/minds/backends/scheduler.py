@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import queue
 import random
 import threading
@@ -17,8 +18,10 @@ from simworld.minds.backends.base import Attempt, Backend, Call, RetryableError
 from simworld.minds.backends.call_log import CallLog, CallRecord, Json, Usage
 from simworld.minds.settings import MindSettings
 
-_LONGEST_WAIT = 120.0
-_REFUSALS = 20
+logger = logging.getLogger(__name__)
+
+_LONGEST_WAIT = 120.0  # seconds
+_REFUSALS = 20  # a run stops if this many calls are refused before any is answered
 _CHECKS = 3  # attempts before a server counts as down, when nothing suggests that it is up
 CACHE_VERSION = 1  # raise it when an equal call would no longer get an equal reply, as after a change to sampling
 
@@ -27,109 +30,162 @@ class NeverAnswered(RunStopped):
     """A call kept failing before any had succeeded, so the fault may be the server's or its own."""
 
 
+class CachingClient:
+    """What a mind sends its calls to. It answers those that it can from the call log, and schedules the rest."""
+
+    def __init__(self, backend: Backend, call_log: CallLog, settings: MindSettings) -> None:
+        self.backend, self.call_log, self.settings = backend, call_log, settings
+        self.model = backend.identity["model"]
+        # Only a digest is stored, since an address from the environment may hold a password.
+        self.scope = _digest(CACHE_VERSION, backend.address) if settings.cache and backend.address is not None else None
+        self.concurrency = AdaptiveConcurrency()
+        limits = settings.requests_per_minute, settings.tokens_per_minute
+        self.rate_limiter = _shared_rate_limiter((backend.address, self.model), *limits)
+        self.refused = 0  # calls, before any was answered
+        self._identity = json.dumps(backend.identity, sort_keys=True)
+
+    def send(self, calls: Sequence[Call]) -> list[tuple[str, Json]]:
+        """Each call's key and raw reply."""
+        keys = {call: self.key(call) for call in dict.fromkeys(calls)}
+        replies = self.call_log.replies([key for call, key in keys.items() if not call.repeat], self.scope)
+        if repeats := [key for call, key in keys.items() if call.repeat]:
+            replies |= self.call_log.replies(repeats, None)
+        logger.debug("%s: %d of %d distinct calls are in the cache.", self.model, len(replies), len(keys))
+        for call, key in keys.items():
+            if not self.answered and key in replies and "error" not in replies[key]:
+                self.learn(answered=call.as_json())
+        if new := {call: key for call, key in keys.items() if key not in replies}:
+            replies |= Scheduler(self, new).run()
+        return [(keys[call], replies[keys[call]]) for call in calls]
+
+    def key(self, call: Call) -> str:
+        return call.key(self._identity)
+
+    @cached_property
+    def learnt(self) -> Json:
+        """What the run has found out about this model, kept so that a resumed run goes on in the same way."""
+        return self.call_log.learnt(_digest(self._identity))
+
+    def learn(self, **found: Any) -> None:
+        self.learnt.update(found)
+        self.call_log.learn(_digest(self._identity), self.learnt)
+
+    @property
+    def answered(self) -> Json | None:
+        """The prompt of some call that the model has answered."""
+        return self.learnt.get("answered")
+
+
 @dataclass
 class _Job:
+    """A group of calls that are attempted together. Its times are by `time.monotonic`."""
+
     calls: list[Call]
     failures: int = 0
     due: float = 0.0
     sent: float = 0.0
-    held: list[Usage] = field(default_factory=list)  # for each call, the most that this attempt can take
+    reserved: list[Usage] = field(default_factory=list)  # for each call, the most that this attempt can take
     checks: bool = False  # it has been answered before, and is sent only to see whether the server is up
 
 
 class Scheduler:
-    """A job that waits to be tried again keeps its place among those under way."""
+    """Sees one lot of calls through. A job that waits to be tried again keeps its place among those under way."""
 
-    def __init__(self, client: "CachingClient", keys: dict[Call, str]) -> None:
-        self._by, self._backend, self._settings = client, client.backend, client.settings
+    def __init__(self, client: CachingClient, keys: dict[Call, str]) -> None:
+        self._client, self._backend, self._settings = client, client.backend, client.settings
         self._keys, self._spent = dict(keys), client.call_log.spent()
         self._waiting = deque(_Job(group) for group in self._backend.groups(list(keys)))
-        self._resting: list[_Job] = []
-        self._flying: dict[Attempt, _Job] = {}
+        self._retrying: list[_Job] = []
+        self._in_flight: dict[Attempt, _Job] = {}
         self._given_up: list[tuple[_Job, str]] = []
         self._done: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
-        self._entries: list[CallRecord] = []
+        self._records: list[CallRecord] = []
         self._replies: dict[str, Json] = {}
         self._stop: BaseException | None = None  # once set, nothing more is sent, but what is in flight is still kept
 
     def run(self) -> dict[str, Json]:
+        """The raw replies by key."""
         try:
-            while self._flying or ((self._waiting or self._resting) and not self._stop):
+            while self._in_flight or ((self._waiting or self._retrying) and not self._stop):
                 jobs, wait = self._next_jobs()
-                self._record()
+                self._flush()
                 for job in jobs:
                     attempt = self._backend.start(job.calls)
-                    self._flying[attempt] = job
+                    self._in_flight[attempt] = job
                     attempt.add_done_callback(self._done.put)
-                self._collect(min(wait, 0.5) if self._flying or not self._stop else 0)
+                self._collect(min(wait, 0.5) if self._in_flight or not self._stop else 0)
         except KeyboardInterrupt:
             self._collect(0)
             raise
         finally:
-            for attempt in list(self._flying):
+            for attempt in list(self._in_flight):
                 attempt.cancel()
-            self._record()
+            self._flush()
         if self._stop:
             raise self._stop
         return self._replies
 
-    def _record(self) -> None:
-        entries, self._entries = self._entries, []
-        if entries:
-            self._by.call_log.record(entries, self._by.scope)
+    def _flush(self) -> None:
+        records, self._records = self._records, []
+        if records:
+            self._client.call_log.record(records, self._client.scope)
 
-    def _enter(self, entry: CallRecord) -> None:
-        self._entries.append(entry)
-        self._spent += entry.usage
-        if entry.reply is not None:
-            self._replies[entry.key] = entry.reply
+    def _add_record(self, record: CallRecord) -> None:
+        self._records.append(record)
+        self._spent += record.usage
+        if record.reply is not None:
+            self._replies[record.key] = record.reply
 
     def _next_jobs(self) -> tuple[list[_Job], float]:
-        """Those that may go now, each with its attempt entered, and how long until there may be another."""
+        """Those that may go now, each with its attempt on record, and how long until there may be another."""
         jobs: list[_Job] = []
-        room = self._by.window.size(self._backend.concurrency) - len(self._flying)
-        self._resting.sort(key=lambda job: job.due)
+        room = self._client.concurrency.size(self._backend.concurrency) - len(self._in_flight)
+        self._retrying.sort(key=lambda job: job.due)
         while len(jobs) < room and not self._stop:
             now = time.monotonic()
-            if (pause := self._by.window.paused_until - now) > 0:
+            if (pause := self._client.concurrency.paused_until - now) > 0:
                 return jobs, pause
-            retry = bool(self._resting) and self._resting[0].due <= now
-            if not retry and (not self._waiting or self._given_up or len(jobs) + len(self._resting) >= room):
-                return jobs, self._resting[0].due - now if self._resting else 1.0
-            job = (self._resting if retry else self._waiting)[0]
-            held = self._affordable(job.calls, alone=not (jobs or self._flying))
-            if not held:
+            retry = bool(self._retrying) and self._retrying[0].due <= now
+            if not retry and (not self._waiting or self._given_up or len(jobs) + len(self._retrying) >= room):
+                return jobs, self._retrying[0].due - now if self._retrying else 1.0
+            source = self._retrying if retry else self._waiting
+            job = source[0]
+            reserved = self._affordable(job.calls, alone=not (jobs or self._in_flight))
+            if not reserved:
                 break
-            size = sum(call.likely_tokens + self._backend.reply_limits[call.kind] for call in job.calls[: len(held)])
-            if pause := self._by.pace.take(len(held), size):
+            size = sum(
+                call.likely_tokens + self._backend.reply_limits[call.kind] for call in job.calls[: len(reserved)]
+            )
+            if pause := self._client.rate_limiter.take(len(reserved), size):
+                logger.debug("%s: waiting %.2f s for the limit per minute.", self._client.model, pause)
                 return jobs, pause
-            self._resting.pop(0) if retry else self._waiting.popleft()
-            if len(held) < len(job.calls):
-                self._waiting.appendleft(_Job(job.calls[len(held) :], job.failures))
-            job.calls, job.held, job.sent = job.calls[: len(held)], held, now
-            for call, usage in zip(job.calls, held, strict=True):
-                self._enter(CallRecord(self._keys[call], usage, call.as_json()))
+            del source[0]
+            if len(reserved) < len(job.calls):
+                self._waiting.appendleft(_Job(job.calls[len(reserved) :], job.failures))
+            job.calls, job.reserved, job.sent = job.calls[: len(reserved)], reserved, now
+            for call, usage in zip(job.calls, reserved, strict=True):
+                self._add_record(CallRecord(self._keys[call], usage, call.as_json()))
             jobs.append(job)
         return jobs, 1.0
 
     def _affordable(self, calls: list[Call], alone: bool) -> list[Usage]:
         """The most that each can take, for as many as the budget allows. Those in flight may yet leave more."""
-        held: list[Usage] = []
+        reserved: list[Usage] = []
         total = self._spent
         for call in calls:
             most = Usage(1) + self._settings.priced(call.most_tokens, self._backend.reply_limits[call.kind])
             total += most
             if refusal := self._settings.budget.refusal(total, most):
-                self._stop = RunStopped(refusal) if alone and not held else None
+                self._stop = RunStopped(refusal) if alone and not reserved else None
                 break
-            held.append(most)
-        return held
+            reserved.append(most)
+        return reserved
 
     def _collect(self, wait: float) -> None:
         try:
             attempt = self._done.get(timeout=wait)
             while True:
-                self._settle(self._flying.pop(attempt), attempt)
+                self._settle(self._in_flight.pop(attempt), attempt)
                 attempt = self._done.get_nowait()
         except queue.Empty:
             pass
@@ -138,69 +194,64 @@ class Scheduler:
         if (error := attempt.exception()) is None:
             return self._answered(job, attempt.result())
         if not (isinstance(error, RetryableError) and error.kind == "lost"):
-            for call, held in zip(job.calls, job.held, strict=True):
-                self._enter(CallRecord(self._keys[call], Usage(1) - held))
+            for call, reserved in zip(job.calls, job.reserved, strict=True):
+                self._add_record(CallRecord(self._keys[call], Usage(1) - reserved))
         if isinstance(error, RetryableError):
             self._failed(job, error)
         else:
             self._stop = self._stop or error
 
     def _answered(self, job: _Job, replies: list[Json]) -> None:
-        self._by.window.grow()
-        for call, held, reply in zip(job.calls, job.held, replies, strict=True):
+        self._client.concurrency.grow()
+        for call, reserved, reply in zip(job.calls, job.reserved, replies, strict=True):
             if "error" not in reply:
                 reply = _with_counts(call, reply)
-                if not self._by.answered:
-                    self._by.learn(answered=call.as_json())
-            elif not self._by.answered:
+                if not self._client.answered:
+                    self._client.learn(answered=call.as_json())
+            elif not self._client.answered:
                 self._count_refusal(reply["error"])
             used = Usage(1) + self._settings.priced(reply.get("input_tokens", 0), reply.get("output_tokens", 0))
-            self._enter(CallRecord(self._keys[call], used - held, reply=None if job.checks else reply))
+            self._add_record(CallRecord(self._keys[call], used - reserved, reply=None if job.checks else reply))
         while job.checks and self._given_up:  # the server is up, so the fault lies with these calls
             failed, cause = self._given_up.pop()
             for call in failed.calls:
-                self._enter(CallRecord(self._keys[call], Usage(), reply={"error": cause}))
+                self._add_record(CallRecord(self._keys[call], Usage(), reply={"error": cause}))
 
     def _count_refusal(self, cause: str) -> None:
-        self._by.refused += 1
-        if self._by.refused >= _REFUSALS and self._waiting:
+        self._client.refused += 1
+        if self._client.refused >= _REFUSALS and self._waiting:
             advice = "Once that is mended, resume with --retry-failed."
             self._stop = self._stop or RunStopped(f"the first {_REFUSALS} calls were all refused: {cause} {advice}")
 
     def _failed(self, job: _Job, error: RetryableError) -> None:
-        job.failures += error.kind != "adjusted"
-        unproven = job.checks or (error.kind == "unreached" and not self._by.answered)
+        if error.kind != "adjusted":
+            job.failures += 1
+        unproven = job.checks or (error.kind == "unreached" and not self._client.answered)
         tries = min(self._settings.retries + 1, _CHECKS) if unproven else self._settings.retries + 1
         wait = min(0.25 * 2 ** (job.failures - 1), 8) * random.uniform(0.5, 1) if error.wait is None else error.wait
-        cause = f"a call failed {job.failures} time{'s' * (job.failures > 1)}: {error}"
+        cause = f"a call failed {job.failures} {'times' if job.failures > 1 else 'time'}: {error}"
         if wait > _LONGEST_WAIT:
             self._stop = self._stop or RunStopped(f"the server asks for a wait of {wait:,.0f} seconds: {error}")
         elif error.kind == "adjusted" or (job.failures < tries and error.kind != "denied"):
             if error.kind == "busy":
-                self._by.window.shrink(self._backend.concurrency, job.sent, wait)
+                self._client.concurrency.shrink(self._backend.concurrency, job.sent, wait)
+            # The cause is left out, since a server's message may quote the prompt.
+            logger.info("%s: an attempt failed (%s). Retrying in %.2f s.", self._client.model, error.kind, wait)
             job.due = time.monotonic() + wait
-            self._resting.append(job)
+            self._retrying.append(job)
         elif job.checks or error.kind in ("busy", "unreached"):
             self._stop = self._stop or RunStopped(cause)
-        elif not self._by.answered:
+        elif not self._client.answered:
             self._stop = self._stop or NeverAnswered(cause)
         else:
-            self._doubt(job, cause, Call.from_json(self._by.answered))
+            self._check_server(job, cause, Call.from_json(self._client.answered))
 
-    def _doubt(self, job: _Job, cause: str, answered: Call) -> None:
+    def _check_server(self, job: _Job, cause: str, answered: Call) -> None:
         """One call that always fails must not block a run, and a server that is down must not fail its answers."""
         if not self._given_up:
-            self._keys[answered] = self._by.key(answered)
-            self._resting.append(_Job([answered], checks=True))
+            self._keys[answered] = self._client.key(answered)
+            self._retrying.append(_Job([answered], checks=True))
         self._given_up.append((job, cause))
-
-
-def _with_counts(call: Call, reply: Json) -> Json:
-    """Some servers give no token counts, and a budget still needs them."""
-    if "input_tokens" in reply:
-        return reply
-    written = len(reply.get("text", "").encode(errors="replace")) // 4 + 1
-    return reply | {"input_tokens": call.likely_tokens, "output_tokens": written, "estimated": True}
 
 
 class RateLimiter:
@@ -239,55 +290,21 @@ class AdaptiveConcurrency:
         self.paused_until = max(self.paused_until, now + pause)
         if sent > self._halved:  # attempts that went out together were all refused for one reason
             self._size, self._halved = max(self.size(most) / 2, 1), now
+            logger.info("The server is busy. Calls at a time are cut to %d.", self._size)
 
 
 @lru_cache(64)
-def shared_rate_limiter(server: tuple[str | None, str], requests: float | None, tokens: float | None) -> RateLimiter:
+def _shared_rate_limiter(server: tuple[str | None, str], requests: float | None, tokens: float | None) -> RateLimiter:
     """Limits hold for all of a process's arms and runs together."""
     return RateLimiter(requests, tokens)
 
 
-class CachingClient:
-    def __init__(self, backend: Backend, call_log: CallLog, settings: MindSettings) -> None:
-        self.backend, self.call_log, self.settings = backend, call_log, settings
-        # Only a digest is stored, since an address from the environment may hold a password.
-        self.scope = _digest(CACHE_VERSION, backend.address) if settings.cache and backend.address is not None else None
-        self.window = AdaptiveConcurrency()
-        limits = settings.requests_per_minute, settings.tokens_per_minute
-        self.pace = shared_rate_limiter((backend.address, backend.identity["model"]), *limits)
-        self.refused = 0  # calls, before any was answered
-        self._identity = json.dumps(backend.identity, sort_keys=True)
-
-    def send(self, calls: Sequence[Call]) -> list[tuple[str, Json]]:
-        """Each call's key and raw reply."""
-        keys = {call: self.key(call) for call in dict.fromkeys(calls)}
-        replies = self.call_log.replies([key for call, key in keys.items() if not call.repeat], self.scope)
-        if repeats := [key for call, key in keys.items() if call.repeat]:
-            replies |= self.call_log.replies(repeats, None)
-        for call, key in keys.items() if not self.answered else ():
-            if key in replies and "error" not in replies[key]:
-                self.learn(answered=call.as_json())
-                break
-        if new := {call: key for call, key in keys.items() if key not in replies}:
-            replies |= Scheduler(self, new).run()
-        return [(keys[call], replies[keys[call]]) for call in calls]
-
-    def key(self, call: Call) -> str:
-        return call.key(self._identity)
-
-    @cached_property
-    def learnt(self) -> Json:
-        """What the run has found out about this model, kept so that a resumed run goes on in the same way."""
-        return self.call_log.learnt(_digest(self._identity))
-
-    def learn(self, **found: Any) -> None:
-        self.learnt.update(found)
-        self.call_log.learn(_digest(self._identity), self.learnt)
-
-    @property
-    def answered(self) -> Json | None:
-        """The prompt of some call that the model has answered."""
-        return self.learnt.get("answered")
+def _with_counts(call: Call, reply: Json) -> Json:
+    """Some servers give no token counts, and a budget still needs them."""
+    if "input_tokens" in reply:
+        return reply
+    written = len(reply.get("text", "").encode(errors="replace")) // 4 + 1
+    return reply | {"input_tokens": call.likely_tokens, "output_tokens": written, "estimated": True}
 
 
 def _digest(*parts: object) -> str:

@@ -27,80 +27,42 @@ REMEMBERED = 8  # earlier answers in a sequential prompt
 _PROPOSALS = 16  # questionnaires drawn for each persona
 
 
-class Router(Spec):
-    questions: tuple[Question, ...]  # the answers or the writing that people were clustered by
-    embedder: str
-    centres: tuple[tuple[tuple[float, ...], ...], ...]  # by question, then cluster
-    sizes: tuple[float, ...]
-    profiles: dict[str, dict[str, tuple[float, ...]]]  # by field and value: its log share in each cluster
-
-    def route(self, people: Population, asked: Iterable[Question]) -> np.ndarray:
-        """The nearest centre, by any answers that give no asked one away. Without those, a draw by profile."""
-        known = Population(
-            people.profiles, people.weights, people.source_ids, people.extra, questions=Questions(self.questions)
-        )
-        safe = {each.id for each in non_leaking_features(known, people, Questions(asked), writing=True)}
-        gaps, placed = np.zeros((len(people), len(self.sizes))), np.zeros(len(people), bool)
-        for question, centres in zip(self.questions, self.centres, strict=True):
-            if question.id in safe:
-                own = points(people, question, self.embedder)
-                gaps += np.nan_to_num(np.column_stack([((own - centre) ** 2).sum(axis=1) for centre in centres]))
-                placed |= ~np.isnan(own[:, 0])
-        odds = np.tile(np.log(self.sizes), (len(people), 1))
-        for name, values in self.profiles.items():
-            if lookup(name, people.profiles):
-                table = np.vstack([*values.values(), np.zeros(len(self.sizes))])
-                odds += table[pd.Index(values).get_indexer(folded(people.column(name)))]
-        return np.where(placed, gaps.argmin(axis=1), choose(softmax(odds), uniforms(np.arange(len(people)), "cluster")))
-
-
-def points(people: Population, question: Question, embedder: str) -> np.ndarray:
-    """Each person's answer as a point, of NaN if they gave none."""
-    own, item = matching_question(question, people.questions), question.items()[0]
-    assert own, "only questions that the people have are passed"
-    answers = recorded_answers(people, item, own)
-    if question.kind.is_text:
-        return np.where((answers != "")[:, None], embeddings.embed(answers.tolist(), embedder), np.nan)
-    return np.pad(item.points, ((0, 1), (0, 0)), constant_values=np.nan)[answers]
-
-
-def adapter_name(cluster: int) -> str:
-    """The first adapter in a folder is peft's default one."""
-    return f"cluster{cluster}" if cluster else "default"
-
-
 def language_mind(card: ModelCard | None, asked: Questions, *parts: Any) -> LanguageMind:
     """The kind that the model's card calls for. `parts` are a `LanguageMind`'s arguments."""
     if card and card.method == "mixture":
-        return Mixture(*parts).use(card, asked)
-    return WholeRespondents(*parts).use(asked) if card and card.method == "whole" else LanguageMind(*parts)
+        return Mixture(card, asked, *parts)
+    if card and card.method == "whole":
+        return WholeRespondents(asked, *parts)
+    return LanguageMind(*parts)
 
 
 class Mixture(LanguageMind):
-    def use(self, card: ModelCard, asked: Questions) -> "Mixture":
+    """Each persona answers through the adapter of its cluster."""
+
+    def __init__(self, card: ModelCard, asked: Questions, *parts: Any) -> None:
+        super().__init__(*parts)
         router = Router.model_validate(card.router)
         clusters = lru_cache(2)(lambda people: router.route(people, asked))
         self.adapters = lambda batch: [adapter_name(each) for each in clusters(batch.people)[batch.personas]]
         self._card = card
-        return self
 
     def probabilities(self, batch: Batch) -> Probabilities:
         """The adapters saw every answer equally often, so how common each really is has to be put back."""
-        reading = super().probabilities(batch)
+        result = super().probabilities(batch)
         if batch.question.kind.one_choice and (lesson := self._card.lesson(batch.question)):
             shares = np.array(lesson.shares)[option_positions(batch.question, lesson.question)]
-            reading.probabilities = normalise(reading.probabilities * shares)
-        return reading
+            result.probabilities = normalise(result.probabilities * shares)
+        return result
 
 
 class WholeRespondents(LanguageMind):
     """Probabilities come from the marginal adapter. The sequential one decides only which answers go together."""
 
-    def use(self, asked: Questions) -> "WholeRespondents":
+    def __init__(self, asked: Questions, *parts: Any) -> None:
+        super().__init__(*parts)
         self.adapters = lambda batch: ["default"] * len(batch)
         self._linked = [each for each in asked if each.kind.one_choice] if self.settings.coherent else []
         self._drawn: Callable[[Population, tuple[object, ...]], np.ndarray] = lru_cache(1)(self._questionnaires)
-        return self
 
     def draws(self, batch: Batch) -> np.ndarray | None:
         if batch.question not in self._linked or len(self._linked) < 2:
@@ -150,6 +112,58 @@ class WholeRespondents(LanguageMind):
         """A call that failed counts as even chances here. If it was a marginal one, that answer is stored as failed."""
         batch = Batch(question.items()[0], people, personas, contexts)
         return normalise(np.nan_to_num(mind.probabilities(batch).probabilities, nan=1.0))
+
+
+class Router(Spec):
+    """Places personas in the clusters that a mixture's adapters were trained on.
+
+    Args:
+        questions: The answers or the writing that people were clustered by.
+        embedder: The model that turns writing into points.
+        centres: The clusters' centres, by question and then by cluster.
+        sizes: The clusters' sizes.
+        profiles: By field and value, its log share in each cluster.
+    """
+
+    questions: tuple[Question, ...]
+    embedder: str
+    centres: tuple[tuple[tuple[float, ...], ...], ...]
+    sizes: tuple[float, ...]
+    profiles: dict[str, dict[str, tuple[float, ...]]]
+
+    def route(self, people: Population, asked: Iterable[Question]) -> np.ndarray:
+        """The nearest centre, by any answers that give no asked one away. Without those, a draw by profile."""
+        known = Population(
+            people.profiles, people.weights, people.source_ids, people.extra, questions=Questions(self.questions)
+        )
+        safe = {each.id for each in non_leaking_features(known, people, Questions(asked), writing=True)}
+        gaps, placed = np.zeros((len(people), len(self.sizes))), np.zeros(len(people), bool)
+        for question, centres in zip(self.questions, self.centres, strict=True):
+            if question.id in safe:
+                own = points(people, question, self.embedder)
+                gaps += np.nan_to_num(np.column_stack([((own - centre) ** 2).sum(axis=1) for centre in centres]))
+                placed |= ~np.isnan(own[:, 0])
+        odds = np.tile(np.log(self.sizes), (len(people), 1))
+        for name, values in self.profiles.items():
+            if lookup(name, people.profiles):
+                table = np.vstack([*values.values(), np.zeros(len(self.sizes))])
+                odds += table[pd.Index(values).get_indexer(folded(people.column(name)))]
+        return np.where(placed, gaps.argmin(axis=1), choose(softmax(odds), uniforms(np.arange(len(people)), "cluster")))
+
+
+def points(people: Population, question: Question, embedder: str) -> np.ndarray:
+    """Each person's answer as a point, of NaN if they gave none."""
+    own, item = matching_question(question, people.questions), question.items()[0]
+    assert own, "only questions that the people have are passed"
+    answers = recorded_answers(people, item, own)
+    if question.kind.is_text:
+        return np.where((answers != "")[:, None], embeddings.embed(answers.tolist(), embedder), np.nan)
+    return np.pad(item.points, ((0, 1), (0, 0)), constant_values=np.nan)[answers]
+
+
+def adapter_name(cluster: int) -> str:
+    """The first adapter in a folder is peft's default one."""
+    return f"cluster{cluster}" if cluster else "default"
 
 
 def recalled(question: Question, choice: int) -> tuple[str, str]:

@@ -24,27 +24,52 @@ _HALF = 12  # of a fingerprint
 
 
 class TrainedQuestion(Spec):
-    """One question that was trained on."""
+    """One question that was trained on.
+
+    Args:
+        question: The question.
+        shares: The real share of each option.
+        people: Those who answered it, as positions in the card's `people`.
+    """
 
     question: Question
     shares: tuple[float, ...]
-    people: tuple[int, ...]  # positions in the card's `people`
+    people: tuple[int, ...]
 
 
 class ModelCard(Spec):
+    """What an adapter's card.json holds.
+
+    Args:
+        version: The version of this format.
+        method: The training method.
+        model: The base model.
+        data: What it was trained on, in words.
+        digest: A digest of the data and settings, to tell a rerun from another training.
+        training: The training's settings.
+        settings: The mind's settings, which a study that uses the adapter takes unless it sets its own.
+        templates: The user's own templates in training, which such a study takes in the same way.
+        fields: The profile fields in the fingerprints.
+        people: A fingerprint of each person who was trained on.
+        lessons: The questions that were trained on.
+        router: For a mixture, the `Router` that places personas in clusters.
+        learnt: What the method chose for itself, such as a radius.
+        scores: The rows of its held-out scores.
+    """
+
     version: int = FORMAT_VERSION
     method: str
     model: str
     data: str
-    digest: str  # of the data and settings, to tell a rerun from another training
+    digest: str
     training: dict[str, Any]
-    settings: dict[str, Any]  # the mind's, which a study that uses the adapter takes unless it sets its own
+    settings: dict[str, Any]
     templates: dict[str, str] = {}
     fields: tuple[str, ...] = ()
-    people: tuple[str, ...] = ()  # fingerprints
+    people: tuple[str, ...] = ()
     lessons: tuple[TrainedQuestion, ...] = ()
     router: dict[str, Any] | None = None
-    learnt: dict[str, Any] = {}  # what the method chose for itself, such as a radius
+    learnt: dict[str, Any] = {}
     scores: tuple[dict[str, Any], ...] = ()
 
     @classmethod
@@ -55,6 +80,7 @@ class ModelCard(Spec):
 
     @classmethod
     def read(cls, folder: Path) -> "ModelCard | None":
+        """The card in a folder, or None if it has none."""
         if not (folder / NAME).is_file():
             return None
         try:
@@ -73,6 +99,7 @@ class ModelCard(Spec):
         return self.model_dump_json().encode()
 
     def lesson(self, question: Question) -> TrainedQuestion | None:
+        """The record of this question's training, or None if it was not trained on."""
         own = matching_question(question, Questions(each.question for each in self.lessons))
         return next((each for each in self.lessons if each.question is own), None)
 

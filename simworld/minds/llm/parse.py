@@ -28,7 +28,7 @@ _REFUSAL = re.compile(
 
 
 class Unusable(Exception):
-    pass
+    """A reply holds no answer. The message says why, and is stored with the failed answer."""
 
 
 class ParsedReply(NamedTuple):
@@ -40,6 +40,7 @@ class ParsedReply(NamedTuple):
 
 
 def read(kind: str, reply: Json, options: Sequence[str]) -> ParsedReply:
+    """The probabilities in a reply, by the read-out `kind`. `options` are in the order shown."""
     if "error" in reply:
         raise Unusable(reply["error"])
     if kind in ("words", "letters"):
@@ -66,14 +67,21 @@ def tokens_listed(reply: Json, options: Sequence[str]) -> int | None:
 
 
 def read_text(reply: Json) -> str:
+    """A speech or open answer, on one line and without any thinking."""
     if "error" in reply:
         raise Unusable(reply["error"])
     text = normalise_whitespace(after_thinking(reply["text"]))[:MAX_TEXT]
     if not re.search(r"\w", text):
-        raise Unusable("the reply is empty." + _CUT_SHORT * bool(reply.get("cut") or "<think>" in reply["text"]))
+        advice = _CUT_SHORT if reply.get("cut") or "<think>" in reply["text"] else ""
+        raise Unusable(f"the reply is empty.{advice}")
     if _REFUSAL.match(text):
         raise Unusable(f"the model refused: {text[:80]!r}")
     return text
+
+
+def after_thinking(text: str) -> str:
+    """The text outside a model's <think> tags."""
+    return text.rpartition("</think>")[2].partition("<think>")[0]
 
 
 def _from_logprobs(reply: Json, count: int) -> ParsedReply:
@@ -90,9 +98,8 @@ def _from_logprobs(reply: Json, count: int) -> ParsedReply:
     # A letter that is not listed is less likely than the last one that is, and they share what is left.
     absent = count - len(found)
     rest = min(min(shown), max(1 - sum(shown), 0) / absent) if absent else 0.0
-    return ParsedReply(
-        np.array([found.get(n, rest) for n in range(count)]) / (total + absent * rest), "logprobs", total
-    )
+    chances = np.array([found.get(n, rest) for n in range(count)])
+    return ParsedReply(chances / (total + absent * rest), "logprobs", total)
 
 
 def _from_statement(reply: Json, options: Sequence[str]) -> ParsedReply:
@@ -106,19 +113,19 @@ def _from_statement(reply: Json, options: Sequence[str]) -> ParsedReply:
         for name, value in json.loads(objects[-1]).items():
             stated[position[normalise_label(name)]] = float(str(value).rstrip("% "))
     except (IndexError, KeyError, ValueError):
-        problem = f"the reply does not give probabilities for the options: {text[:80]!r}."
-        raise Unusable(problem + _CUT_SHORT * bool(reply.get("cut"))) from None
+        advice = _CUT_SHORT if reply.get("cut") else ""
+        raise Unusable(f"the reply does not give probabilities for the options: {text[:80]!r}.{advice}") from None
     if not (np.isfinite(stated).all() and stated.min() >= 0 and stated.sum() > 0):
         raise Unusable(f"the stated probabilities are negative or all zero: {text[:80]!r}")
     return ParsedReply(stated / stated.sum(), "stated")
 
 
 def _positions(options: Sequence[str]) -> dict[str, int]:
+    """Each way to name an option, such as "Agree", "B" or "B. Agree", with its position."""
     position = {normalise_label(label): n for n, label in enumerate(options)}
     for n, (letter, label) in enumerate(zip(LETTERS, options, strict=False)):
-        position |= {normalise_label(letter): n} | {
-            normalise_label(f"{letter}{mark} {label}"): n for mark in (".", ")", ":", " -")
-        }
+        position[normalise_label(letter)] = n
+        position |= {normalise_label(f"{letter}{mark} {label}"): n for mark in (".", ")", ":", " -")}
     return position
 
 
@@ -135,7 +142,3 @@ def _picked(text: str, options: Sequence[str]) -> int | None:
     labels = [normalise_label(label) for label in options]
     label = normalise_label(numbered[1].strip(" \"'.!")) if numbered else None
     return labels.index(label) if label in labels else None
-
-
-def after_thinking(text: str) -> str:
-    return text.rpartition("</think>")[2].partition("<think>")[0]

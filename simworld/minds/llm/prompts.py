@@ -35,20 +35,17 @@ _VARIABLES = {
     "speak": {"question", "answer", "statement"},
     "opening": {"question", "answer", "statement"},
 }
-_KEPT = 20_000
+_CACHE_SIZE = 20_000
 _ROLES = {MODERATOR: "Moderator", BRIEFING: "Briefing"}
 _JINJA = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined)
-
-
-@cache
-def _english() -> dict[str, str]:
-    return Document(ENGLISH).data
 
 
 def read_templates(source: str | Path | Mapping[str, str] | None) -> dict[str, str]:
     """A user's templates, from a YAML file or a dict, checked before any model loads."""
     document = Document(Path(source)) if isinstance(source, str | Path) else None
-    typed: Mapping[str, Any] = document.data if document else source if isinstance(source, Mapping) else {}
+    typed: Mapping[str, Any] = source if isinstance(source, Mapping) else {}
+    if document:
+        typed = document.data
     templates = {}
     for key, text in typed.items():
         place = document.where(key) if document else f"templates.{key}"
@@ -58,29 +55,30 @@ def read_templates(source: str | Path | Mapping[str, str] | None) -> dict[str, s
         templates[name] = text or ""
         allowed = _EVERYWHERE | _VARIABLES.get(name, set())
         try:
-            strays = meta.find_undeclared_variables(_JINJA.parse(templates[name])) - allowed
+            unknown = meta.find_undeclared_variables(_JINJA.parse(templates[name])) - allowed
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{place}: {error.message}") from None
-        if strays:
-            raise InputError(f"{place}: there is no variable {min(strays)!r}. {suggest(min(strays), sorted(allowed))}")
+        if unknown:
+            first = min(unknown)
+            raise InputError(f"{place}: there is no variable {first!r}. {suggest(first, sorted(allowed))}")
     return templates
 
 
 class Prompts:
+    """One run's templates: the English ones, with the user's own in place of any of them."""
+
     def __init__(self, own: Mapping[str, str], language: str, context: str) -> None:
         self.sources = _english() | dict(own)
         self._templates = {name: _JINJA.from_string(text) for name, text in self.sources.items()}
         self._shared = {"language": language, "english": is_english(language), "context": context}
         self._personal = {name for name, text in self.sources.items() if "profile" in text}
-        self._kept = lru_cache(_KEPT)(self._filled)
+        self._cached = lru_cache(_CACHE_SIZE)(self._filled)
 
     def render(self, name: str, profile: Mapping[str, str], **values: Any) -> str:
         """Most texts come up again and again, so those whose values can be hashed are kept."""
         own = tuple(profile.items()) if name in self._personal else ()
-        given = tuple(values.items())
-        return (self._kept if all(isinstance(each, str | tuple) for _, each in given) else self._filled)(
-            name, own, given
-        )
+        fill = self._cached if all(isinstance(each, str | tuple) for each in values.values()) else self._filled
+        return fill(name, own, tuple(values.items()))
 
     def _filled(self, name: str, fields: tuple[tuple[str, str], ...], values: tuple[tuple[str, Any], ...]) -> str:
         profile = dict(fields)
@@ -95,6 +93,7 @@ class Prompts:
     def messages(
         self, task: str, persona: int, profile: Mapping[str, str], context: Context, persona_last: bool = False
     ) -> Messages:
+        """The whole prompt for a task: what the persona heard, who it is, what it said earlier, and the task."""
         parts = [self.render("persona", profile), task]
         if context.earlier:
             parts.insert(1, self.render("earlier", profile, earlier=context.earlier))
@@ -111,7 +110,8 @@ class Prompts:
             ]
             parts[0] = f"{self.render('heard', profile, heard=heard, speaker=numbers[persona])} {parts[0]}".strip()
         system = self.render("system", profile)
-        return (*([("system", system)] if system else []), ("user", "\n\n".join(filter(None, parts))))
+        user = ("user", "\n\n".join(filter(None, parts)))
+        return (("system", system), user) if system else (user,)
 
     def question(self, item: Item, profile: Mapping[str, str], context: Context) -> str:
         """The item's text as this persona sees it."""
@@ -122,4 +122,10 @@ class Prompts:
         return self.render(item.question.kind.item_template, profile, question=text, choices=choices, item=item.name)
 
     def options(self, item: Item, profile: Mapping[str, str]) -> tuple[str, ...]:
+        """The item's options as this persona sees them."""
         return tuple(self.render(name, profile) for name in item.question.kind.option_templates) or item.options
+
+
+@cache
+def _english() -> dict[str, str]:
+    return Document(ENGLISH).data

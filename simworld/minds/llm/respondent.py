@@ -1,8 +1,9 @@
 """A mind that turns each request into calls to a language model, and reads their replies."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,180 @@ from simworld.minds.settings import MindSettings, Readout
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item
 
+logger = logging.getLogger(__name__)
+
 _MOST_LETTERS = 20  # servers list no more tokens than this
 _CAP = 5  # and some no more than this
 _TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own
 
 _Asking = tuple[int, dict[str, str], Context, np.ndarray]  # a persona, its profile and context, and an option order
+
+
+class LanguageMind(BaseMind):
+    """With no `readout`, the first call finds out whether the model gives log-probs, and how many."""
+
+    def __init__(
+        self, client: CachingClient, prompts: Prompts, readout: Readout | None, settings: MindSettings, embedder: str
+    ) -> None:
+        self.client = client
+        self.prompts = prompts
+        self._readout = readout
+        self.settings, self._embedder = settings, embedder
+        self.notes: list[str] = []  # what turns up while it answers
+        self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
+
+    def probabilities(self, batch: Batch) -> Probabilities:
+        item = batch.item
+        if self._readout == "similarity" and item.question.kind.one_choice:
+            return self._rated(batch)
+        asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
+        by_form = {
+            each: orders_for(item, self.settings.orders, each, self.settings.reverse) for each in (None, False, True)
+        }
+        orders = [by_form[context.reverse] for context in batch.contexts]
+        kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
+        calls = []
+        for who, own, adapter in zip(asked, orders, self.adapters(batch), strict=True):
+            plain = (self._call(kind, item, *who, order) for order in own)
+            calls += [replace(call, adapter=adapter) if adapter else call for call in plain]
+        sent = iter(self.client.send(calls))
+        result = Probabilities(np.full((len(batch), len(item.options)), np.nan), kind)
+        for row, (own, (_, profile, _)) in enumerate(zip(orders, asked, strict=True)):
+            keys, raw = zip(*islice(sent, len(own)), strict=True)
+            details: dict[str, Any] = {"calls": list(keys)}
+            labels, parsed = self.prompts.options(item, profile), []
+            for key, reply, order in zip(keys, raw, own, strict=True):
+                try:
+                    parsed.append(parse.read(kind, reply, [labels[n] for n in order.tolist()]))
+                except parse.Unusable as problem:
+                    details.setdefault("error", str(problem))
+                    details.setdefault("unusable", []).append(key)
+            if len(parsed) == len(own):  # without one of its orders, an answer would be biased
+                result.probabilities[row] = _average(parsed, own, details)
+            result.details[row] = details
+        self._withdraw([key for details in result.details.values() for key in details.get("unusable", ())])
+        return result
+
+    def text(self, batch: Batch) -> list[Utterance]:
+        return self._written(self.text_calls(batch))
+
+    def choice_call(
+        self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+    ) -> Call:
+        """The call that puts an item to one persona, with its options in this order."""
+        asking = persona, profile, context, order
+        return self._call(self._kind(item, [asking]), item, *asking)
+
+    def text_calls(self, batch: Batch) -> list[Call]:
+        """The calls for a batch's speeches or open answers."""
+        question, calls, adapters = batch.question, [], self.adapters(batch)
+        for row, (persona, profile) in enumerate(zip(batch.personas.tolist(), batch.profiles, strict=True)):
+            context = batch.contexts[row]
+            values: Json = {"question": self.prompts.question(batch.item, profile, context)}
+            task, opening = "write", ""
+            if batch.stances is not None:
+                stance = batch.stances[row]
+                has_statement = stance >= 0 and question.statements
+                values["answer"] = question.options[stance] if stance >= 0 else ""
+                values["statement"] = question.statements[stance].rstrip(".") if has_statement else ""
+                task = "speak"
+                if self.settings.provider.scores_words:
+                    opening = self.prompts.render("opening", profile, **values)
+            messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
+            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
+        return calls
+
+    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Utterance] | None:
+        if self.settings.provider.one_sentence:
+            return None
+        prompts = [self.prompts.render(task, {}, **each) for each in cases]
+        return self._written([Call("text", (("user", prompt),), seed=0) for prompt in prompts])
+
+    def _written(self, calls: list[Call]) -> list[Utterance]:
+        written = [_utterance(call, *sent) for call, sent in zip(calls, self.client.send(calls), strict=True)]
+        self._withdraw([each.call for each in written if each.error and each.call])
+        return written
+
+    def _withdraw(self, keys: list[str]) -> None:
+        if keys:
+            self.client.call_log.withdraw(keys)
+
+    def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
+        """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
+        if not self.settings.provider.scores_words:
+            return np.full((len(texts), len(people)), np.nan)
+        starts = []
+        for profile in records(people.profiles):
+            messages = self.prompts.messages(self.prompts.render("believe", profile), 0, profile, Context())
+            starts.append((messages, self.prompts.render("belief", profile)))
+        calls = [Call("words", messages, opening, (f" {text}",)) for text in texts for messages, opening in starts]
+        scores = [reply.get("scores", [np.nan])[0] for _, reply in self.client.send(calls)]
+        return np.array(scores, float).reshape(len(texts), len(people))
+
+    def _rated(self, batch: Batch) -> Probabilities:
+        """The persona answers in its own words and never sees the options, so there is no position to favour."""
+        written = self.text(batch)
+        result = Probabilities(np.full((len(batch), len(batch.options)), np.nan), "similarity")
+        if usable := [row for row, each in enumerate(written) if each.text]:
+            anchors = batch.question.statements or batch.options
+            result.probabilities[usable] = rate([written[row].text for row in usable], anchors, self._embedder)
+        for row, each in enumerate(written):
+            result.details[row] = {"calls": [each.call]} | ({"error": each.error} if each.error else {})
+        return result
+
+    def _kind(self, item: Item, trials: Sequence[_Asking]) -> Readout:
+        """The read-out for this item. If it is not yet known whether log-probs will do, `trials` find out."""
+        if self._readout == "similarity":  # ticks, ranks and numbers have no sentences to be near
+            return "words" if self.settings.provider.scores_words else "stated"
+        if self._readout == "letters" and len(item.options) > 26:  # "A" would begin "AA"
+            return "words"
+        if self._readout not in ("words", "letters") and len(item.options) > _MOST_LETTERS:
+            return "stated"
+        if self._readout:
+            return self._readout
+        count = len(item.options)
+        # How many likely tokens the server gave at its trial, and for how many options.
+        listed, tried = self.client.learnt.get("trial", (None, 0))
+        for trial in trials:
+            # A list of five is taken for the server's cap only once there were more options to list.
+            if listed is not None and not (0 < listed <= _CAP < count and tried <= _CAP):
+                break
+            try:
+                ((_, reply),) = self.client.send([self._call("logprobs", item, *trial)])
+            except NeverAnswered:
+                if trial is trials[0] and trial[1:3] != trials[-1][1:3]:
+                    continue
+                raise
+            if (found := parse.tokens_listed(reply, item.options)) is not None:
+                listed, tried = found, count
+                self.client.learn(trial=(listed, tried))
+                logger.info("%s lists %d usable log-probs for %d options.", self.client.model, listed, tried)
+        return "stated" if listed == 0 or listed == _CAP < count else "logprobs"
+
+    def _call(
+        self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+    ) -> Call:
+        # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
+        by_statement = kind == "words" and item.question.kind.one_choice and item.question.statements
+        labels = by_statement or self.prompts.options(item, profile)
+        options = tuple(labels[n] for n in order.tolist())
+        task = self.prompts.render(
+            "letters" if kind == "logprobs" else kind,
+            profile,
+            question=self.prompts.question(item, profile, context),
+            options=options,
+            lettered=tuple(zip(parse.LETTERS, options, strict=False)),
+        )
+        messages = self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last))
+        repeat = context.repeat or None
+        if kind == "letters":
+            return Call("words", messages, "", parse.LETTERS[: len(options)], repeat=repeat)
+        if kind == "logprobs" or kind == "stated":
+            return Call(kind, messages, repeat=repeat)
+        # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
+        nested = any(a != b and b.startswith(a) for a in options for b in options)
+        endings = tuple(f'{option}"' for option in options) if nested else options
+        return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
 
 
 def orders_for(item: Item, most: int | None, reverse: bool | None, backwards: bool = False) -> list[np.ndarray]:
@@ -65,187 +235,15 @@ def rate(texts: Sequence[str], anchors: Sequence[str], embedder: str) -> np.ndar
     return normalise(similarity - similarity.min(axis=1, keepdims=True) + 1e-3)
 
 
-class LanguageMind(BaseMind):
-    def __init__(
-        self, client: CachingClient, prompts: Prompts, readout: Readout | None, settings: MindSettings, embedder: str
-    ) -> None:
-        """With no `readout`, the first call finds out whether the model gives log-probs, and how many."""
-        self.client = client
-        self.prompts = prompts
-        self._readout = readout
-        self.settings, self._embedder = settings, embedder
-        self.notes: list[str] = []  # what turns up while it answers
-        self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
-
-    def probabilities(self, batch: Batch) -> Probabilities:
-        item = batch.item
-        if self._readout == "similarity" and item.question.kind.one_choice:
-            return self._rated(batch)
-        asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
-        by_form = {
-            each: orders_for(item, self.settings.orders, each, self.settings.reverse) for each in (None, False, True)
-        }
-        orders = [by_form[context.reverse] for context in batch.contexts]
-        kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
-        calls = [[self._call(kind, item, *who, order) for order in own] for who, own in zip(asked, orders, strict=True)]
-        routed = zip(calls, self.adapters(batch), strict=True)
-        sent = iter(
-            self.client.send(
-                [replace(call, adapter=adapter) if adapter else call for own, adapter in routed for call in own]
-            )
-        )
-        reading = Probabilities(np.full((len(batch), len(item.options)), np.nan), kind)
-        for row, (own, (_, profile, _)) in enumerate(zip(orders, asked, strict=True)):
-            keys, raw = zip(*(next(sent) for _ in own), strict=True)
-            details: dict[str, Any] = {"calls": list(keys)}
-            labels, shown = self.prompts.options(item, profile), []
-            for key, reply, order in zip(keys, raw, own, strict=True):
-                try:
-                    shown.append(parse.read(kind, reply, [labels[n] for n in order.tolist()]))
-                except parse.Unusable as problem:
-                    details.setdefault("error", str(problem))
-                    details.setdefault("unusable", []).append(key)
-            if len(shown) == len(own):  # without one of its orders, an answer would be biased
-                reading.probabilities[row] = _average(shown, own, details)
-            reading.details[row] = details
-        self._withdraw([key for details in reading.details.values() for key in details.get("unusable", ())])
-        return reading
-
-    def text(self, batch: Batch) -> list[Utterance]:
-        return self._written(self.text_calls(batch))
-
-    def choice_call(
-        self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
-    ) -> Call:
-        return self._call(
-            self._kind(item, [(persona, profile, context, order)]), item, persona, profile, context, order
-        )
-
-    def text_calls(self, batch: Batch) -> list[Call]:
-        question, calls, adapters = batch.question, [], self.adapters(batch)
-        for row, (persona, profile) in enumerate(zip(batch.personas.tolist(), batch.profiles, strict=True)):
-            context = batch.contexts[row]
-            values: Json = {"question": self.prompts.question(batch.item, profile, context)}
-            task, opening = "write", ""
-            if batch.stances is not None:
-                stance = batch.stances[row]
-                values["answer"] = question.options[stance] if stance >= 0 else ""
-                values["statement"] = (
-                    question.statements[stance].rstrip(".") if stance >= 0 and question.statements else ""
-                )
-                task = "speak"
-                if self.settings.provider.scores_words:
-                    opening = self.prompts.render("opening", profile, **values)
-            messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
-            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
-        return calls
-
-    def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Utterance] | None:
-        if self.settings.provider.one_sentence:
-            return None
-        return self._written(
-            [Call("text", (("user", self.prompts.render(task, {}, **each)),), seed=0) for each in cases]
-        )
-
-    def _written(self, calls: list[Call]) -> list[Utterance]:
-        written = [_words(call, *sent) for call, sent in zip(calls, self.client.send(calls), strict=True)]
-        self._withdraw([each.call for each in written if each.error and each.call])
-        return written
-
-    def _withdraw(self, keys: list[str]) -> None:
-        if keys:
-            self.client.call_log.withdraw(keys)
-
-    def own_words(self, texts: Sequence[str], people: Population) -> np.ndarray:
-        """Texts by people: how likely each text is as that person's own words. NaN if the model cannot tell."""
-        if not self.settings.provider.scores_words:
-            return np.full((len(texts), len(people)), np.nan)
-        starts = [
-            (
-                self.prompts.messages(self.prompts.render("believe", profile), 0, profile, Context()),
-                self.prompts.render("belief", profile),
-            )
-            for profile in records(people.profiles)
-        ]
-        calls = [Call("words", *start, (f" {text}",)) for text in texts for start in starts]
-        scores = [reply.get("scores", [np.nan])[0] for _, reply in self.client.send(calls)]
-        return np.array(scores, float).reshape(len(texts), len(people))
-
-    def _rated(self, batch: Batch) -> Probabilities:
-        """The persona answers in its own words and never sees the options, so there is no position to favour."""
-        written = self.text(batch)
-        reading = Probabilities(np.full((len(batch), len(batch.options)), np.nan), "similarity")
-        if usable := [row for row, each in enumerate(written) if each.text]:
-            anchors = batch.question.statements or batch.options
-            reading.probabilities[usable] = rate([written[row].text for row in usable], anchors, self._embedder)
-        for row, each in enumerate(written):
-            reading.details[row] = {"calls": [each.call]} | ({"error": each.error} if each.error else {})
-        return reading
-
-    def _kind(self, item: Item, trials: Sequence[_Asking]) -> Readout:
-        if self._readout == "similarity":  # ticks, ranks and numbers have no sentences to be near
-            return "words" if self.settings.provider.scores_words else "stated"
-        if self._readout == "letters" and len(item.options) > 26:  # "A" would begin "AA"
-            return "words"
-        if self._readout not in ("words", "letters") and len(item.options) > _MOST_LETTERS:
-            return "stated"
-        if self._readout:
-            return self._readout
-        count = len(item.options)
-        # How many likely tokens the server gave at its trial, and for how many options.
-        listed, tried = self.client.learnt.get("trial", (None, 0))
-        for trial in trials:
-            # A list of five is taken for the server's cap only once there were more options to list.
-            if listed is not None and not (0 < listed <= _CAP < count and tried <= _CAP):
-                break
-            try:
-                ((_, reply),) = self.client.send([self._call("logprobs", item, *trial)])
-            except NeverAnswered:
-                if trial is trials[0] and trial[1:3] != trials[-1][1:3]:
-                    continue
-                raise
-            if (found := parse.tokens_listed(reply, item.options)) is not None:
-                listed, tried = found, count
-                self.client.learn(trial=(listed, tried))
-        return "stated" if listed == 0 or listed == _CAP < count else "logprobs"
-
-    def _call(
-        self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
-    ) -> Call:
-        # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
-        by_statement = kind == "words" and item.question.kind.one_choice and item.question.statements
-        labels = by_statement or self.prompts.options(item, profile)
-        options = tuple(labels[n] for n in order.tolist())
-        task = self.prompts.render(
-            "letters" if kind == "logprobs" else kind,
-            profile,
-            question=self.prompts.question(item, profile, context),
-            options=options,
-            lettered=tuple(zip(parse.LETTERS, options, strict=False)),
-        )
-        messages, repeat = (
-            self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last)),
-            context.repeat or None,
-        )
-        if kind == "letters":
-            return Call("words", messages, "", parse.LETTERS[: len(options)], repeat=repeat)
-        if kind == "logprobs" or kind == "stated":
-            return Call(kind, messages, repeat=repeat)
-        # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
-        nested = any(a != b and b.startswith(a) for a in options for b in options)
-        endings = tuple(option + '"' * nested for option in options)
-        return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
-
-
-def _average(shown: list[parse.ParsedReply], orders: list[np.ndarray], details: dict[str, Any]) -> np.ndarray:
+def _average(parsed: list[parse.ParsedReply], orders: list[np.ndarray], details: dict[str, Any]) -> np.ndarray:
     """The mean over option orders."""
-    by_position = np.array([each.probabilities for each in shown])
+    by_position = np.array([each.probabilities for each in parsed])
     by_option = np.empty_like(by_position)
     for row, order in enumerate(orders):
         by_option[row, order] = by_position[row]
-    if any(each.source == "picked" for each in shown):
+    if any(each.source == "picked" for each in parsed):
         details["source"] = "picked"
-    if masses := [each.mass for each in shown if each.mass is not None]:
+    if masses := [each.mass for each in parsed if each.mass is not None]:
         details["mass"] = min(masses)
     if len(orders) > 1:
         details["by_order"] = by_option.round(6).tolist()
@@ -254,7 +252,7 @@ def _average(shown: list[parse.ParsedReply], orders: list[np.ndarray], details: 
     return by_option.mean(axis=0)
 
 
-def _words(call: Call, key: str, reply: Json) -> Utterance:
+def _utterance(call: Call, key: str, reply: Json) -> Utterance:
     try:
         text = parse.read_text(reply)
     except parse.Unusable as problem:

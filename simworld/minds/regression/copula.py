@@ -58,13 +58,13 @@ def fit_copula(
 
 
 def block_draws(
-    dependence: GaussianCopula, probabilities: list[np.ndarray], weights: np.ndarray, *key: object
+    copula: GaussianCopula, probabilities: list[np.ndarray], weights: np.ndarray, *key: object
 ) -> np.ndarray:
     """Personas by items: draws that land, in the declared option order, on one coherent questionnaire each."""
     rng, count = np.random.default_rng(seed_for(*key)), len(weights)
     owner = np.repeat(np.arange(count), _CANDIDATES)
-    latent = ndtr(rng.standard_normal((len(owner), len(probabilities))) @ dependence.root.T)
-    pairs = zip(probabilities, dependence.orders, latent.T, strict=True)
+    latent = ndtr(rng.standard_normal((len(owner), len(probabilities))) @ copula.root.T)
+    pairs = zip(probabilities, copula.orders, latent.T, strict=True)
     candidates = np.column_stack([order[choose(p[owner][:, order], u)] for p, order, u in pairs])
     kept = np.arange(count) * _CANDIDATES
     if count >= _LEAST_FOR_PROJECTION and weights.any():
@@ -72,10 +72,10 @@ def block_draws(
         targets = [weights @ p / count for p in probabilities]
         mass = ipf(np.column_stack([candidates, owner]), weights[owner], [*targets, weights / count], sweeps=10)
         kept += _steer(candidates, mass, probabilities, weights, rng)
-    draws = []
-    for p, order, u, chosen in zip(probabilities, dependence.orders, latent[kept].T, candidates[kept].T, strict=True):
-        rows = np.arange(count)
-        below_latent, below = (np.cumsum(p[:, order], axis=1)[:, np.argsort(order)] - p), np.cumsum(p, axis=1) - p
+    draws, rows = [], np.arange(count)
+    for p, order, u, chosen in zip(probabilities, copula.orders, latent[kept].T, candidates[kept].T, strict=True):
+        below_latent = np.cumsum(p[:, order], axis=1)[:, np.argsort(order)] - p
+        below = np.cumsum(p, axis=1) - p
         draws.append(below[rows, chosen] + u - below_latent[rows, chosen])
     return np.clip(np.column_stack(draws), 0, 1 - 1e-12)
 

@@ -1,5 +1,6 @@
 """What the fit knows of a question, and which recorded answers may be used to predict it."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,8 +11,12 @@ from simworld.survey.harmonise import matching_question, recorded_answers
 from simworld.survey.population import Population, has_answer
 from simworld.survey.question import Item, Question, Questions
 
+_EVERYONE = slice(None)
+
 
 class Coverage(NamedTuple):
+    """How well the fit's real answers cover a question."""
+
     kind: Literal["known", "reworded", "piloted", "new"]
     answers: int = 0  # how many real people answered
     source: Question | None = None  # the fit's version of the question
@@ -27,9 +32,8 @@ def question_coverage(fit: Population, question: Question) -> Coverage:
         return Coverage("new")
     if answers < len(fit) / 2 and not (source.ask_if or source.skip_if):
         return Coverage("piloted", answers, source)
-    return Coverage(
-        "known" if normalise_label(source.text) == normalise_label(question.text) else "reworded", answers, source
-    )
+    same_text = normalise_label(source.text) == normalise_label(question.text)
+    return Coverage("known" if same_text else "reworded", answers, source)
 
 
 def choices(fit: Population, item: Item, source: Question) -> np.ndarray:
@@ -38,13 +42,12 @@ def choices(fit: Population, item: Item, source: Question) -> np.ndarray:
     return np.where(fit.weights > 0, bin_of(item.question, answers) if source.kind.is_number else answers, -1)
 
 
-def answered_by_most(fit: Population, rows: np.ndarray, among: list[Question]) -> list[Question]:
+def answered_by_most(
+    fit: Population, among: Iterable[Question], rows: np.ndarray | slice = _EVERYONE
+) -> list[Question]:
     """Those that at least half of these people answered. The rest would be mostly filled in, and mislead."""
-    return [
-        each
-        for each in among
-        if not each.kind.is_text and has_answer(fit.recorded[each.items()[0].key][rows]).mean() >= 0.5
-    ]
+    closed = (each for each in among if not each.kind.is_text)
+    return [each for each in closed if has_answer(fit.recorded[each.items()[0].key][rows]).mean() >= 0.5]
 
 
 def aliases(people: Population, question: Question) -> tuple[str, ...]:
@@ -70,10 +73,8 @@ def non_leaking_features(
         versions = [own, other] if other else [own]
         # Having an answer to a follow-up reveals the answer that led to it.
         gates = {normalise_name(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
-        if (
-            any(normalise_name(each.id) in names or normalise_label(each.text) in texts for each in versions)
-            or gates & names
-        ):
+        is_asked = any(normalise_name(each.id) in names or normalise_label(each.text) in texts for each in versions)
+        if is_asked or gates & names:
             names |= {normalise_name(each.id) for each in versions}
         elif other and (writing or not other.kind.is_text) and has_answer(people.recorded[own.items()[0].key]).any():
             inputs[other.id] = other
@@ -89,5 +90,5 @@ def blocks(questions: list[Question]) -> np.ndarray:
 
 def complete_choices(fit: Population, most: int) -> list[Question]:
     """Single choices that most of the fit answered, spread evenly over the questionnaire."""
-    found = answered_by_most(fit, np.arange(len(fit)), [each for each in fit.questions if each.kind.one_choice])
+    found = answered_by_most(fit, [each for each in fit.questions if each.kind.one_choice])
     return [found[n] for n in np.linspace(0, len(found) - 1, min(most, len(found))).round().astype(int)]

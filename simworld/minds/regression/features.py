@@ -1,4 +1,4 @@
-"""People as rows of numbers: their profile, and the main patterns in their other recorded answers."""
+"""People as rows of numbers: their profile, and the principal components of their other recorded answers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +15,8 @@ from simworld.survey.question import Item, Question, Questions
 from simworld.survey.subgroups import band_starts
 
 LEVELS = 60  # a field's rarer values count as average
-_PATTERNS = 80
-_ROWS_FOR_PATTERNS = 20_000
+_COMPONENTS = 80
+_MOST_ROWS = 20_000
 
 
 @dataclass
@@ -26,29 +26,30 @@ class Features:
     fields: dict[str, dict[str, Any]]  # by profile field: its levels, their shares and any bands
     inputs: list[str]  # ids of the fit's questions whose answers are used
     means: np.ndarray
-    patterns: np.ndarray  # answer columns by patterns
+    components: np.ndarray  # answer columns by principal components
 
     @classmethod
     def learn(cls, fit: Population, fields: list[str], inputs: list[Question]) -> "Features":
         learned = {name: _learn_field(fit, name) for name in fields}
         if not inputs:
             return cls(learned, [], np.zeros(0), np.zeros((0, 0)))
-        sample = fit.take(np.arange(0, len(fit), 1 + len(fit) // _ROWS_FOR_PATTERNS))
+        sample = fit.take(np.arange(0, len(fit), 1 + len(fit) // _MOST_ROWS))
         columns = _answer_columns(sample, Questions(inputs), fit)
         means = np.nansum(columns, axis=0) / np.maximum((~np.isnan(columns)).sum(axis=0), 1)
         centred = np.nan_to_num(columns - means)
         variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
-        top = np.argsort(-variances)[:_PATTERNS]
+        top = np.argsort(-variances)[:_COMPONENTS]
         top = top[variances[top] > 1e-9]
         return cls(learned, [question.id for question in inputs], means, directions[:, top])
 
     @property
     def groups(self) -> np.ndarray:
-        """Each column's group: the profile, the few strongest answer patterns, or the rest."""
+        """Each column's group: the profile, the few strongest components, or the rest."""
         levels = sum(len(field["levels"]) for field in self.fields.values())
-        return np.r_[np.zeros(1 + levels, int), np.where(np.arange(self.patterns.shape[1]) < 8, 1, 2)]
+        return np.r_[np.zeros(1 + levels, int), np.where(np.arange(self.components.shape[1]) < 8, 1, 2)]
 
     def of(self, people: Population, fit: Population) -> np.ndarray:
+        """People by features. The first is the constant."""
         blocks = [np.ones((len(people), 1))]
         for name, field in self.fields.items():
             codes = _level_codes(people.column(name), field)
@@ -56,31 +57,29 @@ class Features:
             blocks.append(table[codes])
         if self.inputs:
             inputs = Questions(fit.questions[id] for id in self.inputs)
-            parts = np.array_split(np.arange(len(people)), 1 + len(people) // _ROWS_FOR_PATTERNS)
+            parts = np.array_split(np.arange(len(people)), 1 + len(people) // _MOST_ROWS)
             columns = (_answer_columns(people.take(rows), inputs, fit) for rows in parts)
-            blocks.append(np.vstack([np.nan_to_num(each - self.means) @ self.patterns for each in columns]))
+            blocks.append(np.vstack([np.nan_to_num(each - self.means) @ self.components for each in columns]))
         return np.hstack(blocks)
 
     def share_of(self, questions: list[Question], fit: Population) -> np.ndarray:
-        """The part of the fit's answer patterns that comes from these of the inputs, given in their order."""
-        widths = [
-            sum(_coded(item).shape[1] if not each.kind.is_number else 1 for item in each.items())
-            for each in map(fit.questions.__getitem__, self.inputs)
-        ]
+        """The part of the fit's components that comes from these of the inputs, given in their order."""
+        inputs = (fit.questions[id] for id in self.inputs)
+        widths = [1 if each.kind.is_number else sum(_coded(item).shape[1] for item in each.items()) for each in inputs]
         own = np.repeat([id in Questions(questions) for id in self.inputs], widths)
-        return np.nan_to_num(_answer_columns(fit, Questions(questions), fit) - self.means[own]) @ self.patterns[own]
+        return np.nan_to_num(_answer_columns(fit, Questions(questions), fit) - self.means[own]) @ self.components[own]
 
     def unseen(self, people: Population) -> list[str]:
         """Notes on what these people's profiles hold that the fit cannot use."""
         notes = []
-        if strange := [name for name in people.profiles if not lookup(name, self.fields)]:
-            notes.append(f"The fit has no profile field {listing(strange)}, so its predictions ignore that.")
+        if unknown := [name for name in people.profiles if not lookup(name, self.fields)]:
+            notes.append(f"The fit has no profile field {listing(unknown)}, so its predictions ignore that.")
         for name, field in self.fields.items():
             values = people.column(name)
-            if (strays := values[(_level_codes(values, field) < 0) & values.notna()]).size:
+            if (unlearned := values[(_level_codes(values, field) < 0) & values.notna()]).size:
                 notes.append(
-                    f"{len(strays):,} of {len(people):,} personas have a value of {name} that the fit has not "
-                    f"learned ({listing(strays.unique(), 4)}), and count as average in it. It knows "
+                    f"{len(unlearned):,} of {len(people):,} personas have a value of {name} that the fit has not "
+                    f"learned ({listing(unlearned.unique(), 4)}), and count as average in it. It knows "
                     f"{listing(field['levels'], 6)}."
                 )
         return notes
@@ -106,17 +105,19 @@ def _answer_columns(people: Population, inputs: Questions, fit: Population) -> n
     for question in inputs:
         for item in question.items():
             answers = recorded_answers(people, item, theirs[question.id])
-            blocks.append(
-                _ranked(answers, fit.recorded[item.key]) if question.kind.is_number else _coded(item)[answers]
-            )
+            is_number = question.kind.is_number
+            blocks.append(_ranked(answers, fit.recorded[item.key]) if is_number else _coded(item)[answers])
     return np.hstack(blocks)
 
 
 def _coded(item: Item) -> np.ndarray:
+    """The columns for each option, and a last row of NaN for no answer."""
     count = len(item.options)
     position = np.full(count, np.nan)
     position[item.on_scale] = np.linspace(-1, 1, item.on_scale.sum())
-    columns = [position] if item.question.kind.joint_items else [*np.eye(count) / 2, *[position] * item.ordered]
+    columns = [] if item.question.kind.joint_items else list(np.eye(count) / 2)
+    if item.ordered or not columns:
+        columns.append(position)
     return np.vstack([np.column_stack(columns), np.full(len(columns), np.nan)])
 
 

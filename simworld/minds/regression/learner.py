@@ -24,14 +24,14 @@ class Learner:
         self._plain = plain_prior(self.features.groups)
 
     @cached_property
-    def _borrowed(self) -> Prior:
+    def _empirical(self) -> Prior:
         return empirical_bayes_prior(self.fit, self.features, self.table, self._plain)
 
     def coefficients(self, item: Item, choices: np.ndarray) -> np.ndarray:
         """`choices` has one entry per person, and -1 for those who did not answer."""
         rows = np.flatnonzero(choices >= 0)
         targets = indicators(choices[rows], len(item.options))
-        prior = self._borrowed if len(rows) < len(self.fit) / 2 else self._plain
+        prior = self._empirical if len(rows) < len(self.fit) / 2 else self._plain
         return fit_choices(self.table[rows], prior, targets, self.fit.weights[rows], contrasts(item))
 
     def predict(self, item: Item, choices: np.ndarray) -> np.ndarray:

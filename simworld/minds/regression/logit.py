@@ -1,7 +1,4 @@
-"""Multinomial logistic regression with empirical-Bayes priors. It sets its own penalties by MacKay's updates.
-
-If party and one pattern of answers drive most questions, they probably drive the piloted one too.
-"""
+"""Multinomial logistic regression with empirical-Bayes priors. It sets its own penalties by MacKay's updates."""
 
 from typing import NamedTuple
 
@@ -20,7 +17,7 @@ _INTERCEPT_VARIANCE = 6.0
 # Where each variance starts, for a shift along the scale, a change in spread, the rest, and unordered options.
 # It counts as this many coefficients' worth of evidence, which matters only when there are few answers.
 _START = np.array([0.3, 0.1, 0.02, 0.15])
-_GROUP_SCALE = np.array([0.4, 0.5, 0.15])  # for the profile, the strongest answer patterns, and the rest
+_GROUP_SCALE = np.array([0.4, 0.5, 0.15])  # for the profile, the strongest components, and the rest
 _START_WEIGHT = 4.0
 _UPDATES = 4
 _PLAIN_WORTH = 10  # the plain prior counts as this many other questions
@@ -55,6 +52,7 @@ class Prior(NamedTuple):
 
 
 def plain_prior(groups: np.ndarray) -> Prior:
+    """Independent coefficients, with a variance for each group of features."""
     return Prior(groups, np.array([np.diag(1 / (start * _GROUP_SCALE[groups])) for start in _START]))
 
 
@@ -82,8 +80,9 @@ def fit_choices(
         if update < _UPDATES:
             determined = 1 - (precision @ roots * roots).sum(axis=2).T
             squares = coefficients * _times(prior.shapes[kinds], coefficients)
-            totals = (np.bincount(cells[1:].ravel(), each[1:].ravel(), len(sizes)) for each in (squares, determined))
-            sizes = np.divide(*(total + _START_WEIGHT for total in totals))
+            size = np.bincount(cells[1:].ravel(), squares[1:].ravel(), len(sizes))
+            evidence = np.bincount(cells[1:].ravel(), determined[1:].ravel(), len(sizes))
+            sizes = (size + _START_WEIGHT) / (evidence + _START_WEIGHT)
     return coefficients @ basis.T
 
 
@@ -131,6 +130,10 @@ def _maximise(
 
 
 def empirical_bayes_prior(fit: Population, features: Features, table: np.ndarray, plain: Prior) -> Prior:
+    """A prior for a piloted question, learned from how the fit's other questions depend on the features.
+
+    If party and one component drive most questions, they probably drive the piloted one too.
+    """
     inputs = [fit.questions[id] for id in features.inputs]
     if not inputs:
         return plain
@@ -141,7 +144,7 @@ def empirical_bayes_prior(fit: Population, features: Features, table: np.ndarray
         block = [each for each, own in zip(inputs, numbers, strict=True) if own == number]
         # The piloted question is not among the features, so neither may the block that stands in for it be.
         others = table.copy()
-        others[:, table.shape[1] - features.patterns.shape[1] :] -= features.share_of(block, fit)
+        others[:, table.shape[1] - features.components.shape[1] :] -= features.share_of(block, fit)
         gram = others.T @ others
         for item in (item for each in block if not each.kind.is_number for item in each.items()):
             answers = indicators(fit.recorded[item.key], len(item.options))
@@ -154,7 +157,6 @@ def empirical_bayes_prior(fit: Population, features: Features, table: np.ndarray
                 slopes[0] = 0
                 spread[kind] += np.outer(slopes, slopes) / np.sqrt(len(block))
                 counts[kind] += 1 / np.sqrt(len(block))
-    covariances = (spread + _PLAIN_WORTH * _PLAIN_SIZE * np.linalg.inv(plain.shapes)) / (counts + _PLAIN_WORTH)[
-        :, None, None
-    ]
+    spread += _PLAIN_WORTH * _PLAIN_SIZE * np.linalg.inv(plain.shapes)
+    covariances = spread / (counts + _PLAIN_WORTH)[:, None, None]
     return Prior(np.zeros_like(plain.groups), np.linalg.inv(covariances))

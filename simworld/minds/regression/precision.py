@@ -23,13 +23,12 @@ def sample_size(
     """The size of a simple random sample that would be as precise, for each row of `wanted`.
 
     `real` and a row of `wanted` hold each group's share among the fit's people and among the personas, and `answered`
-    its effective number of respondents. The further the personas are from the fit's make-up, the fewer respondents
+    its effective number of respondents. The further the personas are from the fit's composition, the fewer respondents
     speak for them: for one group alone, only its own. `strength` is what the other groups and answers add to those.
     """
     excess = (wanted - real) ** 2 / (answered + strength)
-    worst = np.max(
-        [excess[..., groups.within(field)].sum(axis=-1) for field in groups.fields] or [0 * excess[..., 0]], axis=0
-    )
+    by_field = [excess[..., groups.within(field)].sum(axis=-1) for field in groups.fields]
+    worst = np.max(by_field or [0 * excess[..., 0]], axis=0)
     return 1 / (1 / (answered[0] * gain) + worst)
 
 
@@ -56,12 +55,8 @@ def pilot_error(
             answered = cross_tabulate(members, fit.weights, indicators(pilot, len(item.options))).sizes
             distances.append(total_variation(estimate, truth))
             sizes = (sample_size(groups, wanted[0], answered, wanted, 1, each)[:, None] for each in _STRENGTHS)
-            covered.append(
-                [
-                    ((low <= truth) & (truth <= high))[1:].mean(axis=1)
-                    for low, high in (wilson(estimate, n) for n in sizes)
-                ]
-            )
+            intervals = (wilson(estimate, n) for n in sizes)
+            covered.append([((low <= truth) & (truth <= high))[1:].mean(axis=1) for low, high in intervals])
     found: dict[str, Any] = {"tested_on": len(distances) // _DRAWS, "tv": float(np.mean(distances, axis=0)[0])}
     if groups.fields:
         enough = np.flatnonzero(np.mean(covered, axis=(0, 2)) >= 0.95)

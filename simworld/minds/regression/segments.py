@@ -15,6 +15,28 @@ _PRIOR = 20.0  # a segment's shares lean on its parent's as if on this many peop
 _LEAST_GAIN = 0.1  # as a share of the first field's
 
 
+def choose_segments(survey: Survey, among: Population | None = None, most: int = 3) -> dict[str, float]:
+    """Choose the few profile fields that best predict a survey's answers, to pass to `Population.segments`.
+
+    Fields are added one at a time by five-fold log loss, while each saves more than a tenth of what the first did.
+
+    Args:
+        survey: The real answers.
+        among: If given, only fields that these people have too are considered.
+        most: The most fields to choose.
+
+    Returns:
+        The fields in the order chosen, each with the held-out log loss that it saves.
+
+    Raises:
+        InputError: If no field predicts the answers better than none.
+    """
+    fields = [name for name in survey.people.profiles if among is None or lookup(name, among.profiles)]
+    if not (gains := field_gains(survey.people, fields, most)):
+        raise InputError("no profile field predicts the real answers better than none. Name the segments' fields.")
+    return gains
+
+
 def field_gains(fit: Population, fields: list[str], most: int = 3) -> dict[str, float]:
     """Fields in the order chosen, each with the held-out log loss that splitting by it as well saves."""
     questions = complete_choices(fit, 60)
@@ -22,7 +44,8 @@ def field_gains(fit: Population, fields: list[str], most: int = 3) -> dict[str, 
         return {}
     groups = Subgroups.of(fit, fields)
     members = groups.members(fit)
-    codes = {name: np.arange(1, len(own) + 1) @ members[own] for name in groups.fields for own in [groups.within(name)]}
+    within = {name: groups.within(name) for name in groups.fields}
+    codes = {name: np.arange(1, len(own) + 1) @ members[own] for name, own in within.items()}
     answers = np.hstack([indicators(fit.recorded[each.id], len(each.options)) for each in questions])
     starts = np.cumsum([0, *(len(each.options) for each in questions)])
     weighted, folds = answers * (fit.weights / fit.weights.mean())[:, None], np.arange(len(fit)) % _FOLDS
@@ -50,14 +73,3 @@ def field_gains(fit: Population, fields: list[str], most: int = 3) -> dict[str, 
         chosen[best], cells, predicted = gain, splits[best], better
         del codes[best]
     return chosen
-
-
-def choose_segments(survey: Survey, among: Population | None = None, most: int = 3) -> dict[str, float]:
-    """The few profile fields that best predict a survey's answers, each with the held-out log loss that it saves.
-
-    Pass the result to `Population.segments`. With `among`, only fields that those people have are considered.
-    """
-    fields = [name for name in survey.people.profiles if among is None or lookup(name, among.profiles)]
-    if not (gains := field_gains(survey.people, fields, most)):
-        raise InputError("no profile field predicts the real answers better than none. Name the segments' fields.")
-    return gains

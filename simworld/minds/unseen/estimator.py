@@ -21,7 +21,7 @@ from simworld.survey.population import Population
 from simworld.survey.question import Item, Question
 from simworld.survey.subgroups import Subgroups, composition, cross_tabulate, indicators
 
-# Where the weights stay when there are few known questions, and how far they may stray.
+# Where the weights stay when there are few known questions, and how far they may move from there.
 _START = {"overall": np.array([0.7, 0.2, 0.1, 0.1]), "gaps": np.array([0.7, 0.3, 0.2, 0.2])}
 _SPREAD = 0.3
 # Predictions of a question's shares miss by about as much as a sample of 10 would, and of its gaps, one of 40.
@@ -33,8 +33,101 @@ _MOST_QUESTIONS = 50
 _MOST_SEGMENTS = 8
 
 
+def known_questions(fit: Population) -> list[Question]:
+    """The questions to learn from, or none if there are too few to tell how well that works."""
+    known = complete_choices(fit, _MOST_QUESTIONS)
+    return known if len(known) >= LEAST_QUESTIONS and len(set(blocks(known))) >= LEAST_BLOCKS else []
+
+
+@dataclass
+class NewQuestionMind(BaseMind):
+    """Estimates answers to `questions`, which nobody in the fit was asked. It can answer only after `learn`."""
+
+    fit: Population
+    people: Population
+    questions: list[Question]
+    language: LanguageMind | None
+    embedder: str
+    segments: tuple[str, ...] | None = None  # the fields that the model is asked about
+
+    def knows(self, item: Item) -> bool:
+        return item.question in self.questions
+
+    def probabilities(self, batch: Batch) -> Probabilities:
+        overall, effects = self._log_odds[batch.question.id]
+        return Probabilities(softmax(overall + self._centred[batch.personas] @ effects), "estimate")
+
+    def learn(self, advance: Callable[[float], None]) -> dict[str, Any]:
+        """Get ready to answer, and return the error found on held-out blocks."""
+        fit, known = self.fit, known_questions(self.fit)
+        groups = Subgroups.of(fit, [name for name in fit.profiles if lookup(name, self.people.profiles)])
+        members = groups.members(fit)
+        evidence = self._evidence(known, groups, members, advance)
+        block = blocks(known)
+        counts = block_weights(block)
+        signals = [evidence.signals(n, np.flatnonzero(block != block[n])) for n in range(len(known))]
+
+        def stacker(rows: np.ndarray) -> Stacker:
+            real = [evidence.real[n] for n in rows]
+            return Stacker.learn([signals[n] for n in rows], real, counts[rows], evidence.sizes)
+
+        without = {number: stacker(np.flatnonzero(block != number)) for number in set(block)}
+        held_out = [softmax(without[block[n]].log_odds(each)) for n, each in enumerate(signals)]
+        everything = np.arange(len(known))
+        final = stacker(everything)
+        # Fields overlap, so adding up their gaps would overshoot. These effects give each group its gap just once.
+        overlap = composition(members, fit.weights)[1:, 1:] - evidence.sizes[1:]
+        self._centred = groups.members(self.people)[1:].T - evidence.sizes[1:]
+        self._log_odds = {}
+        for n, question in enumerate(self.questions, len(known)):
+            odds = final.log_odds(evidence.signals(n, everything))
+            effects = np.linalg.solve(overlap + 0.05 * np.eye(len(overlap)), 1.05 * (odds[1:] - odds[0]))
+            self._log_odds[question.id] = odds[0], effects
+        failed = sum(bool(np.isnan(each.answers).any()) for each in evidence.readings or ())
+        segments = list(dict.fromkeys(groups.labels[n][0] for n in evidence.asked if n))
+        return _errors(held_out, evidence.real) | {"mix": final.described(), "segments": segments, "failed": failed}
+
+    def _evidence(
+        self, known: list[Question], groups: Subgroups, members: np.ndarray, advance: Callable[[float], None]
+    ) -> Evidence:
+        real = []
+        for question in known:
+            count = len(question.options)
+            shares, sizes = cross_tabulate(members, self.fit.weights, indicators(self.fit.recorded[question.id], count))
+            overall = normalise(shares[0] * sizes[0] + 0.5)
+            real.append(normalise(np.nan_to_num(shares) * sizes[:, None] + 5 * overall))
+        items = [question.items()[0] for question in (*known, *self.questions)]
+        vectors = embeddings.embed([item.question.text for item in items], self.embedder)
+        asked, readings = self._asked(groups), None
+        if self.language:
+            readings = ask_model(
+                self.language, items, [groups.labels[n] for n in asked], lambda: advance(1 / len(items))
+            )
+            failed = sum(np.isnan(each.answers).any() for each in readings)
+            if failed > len(readings) / 2:
+                raise RunStopped(
+                    f"the model gave no usable answer to {failed} of {len(readings)} questions. See v_calls."
+                )
+        sizes = members @ self.fit.weights / self.fit.weights.sum()
+        return Evidence(groups, sizes, real, blocks(known), scales(items, self.embedder), vectors, asked, readings)
+
+    def _asked(self, groups: Subgroups) -> np.ndarray:
+        """The groups of the fields that matter most, as long as they are few. With no field, everyone."""
+        if self.segments is not None:
+            asked = [n for name in self.segments for n in groups.within(lookup(name, groups.fields) or "?")]
+            return np.array(asked or [0])
+        asked, gains = [], field_gains(self.fit, groups.fields)
+        for name, gain in gains.items():
+            has_room = len(asked) + len(groups.within(name)) <= _MOST_SEGMENTS
+            if not asked or (has_room and gain > max(gains.values()) / 2):
+                asked += groups.within(name).tolist()
+        return np.array(asked or [0])
+
+
 @dataclass
 class Stacker:
+    """The weight of each signal: for everyone, and for the groups' gaps."""
+
     overall: np.ndarray
     gaps: np.ndarray
 
@@ -75,92 +168,6 @@ def _weights(part: str, cases: list[Case]) -> np.ndarray:
         return value, np.einsum("r,rsk,rk->s", counts, signals, predicted - real) + strain
 
     return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, 3)] * len(start)).x
-
-
-def known_questions(fit: Population) -> list[Question]:
-    """The questions to learn from, or none if there are too few to tell how well that works."""
-    known = complete_choices(fit, _MOST_QUESTIONS)
-    return known if len(known) >= LEAST_QUESTIONS and len(set(blocks(known))) >= LEAST_BLOCKS else []
-
-
-@dataclass
-class NewQuestionMind(BaseMind):
-    fit: Population
-    people: Population
-    questions: list[Question]
-    language: LanguageMind | None
-    embedder: str
-    segments: tuple[str, ...] | None = None  # the fields that the model is asked about
-
-    def knows(self, item: Item) -> bool:
-        return item.question in self.questions
-
-    def probabilities(self, batch: Batch) -> Probabilities:
-        overall, effects = self._log_odds[batch.question.id]
-        return Probabilities(softmax(overall + self._centred[batch.personas] @ effects), "estimate")
-
-    def learn(self, advance: Callable[[float], None]) -> dict[str, Any]:
-        """Get ready to answer, and return the error found on held-out blocks."""
-        fit, known = self.fit, known_questions(self.fit)
-        groups = Subgroups.of(fit, [name for name in fit.profiles if lookup(name, self.people.profiles)])
-        members = groups.members(fit)
-        evidence = self._evidence(known, groups, members, advance)
-        block = blocks(known)
-        counts = block_weights(block)
-        signals = [evidence.signals(n, np.flatnonzero(block != block[n])) for n in range(len(known))]
-
-        def mix(rows: np.ndarray) -> Stacker:
-            cases = [signals[n] for n in rows], [evidence.real[n] for n in rows]
-            return Stacker.learn(*cases, counts[rows], evidence.sizes)
-
-        without = {number: mix(np.flatnonzero(block != number)) for number in set(block)}
-        held_out = [softmax(without[block[n]].log_odds(each)) for n, each in enumerate(signals)]
-        everything = np.arange(len(known))
-        final = mix(everything)
-        # Fields overlap, so adding up their gaps would overshoot. These effects give each group its gap just once.
-        overlap = composition(members, fit.weights)[1:, 1:] - evidence.sizes[1:]
-        self._centred = groups.members(self.people)[1:].T - evidence.sizes[1:]
-        self._log_odds = {}
-        for n, question in enumerate(self.questions, len(known)):
-            odds = final.log_odds(evidence.signals(n, everything))
-            effects = np.linalg.solve(overlap + 0.05 * np.eye(len(overlap)), 1.05 * (odds[1:] - odds[0]))
-            self._log_odds[question.id] = odds[0], effects
-        failed = sum(bool(np.isnan(each.answers).any()) for each in evidence.heard or ())
-        segments = list(dict.fromkeys(groups.labels[n][0] for n in evidence.asked if n))
-        return _errors(held_out, evidence.real) | {"mix": final.described(), "segments": segments, "failed": failed}
-
-    def _evidence(
-        self, known: list[Question], groups: Subgroups, members: np.ndarray, advance: Callable[[float], None]
-    ) -> Evidence:
-        real = []
-        for question in known:
-            count = len(question.options)
-            shares, sizes = cross_tabulate(members, self.fit.weights, indicators(self.fit.recorded[question.id], count))
-            overall = normalise(shares[0] * sizes[0] + 0.5)
-            real.append(normalise(np.nan_to_num(shares) * sizes[:, None] + 5 * overall))
-        items = [question.items()[0] for question in (*known, *self.questions)]
-        vectors = embeddings.embed([item.question.text for item in items], self.embedder)
-        asked, heard = self._asked(groups), None
-        if self.language:
-            heard = ask_model(self.language, items, [groups.labels[n] for n in asked], lambda: advance(1 / len(items)))
-            failed = sum(np.isnan(each.answers).any() for each in heard)
-            if failed > len(heard) / 2:
-                raise RunStopped(f"the model gave no usable answer to {failed} of {len(heard)} questions. See v_calls.")
-        sizes = members @ self.fit.weights / self.fit.weights.sum()
-        return Evidence(groups, sizes, real, blocks(known), scales(items, self.embedder), vectors, asked, heard)
-
-    def _asked(self, groups: Subgroups) -> np.ndarray:
-        """The groups of the fields that matter most, as long as they are few. With no field, everyone."""
-        if self.segments is not None:
-            asked = [n for name in self.segments for n in groups.within(lookup(name, groups.fields) or "?")]
-            return np.array(asked or [0])
-        asked, gains = [], field_gains(self.fit, groups.fields)
-        for name, gain in gains.items():
-            if not asked or (
-                len(asked) + len(groups.within(name)) <= _MOST_SEGMENTS and gain > max(gains.values()) / 2
-            ):
-                asked += groups.within(name).tolist()
-        return np.array(asked or [0])
 
 
 def _errors(predicted: list[np.ndarray], real: list[np.ndarray]) -> dict[str, Any]:

@@ -39,17 +39,17 @@ def ask_model(
     personas = np.arange(1, len(people))
 
     def logs(item: Item, rows: np.ndarray) -> np.ndarray:
-        reading = language.probabilities(Batch(item, people, rows, [Context()] * len(rows)))
-        return np.log(np.maximum(reading.probabilities, _FLOOR))
+        result = language.probabilities(Batch(item, people, rows, [Context()] * len(rows)))
+        return np.log(np.maximum(result.probabilities, _FLOOR))
 
     words = language.own_words([item.question.text for item in items], people.take(personas))
-    heard = []
+    readings = []
     for item, own in zip(items, words, strict=True):
         question = item.question
         empty = Question(id="?", text="?", **question.model_dump(include={"options", "ordered", "off_scale"}))
-        heard.append(ModelReadings(logs(item, personas), logs(empty.items()[0], np.zeros(1, int))[0], own))
+        readings.append(ModelReadings(logs(item, personas), logs(empty.items()[0], np.zeros(1, int))[0], own))
         advance()
-    return heard
+    return readings
 
 
 class Scale:
@@ -70,9 +70,8 @@ class Scale:
         """Shares of the options as shares of a common line of cells, then the share off the scale, or NaN."""
         line = normalise(shares @ np.nan_to_num(normalise(self._cells)))
         off = shares[..., self._off].sum(axis=-1, keepdims=True)
-        return np.concatenate(
-            [line if self.ordered else line * np.nan, off if self._off.any() else off * np.nan], axis=-1
-        )
+        parts = [line if self.ordered else line * np.nan, off if self._off.any() else off * np.nan]
+        return np.concatenate(parts, axis=-1)
 
     def gather(self, spread: np.ndarray) -> np.ndarray:
         """The reverse of `spread`. What is NaN is taken to be even, with 5% off the scale."""
@@ -82,6 +81,7 @@ class Scale:
 
 
 def scales(items: list[Item], embedder: str) -> list[Scale]:
+    """Each item's scale. Embeddings of its first and last options tell which end is "yes"."""
     ends = [item.options[n] for item in items for n in np.flatnonzero(item.on_scale)[[0, -1]]]
     vectors = embeddings.embed([*_YES, *_NO, *ends], embedder)
     axis = vectors[: len(_YES)].mean(axis=0) - vectors[len(_YES) : len(_YES) + len(_NO)].mean(axis=0)
@@ -105,14 +105,14 @@ class Evidence:
     scales: list[Scale]
     vectors: np.ndarray  # the texts' embeddings
     asked: np.ndarray  # the groups that the model was asked about
-    heard: list[ModelReadings] | None
+    readings: list[ModelReadings] | None
 
     def __post_init__(self) -> None:
-        self._spread = np.array([scale.spread(real) for scale, real in zip(self.scales, self.real, strict=False)])
-        self._leans = np.array(
-            [(real - real[0]) @ s.positions for s, real in zip(self.scales, self.real, strict=False)]
-        )
-        self._model_leans = np.array([self._lean(n) for n in range(len(self.scales))])
+        known = list(zip(self.scales, self.real, strict=False))
+        self._spread = np.array([scale.spread(real) for scale, real in known])
+        self._real_shifts = np.array([(real - real[0]) @ scale.positions for scale, real in known])
+        self._fields = np.array([self.groups.labels[group][0] for group in self.asked])
+        self._model_slopes = np.array([self._slopes(n) for n in range(len(self.scales))])
 
     def signals(self, question: int, others: np.ndarray) -> Signals:
         """For one question, from the real answers to `others` alone."""
@@ -124,48 +124,46 @@ class Evidence:
         gaps = np.zeros((len(usual), len(GAPS), usual.shape[1]))
         overall[:2] = usual[0], similar[0] - usual[0]
         gaps[:, 0], gaps[:, 1] = (usual - usual[0]) * self._steadiness(others)[:, None], similar - similar[0]
-        if self.heard:
-            heard = self.heard[question]
-            answer = _mean(heard.answers, self.sizes[self.asked])
-            overall[2:] = answer, answer - heard.labels
+        if self.readings:
+            reading = self.readings[question]
+            answer = _mean(reading.answers, self.sizes[self.asked])
+            overall[2:] = answer, answer - reading.labels
             gaps[self.asked, 2:] = self._model_gaps(question, others)
         return Signals(np.nan_to_num(overall), np.nan_to_num(gaps))
 
     def _steadiness(self, others: np.ndarray) -> np.ndarray:
-        """For each group, from 0 to 1: how far its usual lean is the same in every block."""
+        """For each group, from 0 to 1: how far its usual gap is the same in every block."""
         blocks = self.blocks[others]
-        leans = np.array([self._leans[others][blocks == each].mean(axis=0) for each in set(blocks)])
-        return np.clip(1 - leans.var(axis=0, ddof=1) / len(leans) / np.maximum(leans.mean(axis=0) ** 2, 1e-12), 0, 1)
+        shifts = np.array([self._real_shifts[others][blocks == each].mean(axis=0) for each in set(blocks)])
+        return np.clip(1 - shifts.var(axis=0, ddof=1) / len(shifts) / np.maximum(shifts.mean(axis=0) ** 2, 1e-12), 0, 1)
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         """Each segment's values less the mean of its field."""
-        fields = np.array([self.groups.labels[group][0] for group in self.asked])
-        return np.array(
-            [own - _mean(values, self.sizes[self.asked] * (fields == f)) for own, f in zip(values, fields, strict=True)]
-        )
+        sizes = self.sizes[self.asked]
+        return values - np.array([_mean(values, sizes * (self._fields == field)) for field in self._fields])
 
-    def _lean(self, question: int) -> np.ndarray:
+    def _slopes(self, question: int) -> np.ndarray:
         """Segments by 2: how far towards "yes" the model's answer puts each, and its own-words score."""
-        if not self.heard:
+        if not self.readings:
             return np.zeros((0, 2))
-        heard, positions = self.heard[question], self.scales[question].positions
-        slope = heard.answers @ positions / max(positions @ positions, 1)
-        return self._centred(np.column_stack([slope, heard.own_words]))
+        reading, positions = self.readings[question], self.scales[question].positions
+        slope = reading.answers @ positions / max(positions @ positions, 1)
+        return self._centred(np.column_stack([slope, reading.own_words]))
 
     def _model_gaps(self, question: int, others: np.ndarray) -> np.ndarray:
-        """Models flatten groups and favour some on every question. So take out the habit, and restore the size."""
-        assert self.heard
-        scale, fields = self.scales[question], np.array([self.groups.labels[group][0] for group in self.asked])
-        habit = _mean(self._model_leans[others], np.ones(len(others)))
-        model = np.nan_to_num(self._model_leans[others] - habit)
-        real = self._leans[others][:, self.asked] - self._leans[others][:, self.asked].mean(axis=0)
-        stretch = np.zeros_like(habit)
-        for own in (fields == field for field in set(fields)):
+        """Models flatten groups and favour some on every question. So take out the mean bias, and restore the size."""
+        assert self.readings
+        scale = self.scales[question]
+        mean_bias = _mean(self._model_slopes[others], np.ones(len(others)))
+        model = np.nan_to_num(self._model_slopes[others] - mean_bias)
+        real = self._real_shifts[others][:, self.asked] - self._real_shifts[others][:, self.asked].mean(axis=0)
+        stretch = np.zeros_like(mean_bias)
+        for own in (self._fields == field for field in set(self._fields)):
             # A shift of 1 in the mean position takes a slope of about 2.5 in log odds.
             stretch[own] = 2.5 * real[:, own].std() / np.maximum(model[:, own].std(axis=(0, 1)), 1e-3)
-        gaps = (stretch * (self._model_leans[question] - habit))[:, :, None] * scale.positions
+        gaps = (stretch * (self._model_slopes[question] - mean_bias))[:, :, None] * scale.positions
         if not scale.ordered:
-            gaps[:, 0] = stretch[:, :1] * self._centred(self.heard[question].answers)
+            gaps[:, 0] = stretch[:, :1] * self._centred(self.readings[question].answers)
         return gaps
 
 

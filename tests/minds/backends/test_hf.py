@@ -43,7 +43,8 @@ def test_bfloat16_is_near_float32_and_never_shares_its_replies():
     assert half.mind["backend"]["dtype"] == "bfloat16"
 
 
-def test_a_sliding_window_model_in_a_folder_is_read_one_prompt_at_a_time(tmp_path):
+def test_a_sliding_window_model_in_a_folder_is_read_one_prompt_at_a_time(tmp_path, caplog):
+    caplog.set_level("INFO", "simworld")
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2}
     config = MistralConfig(vocab_size=49152, num_hidden_layers=1, sliding_window=8, initializer_range=0.5, **sizes)
     torch.manual_seed(0)
@@ -54,6 +55,7 @@ def test_a_sliding_window_model_in_a_folder_is_read_one_prompt_at_a_time(tmp_pat
     )
     assert_scores_are_those_of_plain_passes(run, "tiny")
     assert len(run.utterances()) == 2
+    assert "Loading the model tiny on" in caplog.text
 
 
 def test_a_grounded_deliberation_is_the_same_at_any_batch_size(toy):

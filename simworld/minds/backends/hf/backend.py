@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from simworld.core.random import choose, uniforms
-from simworld.minds.backends.base import Attempt, Call, at_once
+from simworld.minds.backends.base import Attempt, Call, at_once, by_beginning
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.hf import load, prefix_tree
 from simworld.minds.backends.hf.prefix_tree import TokenTree
@@ -23,14 +23,15 @@ _SENTENCE_END = re.compile(r"(\w\w[\"')]?[.!?]|[。！？])[\"”']?$")
 
 
 class LocalBackend:
+    """Scores and writes for a group of calls at once, over a tree of their tokens."""
+
     concurrency = 1
     address: str | None = "this machine"
 
     def __init__(self, name: str, settings: MindSettings, own: load.Weights | None = None) -> None:
         """`own` is a model in training, which no other mind may share."""
-        self._tokenizer, self.model, revision = own or load.shared(
-            name, settings.revision, settings.device, settings.dtype
-        )
+        weights = own or load.shared(name, settings.revision, settings.device, settings.dtype)
+        self._tokenizer, self.model = weights.tokenizer, weights.model
         self._temperature = settings.temperature
         self.reply_limits = settings.provider.reply_limits(settings.max_tokens)
         self._max_tokens = self.reply_limits["text"]
@@ -43,21 +44,21 @@ class LocalBackend:
         if self.model.device.type == "cpu" and config._attn_implementation == "sdpa":
             self.model.set_attn_implementation(prefix_tree.NAME)
         self._in_blocks = config._attn_implementation == prefix_tree.NAME
-        self._branches = True
+        self._branches = True  # for the trial that decides it
         self._branches = self._reads_trees(config)
         self.identity: Json = {
             "model": f"hf:{name}",
-            "revision": revision,
+            "revision": weights.revision,
             "dtype": str(self.model.dtype).removeprefix("torch."),
             "temperature": self._temperature,
             "max_tokens": self._max_tokens,
         }
 
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:
-        """Neighbours in sorted order share the longest beginnings."""
+        """Each group fills one tree."""
         groups: list[list[Call]] = []
         tree, first = TokenTree(), 0
-        for call in sorted(calls, key=lambda call: (call.kind, call.adapter, call.messages)):
+        for call in by_beginning(calls):
             prompt = self._prompt(call)
             # The first prompt is not counted, or a long talk that a whole group shares would fill the tree alone.
             full = len(tree) >= first + max(_TREE_TOKENS[call.kind], first) or not self._branches
@@ -81,6 +82,7 @@ class LocalBackend:
         return list(found.split([len(call.continuations) for call in calls]))
 
     def length(self, text: str) -> int:
+        """In tokens."""
         return len(self._encode(text))
 
     def start(self, calls: Sequence[Call]) -> Attempt:
@@ -98,14 +100,15 @@ class LocalBackend:
             for call in calls
         }
         if fitting and calls[0].kind == "words":
-            replies |= {
-                call: {"scores": each.tolist()} for call, each in zip(fitting, self.scores(fitting), strict=True)
-            }
+            for call, scores in zip(fitting, self.scores(fitting), strict=True):
+                replies[call] = {"scores": scores.tolist()}
         elif fitting:
             written = self._generate([prompts[call] for call in fitting], [call.seed for call in fitting])
             for call, tokens in zip(fitting, written, strict=True):
                 replies[call] = {"text": self._decode(tokens), "output_tokens": len(tokens)}
-        return [replies[call] | ({"input_tokens": len(prompts[call])} if call in fitting else {}) for call in calls]
+        for call in fitting:
+            replies[call]["input_tokens"] = len(prompts[call])
+        return [replies[call] for call in calls]
 
     def _tokens(self, call: Call) -> list[int]:
         if not self._tokenizer.chat_template:
@@ -149,13 +152,10 @@ class LocalBackend:
         tree = TokenTree()
         paths = [tree.add(prompt + ending[:-1])[len(prompt) - 1 :] for prompt, ending in pairs]
         row = {node: n for n, node in enumerate(dict.fromkeys(node for path in paths for node in path))}
-        output = self._forward(
-            tree.tokens, tree.positions, tree.mask(), logits_to_keep=self._rows(list(row)), use_cache=False
-        )
-        rows, tokens = (
-            [row[node] for path in paths for node in path],
-            [token for _, ending in pairs for token in ending],
-        )
+        needed = self._rows(list(row))
+        output = self._forward(tree.tokens, tree.positions, tree.mask(), logits_to_keep=needed, use_cache=False)
+        rows = [row[node] for path in paths for node in path]
+        tokens = [token for _, ending in pairs for token in ending]
         each = output.logits[0].float().log_softmax(-1)[self._rows(rows), self._rows(tokens)]
         return torch.stack([part.sum() for part in each.split([len(path) for path in paths])])
 
@@ -193,11 +193,8 @@ class LocalBackend:
 
     def _finished(self, written: list[int]) -> bool:
         text = self._decode(written)
-        return (
-            written[-1] in self._ends
-            or "\n" in text.lstrip()
-            or (len(written) > 8 and bool(_SENTENCE_END.search(text)))
-        )
+        sentence_ended = len(written) > 8 and bool(_SENTENCE_END.search(text))
+        return written[-1] in self._ends or "\n" in text.lstrip() or sentence_ended
 
     @torch.no_grad()
     def _reads_trees(self, config: Any) -> bool:

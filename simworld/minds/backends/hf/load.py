@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from transformers import AutoModelForCausalLM
 from simworld.core.embeddings import loading
 from simworld.core.errors import InputError, missing_extra
 from simworld.minds.backends.hf.files import CARD, PEFT_CONFIG, PROGRESS, tokenizer_of
+
+logger = logging.getLogger(__name__)
 
 _WEIGHTS = "adapter_model.safetensors"
 
@@ -31,24 +34,30 @@ def shared(name: str, revision: str | None, device: str | None, dtype: str | Non
 
 
 def release() -> None:
+    """Free the model that `shared` keeps."""
     _kept.cache_clear()
 
 
 def load(name: str, revision: str | None, device: str | None, dtype: str | None, training: bool = False) -> Weights:
+    """A fresh copy of a model, by its name on the hub or its folder."""
     folder, device = Path(name), _usable(device)
     if (folder / PROGRESS).is_file() and not (folder / CARD).is_file():
         raise InputError(f"{folder}: this adapter's training is not finished. Run the same command again to go on.")
     if (folder / PEFT_CONFIG).is_file():
         return _with_adapters(folder, device, dtype)
     revision = None if folder.is_dir() else revision
+    if dtype is None and device == "cpu":
+        dtype = "bfloat16" if _has_bfloat16() and not training else "float32"
+    dtype = dtype or "auto"
+    logger.info("Loading the model %s on %s, with dtype %s.", name, device, dtype)
     with loading(name):
         tokenizer = tokenizer_of(name, revision)
-        dtype = dtype or ("auto" if device != "cpu" else "bfloat16" if _has_bfloat16() and not training else "float32")
         model = AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype=dtype, use_safetensors=True)
     return Weights(tokenizer, model.to(device).eval(), _digest(folder) if folder.is_dir() else _commit(name, revision))
 
 
 def peft() -> Any:
+    """The peft module, or an error that says how to install it."""
     try:
         import peft
     except ImportError:
@@ -80,7 +89,9 @@ def _has_bfloat16() -> bool:
 
 
 def _usable(device: str | None) -> str:
-    device = device or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    if not device and torch.cuda.is_available():
+        device = "cuda"
+    device = device or ("mps" if torch.backends.mps.is_available() else "cpu")
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, NotImplementedError):

@@ -52,6 +52,7 @@ class TokenTree:
 
 
 def blocks(mask: np.ndarray, bias: Any) -> AttentionBlocks:
+    """The mask in strips of rows, each without the columns that none of its rows attends to."""
     found = []
     for start in range(0, len(mask), _BLOCK):
         rows = slice(start, start + _BLOCK)
