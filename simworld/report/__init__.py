@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""Showing stored runs: sentences and tables for the terminal, figures, HTML reports and exports."""

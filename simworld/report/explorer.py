@@ -16,8 +16,9 @@ from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.survey.population import records
 
+# The most of each that a page holds.
 _PEOPLE, _ARMS, _QUESTIONS, _ROUNDS, _TIES = 300, 8, 4, 21, 1200
-_REMARKS, _REMARK_BYTES, _PROFILE = 10_000, 3_000_000, 200
+_REMARKS, _REMARK_BYTES, _TEXT_LENGTH = 10_000, 3_000_000, 200
 _SAID = """
 WITH chosen AS (SELECT value FROM json_each(:people)), hearers AS (
     SELECT utterance_id, group_concat(listener_id) AS heard FROM v_heard
@@ -31,6 +32,8 @@ ORDER BY round, arm, question_id, turn, persona_id LIMIT :most
 
 
 class Explorer:
+    """The data that `explorer.js` draws: the sampled `people`, and all that they `said` or heard."""
+
     def __init__(self, run: StoredRun) -> None:
         self._run, self._plan = run, run.plan
         first = run.network(Step(self._plan.arms[0]))
@@ -46,57 +49,58 @@ class Explorer:
     def sampled(self) -> str:
         """What was left out, or nothing."""
         plan, size = self._plan, len(self._run.people)
-        parts = [
-            f"{len(self.people)} of the {size:,} personas, taken group by group from the first" * (size > _PEOPLE),
-            f"the first of {plan.replicates} replicates" * (plan.replicates > 1),
-            f"the first {len(self.said):,} remarks" * self._cut,
-            f"in the graph, the first {_ARMS} arms" * (len(plan.arms) > _ARMS),
-            f"in the graph, the first {_QUESTIONS} questions" * (len(self._agenda) > _QUESTIONS),
-            f"in the graph, {_ROUNDS} evenly spaced rounds" * (max(map(plan.rounds, plan.arms)) >= _ROUNDS),
-        ]
-        return f"Sampled: {'; '.join(filter(None, parts))}." * any(parts)
+        limits = {
+            f"{len(self.people)} of the {size:,} personas, taken group by group from the first": size > _PEOPLE,
+            f"the first of {plan.replicates} replicates": plan.replicates > 1,
+            f"the first {len(self.said):,} remarks": self._cut,
+            f"in the graph, the first {_ARMS} arms": len(plan.arms) > _ARMS,
+            f"in the graph, the first {_QUESTIONS} questions": len(self._agenda) > _QUESTIONS,
+            f"in the graph, {_ROUNDS} evenly spaced rounds": max(map(plan.rounds, plan.arms)) >= _ROUNDS,
+        }
+        reached = "; ".join(text for text, is_reached in limits.items() if is_reached)
+        return f"Sampled: {reached}." if reached else ""
 
     def data(self) -> dict[str, Any]:
+        """The page's `talk` object."""
         speakers = self.said["speaker"].to_numpy(int)
-        named = np.union1d(self.people, speakers[speakers >= 0])
-        profiles = records(self._run.people.profiles.iloc[named])
+        named = np.union1d(self.people, speakers[speakers >= 0]).tolist()
+        profiles = [", ".join(each.values())[:_TEXT_LENGTH] for each in records(self._run.people.profiles.iloc[named])]
         remarks = self.said.drop(columns="utterance_id").to_dict("records")
-        questions = self._agenda[:_QUESTIONS]
+        frames = {arm: self._frames(arm) for arm in self._plan.arms[:_ARMS]}
         return {
             "people": self.people.tolist(),
-            "who": {id: ", ".join(each.values())[:_PROFILE] for id, each in zip(named.tolist(), profiles, strict=True)},
+            "who": dict(zip(named, profiles, strict=True)),
             "questions": [
-                {"id": each.id, "text": each.text[:_PROFILE], "options": each.options}
+                {"id": each.id, "text": each.text[:_TEXT_LENGTH], "options": each.options}
                 | {"styles": plots.option_styles(each.items()[0])}
-                for each in questions
+                for each in self._agenda[:_QUESTIONS]
             ],
-            "arms": [
-                {"name": arm, "frames": frames} for arm in self._plan.arms[:_ARMS] if (frames := self._frames(arm))
-            ],
+            "arms": [{"name": arm, "frames": each} for arm, each in frames.items() if each],
             "remarks": [each | {"heard": [int(id) for id in each["heard"].split(",") if id]} for each in remarks],
         }
 
     def _frames(self, arm: str) -> list[dict[str, Any]]:
-        """A frame leaves out the ties and places where they are those of the one before."""
+        """A frame for each round. It leaves out the ties and places where they are those of the one before."""
         steps = [step for step in self._run.steps if step[:2] == (arm, 0)]
-        frames: list[dict[str, Any]] = []
-        last, shape = None, None
-        for step in (steps[n] for n in (evenly(len(steps), _ROUNDS) if steps else ())):
+        if len(steps) > _ROUNDS:
+            steps = [steps[n] for n in evenly(len(steps), _ROUNDS)]
+        frames = []
+        last_network, last_graph = None, None
+        for step in steps:
             frame: dict[str, Any] = {"round": step.round, "answers": []}
             for question in self._agenda[:_QUESTIONS]:
                 answers = self._run.columns(question.items()[0], step, self.people)
-                frame["answers"].append(
-                    pd.Series(answers.choices, answers.personas).reindex(self.people, fill_value=-1).tolist()
-                )
-            network = self._run.network(step) or last or Network(len(self._run.people), [], [])
-            if network is not last:
+                choices = pd.Series(answers.choices, answers.personas).reindex(self.people, fill_value=-1)
+                frame["answers"].append(choices.tolist())
+            network = self._run.network(step) or last_network or Network(len(self._run.people), [], [])
+            if network is not last_network:
                 among = network.others[self.people][:, self.people]
                 ties = np.unique(np.sort(np.column_stack(among.nonzero())), axis=0)
                 frame |= {"ties": ties[evenly(len(ties), _TIES)].tolist() if len(ties) else [], "all": len(ties)}
-                talk = self._plan.arm(arm, step.round)
-                if talk.redraw or talk.graph != shape:
+                settings = self._plan.arm(arm, step.round)
+                if settings.redraw or settings.graph != last_graph:
                     frame["places"] = _places(among).round(3).tolist()
-                last, shape = network, talk.graph
+                last_network, last_graph = network, settings.graph
             frames.append(frame)
         return frames
 
@@ -125,9 +129,7 @@ def _places(ties: Any) -> np.ndarray:
             x, y, height = 0.0, y + height, 0.0
         graph = nx.from_scipy_sparse_array(ties[members][:, members])
         layout = nx.circular_layout(graph) if len(members) <= 12 else nx.spring_layout(graph, seed=0, weight=None)
-        places[members] = np.array([layout[n] for n in range(len(members))]) * 0.31 * width + [
-            x + width / 2,
-            -y - width / 2,
-        ]
+        centre = x + width / 2, -y - width / 2
+        places[members] = np.array([layout[n] for n in range(len(members))]) * 0.31 * width + centre
         x, height = x + width, max(height, width)
     return places

@@ -31,118 +31,21 @@ _RESERVED = re.compile(
 
 
 class LabelledFrame(NamedTuple):
+    """A table to write. `texts` has the wording of the question that a column answers, by column."""
+
     frame: pd.DataFrame
-    texts: dict[str, str]  # by column: the question that it answers
-
-
-def printable(text: str) -> str:
-    """XML cannot hold control characters."""
-    return _UNPRINTABLE.sub(" ", text)
-
-
-def _delimited(sheet: LabelledFrame, path: Path) -> None:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-    def defused(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-    frame = sheet.frame.rename(columns=defused)
-    for name in frame.select_dtypes(exclude="number"):
-        cells = frame[name].astype(object)
-        frame[name] = cells.map({cell: defused(cell) for cell in cells.dropna().unique()})
-    # Excel needs the byte order mark to read UTF-8, and other readers stumble on it, so plain ASCII goes without.
-    text = frame.to_csv(sep="\t" if path.suffix.lower() == ".tsv" else ",", index=False, lineterminator="\r\n")
-    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
-
-
-def _excel(sheet: LabelledFrame, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    rows, columns = sheet.frame.shape
-    if rows > _EXCEL_ROWS or columns > _EXCEL_COLUMNS:
-        raise InputError(f"{rows:,} rows by {columns:,} columns do not fit in Excel. Use .csv or .parquet, or --wide.")
-    book = Workbook(write_only=True)
-
-    def add(title: str, frame: pd.DataFrame) -> None:
-        page = book.create_sheet(title)
-
-        def cell(value: Any) -> Any:
-            if not isinstance(value, str):
-                return None if pd.isna(value) else value
-            text = WriteOnlyCell(page, printable(value))
-            text.data_type = "s"  # or openpyxl takes a leading = for a formula
-            return text
-
-        page.append([cell(name) for name in frame])
-        for row in frame.itertuples(index=False):
-            page.append([cell(value) for value in row])
-
-    add("answers", sheet.frame)
-    if sheet.texts:
-        add("questions", pd.DataFrame(sheet.texts.items(), columns=["column", "question"]))
-    book.save(path)
-
-
-def _labelled(sheet: LabelledFrame, path: Path) -> None:
-    """Choices become codes from 1 with value labels. A multi-select's are 0 and 1."""
-    import pyreadstat
-
-    stata = path.suffix.lower() == ".dta"
-    columns: dict[str, pd.Series] = {}
-    texts: dict[str, str | None] = {}
-    labels: dict[str, dict[float, str]] = {}
-    for name, cells in sheet.frame.items():
-        variable = _variable(name, {each.lower() for each in columns}, 32 if stata else 64)
-        texts[variable] = sheet.texts.get(name, name)[:80] if stata else _cut(sheet.texts.get(name, name), 255)
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            first = int(tuple(cells.cat.categories) != SELECTION)
-            labels[variable] = {
-                n: each if stata else _cut(each, 120) for n, each in enumerate(cells.cat.categories, first)
-            }
-            cells = (cells.cat.codes.astype(float) + first).where(cells.notna())
-        elif not pd.api.types.is_numeric_dtype(cells):
-            cells = cells.astype(object).fillna("")
-        columns[variable] = cells
-    write = pyreadstat.write_dta if stata else pyreadstat.write_sav
-    write(pd.DataFrame(columns), str(path), column_labels=texts, variable_value_labels=labels)
-
-
-def _variable(name: str, taken: set[str], length: int) -> str:
-    stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-    if not stem[:1].isalpha() or _RESERVED.fullmatch(stem):
-        stem = f"v_{stem}".rstrip("_")
-    variable, number = stem[:length].rstrip("_"), 1
-    while variable.lower() in taken:
-        number += 1
-        variable = f"{stem[: length - 6]}_{number}"
-    return variable
-
-
-def _cut(text: str, size: int) -> str:
-    """At most this many bytes, without half a character at the end."""
-    return text.encode()[:size].decode(errors="ignore")
-
-
-WRITERS: dict[str, Callable[[LabelledFrame, Path], None]] = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".xlsx": _excel,
-    ".parquet": lambda sheet, path: sheet.frame.to_parquet(path, index=False),
-    ".sav": _labelled,
-    ".dta": _labelled,
-}
+    texts: dict[str, str]
 
 
 def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
-    """Answers are long by default, and one row per respondent for SPSS and Stata."""
+    """Write a run in the format of the path's ending. Answers are long by default, but wide for SPSS and Stata."""
     ending = path.suffix.lower()
-    if ending not in (*WRITERS, ".jsonl", ".graphml"):
+    if ending not in (*_WRITERS, ".jsonl", ".graphml"):
         raise InputError(
-            f"{path}: end the name in {', '.join(WRITERS)} for answers, .jsonl for the transcript "
+            f"{path}: end the name in {', '.join(_WRITERS)} for answers, .jsonl for the transcript "
             "or .graphml for the graph."
         )
-    if ending not in WRITERS and not run.plan.deliberation:
+    if ending not in _WRITERS and not run.plan.deliberation:
         raise InputError(
             f"run {run.id} is a plain survey, so it has no transcript or graph. Export its answers as .csv."
         )
@@ -151,25 +54,23 @@ def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
             _transcript(run, temporary)
         elif ending == ".graphml":
             _graph(run, temporary)
+        elif wide or (wide is None and ending in (".sav", ".dta")):
+            _WRITERS[ending](_wide(run), temporary)
         else:
-            by_respondent = ending in (".sav", ".dta") if wide is None else wide
-            WRITERS[ending](_wide(run) if by_respondent else _long(run), temporary)
+            answers = run.answers(profiles=True).astype({"value": float, "order_gap": float})
+            _WRITERS[ending](LabelledFrame(answers, {}), temporary)
     return path
 
 
 def write_table(path: Path) -> Callable[[pd.DataFrame], None]:
-    """The ending is checked now, before the frame is paid for."""
-    writer = WRITERS[require(path.suffix, WRITERS, "file ending", str(path))]
+    """A function that writes a frame to the path. The ending is checked now, before the frame is paid for."""
+    writer = _WRITERS[require(path.suffix, _WRITERS, "file ending", str(path))]
 
     def write(frame: pd.DataFrame) -> None:
         with replacing(path) as temporary:
             writer(LabelledFrame(frame, {}), temporary)
 
     return write
-
-
-def _long(run: StoredRun) -> LabelledFrame:
-    return LabelledFrame(run.answers(profiles=True).astype({"value": float, "order_gap": float}), {})
 
 
 def _wide(run: StoredRun) -> LabelledFrame:
@@ -190,15 +91,8 @@ def _wide(run: StoredRun) -> LabelledFrame:
                 values = answers.values
             columns[name] = pd.Series(values, index=answers.personas).reindex(people.index)
         where = pd.DataFrame(step._asdict(), index=people.index)
-        frames.append(
-            pd.concat(
-                [
-                    where.merge(people, left_index=True, right_index=True, suffixes=("", "_field")),
-                    pd.DataFrame(columns),
-                ],
-                axis=1,
-            )
-        )
+        who = where.merge(people, left_index=True, right_index=True, suffixes=("", "_field"))
+        frames.append(pd.concat([who, pd.DataFrame(columns)], axis=1))
     return LabelledFrame(pd.concat(frames, ignore_index=True) if frames else people, texts)
 
 
@@ -207,11 +101,9 @@ def _transcript(run: StoredRun, path: Path) -> None:
     profiles = records(run.people.profiles)
     with path.open("w", encoding="utf-8") as file:
         for row in run.utterances().replace({np.nan: None}).to_dict("records"):
-            more = {
-                "profile": profiles[row["persona_id"]] if row["persona_id"] >= 0 else {},
-                "heard_by": listeners.get(row["utterance_id"], []),
-            }
-            file.write(json.dumps(row | more, ensure_ascii=False) + "\n")
+            row["profile"] = profiles[row["persona_id"]] if row["persona_id"] >= 0 else {}
+            row["heard_by"] = listeners.get(row["utterance_id"], [])
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")
 
 
 def _graph(run: StoredRun, path: Path) -> None:
@@ -221,7 +113,106 @@ def _graph(run: StoredRun, path: Path) -> None:
     people = run.people
     for persona, fields in enumerate(records(people.profiles.join(people.extra))):
         about = fields | {"source_id": people.source_ids[persona]}
-        graph.nodes[persona].update(
-            {printable(k): printable(v) for k, v in about.items()}, weight=float(people.weights[persona])
-        )
+        texts = {_printable(name): _printable(value) for name, value in about.items()}
+        graph.nodes[persona].update(texts, weight=float(people.weights[persona]))
     nx.write_graphml(graph, path)
+
+
+def _printable(text: str) -> str:
+    """XML cannot hold control characters."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def _delimited(table: LabelledFrame, path: Path) -> None:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def defused(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    frame = table.frame.rename(columns=defused)
+    for name in frame.select_dtypes(exclude="number"):
+        cells = frame[name].astype(object)
+        frame[name] = cells.map({cell: defused(cell) for cell in cells.dropna().unique()})
+    # Excel needs the byte order mark to read UTF-8, and other readers stumble on it, so plain ASCII goes without.
+    text = frame.to_csv(sep="\t" if path.suffix.lower() == ".tsv" else ",", index=False, lineterminator="\r\n")
+    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+
+
+def _excel(table: LabelledFrame, path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    rows, columns = table.frame.shape
+    if rows > _EXCEL_ROWS or columns > _EXCEL_COLUMNS:
+        raise InputError(f"{rows:,} rows by {columns:,} columns do not fit in Excel. Use .csv or .parquet, or --wide.")
+    book = Workbook(write_only=True)
+
+    def add(title: str, frame: pd.DataFrame) -> None:
+        sheet = book.create_sheet(title)
+
+        def cell(value: Any) -> Any:
+            if not isinstance(value, str):
+                return None if pd.isna(value) else value
+            text = WriteOnlyCell(sheet, _printable(value))
+            text.data_type = "s"  # or openpyxl takes a leading = for a formula
+            return text
+
+        sheet.append([cell(name) for name in frame])
+        for row in frame.itertuples(index=False):
+            sheet.append([cell(value) for value in row])
+
+    add("answers", table.frame)
+    if table.texts:
+        add("questions", pd.DataFrame(table.texts.items(), columns=["column", "question"]))
+    book.save(path)
+
+
+def _labelled(table: LabelledFrame, path: Path) -> None:
+    """Choices become codes from 1 with value labels. A multi-select's are 0 and 1."""
+    import pyreadstat
+
+    stata = path.suffix.lower() == ".dta"
+    columns: dict[str, pd.Series] = {}
+    texts: dict[str, str | None] = {}
+    labels: dict[str, dict[float, str]] = {}
+    for name, cells in table.frame.items():
+        variable = _variable(name, {each.lower() for each in columns}, 32 if stata else 64)
+        text = table.texts.get(name, name)
+        texts[variable] = text[:80] if stata else _cut(text, 255)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            options = tuple(cells.cat.categories)
+            first = 0 if options == SELECTION else 1
+            labels[variable] = {n: each if stata else _cut(each, 120) for n, each in enumerate(options, first)}
+            cells = (cells.cat.codes.astype(float) + first).where(cells.notna())
+        elif not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.astype(object).fillna("")
+        columns[variable] = cells
+    write = pyreadstat.write_dta if stata else pyreadstat.write_sav
+    write(pd.DataFrame(columns), str(path), column_labels=texts, variable_value_labels=labels)
+
+
+def _variable(name: str, taken: set[str], length: int) -> str:
+    """A name that SPSS and Stata accept, and that is not taken."""
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    if not stem[:1].isalpha() or _RESERVED.fullmatch(stem):
+        stem = f"v_{stem}".rstrip("_")
+    variable, number = stem[:length].rstrip("_"), 1
+    while variable.lower() in taken:
+        number += 1
+        variable = f"{stem[: length - 6]}_{number}"
+    return variable
+
+
+def _cut(text: str, size: int) -> str:
+    """At most this many bytes, without half a character at the end."""
+    return text.encode()[:size].decode(errors="ignore")
+
+
+_WRITERS: dict[str, Callable[[LabelledFrame, Path], None]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".xlsx": _excel,
+    ".parquet": lambda table, path: table.frame.to_parquet(path, index=False),
+    ".sav": _labelled,
+    ".dta": _labelled,
+}

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
@@ -32,10 +33,19 @@ _KEYS = ["question", "item", "group", "option"]
 
 
 class Figures(dict[str, go.Figure]):
-    """Plotly figures by name."""
+    """A dict of Plotly figures by name, which can save them all as files."""
 
     def save(self, folder: str | Path, format: str = "pdf", width: int = 700) -> list[Path]:
-        """A file for each, as pdf, svg or png. It needs the figures extra, and Chrome or Chromium."""
+        """Write each figure to a file that is named after it. This needs the `figures` extra, and Chrome or Chromium.
+
+        Args:
+            folder: Where to write the files. Any that have the same names are replaced.
+            format: One of "pdf", "svg" and "png".
+            width: Each figure's width in pixels. A png is drawn at three times that size.
+
+        Returns:
+            The files' paths, in the figures' order.
+        """
         format = require(format.lstrip("."), ("pdf", "svg", "png"), "format")
         try:
             import kaleido
@@ -66,22 +76,30 @@ class Figures(dict[str, go.Figure]):
 
 
 class Charts:
-    """`by` is the field to break answers down by. By default it is the one on which the real people differ most."""
+    """The figures of one run, each made when it is asked for.
+
+    `by` is the field to break answers down by. By default it is the form, if the run has forms, or else the field on
+    which the real people differ most.
+    """
 
     def __init__(self, run: StoredRun, scores: pd.DataFrame, by: str | None = None) -> None:
         self._run, self._scores = run, scores
-        self.by = require(by, run.people.fields, "field") if by else FORM if run.plan.forms else None
         self.questions = list(run.questions[:MOST_QUESTIONS])
+        self.by = require(by, run.people.fields, "field") if by else None
+        if self.by is None and run.plan.forms:
+            self.by = FORM
         if self.by is None and len(grouped := self.real[self.real["by"] != ""]):
             gaps = grouped.groupby(["by", "question", "item", "option"])["real"].std()
             self.by = str(gaps.fillna(0).groupby("by").mean().idxmax())
 
     def named(self) -> Figures:
-        found = {f"simulated against real{f' by {by}' * bool(by)}": each for by, each in self.agreement().items()}
-        found |= {f"{id} {name}": each for id, name, each in self.paths()}
+        """Every figure that the run has."""
+        found = {"viewpoints": self.viewpoints()}
+        for by, figure in self.agreement().items():
+            found[f"simulated against real by {by}" if by else "simulated against real"] = figure
+        found |= {f"{id} {name}": figure for id, name, figure in self.paths()}
         for question in self.questions:
             found |= {question.id: self.shares_of(question), f"{question.id} by {self.by}": self.groups_of(question)}
-        found = {"viewpoints": self.viewpoints()} | found
         return Figures({name: figure for name, figure in found.items() if figure is not None})
 
     @cached_property
@@ -100,6 +118,7 @@ class Charts:
         return DistributionMatch(by=fields[:_MOST_FIELDS]).shares(run).query("round == 0")
 
     def agreement(self) -> dict[str, go.Figure]:
+        """Simulated against real shares, by field. The one for everyone is under ""."""
         parts = self.real.groupby("by", sort=False)
         return {str(by): plots.agreement(part.iloc[evenly(len(part), MOST_POINTS)]) for by, part in parts}
 
@@ -107,29 +126,34 @@ class Charts:
         return plots.viewpoints(Panel(self._run).map, self._run.people) if self._run.plan.panel else None
 
     def paths(self) -> Iterator[tuple[str, str, go.Figure]]:
+        """Opinion over the rounds, as a question's id, a name for the metric and its figure."""
         scores = self._scores
         if not scores["metric"].isin(_PATHS).any() and any(step.round for step in self._run.steps):
             scores = Drift(speech=False)(self._run)
         drift = scores[scores["metric"].isin(_PATHS) & (scores["item"] == "") & (scores["question"] != ALL)]
         rounds = drift["round"].drop_duplicates().sort_values()
-        drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])] if len(rounds) else drift
+        if len(rounds):
+            drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])]
         for question, part in list(drift.groupby("question", sort=False))[:MOST_PATHS]:
+            item = self._run.questions[question].items()[0]
+            scale = list(compress(item.options, item.on_scale))
             for metric, rows in part.groupby("metric", sort=False):
-                item = self._run.questions[str(question)].items()[0]
-                end = [label for label, on in zip(item.options, item.on_scale, strict=True) if on][-1:] or [""]
-                name, title = _PATHS[str(metric)]
-                yield str(question), name, plots.paths(rows, title.format(end[0][:20]))
+                name, title = _PATHS[metric]
+                yield question, name, plots.paths(rows, title.format(scale[-1][:20] if scale else ""))
 
     def shares_of(self, question: Question) -> go.Figure | None:
+        """A question's shares at the start and after each arm, beside any real ones."""
         shares, bars = self.shares[self.shares["question"] == question.id], {}
         for arm, round in endpoints(self._run):
             if len(part := shares[(shares["arm"] == arm) & (shares["round"] == round)]):
-                bars[f"after {arm}" if round else "simulated" if arm == "main" else "at the start"] = part
+                start = "simulated" if arm == "main" else "at the start"
+                bars[f"after {arm}" if round else start] = part
         if len(real := self.real[(self.real["question"] == question.id) & (self.real["by"] == "")]):
             bars["real"] = real.assign(share=real["real"])
         return plots.answers(question, bars) if bars else None
 
     def groups_of(self, question: Question) -> go.Figure | None:
+        """A question's first shares in the largest groups, beside any real ones."""
         if self.by is None or not question.kind.has_shares:
             return None
         ours, real = (each[each["question"] == question.id] for each in (self._grouped, self.real))
@@ -141,12 +165,9 @@ class Charts:
         kept = sizes.nlargest(max(MOST_ROWS // max(both["option"].nunique(), 1), 2)).index
         both = both[both["group"].isin(kept)]
         order = both["option"].map({label: n for n, label in enumerate(question.options)})
-        note = f"The {len(kept)} largest of {len(sizes)} groups" * (len(kept) < len(sizes))
-        return (
-            plots.by_group(both.loc[order.sort_values(kind="stable").index[: 2 * MOST_ROWS]], note)
-            if len(both)
-            else None
-        )
+        rows = both.loc[order.sort_values(kind="stable").index[: 2 * MOST_ROWS]]
+        note = f"The {len(kept)} largest of {len(sizes)} groups" if len(kept) < len(sizes) else ""
+        return plots.by_group(rows, note) if len(rows) else None
 
     @cached_property
     def _grouped(self) -> pd.DataFrame:

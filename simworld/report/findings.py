@@ -7,9 +7,10 @@ import pandas as pd
 
 from simworld.evaluate.base import ALL
 from simworld.evaluate.benchmark import OWN_MIND
+from simworld.report.tables import percent_interval
 from simworld.store.reader import StoredRun
 
-_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
+_AGAINST_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
 _BASES = {
     "held-out people": "held-out people, whose answers the simulation was never shown",
     "in-sample": "in-sample, since it was fitted to these same people, which flatters it",
@@ -17,7 +18,7 @@ _BASES = {
 
 
 def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
-    """With `shares`, a survey that has no real answers to be scored against opens with its own."""
+    """A run's main results. With `shares`, a survey that has nothing to be scored against opens with its own."""
     scored = [*_gaps(scores), *_peers(scores), *_forms(run, scores), *_match(run, scores), *_drift(run, scores)]
     if shares is not None and not scored and not run.plan.panel:
         scored = [*_commonest(run, shares)]
@@ -26,23 +27,41 @@ def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None =
 
 def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     """What has not been held to real people."""
-    if run.plan.deliberation and not (scores["evaluator"] == "replay").any():
-        plan, backends = run.plan, run.mind.get("arms", {})
-        movers = [
-            f"the rule {rule.kind}"
-            if (rule := plan.arm(name).rule)
-            else _model(backends.get(name) or run.mind.get("backend"))
-            for name in plan.arms
-            if plan.arm(name).hears != "nobody" or len(plan.arms) == 1
-        ]
-        mover = " and ".join(dict.fromkeys(movers)) or "the mind"
+    plan = run.plan
+    if plan.deliberation and not (scores["evaluator"] == "replay").any():
+        arms = [name for name in plan.arms if plan.arm(name).hears != "nobody" or len(plan.arms) == 1]
+        mover = " and ".join(dict.fromkeys(_mover(run, name) for name in arms)) or "the mind"
         yield f"Any change rests on {mover}, and has not been checked here against how real people change."
-    elif run.comparison is None and not run.plan.panel and not scores["evaluator"].isin(_REAL).any():
+    elif run.comparison is None and not plan.panel and not scores["evaluator"].isin(_AGAINST_REAL).any():
         yield "No real answers were given to compare with, so this run has not been scored against any."
 
 
-def _model(backend: dict[str, Any] | None) -> str:
+def _mover(run: StoredRun, arm: str) -> str:
+    """What changes opinions in an arm."""
+    if rule := run.plan.arm(arm).rule:
+        return f"the rule {rule.kind}"
+    backend = run.mind.get("arms", {}).get(arm) or run.mind.get("backend")
     return f"the model {backend['model']}" if backend else OWN_MIND
+
+
+def _gaps(scores: pd.DataFrame) -> Iterator[str]:
+    gaps = scores[scores["metric"] == "polarisation_gap"]
+    for row in gaps.drop_duplicates("arm").itertuples():
+        yield f"In {row.arm}, groups polarised {_points(row.value)} than in {row.control}{_doubt(row)}"
+
+
+def _peers(scores: pd.DataFrame) -> Iterator[str]:
+    pulls = scores[scores["metric"] == "peer_pull"]
+    if len(pulls):  # without any, there may be no column for the control
+        pulls = pulls.drop_duplicates(["arm", "control"])
+    for row in pulls.itertuples():
+        text = f"In {row.arm}, people moved {_points(row.value)} towards their neighbours' views than in {row.control}"
+        text += _doubt(row)
+        if _spans_zero(row) and row.detectable > 0:
+            text += f" That many could detect {100 * row.detectable:.1f} points."
+        yield text
+    for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
+        yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
 
 
 def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
@@ -55,67 +74,27 @@ def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
-    single = shares[(shares["item"] == "") & (shares["round"] == 0)]
-    for id, part in list(single.groupby("question", sort=False))[:3]:
-        top = next(part.nlargest(1, "share").itertuples())
-        tied = ", and as many give another answer" * bool((part["share"] > top.share - 1e-9).sum() > 1)
-        within = "" if pd.isna(top.low) else f" ({100 * top.low:.0f} to {100 * top.high:.0f})"
-        yield (
-            f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people{within} "
-            f"answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
-        )
-
-
-def _gaps(scores: pd.DataFrame) -> Iterator[str]:
-    gaps = scores[scores["metric"] == "polarisation_gap"]
-    for row in gaps.drop_duplicates("arm").itertuples():
-        text = f"In {row.arm}, groups polarised {_points(row.value)}"
-        yield f"{text} than in {row.control}{_doubt(row)}"
-
-
-def _points(value: float) -> str:
-    return f"{100 * abs(value):.1f} points in 100 {'less' if value < 0 else 'more'}"
-
-
-def _doubt(row: Any) -> str:
-    """The end of a sentence about a difference."""
-    if pd.isna(row.low):
-        return ". There is no interval, so that may be chance."
-    within = f"({100 * row.low:+z.1f} to {100 * row.high:+z.1f}). Basis: {row.basis}."
-    return f", which cannot be told from no effect {within}" if row.low <= 1e-9 and row.high >= -1e-9 else f" {within}"
-
-
-def _peers(scores: pd.DataFrame) -> Iterator[str]:
-    pulls = scores[scores["metric"] == "peer_pull"]
-    for row in pulls.drop_duplicates(["arm", "control"]).itertuples() if len(pulls) else ():
-        text = f"In {row.arm}, people moved {_points(row.value)} towards their neighbours' views than in {row.control}"
-        unclear = row.low <= 1e-9 and row.high >= -1e-9 and row.detectable > 0
-        yield text + _doubt(row) + (f" That many could detect {100 * row.detectable:.1f} points." if unclear else "")
-    for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
-        yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
-
-
 def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
-    means = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] == ALL)]
-    for row in means[means["by"] == ""].itertuples():
-        when = "" if row.arm == "main" else f"After {row.arm}, " if row.round else "Before any talk, "
-        text = (
-            f"{when}{'of' if when else 'Of'} 100 simulated people, about {100 * row.value:.0f} would have to answer "
-            f"differently to match the real ones; a blind guess misses by {100 * row.baseline:.0f}"
+    means = scores[(scores["metric"] == "tv") & (scores["question"] == ALL)]
+    for row in means[(means["group"] == ALL) & (means["by"] == "")].itertuples():
+        lead = "Of"
+        if row.arm != "main":
+            lead = f"After {row.arm}, of" if row.round else "Before any talk, of"
+        floor = "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
+        verdict = " That is no better than guessing." if row.value >= row.baseline else ""
+        yield (
+            f"{lead} 100 simulated people, about {100 * row.value:.0f} would have to answer differently to match the "
+            f"real ones; a blind guess misses by {100 * row.baseline:.0f}{floor}.{verdict}{_averaged(scores)} "
+            f"Basis: {_BASES.get(row.basis, row.basis)}."
         )
-        text += "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
-        verdict = " That is no better than guessing." * bool(row.value >= row.baseline)
-        yield f"{text}.{verdict}{_averaged(scores)} Basis: {_BASES.get(row.basis, row.basis)}."
     numbers = scores[(scores["metric"] == "ks") & (scores["by"] == "") & (scores["round"] == 0)]
     for row in numbers[numbers["question"] != ALL].head(3).itertuples():
         yield (
             f"On {row.question}, the share of people below any given number is off by at most {100 * row.value:.0f} in "
             f"100; a blind guess misses by {100 * row.baseline:.0f}. Basis: {_BASES.get(row.basis, row.basis)}."
         )
-    groups = scores[(scores["metric"] == "tv") & (scores["question"] == ALL) & (scores["group"] != ALL)]
-    groups = groups[(groups["evaluator"] == "match") & (groups["round"] == 0)].dropna(subset="value")
-    for row in groups.sort_values("value").tail(1).itertuples():
+    groups = means[(means["group"] != ALL) & (means["evaluator"] == "match") & (means["round"] == 0)]
+    for row in groups.dropna(subset="value").sort_values("value").tail(1).itertuples():
         floor = "" if pd.isna(row.floor) else f", where the real sample's own error is about {100 * row.floor:.0f}"
         lead = "The group" if row.arm == "main" else "Before any talk, the group"
         yield f"{lead} that is furthest off is {row.by} “{row.group}”, at {100 * row.value:.0f} in 100{floor}."
@@ -124,19 +103,33 @@ def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
 def _averaged(scores: pd.DataFrame) -> str:
     scored = scores[(scores["evaluator"] == "match") & (scores["metric"] == "tv") & (scores["question"] != ALL)]
     count = scored["question"].nunique()
-    text = f" That is the mean over {count} questions." * (count > 1)
-    return text + " A multi-select or ranking is scored option by option." * bool((scored["item"] != "").any())
+    text = f" That is the mean over {count} questions." if count > 1 else ""
+    if (scored["item"] != "").any():
+        text += " A multi-select or ranking is scored option by option."
+    return text
 
 
 def _drift(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
+    when = "the end" if run.status == "finished" else "the stop"
     for question, part in list(changed.groupby("question", sort=False))[:5]:
         last = part.drop_duplicates("arm", keep="last")
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        text, when = run.questions[str(question)].text[:200], "the end" if run.status == "finished" else "the stop"
+        text = run.questions[question].text[:200]
         bases = last.groupby("basis", sort=False)["arm"].agg(" and ".join)
         basis = "; ".join(f"{each} in {names}" for each, names in bases.items())
         yield f"On “{text}”, the share who changed their answer by {when} is {arms}. Basis: {basis}."
+
+
+def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
+    single = shares[(shares["item"] == "") & (shares["round"] == 0)]
+    for id, part in list(single.groupby("question", sort=False))[:3]:
+        top = next(part.nlargest(1, "share").itertuples())
+        tied = ", and as many give another answer" if (part["share"] > top.share - 1e-9).sum() > 1 else ""
+        yield (
+            f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people"
+            f"{percent_interval(top)} answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
+        )
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:
@@ -153,6 +146,22 @@ def _consistency(scores: pd.DataFrame) -> Iterator[str]:
             f"A second model, as judge, puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
             f"shuffled speakers would get {mean(part, 'baseline'):.0%}."
         )
+
+
+def _points(value: float) -> str:
+    return f"{100 * abs(value):.1f} points in 100 {'less' if value < 0 else 'more'}"
+
+
+def _doubt(row: Any) -> str:
+    """The end of a sentence about a difference."""
+    if pd.isna(row.low):
+        return ". There is no interval, so that may be chance."
+    within = f"({100 * row.low:+z.1f} to {100 * row.high:+z.1f}). Basis: {row.basis}."
+    return f", which cannot be told from no effect {within}" if _spans_zero(row) else f" {within}"
+
+
+def _spans_zero(row: Any) -> bool:
+    return row.low <= 1e-9 and row.high >= -1e-9
 
 
 def _range(row: Any) -> str:

@@ -1,4 +1,4 @@
-"""One run as one HTML file that works offline."""
+"""A run's report, and the writing of any report as one HTML file that works offline."""
 
 import json
 from collections.abc import Iterator
@@ -34,25 +34,21 @@ sum(attempts = 0) AS "from earlier runs", sum(tokens) AS tokens, round(total(mon
 FROM v_calls WHERE run_id = :run_id GROUP BY 1"""
 
 
-def write_page(template: str, path: Path, **values: Any) -> Path:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a report is an HTML file, so its name must end in .html.")
-    page = _TEMPLATES.get_template(template).render(plotly=get_plotlyjs(), **values)
-    with replacing(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
-    return path
-
-
 def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | None = None) -> Path:
-    plan, counts, charts = run.plan, summary.counts(run), figures.Charts(run, scores, by)
+    """Write one run's report, with its answers broken down by the field `by`."""
+    plan, counts = run.plan, summary.counts(run)
+    charts = figures.Charts(run, scores, by)
     panel = Panel(run) if plan.panel else None
     explorer = Explorer(run) if plan.deliberation and run.steps else None
-    notes = [*summary.notes(run) * (panel is None), *scores.attrs.get("notes", [])]
+    notes = [] if panel else summary.notes(run)  # a panel shows its own
+    notes += scores.attrs.get("notes", [])
     try:
         arguments = list(_arguments(run, explorer.said)) if explorer else []
     except InputError as error:  # the embedder may not load, and the rest of the report does without it
-        arguments, notes = [], [*notes, f"The arguments are missing: {error}"]
+        arguments = []
+        notes.append(f"The arguments are missing: {error}")
     cost = run.query(_COST)
+    items = pd.DataFrame() if plan.deliberation else pretest(run)
     return write_page(
         "run.html.jinja",
         path,
@@ -67,9 +63,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
         arms={name: methods.arm_in_words(plan.arm(name)) for name in plan.arms},
         tables=score_tables(headline(scores)),
         questions=[_question(run, each, charts) for each in charts.questions],
-        pretest=None
-        if plan.deliberation
-        else pretest(run).round(2).dropna(axis=1, how="all").astype(object).fillna(""),
+        pretest=items.round(2).dropna(axis=1, how="all").astype(object).fillna(""),
         explorer=explorer,
         arguments=arguments,
         counts=counts,
@@ -79,6 +73,16 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
         rerun=methods.rerun_advice(run),
         settings=methods.settings(run),
     )
+
+
+def write_page(template: str, path: Path, **values: Any) -> Path:
+    """Render a template to the path, with Plotly inside it."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a report is an HTML file, so its name must end in .html.")
+    page = _TEMPLATES.get_template(template).render(plotly=get_plotlyjs(), **values)
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return path
 
 
 def _question(run: StoredRun, question: Question, charts: figures.Charts) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
 
 _LONGEST = 300_000
+_SERVED = "SELECT DISTINCT json_extract(reply, '$.model') FROM v_calls WHERE run_id = :run_id"
 _STARTS = {
     "predicted": "Round 0 is drawn from the mind.",
     "recorded": "In round 0, a persona that has a real answer of its own gives that, in place of a draw.",
@@ -24,73 +25,31 @@ _HEARS = {"self": "hear only themselves", "small_talk": "hear small talk in plac
 
 
 def paragraph(run: StoredRun) -> str:
-    return " ".join([*_people(run), *_mind(run), *_talk(run), *_software(run)])
+    """The people, the mind, the design and the software of a run, in sentences."""
+    return " ".join([*_people(run), *_mind(run), *_design(run), *_software(run)])
 
 
 def settings(run: StoredRun) -> dict[str, str]:
-    """By title, as YAML."""
+    """All that a run was set up with, as YAML texts by title."""
     plan = run.plan.model_dump(mode="json", exclude={"source", "pool", "panel", "questions"})
     plan["questions"] = [each.model_dump(mode="json", exclude_defaults=True) for each in run.questions]
-    found = {"The study file, before any later change": run.plan.source, "The plan, with every default": plan}
-    found["The mind"] = {
-        key: run.mind[key] for key in ("class", "settings", "backend", "arms", "fit") if key in run.mind
+    mind = {key: run.mind[key] for key in ("class", "settings", "backend", "arms", "fit") if key in run.mind}
+    parts = {
+        "The study file, before any later change": run.plan.source,
+        "The plan, with every default": plan,
+        "The mind": mind,
+        "The prompt templates": run.mind.get("prompts"),
     }
-    found["The prompt templates"] = run.mind.get("prompts")
-    texts = {
-        title: yaml.safe_dump(json.loads(json.dumps(each)), allow_unicode=True, sort_keys=False)
-        for title, each in found.items()
-        if each
-    }
-    more = "\n# Cut short here. The database has the rest, in v_runs."
-    return {title: text[:_LONGEST] + more * (len(text) > _LONGEST) for title, text in texts.items()}
-
-
-def _people(run: StoredRun) -> Iterator[str]:
-    people = run.people
-    drawn = ", drawn by weight with replacement," * people.sampled
-    weighted = f", and weights that make them worth {people.effective_size:,.0f}" * bool(people.weights.std() > 1e-9)
-    fields = ", ".join(people.profiles) or "no field"
-    yield f"{counted(len(people), 'simulated persona')}{drawn} had profiles of {fields}{weighted}."
-    yield from people.notes
-    yield f"They were asked {counted(len(run.questions), 'question')}."
-    if isinstance(real := run.comparison, Survey):
-        yield f"The comparison is with {len(real):,} real respondents of {real.name}."
-    elif real is not None:
-        yield "The comparison is with published shares."
-
-
-def _mind(run: StoredRun) -> Iterator[str]:
-    if fit := run.mind.get("fit"):
-        yield f"The mind was fitted to {fit['people']:,} respondents of {fit['name']}."
-    if backend := run.mind.get("backend"):
-        about = _spelt({key: value for key, value in backend.items() if key != "model"})
-        served = run.query(
-            "SELECT DISTINCT json_extract(reply, '$.model') FROM v_calls WHERE run_id = :run_id"
-        ).dropna()
-        named = f" Replies came from {listing(served.iloc[:, 0])}." * bool(len(served))
-        yield f"The language model was {backend['model']}{f' ({about})' * bool(about)}.{named}"
-    yield sources(run)
-    replicates = f", in {run.plan.replicates} replicates" * (run.plan.replicates > 1)
-    yield f"Each answer is one draw from its probabilities, with seed {run.seed}{replicates}."
-
-
-def _talk(run: StoredRun) -> Iterator[str]:
-    plan = run.plan
-    for name in plan.arms[:12] if plan.deliberation else ():
-        yield f"In the arm {name}, for {counted(plan.rounds(name), 'round')}, personas {arm_in_words(plan.arm(name))}."
-    for past in plan.past:
-        yield f"That holds after round {past.round}. Up to there it is a copy of run {past.run}, with its settings."
-    if plan.forms:
-        yield f"They were dealt at random into the forms {listing(plan.forms)}, of which the first is the control."
-    if plan.deliberation:
-        yield _STARTS[plan.deliberation.start]
-        yield f"A persona's draw carries over between rounds with a correlation of {plan.deliberation.persistence:g}."
-        yield "Intervals treat people who could hear each other as one unit."
+    return {title: _yaml(each) for title, each in parts.items() if each}
 
 
 def arm_in_words(arm: Arm) -> str:
+    """What people do in an arm, as words that follow "personas"."""
     graph = "a graph of your own" if isinstance(arm.graph, CustomGraph) else f"graph: {_spelt(arm.graph.model_dump())}"
-    graph += ", drawn anew in each round" * arm.redraw + ", rewired between rounds" * bool(arm.rewire)
+    if arm.redraw:
+        graph += ", drawn anew in each round"
+    if arm.rewire:
+        graph += ", rewired between rounds"
     text = _HEARS.get(arm.hears) or f"hear their neighbours (protocol: {arm.protocol}; {graph})"
     if arm.rule:
         text = f"follow the rule {arm.rule.kind} " + (f"({graph})" if arm.hears == "others" else "with no neighbours")
@@ -107,6 +66,7 @@ def arm_in_words(arm: Arm) -> str:
 
 
 def rerun_advice(run: StoredRun) -> str:
+    """A sentence or two on how to make the run again."""
     plan = run.plan
     if plan.past:
         return f"To make it again, rerun {plan.past[0].run} and fork that with the settings below."
@@ -116,17 +76,70 @@ def rerun_advice(run: StoredRun) -> str:
     return f"With the database, “simworld rerun {run.id}” makes it again. So do the same data and the settings below."
 
 
+def digests(run: StoredRun) -> dict[str, str]:
+    """The start of the SHA-256 digest of each set of data that the run holds."""
+    files = {name: run.file(name) for name in ("population", "fit", "comparison", "shares")}
+    return {name: hashlib.sha256(data).hexdigest()[:12] for name, data in files.items() if data}
+
+
+def _people(run: StoredRun) -> Iterator[str]:
+    people = run.people
+    drawn = ", drawn by weight with replacement," if people.sampled else ""
+    fields = ", ".join(people.profiles) or "no field"
+    if people.weights.std() > 1e-9:
+        fields += f", and weights that make them worth {people.effective_size:,.0f}"
+    yield f"{counted(len(people), 'simulated persona')}{drawn} had profiles of {fields}."
+    yield from people.notes
+    yield f"They were asked {counted(len(run.questions), 'question')}."
+    if isinstance(real := run.comparison, Survey):
+        yield f"The comparison is with {len(real):,} real respondents of {real.name}."
+    elif real is not None:
+        yield "The comparison is with published shares."
+
+
+def _mind(run: StoredRun) -> Iterator[str]:
+    if fit := run.mind.get("fit"):
+        yield f"The mind was fitted to {fit['people']:,} respondents of {fit['name']}."
+    if backend := run.mind.get("backend"):
+        about = _spelt({key: value for key, value in backend.items() if key != "model"})
+        model = f"{backend['model']} ({about})" if about else backend["model"]
+        yield f"The language model was {model}."
+        if len(served := run.query(_SERVED).dropna()):
+            yield f"Replies came from {listing(served.iloc[:, 0])}."
+    yield sources(run)
+    replicates = f", in {run.plan.replicates} replicates" if run.plan.replicates > 1 else ""
+    yield f"Each answer is one draw from its probabilities, with seed {run.seed}{replicates}."
+
+
+def _design(run: StoredRun) -> Iterator[str]:
+    plan = run.plan
+    if plan.deliberation:
+        for arm in plan.arms[:12]:
+            yield f"In the arm {arm}, for {counted(plan.rounds(arm), 'round')}, personas {arm_in_words(plan.arm(arm))}."
+    for past in plan.past:
+        yield f"That holds after round {past.round}. Up to there it is a copy of run {past.run}, with its settings."
+    if plan.forms:
+        yield f"They were dealt at random into the forms {listing(plan.forms)}, of which the first is the control."
+    if plan.deliberation:
+        yield _STARTS[plan.deliberation.start]
+        yield f"A persona's draw carries over between rounds with a correlation of {plan.deliberation.persistence:g}."
+        yield "Intervals treat people who could hear each other as one unit."
+
+
 def _software(run: StoredRun) -> Iterator[str]:
     versions = {name: each for name, each in run.versions.items() if name != "draws"}
     yield f"Software: {_spelt(versions)}."
     yield f"The database holds the data, whose SHA-256 digests begin: {_spelt(digests(run))}."
 
 
-def digests(run: StoredRun) -> dict[str, str]:
-    files = {name: run.file(name) for name in ("population", "fit", "comparison", "shares")}
-    return {name: hashlib.sha256(data).hexdigest()[:12] for name, data in files.items() if data}
+def _yaml(value: Any) -> str:
+    text = yaml.safe_dump(json.loads(json.dumps(value)), allow_unicode=True, sort_keys=False)
+    if len(text) > _LONGEST:
+        return text[:_LONGEST] + "\n# Cut short here. The database has the rest, in v_runs."
+    return text
 
 
 def _spelt(values: dict[str, Any]) -> str:
+    """Settings as "key value, key value", without those that are empty."""
     shown = {key: " and ".join(map(str, each)) if isinstance(each, tuple) else each for key, each in values.items()}
     return ", ".join(f"{key} {each}".removeprefix("kind ") for key, each in shown.items() if each not in (None, ""))

@@ -1,4 +1,4 @@
-"""The report's figures."""
+"""Each kind of chart, drawn with Plotly from a frame. `figures.py` decides which ones a run has."""
 
 import html
 import textwrap
@@ -11,6 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
+from simworld.report.summary import capitalised
 from simworld.report.tables import item_means
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item, Question
@@ -26,14 +27,14 @@ def agreement(shares: pd.DataFrame) -> go.Figure:
     """Simulated against real shares, one point per option and group."""
     figure = _figure(460, "Real share, with its 95% interval", "Simulated share")
     figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line={"color": "#999", "width": 1})
-    for (group, part), colour, marker in zip(shares.groupby("group", sort=False), cycle(_COLOURS), cycle(_MARKERS)):
+    for n, (group, part) in enumerate(shares.groupby("group", sort=False)):
         figure.add_scatter(
             x=part["real"],
             y=part["simulated"],
             error_x=_errors(part, "real") | {"thickness": 0.6, "width": 0},
             name=_text(group),
             mode="markers",
-            marker={"color": colour, "symbol": marker, "size": 7},
+            marker=_style(n, size=7),
             text=[_text(f"{row.question} {row.item}: {row.option}") for row in part.itertuples()],
             hovertemplate="%{text}<br>real %{x:.0%}, simulated %{y:.0%}",
         )
@@ -41,34 +42,39 @@ def agreement(shares: pd.DataFrame) -> go.Figure:
 
 
 def answers(question: Question, bars: dict[str, pd.DataFrame]) -> go.Figure:
-    """Each bar is rows of `toplines`."""
+    """A question's shares, with a bar for each name in `bars`, whose values are rows of `toplines`."""
     item = question.items()[0]
     if not item.name:
-        return _stacked(item, {name: rows.set_index("option")["share"] for name, rows in bars.items()})
-    figure = _ticked({name: item_means(item, rows) for name, rows in bars.items()}, question.kind.mean_title)
+        return _stacked_bars(item, {name: rows.set_index("option")["share"] for name, rows in bars.items()})
+    figure = _grouped_bars({name: item_means(item, rows) for name, rows in bars.items()}, question.kind.mean_title)
     return figure.update_xaxes(tickformat=question.kind.axis_format or None)
 
 
 def option_styles(item: Item) -> list[dict[str, str]]:
-    """A scale runs from dark to light, and other options take the palette in turn."""
+    """Each option's colour and marker. A scale runs from dark to light, and what is off it is grey."""
     steps = iter(sample_colorscale("Cividis", max(int(item.on_scale.sum()), 2)))
-    return [
-        {"color": "#bbb" if not on_scale else next(steps) if item.ordered else colour, "symbol": marker}
-        for on_scale, colour, marker in zip(item.on_scale, cycle(_COLOURS), cycle(_MARKERS))
-    ]
+    styles = [_style(n) for n in range(len(item.options))]
+    for style, on_scale in zip(styles, item.on_scale, strict=True):
+        if not on_scale:
+            style["color"] = "#bbb"
+        elif item.ordered:
+            style["color"] = next(steps)
+    return styles
 
 
 def by_group(shares: pd.DataFrame, note: str) -> go.Figure:
     """A row for each option in each group, with its simulated share and any real one."""
-    figure = _figure(110 + 26 * len(shares), "Share, with any 95% interval" + f"<br>{note}" * bool(note), "")
+    title = "Share, with any 95% interval"
+    height = 110 + 26 * len(shares) + 30 * shares["option"].nunique()
+    figure = _figure(height, f"{title}<br>{note}" if note else title)
     real = shares.assign(share=shares["real"], low=shares["low_real"], high=shares["high_real"]).dropna(subset="share")
     places = pd.Series(np.arange(len(shares)) + 1.2 * pd.factorize(shares["option"])[0], shares.index)
     for n, (name, part) in enumerate({"simulated": shares, "real": real}.items()):
-        _dots(figure, part, "share", places[part.index] + (0.36 * n - 0.18) * bool(len(real)), name, n, ".0%")
+        offset = 0.36 * n - 0.18 if len(real) else 0
+        _dots(figure, part, "share", places[part.index] + offset, name, n, ".0%")
     for option, rows in places.groupby(shares["option"], sort=False):
         heading = {"text": f"<b>{_text(str(option)[:45])}</b>", "xref": "paper", "xanchor": "left", "showarrow": False}
         figure.add_annotation(x=0, y=rows.min() - 0.9, bgcolor="white", **heading)
-    figure.update_layout(height=figure.layout.height + 30 * shares["option"].nunique())
     figure.update_xaxes(tickformat=".0%", rangemode="tozero")
     return _rows(figure, places, shares["group"], above=1.5)
 
@@ -78,59 +84,25 @@ def estimates(scores: pd.DataFrame, title: str) -> go.Figure:
     codes, labels = pd.factorize(scores["label"])
     count = scores["series"].nunique()
     lines = max(_text(each, 24).count("<br>") for each in labels) + 1
-    figure = _figure(
-        130 + len(labels) * max(12 * count + 14, 16 * lines + 8), _text(title[0].upper() + title[1:], 30), ""
-    )
+    figure = _figure(130 + len(labels) * max(12 * count + 14, 16 * lines + 8), _text(capitalised(title), 30))
     for n, (name, part) in enumerate(scores.assign(place=codes).groupby("series", sort=False)):
         _dots(figure, part, "value", part["place"] + 0.6 * ((n + 0.5) / count - 0.5), str(name), n, ".3f")
     figure.update_xaxes(rangemode="tozero").update_layout(showlegend=count > 1)
     return _rows(figure, np.arange(len(labels)), labels)
 
 
-def _stacked(item: Item, bars: dict[str, pd.Series]) -> go.Figure:
-    names = [_text(name, 22) for name in bars]
-    lines = max(name.count("<br>") for name in names) + 1
-    figure = _figure(70 + max(30, 17 * lines + 8) * len(bars) + 10 * len(item.options), "", "")
-    for option, style, pattern in zip(item.options, option_styles(item), cycle(_PATTERNS)):
-        figure.add_bar(
-            x=[shares[option] for shares in bars.values()],
-            y=names,
-            name=_text(option, 36),
-            orientation="h",
-            marker={"color": style["color"], "line": {"color": "white", "width": 1}},
-            marker_pattern={"shape": "" if item.ordered else pattern, "fillmode": "overlay", "fgopacity": 0.3},
-            texttemplate="%{x:.0%}",
-            textposition="inside",
-            textangle=0,
-        )
-    figure.update_xaxes(visible=False, range=[0, 1]).update_yaxes(autorange="reversed", type="category")
-    return figure.update_layout(barmode="stack", legend_traceorder="normal", hovermode=False)
-
-
-def _ticked(bars: dict[str, pd.Series], title: str) -> go.Figure:
-    """One number per option of a multi-select or ranking, in each series."""
-    rows = max(len(series) for series in bars.values())
-    figure = _figure(120 + rows * max(16 * len(bars) + 8, 36), title, "")
-    for (name, series), colour, pattern in zip(bars.items(), cycle(_COLOURS), cycle(_PATTERNS)):
-        labels, marker = [_text(label, 24) for label in series.index], {"color": colour, "pattern_shape": pattern}
-        figure.add_bar(x=series.to_numpy(), y=labels, name=_text(name), orientation="h", marker=marker)
-    return figure.update_yaxes(autorange="reversed", type="category")
-
-
 def paths(drift: pd.DataFrame, title: str) -> go.Figure:
     """One drift metric over the rounds, by arm."""
     figure = _figure(320, "Round", _text(title))
-    for n, ((arm, part), colour, dash) in enumerate(
-        zip(drift.groupby("arm", sort=False), cycle(_COLOURS), cycle(_DASHES))
-    ):
+    for n, (arm, part) in enumerate(drift.groupby("arm", sort=False)):
         part = pd.concat([pd.DataFrame([dict.fromkeys(("round", "value", "low", "high"), 0)]), part])
         figure.add_scatter(
             x=part["round"].astype(float) + 0.03 * n,  # nudged, so that the intervals do not hide each other
             y=part["value"],
             error_y=_errors(part, "value") | {"thickness": 1},
             name=_text(arm),
-            line={"color": colour, "dash": dash},
-            marker_symbol=_MARKERS[n % len(_MARKERS)],
+            line={"color": _style(n)["color"], "dash": _DASHES[n % len(_DASHES)]},
+            marker_symbol=_style(n)["symbol"],
             hovertemplate="%{y:.1%}",
         )
     figure.update_yaxes(tickformat=".1~%")
@@ -139,23 +111,19 @@ def paths(drift: pd.DataFrame, title: str) -> go.Figure:
 
 def viewpoints(places: pd.DataFrame, people: Population) -> go.Figure:
     """A panel's pool, by the seat that stands for each, with the speakers numbered."""
-    figure = _figure(460, "", "")
-    places = places.assign(
-        who=[_text(", ".join(each.values())) for each in records(people.profiles.iloc[places["persona_id"]])]
-    )
+    figure = _figure(460)
+    profiles = records(people.profiles.iloc[places["persona_id"]])
+    places = places.assign(who=[_text(", ".join(each.values())) for each in profiles])
     reach = float(np.ptp(places[["x", "y"]].to_numpy())) or 1.0
     places[["x", "y"]] += np.random.default_rng(0).normal(0, reach / 150, (len(places), 2))  # equal replies would hide
-    for (seat, part), colour, marker in zip(places.groupby("seat"), cycle(_COLOURS), cycle(_MARKERS)):
-        style = {"color": colour, "symbol": marker, "size": 8, "opacity": 0.7}
+    for n, (seat, part) in enumerate(places.groupby("seat")):
+        style = _style(n, size=8, opacity=0.7)
         figure.add_scatter(
             x=part["x"], y=part["y"], hovertext=part["who"], name=f"Seat {seat}", mode="markers", marker=style
         )
     near = [(places[axis] / (reach / 25)).round() for axis in "xy"]  # speakers who would overlap share a label
-    speakers = (
-        places.dropna(subset="speaks")
-        .groupby(near)
-        .agg({"x": "mean", "y": "mean", "speaks": ", ".join, "who": "<br>".join})
-    )
+    merged = {"x": "mean", "y": "mean", "speaks": ", ".join, "who": "<br>".join}
+    speakers = places.dropna(subset="speaks").groupby(near).agg(merged)
     figure.add_scatter(
         x=speakers["x"],
         y=speakers["y"],
@@ -173,14 +141,45 @@ def viewpoints(places: pd.DataFrame, people: Population) -> go.Figure:
 def ranked(scores: pd.DataFrame, title: str) -> go.Figure:
     """Each predictor's score with its interval, best first."""
     scores = scores.sort_values("value")
-    figure = _figure(110 + 34 * len(scores), _text(title[0].upper() + title[1:], 26), "")
+    figure = _figure(110 + 34 * len(scores), _text(capitalised(title), 26))
     colours = [_COLOURS[0] if name == "simworld" else "#aaa" for name in scores["predictor"]]
     names = [_text(name, 28) for name in scores["predictor"]]
     figure.add_bar(x=scores["value"], y=names, orientation="h", marker_color=colours, error_x=_errors(scores, "value"))
     return figure.update_yaxes(autorange="reversed", type="category").update_layout(showlegend=False)
 
 
-def _figure(height: int, x: str, y: str) -> go.Figure:
+def _stacked_bars(item: Item, bars: dict[str, pd.Series]) -> go.Figure:
+    names = [_text(name, 22) for name in bars]
+    lines = max(name.count("<br>") for name in names) + 1
+    figure = _figure(70 + max(30, 17 * lines + 8) * len(bars) + 10 * len(item.options))
+    for option, style, pattern in zip(item.options, option_styles(item), cycle(_PATTERNS)):
+        figure.add_bar(
+            x=[shares[option] for shares in bars.values()],
+            y=names,
+            name=_text(option, 36),
+            orientation="h",
+            marker={"color": style["color"], "line": {"color": "white", "width": 1}},
+            marker_pattern={"shape": "" if item.ordered else pattern, "fillmode": "overlay", "fgopacity": 0.3},
+            texttemplate="%{x:.0%}",
+            textposition="inside",
+            textangle=0,
+        )
+    figure.update_xaxes(visible=False, range=[0, 1]).update_yaxes(autorange="reversed", type="category")
+    return figure.update_layout(barmode="stack", legend_traceorder="normal", hovermode=False)
+
+
+def _grouped_bars(bars: dict[str, pd.Series], title: str) -> go.Figure:
+    """One number per option of a multi-select or ranking, in each series."""
+    rows = max(len(series) for series in bars.values())
+    figure = _figure(120 + rows * max(16 * len(bars) + 8, 36), title)
+    for (name, series), colour, pattern in zip(bars.items(), cycle(_COLOURS), cycle(_PATTERNS)):
+        labels = [_text(label, 24) for label in series.index]
+        marker = {"color": colour, "pattern_shape": pattern}
+        figure.add_bar(x=series.to_numpy(), y=labels, name=_text(name), orientation="h", marker=marker)
+    return figure.update_yaxes(autorange="reversed", type="category")
+
+
+def _figure(height: int, x: str = "", y: str = "") -> go.Figure:
     figure = go.Figure()
     legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0, "maxheight": 0.8}
     figure.update_layout(template="none", height=height, margin={"l": 10, "r": 10, "t": 30, "b": 10}, legend=legend)
@@ -188,7 +187,12 @@ def _figure(height: int, x: str, y: str) -> go.Figure:
     return figure.update_xaxes(title=x, automargin=True).update_yaxes(title=y, automargin=True, ticklabelstandoff=4)
 
 
-def _dots(figure: go.Figure, part: pd.DataFrame, value: str, places: Any, name: str, style: int, form: str) -> None:
+def _style(series: int, **more: float) -> dict[str, Any]:
+    """The colour and marker of a figure's nth series."""
+    return {"color": _COLOURS[series % len(_COLOURS)], "symbol": _MARKERS[series % len(_MARKERS)], **more}
+
+
+def _dots(figure: go.Figure, part: pd.DataFrame, value: str, places: Any, name: str, series: int, form: str) -> None:
     if len(part):
         figure.add_scatter(
             x=part[value].tolist(),
@@ -196,7 +200,7 @@ def _dots(figure: go.Figure, part: pd.DataFrame, value: str, places: Any, name: 
             error_x=_errors(part, value) | {"thickness": 1.2, "width": 0},
             name=_text(name, 36),
             mode="markers",
-            marker={"color": _COLOURS[style % len(_COLOURS)], "symbol": _MARKERS[style % len(_MARKERS)], "size": 8},
+            marker=_style(series, size=8),
             hovertemplate=f"%{{x:{form}}}",
         )
 
@@ -208,10 +212,8 @@ def _rows(figure: go.Figure, places: Any, labels: Iterable[object], above: float
 
 
 def _errors(part: pd.DataFrame, centre: str) -> dict[str, object]:
-    return {
-        "array": (part["high"] - part[centre]).astype(float),
-        "arrayminus": (part[centre] - part["low"]).astype(float),
-    }
+    above, below = part["high"] - part[centre], part[centre] - part["low"]
+    return {"array": above.astype(float), "arrayminus": below.astype(float)}
 
 
 def _text(value: object, width: int = 60) -> str:

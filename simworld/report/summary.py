@@ -1,6 +1,5 @@
 """What a run did and what to beware of, in plain sentences."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from simworld.core.errors import listing
@@ -24,6 +23,7 @@ _SOURCES = {
 
 
 def counts(run: StoredRun) -> dict[str, int]:
+    """How many personas, questions, answers of each status, speeches, calls, tokens and cached replies a run has."""
     answers = run.query("SELECT status, count(*) AS n FROM v_answers WHERE run_id = :run_id GROUP BY 1")
     others = run.query(
         "SELECT (SELECT count(*) FROM v_utterances WHERE run_id = :run_id AND kind = 'speech') AS utterances, "
@@ -35,20 +35,24 @@ def counts(run: StoredRun) -> dict[str, int]:
 
 
 def spent(run: StoredRun) -> float:
+    """The money that a run's model calls cost."""
     return float(run.query("SELECT total(money) FROM v_calls WHERE run_id = :run_id").iloc[0, 0])
 
 
 def overview(run: StoredRun, n: dict[str, int]) -> str:
+    """What was asked, answered and paid for, and what the mind was. `n` is the run's `counts`."""
     asked = len(set(run.plan.only or ())) or n["personas"]
-    text = f"{asked:,} personas gave {n['ok']:,} answers to {counted(n['questions'], 'question')}"
-    text += f" and spoke {n['utterances']:,} times" * bool(n["utterances"])
-    text += f"; {n['failed']:,} failed" + f" and {n['skipped']:,} were skipped" * bool(n["skipped"]) + "."
+    spoke = f" and spoke {n['utterances']:,} times" if n["utterances"] else ""
+    skipped = f" and {n['skipped']:,} were skipped" if n["skipped"] else ""
+    text = f"{asked:,} personas gave {n['ok']:,} answers to {counted(n['questions'], 'question')}{spoke}"
+    text += f"; {n['failed']:,} failed{skipped}."
     if backend := run.mind.get("backend"):
         text += f" The model was {backend['model']}, in {counted(n['calls'], 'call')} and {n['tokens']:,} tokens"
-        text += f", which cost {money:,.4g}" if (money := spent(run)) else ""
+        if money := spent(run):
+            text += f", which cost {money:,.4g}"
         text += f"; {n['cached']:,} more replies came from earlier runs." if n["cached"] else "."
     if fit := run.mind.get("fit"):
-        used = f" and {counted(len(fit['inputs']), 'other recorded answer')}" * bool(fit["inputs"])
+        used = f" and {counted(len(fit['inputs']), 'other recorded answer')}" if fit["inputs"] else ""
         text += f" The fit is to {fit['people']:,} people of {fit['name']}, and uses a persona's profile{used}."
     if dates := dict.fromkeys(about["date"] for about in run.mind["questions"].values() if about.get("date")):
         text += f" Estimates hold for {'; '.join(dates)}, and opinion may have moved since."
@@ -69,44 +73,19 @@ def basis_lines(questions: dict[str, dict[str, Any]]) -> list[str]:
     """Each question as known, reworded, piloted or new, with those of one kind together."""
     kinds: dict[str, list[str]] = {}
     for id, about in questions.items():
-        kinds.setdefault(
-            about["kind"] if about["kind"] == "known" else f"{about['kind']} ({about['basis']})", []
-        ).append(id)
-    return [f"{kind[0].upper()}{kind[1:]}: {listing(ids, 60)}" for kind, ids in kinds.items()]
-
-
-def _errors(questions: dict[str, dict[str, Any]]) -> Iterator[str]:
-    """What the mind's tests of itself found, once for all the questions that it holds for."""
-    found: dict[str, list[str]] = {}
-    for id, about in questions.items():
-        if "tv" in about:
-            how = f"with pilots of this size on {about['tested_on']} known questions"
-            if about["kind"] == "new":
-                how = f"on {about['tested_on']} known questions, each with its block held out"
-            text = f"estimated from {about['basis']}. Tested {how}, such estimates missed by {about['tv']:.2f} overall"
-            text += f" and {about['group_tv']:.2f} in groups" if "group_tv" in about else ""
-            text += " (TV: the share who would have to answer differently)"
-            text += f"; a uniform guess missed by {about['uniform_tv']:.2f}." if "uniform_tv" in about else "."
-            text += f" The model failed on {counted(about['failed'], 'question')}." if about.get("failed") else ""
-            found.setdefault(text, []).append(id)
-        elif about["kind"] == "piloted":
-            text = (
-                f"estimated from {about['basis']}, with too few known questions to test that on. Go by the intervals."
-            )
-            found.setdefault(text, []).append(id)
-        elif about["kind"] == "reworded":
-            found.setdefault("taken to be answered as in the fit's own wording.", []).append(id)
-    yield from (f"{listing(ids)}: {text}" for text, ids in found.items())
+        kind = "known" if about["kind"] == "known" else f"{about['kind']} ({about['basis']})"
+        kinds.setdefault(kind, []).append(id)
+    return [f"{capitalised(kind)}: {listing(ids, 60)}" for kind, ids in kinds.items()]
 
 
 def notes(run: StoredRun) -> list[str]:
-    found = [*run.people.notes, *run.mind["notes"], *_errors(run.mind["questions"])]
+    """What to beware of in a run's results."""
+    found = [*run.people.notes, *run.mind["notes"], *_accuracy_notes(run.mind["questions"])]
     if past := run.plan.past:
         found.append(f"This is a fork of run {past[-1].run}, and shares its past up to round {past[-1].round}.")
     if run.status != "finished":
-        found.insert(
-            0, f"This run is not finished{f' ({run.cause})' if run.cause else ''}, so its results are partial."
-        )
+        cause = f" ({run.cause})" if run.cause else ""
+        found.insert(0, f"This run is not finished{cause}, so its results are partial.")
     failures = run.query("SELECT purpose, count(*), min(error) FROM v_failures WHERE run_id = :run_id GROUP BY 1")
     for purpose, count, error in failures.to_numpy():
         what = counted(count, "remark" if purpose == "speech" else purpose)
@@ -124,5 +103,37 @@ def notes(run: StoredRun) -> list[str]:
     return found
 
 
+def _accuracy_notes(questions: dict[str, dict[str, Any]]) -> list[str]:
+    """What the mind's tests of itself found, once for all the questions that it holds for."""
+    found: dict[str, list[str]] = {}
+    for id, about in questions.items():
+        if text := _accuracy(about):
+            found.setdefault(text, []).append(id)
+    return [f"{listing(ids)}: {text}" for text, ids in found.items()]
+
+
+def _accuracy(about: dict[str, Any]) -> str:
+    if "tv" in about:
+        how = f"with pilots of this size on {about['tested_on']} known questions"
+        if about["kind"] == "new":
+            how = f"on {about['tested_on']} known questions, each with its block held out"
+        in_groups = f" and {about['group_tv']:.2f} in groups" if "group_tv" in about else ""
+        uniform = f"; a uniform guess missed by {about['uniform_tv']:.2f}" if "uniform_tv" in about else ""
+        failed = f" The model failed on {counted(about['failed'], 'question')}." if about.get("failed") else ""
+        return (
+            f"estimated from {about['basis']}. Tested {how}, such estimates missed by {about['tv']:.2f} overall"
+            f"{in_groups} (TV: the share who would have to answer differently){uniform}.{failed}"
+        )
+    if about["kind"] == "piloted":
+        return f"estimated from {about['basis']}, with too few known questions to test that on. Go by the intervals."
+    return "taken to be answered as in the fit's own wording." if about["kind"] == "reworded" else ""
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """A number with its noun, as in "1 call" and "2,000 calls"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def capitalised(text: str) -> str:
+    """The text with a capital first letter. Unlike `str.capitalize`, this leaves the rest as it is."""
+    return text[0].upper() + text[1:]

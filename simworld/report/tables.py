@@ -1,4 +1,4 @@
-"""Scores laid out for people to read."""
+"""Scores and shares laid out as tables for people to read."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from simworld.evaluate.base import ALL
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item
 
+_LABEL_COLUMNS = ("metric", "run", "question", "item", "option", "by", "group", "arm", "control", "round")
 MEANINGS = {
     "tv": "total variation, the share who would have to answer differently",
     "group_tv": "the mean total variation within groups",
@@ -67,32 +68,26 @@ MEANINGS = {
 
 def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """One evaluator's rows as text, and a caption that takes over any column that is the same throughout."""
+    decimals = [1 if metric == "score" else 3 for metric in scores["metric"]]
 
     def numbers(column: str) -> list[str]:
-        pairs = zip(scores["metric"], scores[column], strict=True)
-        return [
-            "" if pd.isna(value) else f"{value:z.1f}" if metric == "score" else f"{value:z.3f}"
-            for metric, value in pairs
-        ]
+        pairs = zip(scores[column], decimals, strict=True)
+        return ["" if pd.isna(value) else f"{value:z.{places}f}" for value, places in pairs]
 
-    labels = [
-        name
-        for name in ("metric", "run", "question", "item", "option", "by", "group", "arm", "control", "round")
-        if name in scores
-    ]
-    table = scores[labels].astype(object).fillna("").astype(str).reset_index(drop=True)
+    table = scores.filter(_LABEL_COLUMNS).astype(object).fillna("").astype(str).reset_index(drop=True)
     table["value"] = numbers("value")
-    table["95% interval"] = [
-        f"{low} to {high}" if low else "" for low, high in zip(numbers("low"), numbers("high"), strict=True)
-    ]
+    bounds = zip(numbers("low"), numbers("high"), strict=True)
+    table["95% interval"] = [f"{low} to {high}" if low else "" for low, high in bounds]
     if "detectable" in scores:
         table["detectable"] = numbers("detectable")
-    table["baseline"], table["baseline is"] = numbers("baseline"), scores["baseline_name"].to_numpy()
-    table["if perfect"], table["basis"] = numbers("floor"), scores["basis"].to_numpy()
+    table["baseline"] = numbers("baseline")
+    table["baseline is"] = scores["baseline_name"].to_numpy()
+    table["if perfect"] = numbers("floor")
+    table["basis"] = scores["basis"].to_numpy()
     caption = []
     kept = ("metric", "value", "baseline", "95% interval", "detectable", "if perfect")
-    for name in [name for name in table if name not in kept]:
-        if table[name].nunique() == 1:
+    for name in list(table):
+        if name not in kept and table[name].nunique() == 1:
             value = table.pop(name).iloc[0]
             if value not in ("", ALL, "main") and (name, value) != ("round", "0"):
                 caption.append(f"{name.capitalize().removesuffix(' is')}: {value}.")
@@ -105,55 +100,53 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 
 def score_tables(scores: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, str]]:
+    """Each evaluator's `score_table`, by its name."""
     return {str(name): score_table(part) for name, part in scores.groupby("evaluator", sort=False)}
 
 
-def item_means(item: Item, shares: pd.DataFrame) -> pd.Series:
-    """For each option of a multi-select or ranking: the share who tick it, or its mean rank."""
-    values = shares["option"].map(dict(zip(item.options, item.values, strict=True)))
-    return (shares["share"] * values).groupby(shares["item"], sort=False).sum()
-
-
 def group_table(shares: pd.DataFrame) -> pd.DataFrame:
-    """A column for each group."""
-    cells = [
-        f"{100 * row.share:.0f}" + ("" if pd.isna(row.low) else f" ({100 * row.low:.0f} to {100 * row.high:.0f})")
-        for row in shares.itertuples()
-    ]
+    """Shares in percent, with a column for each group."""
+    cells = [f"{100 * row.share:.0f}{percent_interval(row)}" for row in shares.itertuples()]
     keys = [key for key in ("question", "item", "arm", "round") if shares[key].nunique() > 1] + ["option"]
     table = shares.assign(cell=cells).pivot_table("cell", keys, "group", "first", sort=False).fillna("")
     return table.rename_axis(columns=None).reset_index(allow_duplicates=True)
 
 
 def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:
+    """A row for each question in each arm and round, with all of its shares in one cell."""
     rows = []
     for (id, arm, round), part in shares.groupby(["question", "arm", "round"], sort=False):
         item = run.questions[id].items()[0]
         if item.name:
             parts = [item.question.kind.mean_format.format(*pair) for pair in item_means(item, part).items()]
         else:
-            parts = [f"{row.option} {row.share:.0%}" for row in part.itertuples()]
-        when = {"when": f"after {arm}" if round else "start"} if run.plan.deliberation else {}
+            parts = [f"{each.option} {each.share:.0%}" for each in part.itertuples()]
         margin = (part["high"] - part["low"]).max() / 2
-        precision = {
-            "95% within": "" if pd.isna(margin) else f"±{100 * margin:.0f}",
-            "rests on": "" if round else run.basis.get(id, ""),
-        }
-        rows.append({"question": id, **when, "simulated shares": " | ".join(parts), **precision})
+        row = {"question": id}
+        if run.plan.deliberation:
+            row["when"] = f"after {arm}" if round else "start"
+        row["simulated shares"] = " | ".join(parts)
+        row["95% within"] = "" if pd.isna(margin) else f"±{100 * margin:.0f}"
+        row["rests on"] = "" if round else run.basis.get(id, "")
+        rows.append(row)
     table = pd.DataFrame(rows)
     return table.loc[:, (table != "").any()]
 
 
 def headline(scores: pd.DataFrame) -> pd.DataFrame:
     """The rows worth a first look: match as means over questions and groups, and drift in the last round."""
-    match = scores["evaluator"] == "match"
-    means = (scores["question"] == ALL) & (scores["group"] == ALL) & ((scores["by"] == "") | (scores["metric"] == "tv"))
-    by_round = scores["evaluator"].isin(["drift", "assortativity"])
-    early = by_round & (scores["round"] < scores.groupby("arm")["round"].transform("max")).fillna(False)
-    pooled = scores["evaluator"].isin(["peers", "groups"]) & scores["question"].eq(ALL).groupby(
-        scores["evaluator"]
-    ).transform("any")
-    return scores[(~match | means) & ~early & (~pooled | (scores["question"] == ALL))]
+    evaluator, overall = scores["evaluator"], scores["question"] == ALL
+    means = overall & (scores["group"] == ALL) & ((scores["by"] == "") | (scores["metric"] == "tv"))
+    last_round = scores.groupby("arm")["round"].transform("max")
+    early = evaluator.isin(["drift", "assortativity"]) & (scores["round"] < last_round).fillna(False)
+    has_mean = evaluator.isin(["peers", "groups"]) & overall.groupby(evaluator).transform("any")
+    return scores[((evaluator != "match") | means) & ~early & (~has_mean | overall)]
+
+
+def headlines(scores: pd.DataFrame) -> pd.DataFrame:
+    """The `headline` of each run, in scores that have a `run_id` column."""
+    parts = [headline(part) for _, part in scores.groupby("run_id", sort=False)]
+    return pd.concat(parts) if parts else scores
 
 
 def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
@@ -167,6 +160,12 @@ def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]])
     return {run.id: f"{run.name[:40]} ({run.id})" for run in runs}
 
 
-def headlines(scores: pd.DataFrame) -> pd.DataFrame:
-    parts = [headline(part) for _, part in scores.groupby("run_id", sort=False)]
-    return pd.concat(parts) if parts else scores
+def item_means(item: Item, shares: pd.DataFrame) -> pd.Series:
+    """For each option of a multi-select or ranking: the share who tick it, or its mean rank."""
+    values = shares["option"].map(dict(zip(item.options, item.values, strict=True)))
+    return (shares["share"] * values).groupby(shares["item"], sort=False).sum()
+
+
+def percent_interval(row: Any) -> str:
+    """A row's `low` and `high` as " (40 to 50)", or nothing if it has no interval."""
+    return "" if pd.isna(row.low) else f" ({100 * row.low:.0f} to {100 * row.high:.0f})"
