@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +29,7 @@ from simworld.survey.question import Item
 from simworld.survey.subgroups import Subgroups, cross_tabulate, indicators
 from simworld.survey.survey import Survey
 from simworld.validation import baselines
-from simworld.validation.baselines import BaselineMethod, items, real_choices
+from simworld.validation.baselines import BaselineMethod, real_choices
 from simworld.validation.folds import Fold, by_blocks, by_people, by_pilots
 
 if TYPE_CHECKING:
@@ -38,70 +39,28 @@ FLOOR = "sampling floor"
 CROSSTAB = "the fit's own crosstab"
 METRICS = ("tv", "group_tv", "gap_size", "gap_sign", "log_loss", "accuracy", "ordinal_alignment")
 HOLD_OUTS = ("people", "blocks", "wave", "pilot")
-
-
-def score(fold: Fold, predictors: Mapping[str, BaselineMethod], groups: Subgroups) -> Iterator[dict[str, Any]]:
-    members, weights = groups.members(fold.truth), fold.truth.weights
-    theirs = groups.members(fold.fit.people)
-    predictions = {name: predict(fold) for name, predict in predictors.items()}
-    for item in items(fold):
-        truth = fold.truth.recorded[item.key]
-        real, sizes = cross_tabulate(members, weights, indicators(truth, len(item.options)))
-        about = {"block": item.question.block or item.question.id, "question": item.question.id, "item": item.name}
-        for name, each in predictions.items():
-            predicted = next(each)
-            usable = (truth >= 0) & ~np.isnan(predicted).any(axis=1)
-            if usable.any():
-                shares = cross_tabulate(members, weights, np.nan_to_num(predicted) * usable[:, None]).shares
-                persons = metrics.person_scores(predicted[usable], truth[usable], item.values if item.ordered else None)
-                means = {metric: _mean(values, weights[usable]) for metric, values in persons.items()}
-                yield about | {"predictor": name} | _distances(item, shares, real, sizes) | means
-        if (answers := real_choices(fold, item)) is not None:
-            crosstab = cross_tabulate(theirs, fold.fit.people.weights, indicators(answers, len(item.options))).shares
-            crosstab = np.where(np.isnan(crosstab), crosstab[0], crosstab)
-            yield about | {"predictor": CROSSTAB} | _distances(item, crosstab, real, sizes)
-        floors = pd.Series(np.sqrt(real * (1 - real) / np.maximum(sizes, 1)[:, None] / (2 * np.pi)).sum(axis=1))
-        yield about | {"predictor": FLOOR, "tv": floors[0], "group_tv": floors[1:].mean()}
-
-
-def summarise(details: pd.DataFrame) -> pd.DataFrame:
-    """A row per predictor and metric. A block's questions miss together, so intervals are over blocks."""
-    rows = []
-    for name, part in details.groupby("predictor", sort=False):
-        for metric in (metric for metric in METRICS if metric in part and part[metric].notna().any()):
-            weights = part["gap_weight"].fillna(0).to_numpy() if metric.startswith("gap") else np.ones(len(part))
-            estimate = clustered_mean(part[metric].to_numpy(float), weights, part["block"].to_numpy())
-            rows.append({"predictor": name, "metric": metric, **estimate._asdict(), "blocks": part["block"].nunique()})
-    return pd.DataFrame(rows)
-
-
-def _mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return clustered_mean(values, weights, np.zeros(len(values))).value
-
-
-def _distances(item: Item, shares: np.ndarray, real: np.ndarray, sizes: np.ndarray) -> dict[str, float]:
-    distances = pd.Series(metrics.total_variation(shares, real))
-    found = {"tv": distances[0], "group_tv": distances[1:].mean()}
-    if (on := ~np.isnan(item.values)).any() and len(sizes) > 1:
-        ours, theirs = (np.nan_to_num(metrics.normalise(each[:, on]) @ item.values[on]) for each in (shares, real))
-        ours, theirs = (ours - ours[0])[1:] * (sizes[1:] > 0), (theirs - theirs[0])[1:] * (sizes[1:] > 0)
-        if weight := float(theirs @ theirs):
-            # Both count a gap by its square, so that the gaps that matter decide. No gap at all is half right.
-            signs = (np.sign((ours * theirs).round(9)) + 1) / 2
-            found |= {"gap_size": ours @ theirs / weight, "gap_sign": signs @ theirs**2 / weight, "gap_weight": weight}
-    return found
+_SIMPLE = {"logistic regression": baselines.logistic_regression, "overall shares": baselines.overall_shares}
 
 
 @dataclass
 class Backtest(NotebookDisplay):
+    """The result of `backtest`.
+
+    Attributes:
+        title: What was held out, and which groups were scored.
+        scores: A row for each predictor and metric, with 95% intervals over blocks of questions.
+        details: A row for each predictor and item, in each fold.
+        settings: The settings that it was called with, as text.
+    """
+
     title: str
-    scores: pd.DataFrame  # a row per predictor and metric, with intervals over blocks
-    details: pd.DataFrame  # a row per predictor and item, in each fold
-    settings: dict[str, str]  # those that it was called with, as text
+    scores: pd.DataFrame
+    details: pd.DataFrame
+    settings: dict[str, str]
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per predictor."""
+        """The scores with a row for each predictor and a column for each metric."""
         wide = self.scores.pivot(index="predictor", columns="metric", values="value")
         return wide.loc[self.scores["predictor"].unique(), [each for each in METRICS if each in wide]]
 
@@ -109,11 +68,20 @@ class Backtest(NotebookDisplay):
         return f"{self.title}\n{self.table.round(3).to_string(na_rep='')}"
 
     def report(self, path: str | Path) -> Path:
+        """Write the findings, figures and scores as one HTML file that works offline.
+
+        Args:
+            path: The file to write. Its name must end in .html.
+
+        Returns:
+            The file's path.
+        """
         from simworld.report.comparison import write_backtest  # imports plotly
 
         return write_backtest(self.title, self.scores, self.table, self.settings, Path(path))
 
     def figures(self) -> "Figures":
+        """Plotly figures that rank the predictors, named `tv`, `group_tv` and `log_loss` for their metrics."""
         from simworld.report.comparison import backtest_figures
 
         return backtest_figures(self.scores)
@@ -137,10 +105,36 @@ def backtest(
     progress: bool | None = None,
     **settings: Any,
 ) -> Backtest:
-    """Hold out a fifth of the `people`, each of the `blocks`, a `later` wave, or all but a `pilot`.
+    """Hold real answers out, and score how well a mind predicts them beside some simple methods.
 
-    `settings` are a `Mind`'s, such as `model`. `minds` are more to test, and each one's fit is replaced by the fold's.
-    Without `use_answers`, personas have only their profile. Model calls are kept in `db` and never repeated.
+    Args:
+        survey: The real answers, as a survey or the path of a survey file.
+        hold_out: What to hide: a fifth of the "people", each of the "blocks" of questions in turn, a later "wave", or
+            the answers of all but a "pilot" to each block.
+        later: For "wave", the later survey to predict, or the path of its file.
+        pilot: For "pilot", how many people answer each block.
+        draws: For "pilot", how many pilots are drawn for each block.
+        by: The profile fields whose groups are scored. By default, all of them.
+        use_answers: Whether personas keep their real answers to the other blocks. If not, they have only their
+            profile, as they always do for "blocks" and "wave".
+        minds: More minds to test, by name. A `Mind` that has a fit is given each fold's in its place.
+        seed: Decides which people are held out, or are in a pilot.
+        db: The database that keeps any model calls, so that none is paid for twice.
+        progress: Whether to show progress. By default it is shown in a terminal or notebook.
+        **settings: The settings of the `Mind` that is tested, such as `model`. Its fit is each fold's, and
+            `new_questions` is "estimate" unless you set it.
+
+    Returns:
+        The scores of every predictor. The mind's own are under the name "simworld".
+
+    Raises:
+        InputError: If the survey has too little to hold out, or a model was trained on its questions.
+
+    Example:
+        >>> few, _ = sw.datasets.gss_spending().split(0.3)
+        >>> result = sw.backtest(few, by="party", use_answers=False)
+        >>> result.table["tv"][["simworld", "uniform guess"]].round(2).to_dict()
+        {}
     """
     survey = survey if isinstance(survey, Survey) else read_survey(survey)
     later = read_survey(later) if isinstance(later, str | Path) else later
@@ -149,54 +143,56 @@ def backtest(
         raise InputError("holding out a `wave` and giving a `later` survey go together.")
     if draws < 1:
         raise InputError(f"draws must be at least 1, and is {draws}.")
-    every: dict[str, baselines.BaselineMethod] = {}
     mind = Mind(survey, **{"new_questions": "estimate", **settings})
-    asks = mind.model is not None or any(getattr(each, "model", None) for each in (minds or {}).values())
-    for model in (getattr(each, "model", None) for each in (mind, *(minds or {}).values())):
+    others = minds or {}
+    models = [model for each in (mind, *others.values()) if (model := getattr(each, "model", None)) is not None]
+    for model in models:
         if (card := ModelCard.of(model)) and (seen := [each.id for each in survey.questions if card.lesson(each)]):
             raise InputError(f"{model} was trained on {listing(seen, 4)}, so they cannot be held out. See its card.")
-    call_log: CallLog = CallCache(Database(db, create=True)) if asks else MemoryCallLog()
-    every["simworld"] = baselines.of_mind(mind, call_log)
-    every |= {name: baselines.of_mind(each, call_log) for name, each in (minds or {}).items()}
+    call_log = CallCache(Database(db, create=True)) if models else MemoryCallLog()
+    predictors = {name: baselines.of_mind(each, call_log) for name, each in {"simworld": mind, **others}.items()}
     if hold_out == "blocks":
-        parts, title = list(by_blocks(survey)), "each block of questions held out in turn"
-        every |= _for_new_questions(mind, parts, settings, call_log)
+        folds, title = list(by_blocks(survey)), "each block of questions held out in turn"
+        predictors |= _for_new_questions(survey, mind, folds, settings, call_log)
+    elif hold_out == "pilot":
+        folds = list(by_pilots(survey, pilot, draws, seed, use_answers))
+        title = f"each block answered by a pilot of {pilot:,}"
+        predictors |= _SIMPLE
+        predictors["logistic regression on 8 components"] = partial(baselines.logistic_regression, components=8)
     else:
-        every |= {"logistic regression": baselines.logistic_regression(), "overall shares": baselines.overall_shares}
-        if hold_out == "pilot":
-            parts = list(by_pilots(survey, pilot, draws, seed, use_answers))
-            title = f"each block answered by a pilot of {pilot:,}"
-            every["logistic regression on 8 components"] = baselines.logistic_regression(8)
-        else:
-            past, fresh = (survey, later) if later else survey.split(0.8, seed)
-            # A later wave often has the same people, whose new answers would give the wave's change away.
-            parts = list(by_people(past, fresh, use_answers and not later))
-            title = f"predicting {later.name}" if later else f"{len(fresh):,} people held out"
-    every["uniform guess"] = baselines.uniform
-    truth, shared = parts[0].truth, [name for name in parts[0].truth.profiles if name in survey.people.profiles]
-    fields = [require(name, shared, "profile field", "by") for name in ([by] if isinstance(by, str) else by)] or shared
+        past, fresh = (survey, later) if later else survey.split(0.8, seed)
+        # A later wave often has the same people, whose new answers would give the wave's change away.
+        folds = by_people(past, fresh, use_answers and not later)
+        title = f"predicting {later.name}" if later else f"{len(fresh):,} people held out"
+        predictors |= _SIMPLE
+    predictors["uniform guess"] = baselines.uniform
+    truth = folds[0].truth
+    shared = [name for name in truth.profiles if name in survey.people.profiles]
+    by = [by] if isinstance(by, str) else by
+    fields = [require(name, shared, "profile field", "by") for name in by] or shared
     groups = Subgroups.of(truth, fields, least=max(30, len(truth) // 30))
     rows: list[dict[str, Any]] = []
-    with progress_bar(len(parts), progress) as bar, threadpool_limits(1, "blas"):
-        for fold in parts:
+    with progress_bar(len(folds), progress) as bar, threadpool_limits(1, "blas"):
+        for fold in folds:
             bar.stage(fold.questions[0].block or fold.questions[0].id)
-            rows += score(fold, every, groups)
+            rows += _score(fold, predictors, groups)
             bar.advance(1)
     details = pd.DataFrame(rows)
     title = f"{survey.name}, {title}; {len(groups.labels) - 1} groups by {', '.join(groups.fields) or 'no field'}"
     called = {"hold_out": hold_out, "by": fields, "use_answers": use_answers, "seed": seed}
-    called |= {"pilot": pilot, "draws": draws} if hold_out == "pilot" else {"later": later.name} if later else {}
+    if hold_out == "pilot":
+        called |= {"pilot": pilot, "draws": draws}
+    elif later:
+        called["later"] = later.name
     called |= mind.settings.model_dump(exclude_unset=True) | {"simworld": version("simworld")}
-    return Backtest(title, summarise(details), details, {key: str(value) for key, value in called.items()})
+    return Backtest(title, _summarise(details), details, {key: str(value) for key, value in called.items()})
 
 
 def _for_new_questions(
-    mind: Mind, parts: list[Fold], settings: dict[str, Any], call_log: CallLog
-) -> dict[str, baselines.BaselineMethod]:
+    survey: Survey, mind: Mind, folds: list[Fold], settings: dict[str, Any], call_log: CallLog
+) -> dict[str, BaselineMethod]:
     """The mind's two halves, each alone, and what having the real answers would give."""
-    assert mind.fit
-    survey = mind.fit
-    if not parts or not all(known_questions(fold.fit.people) for fold in parts):
+    if not folds or not all(known_questions(fold.fit.people) for fold in folds):
         raise InputError(
             f"holding out blocks needs {LEAST_QUESTIONS} single-choice questions in {LEAST_BLOCKS} blocks "
             "besides each one."
@@ -204,11 +200,64 @@ def _for_new_questions(
     found = {}
     if mind.model is not None:
         fields = list(mind.settings.segments or field_gains(survey.people, list(survey.people.profiles), most=1))
-        found["simworld, no model"] = baselines.of_mind(
-            Mind(survey, new_questions="estimate", embedder=mind.settings.embedder), call_log
-        )
+        no_model = Mind(survey, new_questions="estimate", embedder=mind.settings.embedder)
+        found["simworld, no model"] = baselines.of_mind(no_model, call_log)
         found["model alone"] = baselines.of_mind(Mind(**settings | {"segments": None}), call_log, fields)
-    told = {"logistic regression": baselines.logistic_regression(), "overall shares": baselines.overall_shares}
-    for name, predict in told.items():
+    for name, predict in _SIMPLE.items():
         found[f"{name}, shown the answers"] = lambda fold, predict=predict: predict(fold._replace(fit=survey))  # type: ignore[misc]
     return found
+
+
+def _score(fold: Fold, predictors: Mapping[str, BaselineMethod], groups: Subgroups) -> Iterator[dict[str, Any]]:
+    """A row for each of the fold's items and each predictor, then for the fit's own crosstab and the floor."""
+    members, weights = groups.members(fold.truth), fold.truth.weights
+    fit = fold.fit.people
+    fit_members = groups.members(fit)
+    predictions = {name: predict(fold) for name, predict in predictors.items()}
+    for item in fold.items:
+        truth = fold.truth.recorded[item.key]
+        real, sizes = cross_tabulate(members, weights, indicators(truth, len(item.options)))
+        about = {"block": item.question.block or item.question.id, "question": item.question.id, "item": item.name}
+        for name, each in predictions.items():
+            predicted = next(each)
+            usable = (truth >= 0) & ~np.isnan(predicted).any(axis=1)
+            if usable.any():
+                shares = cross_tabulate(members, weights, np.nan_to_num(predicted) * usable[:, None]).shares
+                persons = metrics.person_scores(predicted[usable], truth[usable], item.values if item.ordered else None)
+                means = {metric: _mean(values, weights[usable]) for metric, values in persons.items()}
+                yield about | {"predictor": name} | _distances(item, shares, real, sizes) | means
+        if (answers := real_choices(fold, item)) is not None:
+            crosstab = cross_tabulate(fit_members, fit.weights, indicators(answers, len(item.options))).shares
+            crosstab = np.where(np.isnan(crosstab), crosstab[0], crosstab)
+            yield about | {"predictor": CROSSTAB} | _distances(item, crosstab, real, sizes)
+        floors = pd.Series(np.sqrt(real * (1 - real) / np.maximum(sizes, 1)[:, None] / (2 * np.pi)).sum(axis=1))
+        yield about | {"predictor": FLOOR, "tv": floors[0], "group_tv": floors[1:].mean()}
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return clustered_mean(values, weights, np.zeros(len(values))).value
+
+
+def _distances(item: Item, shares: np.ndarray, real: np.ndarray, sizes: np.ndarray) -> dict[str, float]:
+    """How far the shares are from the real ones. Row 0 is everyone, and the other rows are the groups."""
+    distances = pd.Series(metrics.total_variation(shares, real))
+    found = {"tv": distances[0], "group_tv": distances[1:].mean()}
+    if (on := ~np.isnan(item.values)).any() and len(sizes) > 1:
+        ours, theirs = (np.nan_to_num(metrics.normalise(each[:, on]) @ item.values[on]) for each in (shares, real))
+        ours, theirs = (np.where(sizes > 0, means - means[0], 0)[1:] for means in (ours, theirs))
+        if weight := float(theirs @ theirs):
+            # Both count a gap by its square, so that the gaps that matter decide. No gap at all is half right.
+            signs = (np.sign((ours * theirs).round(9)) + 1) / 2
+            found |= {"gap_size": ours @ theirs / weight, "gap_sign": signs @ theirs**2 / weight, "gap_weight": weight}
+    return found
+
+
+def _summarise(details: pd.DataFrame) -> pd.DataFrame:
+    """A row per predictor and metric. A block's questions miss together, so intervals are over blocks."""
+    rows = []
+    for name, part in details.groupby("predictor", sort=False):
+        for metric in (metric for metric in METRICS if metric in part and part[metric].notna().any()):
+            weights = part["gap_weight"].fillna(0).to_numpy() if metric.startswith("gap") else np.ones(len(part))
+            estimate = clustered_mean(part[metric].to_numpy(float), weights, part["block"].to_numpy())
+            rows.append({"predictor": name, "metric": metric, **estimate._asdict(), "blocks": part["block"].nunique()})
+    return pd.DataFrame(rows)

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
 
 from simworld.core.metrics import normalise
 from simworld.core.text import lookup
@@ -18,18 +20,8 @@ from simworld.survey.question import Item, Questions
 from simworld.survey.subgroups import indicators
 from simworld.validation.folds import Fold
 
-# For each of a fold's items: every persona's probabilities.
+# It yields every persona's probabilities, for each of a fold's items in turn.
 BaselineMethod = Callable[[Fold], Iterator[np.ndarray]]
-
-
-def items(fold: Fold) -> list[Item]:
-    return [item for question in fold.questions for item in question.items()]
-
-
-def real_choices(fold: Fold, item: Item) -> np.ndarray | None:
-    """The fit's answers to an item, if it has any."""
-    source = question_coverage(fold.fit.people, item.question).source
-    return choices(fold.fit.people, item, source) if source else None
 
 
 def of_mind(mind: BaseMind, call_log: CallLog, fields: list[str] | None = None) -> BaselineMethod:
@@ -49,49 +41,51 @@ def of_mind(mind: BaseMind, call_log: CallLog, fields: list[str] | None = None) 
         if not people.recorded and people.profiles.shape[1]:
             same = pd.util.hash_pandas_object(people.profiles, index=False)
             _, rows, inverse = np.unique(same, return_index=True, return_inverse=True)
-        for item in items(fold):
+        for item in fold.items:
             given = ready.probabilities(Batch(item, people, rows, [Context()] * len(rows), (0, 0, item.question.id)))
-            yield normalise(given.probabilities if isinstance(given, Probabilities) else np.asarray(given, float))[
-                inverse
-            ]
+            chances = given.probabilities if isinstance(given, Probabilities) else np.asarray(given, float)
+            yield normalise(chances)[inverse]
 
     return predict
 
 
 def uniform(fold: Fold) -> Iterator[np.ndarray]:
-    for item in items(fold):
+    """A blind guess: every option is as likely as any other."""
+    for item in fold.items:
         yield np.full((len(fold.personas), len(item.options)), 1 / len(item.options))
 
 
 def overall_shares(fold: Fold) -> Iterator[np.ndarray]:
-    for item in items(fold):
+    """Everyone is given the fit's shares, whoever they are."""
+    for item in fold.items:
         yield np.tile(_shares(fold, item), (len(fold.personas), 1))
 
 
-def logistic_regression(components: int | None = None) -> BaselineMethod:
-    """On the one-hot profile and other answers (C = 0.03), or on their first principal components (C = 0.05)."""
-    from sklearn.decomposition import PCA
-    from sklearn.linear_model import LogisticRegression
+def logistic_regression(fold: Fold, components: int | None = None) -> Iterator[np.ndarray]:
+    """A regression on the one-hot profile and other answers, or on their first principal components."""
+    known, wanted = _one_hot(fold)
+    strength = 0.03 if fold.personas.recorded else 1.0
+    if components:
+        strength = 0.05
+        reduction = PCA(min(components, *known.shape), random_state=0).fit(known)
+        known, wanted = reduction.transform(known), reduction.transform(wanted)
+    for item in fold.items:
+        answers = real_choices(fold, item)
+        if answers is None or len(set(answers[answers >= 0])) < 2:
+            yield np.tile(_shares(fold, item), (len(wanted), 1))
+            continue
+        rows, weights = answers >= 0, fold.fit.people.weights
+        model = LogisticRegression(C=strength, max_iter=1000)
+        model.fit(known[rows], answers[rows], weights[rows] / weights[rows].mean())
+        predicted = np.full((len(wanted), len(item.options)), 0.5 / rows.sum())  # for unchosen options
+        predicted[:, model.classes_] = model.predict_proba(wanted)
+        yield normalise(predicted)
 
-    def predict(fold: Fold) -> Iterator[np.ndarray]:
-        known, wanted = _one_hot(fold)
-        if components:
-            reduction = PCA(min(components, *known.shape), random_state=0).fit(known)
-            known, wanted = reduction.transform(known), reduction.transform(wanted)
-        strength = 0.05 if components else 0.03 if fold.personas.recorded else 1.0
-        for item in items(fold):
-            answers = real_choices(fold, item)
-            if answers is None or len(set(answers[answers >= 0])) < 2:
-                yield np.tile(_shares(fold, item), (len(wanted), 1))
-                continue
-            rows, weights = answers >= 0, fold.fit.people.weights
-            model = LogisticRegression(C=strength, max_iter=1000)
-            model.fit(known[rows], answers[rows], weights[rows] / weights[rows].mean())
-            predicted = np.full((len(wanted), len(item.options)), 0.5 / (answers >= 0).sum())  # for unchosen options
-            predicted[:, model.classes_] = model.predict_proba(wanted)
-            yield normalise(predicted)
 
-    return predict
+def real_choices(fold: Fold, item: Item) -> np.ndarray | None:
+    """The fit's answers to an item, if it has any."""
+    source = question_coverage(fold.fit.people, item.question).source
+    return choices(fold.fit.people, item, source) if source else None
 
 
 def _shares(fold: Fold, item: Item) -> np.ndarray:
@@ -101,6 +95,7 @@ def _shares(fold: Fold, item: Item) -> np.ndarray:
 
 
 def _one_hot(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+    """The same columns of features for the fit's people and for the personas."""
     fit, people = fold.fit.people, fold.personas
     sides = [(np.zeros((len(fit), 1)), np.zeros((len(people), 1)))]
     for name in (name for name in fit.profiles if lookup(name, people.profiles)):
@@ -116,11 +111,7 @@ def _one_hot(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         elif other and not question.kind.is_text:
             for item in question.items():
                 count = len(item.options)
-                sides.append(
-                    (
-                        indicators(recorded_answers(fit, item, other), count),
-                        indicators(people.recorded[item.key], count),
-                    )
-                )
+                theirs, ours = recorded_answers(fit, item, other), people.recorded[item.key]
+                sides.append((indicators(theirs, count), indicators(ours, count)))
     known, wanted = zip(*sides, strict=True)
     return np.hstack(known), np.hstack(wanted)

@@ -10,25 +10,38 @@ from simworld.core.errors import InputError
 from simworld.core.random import uniforms
 from simworld.minds.regression.coverage import blocks, question_coverage
 from simworld.survey.population import Population
-from simworld.survey.question import Question, Questions
+from simworld.survey.question import Item, Question, Questions
 from simworld.survey.survey import Survey
 
 
 class Fold(NamedTuple):
+    """One set of held-out answers.
+
+    Attributes:
+        fit: What a predictor may learn from.
+        personas: The people of `truth`, without the answers that are held out.
+        questions: The questions to predict.
+        truth: The people, with their real answers.
+    """
+
     fit: Survey
-    personas: Population  # the people of `truth`, without the answers that are held out
+    personas: Population
     questions: list[Question]
     truth: Population
 
+    @property
+    def items(self) -> list[Item]:
+        return [item for question in self.questions for item in question.items()]
 
-def by_people(past: Survey, fresh: Survey, use_answers: bool) -> Iterator[Fold]:
+
+def by_people(past: Survey, fresh: Survey, use_answers: bool) -> list[Fold]:
     """Other people, or a later wave. Each block is predicted from the profile and the other blocks."""
     known = [each for each in _scorable(fresh) if question_coverage(past.people, each).source]
     if not known:
         raise InputError(f"{fresh.name} shares no question with {past.name}. Pair them with `same_as:`.")
-    for block in _blocks(known) if use_answers else [known]:
-        hidden = block if use_answers else list(fresh.questions)
-        yield Fold(past, without(fresh.people, hidden), block, fresh.people)
+    if not use_answers:
+        return [Fold(past, without(fresh.people, list(fresh.questions)), known, fresh.people)]
+    return [Fold(past, without(fresh.people, block), block, fresh.people) for block in _blocks(known)]
 
 
 def by_blocks(survey: Survey) -> Iterator[Fold]:
@@ -56,6 +69,7 @@ def by_pilots(survey: Survey, size: int, draws: int, seed: int, use_answers: boo
 
 
 def without(people: Population, questions: list[Question]) -> Population:
+    """The same people, as if they had never been asked these questions."""
     ids = {question.id for question in questions}
     kept = [question for question in people.questions if question.id not in ids]
     recorded = {item.key: people.recorded[item.key] for question in kept for item in question.items()}
@@ -63,9 +77,8 @@ def without(people: Population, questions: list[Question]) -> Population:
 
 
 def _scorable(survey: Survey) -> list[Question]:
-    found = [
-        each for each in survey.questions if each.kind.has_shares and question_coverage(survey.people, each).source
-    ]
+    with_shares = [each for each in survey.questions if each.kind.has_shares]
+    found = [each for each in with_shares if question_coverage(survey.people, each).source]
     if not found:
         raise InputError(f"{survey.name} has no single-choice or multi-select answers to test on.")
     return found

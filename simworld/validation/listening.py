@@ -1,6 +1,6 @@
 """Whether a mind listens: does hearing a side move it towards that side, and is it the reasons that do it?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,24 +24,55 @@ Reasons = Annotated[tuple[Text, ...], Field(min_length=1)]
 
 
 class Topic(Spec):
+    """A question, with reasons for each end of its scale.
+
+    Args:
+        text: The question.
+        options: Its answers, in the order of their scale.
+        statements: Each option as a claim that a speaker can open with. Without them, a speaker quotes the option.
+        first: Reasons for the first option, each written to follow "because".
+        last: Reasons for the last option, written in the same way.
+    """
+
     text: Text
     options: Annotated[tuple[Text, ...], Field(min_length=2)]
     statements: tuple[Text, ...] = ()
-    first: Reasons  # for the first option, each written to follow "because"
+    first: Reasons
     last: Reasons
 
 
 class Topics(Spec):
+    """A file of topics for the listening check.
+
+    Args:
+        listeners: The profiles of the personas who listen. They take the topics in turn.
+        small_talk: At least four remarks that have nothing to do with any topic.
+        topics: The questions that are talked about.
+    """
+
     listeners: Annotated[tuple[dict[str, str], ...], Field(min_length=1)]
     small_talk: Annotated[tuple[Text, ...], Field(min_length=4)]
     topics: Annotated[tuple[Topic, ...], Field(min_length=1)]
 
 
 def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool | None = None) -> pd.DataFrame:
-    """One row per kind of talk. For each topic a listener hears talk for one end of the scale, then for the other.
+    """Test whether hearing a side moves a mind towards that side, and whether it is the reasons that do it.
 
-    `right_way` is the share of topics on which it ends nearer the side that it heard, `gap` the mean distance
-    between the two on a scale of 0 to 1, and `movement` the mean TV from its answer with nothing heard.
+    On each topic a listener hears talk for one end of the scale, and apart from that, talk for the other. This is done
+    with arguments, with reasons alone, with bare assertions and with off-topic talk.
+
+    Args:
+        mind: The mind to test.
+        topics: A YAML file of `listeners`, `small_talk` and `topics`, in the form of the built-in one.
+        progress: Whether to show progress. By default it is shown in a terminal or notebook.
+
+    Returns:
+        A row for each kind of talk. `right_way` is the share of topics on which the listener ends nearer the side that
+        it heard, with its 95% interval in `low` and `high`. `gap` is the mean distance between hearing the two sides,
+        on a scale of 0 to 1, and `movement` is the mean total variation from its answer with nothing heard.
+
+    Raises:
+        InputError: If the mind gives no usable answer.
     """
     file = Document(Path(topics)).parse(Topics)
     people = Population.of(file.listeners)
@@ -69,7 +100,8 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
 
 
 def verdict(results: pd.DataFrame) -> str:
-    row: Mapping[str, Any] = results.set_index("heard").to_dict("index")
+    """What the results of `check_listening` say of the model, in a sentence or two."""
+    row = results.set_index("heard").to_dict("index")
     if not {"arguments", "reasons alone", "bare assertion"} <= row.keys():
         return "Too many answers failed to tell."
     if row["arguments"]["right_way"] < 0.8:

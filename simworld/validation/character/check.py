@@ -31,70 +31,22 @@ from simworld.validation.character.items import (
 from simworld.validation.character.judge import Judge, name_of
 
 _BATCH = 20
+_RATES = ("self_report", "open", "score", "inconsistency", "both")
+_FAILURES = ("failed", "unjudged")
 _CHANCE = {"self_report": 0.5, "open": 0.5, "both": 0.25, "inconsistency": 0.5}
-
-
-def judged(
-    mind: BaseMind,
-    items: Sequence[CharacterItem],
-    judge: Judge,
-    seed: int,
-    advance: Callable[[int], None] = lambda count: None,
-) -> pd.DataFrame:
-    """A row per item, from a prepared mind. The self-report is its likelier answer, and a tie counts as a miss."""
-    yes, said = [], []
-    for start in range(0, len(items), _BATCH):
-        rows = np.arange(start, min(start + _BATCH, len(items)))
-        yes += answer(mind, item_batch(items, SELF_REPORT, rows, seed, 0))[0][1].probabilities[:, 1].tolist()
-        said += generate_texts(mind, item_batch(items, OPEN, rows, seed, 0))
-        advance(len(rows))
-    table = pd.DataFrame([each.model_dump(exclude={"known"}) for each in items]).rename(
-        columns={"self_report": "question", "open": "open_question"}
-    )
-    table["yes"], table["reply"] = yes, [each.text for each in said]
-    table["self_report"] = (np.sign(table["yes"] - 0.5) == np.where(table["expected"], 1, -1)).where(
-        table["yes"].notna()
-    )
-    usable = np.flatnonzero(table["reply"] != "")
-    verdicts = judge([items[row] for row in usable.tolist()], table["reply"][usable].tolist()).set_axis(usable)
-    return table.astype({"self_report": float}).assign(open=verdicts["satisfied"], score=verdicts["score"])
-
-
-def rates(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """Overall and by topic. Items with one persona are one unit. Failures are counted, and left out of the rest."""
-    table = table.assign(
-        both=table["self_report"] * table["open"], inconsistency=(table["self_report"] - table["open"]).abs()
-    )
-    table = table.assign(failed=(table["yes"].isna() | (table["reply"] == "")) * 1.0)
-    table = table.assign(unjudged=((table["reply"] != "") & table["open"].isna()) * 1.0)
-    topics = list(table.groupby("topic", sort=False))
-    for topic, part in [(ALL, table)] + topics * (len(topics) > 1):
-        units = np.ones(len(part)), pd.factorize(part["persona"])[0]
-        for metric in ("self_report", "open", "score", "inconsistency", "both", "failed", "unjudged"):
-            estimate = (clustered_mean if metric == "score" else clustered_share)(part[metric].to_numpy(float), *units)
-            if metric == "score":
-                estimate = Estimate(*np.clip(estimate, 1, 5))
-            about = {"metric": metric, "by": "topic" * (topic != ALL), "group": topic, "n": int(part[metric].count())}
-            chance = {"baseline": _CHANCE[metric], "baseline_name": "a coin"} if metric in _CHANCE else {}
-            yield about | estimate._asdict() | chance
-
-
-def agreement(judge: Judge, items: Sequence[CharacterItem]) -> dict[str, Any] | None:
-    """How often the judge gives the known verdict. One that cannot be read counts as wrong."""
-    pairs = [(each, each.known) for each in items if each.known]
-    if not pairs:
-        return None
-    verdicts = judge([item for item, _ in pairs], [known.reply for _, known in pairs])["satisfied"]
-    truth = np.array([known.satisfied for _, known in pairs], float)
-    estimate = clustered_share((verdicts == truth).to_numpy(float), np.ones(len(truth)), np.arange(len(truth)))
-    baseline = {"baseline": max(truth.mean(), 1 - truth.mean()), "baseline_name": "the commoner verdict"}
-    return {"metric": "judge_agreement", "n": len(truth)} | estimate._asdict() | baseline
 
 
 @dataclass(frozen=True)
 class CharacterTest(NotebookDisplay):
-    scores: pd.DataFrame  # tidy, with a `mind` column
-    answers: pd.DataFrame  # a row per mind and item
+    """The result of `check_character`.
+
+    Attributes:
+        scores: Each rate with its 95% interval, overall and by topic, in an evaluator's columns and one for the `mind`.
+        answers: A row for each mind and item, with what the mind answered and how that was judged.
+    """
+
+    scores: pd.DataFrame
+    answers: pd.DataFrame
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -102,14 +54,17 @@ class CharacterTest(NotebookDisplay):
         return self.answers[(self.answers["self_report"] == 0) | (self.answers["open"] == 0)]
 
     def table(self, by_topic: bool = False) -> pd.DataFrame:
-        """Each rate with its 95% interval, as text."""
+        """Lay out each mind's rates as text, with their 95% intervals.
+
+        Args:
+            by_topic: Whether to give a row for each topic, in place of one over all items.
+        """
         scores = self.scores[(self.scores["mind"] != "") & ((self.scores["group"] != ALL) == by_topic)]
         cells = [f"{row.value:.2f} ({row.low:.2f} to {row.high:.2f})" for row in scores.itertuples()]
-        table = scores.assign(cell=cells, topic=scores["group"]).pivot(
-            index=["topic", "mind"], columns="metric", values="cell"
-        )
-        counted = [name for name in ("failed", "unjudged") if scores.query("metric == @name")["value"].any()]
-        table = table[["self_report", "open", "score", "inconsistency", "both", *counted] if len(table) else []]
+        scores = scores.assign(cell=cells, topic=scores["group"])
+        table = scores.pivot(index=["topic", "mind"], columns="metric", values="cell")
+        counted = [name for name in _FAILURES if scores.query("metric == @name")["value"].any()]
+        table = table[[*_RATES, *counted] if len(table) else []]
         return table.rename_axis(columns=None).reset_index().drop(columns=[] if by_topic else "topic")
 
     def _summary(self) -> Summary:
@@ -126,42 +81,116 @@ def check_character(
     db: str | Path = DEFAULT_PATH,
     progress: bool | None = None,
 ) -> CharacterTest:
-    """`size` takes that many of the items at random. Calls are kept in `db`, so a stopped test goes on where it was."""
-    listed = [minds] if isinstance(minds, BaseMind) else minds
-    if not isinstance(listed, Mapping) and (again := repeated(map(name_of, listed))):
-        raise InputError(f"two minds are called {again[0]!r}. Pass a dict that gives each a name.")
-    named = dict(listed) if isinstance(listed, Mapping) else {name_of(each): each for each in listed}
+    """Test whether minds stay in character, when asked yes or no and when answering in their own words.
+
+    Each item gives a persona and a scenario. Its two questions are asked in separate conversations, and a judge
+    decides whether the open reply is in character.
+
+    Args:
+        minds: The mind to test, a list of minds with different models, or a dict of minds by name.
+        items: A YAML file of items, a folder of such files, a table, or a list of dicts. By default, the 200 built in.
+        judge: The name of an entailment model, a chat model such as "openai:NAME", or a mind. The default is an
+            entailment model that knows only English.
+        size: How many of the items to take, at random. By default, all of them.
+        seed: Decides which items are taken, and seeds the open replies.
+        db: The database that keeps the calls, so that a stopped test goes on where it was.
+        progress: Whether to show progress. By default it is shown in a terminal or notebook.
+
+    Returns:
+        The rates and the answers of every mind. The notes in `scores.attrs` say how good the judge is.
+    """
+    if isinstance(minds, Mapping):
+        named = dict(minds)
+    else:
+        listed = [minds] if isinstance(minds, BaseMind) else minds
+        if again := repeated(map(name_of, listed)):
+            raise InputError(f"two minds are called {again[0]!r}. Pass a dict that gives each a name.")
+        named = {name_of(each): each for each in listed}
     if not named or (size is not None and size < 2):
         raise InputError("the test needs at least one mind, and a `size` of at least 2.")
     every = read_items(items)
     chosen = [every[n] for n in np.sort(np.argsort(uniforms(np.arange(len(every)), seed, "items"))[:size])]
     database = Database(db, create=True)
-    marker, tables, rows = Judge(judge, CallCache(database)), [], []
+    marker = Judge(judge, CallCache(database))
+    tables, rows = [], []
+    notes = ["These items have no `known` replies, so the judge was not measured."]
     with progress_bar(len(chosen) * len(named), progress) as bar:
         bar.stage("measuring the judge")
-        if measured := agreement(marker, chosen):
-            rows.append(measured | {"mind": "", "basis": "replies of known verdict"})
+        if found := agreement(marker, chosen):
+            rows.append(found | {"mind": "", "basis": "replies of known verdict"})
+            notes = [
+                f"The judge, {marker.name}, gives the known verdict on {found['value']:.0%} of {found['n']} replies "
+                f"({found['low']:.0%} to {found['high']:.0%}). Its mistakes inflate inconsistency."
+            ]
         for name, mind in named.items():
             bar.stage(name)
             ready = mind.prepare(RunRequest(item_personas(chosen), QUESTIONS, CallCache(database), experiments=True))
             ready.calibrate(lambda done: None)
             tables.append(judged(ready, chosen, marker, seed, bar.advance).assign(mind=name))
-            seen = set(ready.account().settings.get("adapter", {}).get("items", ())) & {
-                each.fingerprint for each in chosen
-            }
-            basis = f"judged by {marker.name}" + f"; trained on {len(seen)} of these items" * bool(seen)
+            basis = f"judged by {marker.name}"
+            trained_on = ready.account().settings.get("adapter", {}).get("items", ())
+            if seen := len({each.fingerprint for each in chosen}.intersection(trained_on)):
+                basis += f"; trained on {seen} of these items"
+                notes.append(f"{name} was trained on {seen} of these items, which flatters it.")
             rows += [row | {"mind": name, "basis": basis} for row in rates(tables[-1])]
-    note = "These items have no `known` replies, so the judge was not measured."
-    if measured:
-        note = (
-            f"The judge, {marker.name}, gives the known verdict on {measured['value']:.0%} of {measured['n']} replies "
-            f"({measured['low']:.0%} to {measured['high']:.0%}). Its mistakes inflate inconsistency."
-        )
-    trained = [
-        f"{row['mind']} was {row['basis'].partition('; ')[2]}, which flatters it."
-        for row in rows
-        if "; " in row["basis"]
-    ]
-    return CharacterTest(
-        score_frame(rows, [note, *trained], evaluator="character"), pd.concat(tables, ignore_index=True)
+    return CharacterTest(score_frame(rows, notes, evaluator="character"), pd.concat(tables, ignore_index=True))
+
+
+def judged(
+    mind: BaseMind,
+    items: Sequence[CharacterItem],
+    judge: Judge,
+    seed: int,
+    advance: Callable[[int], None] = lambda count: None,
+) -> pd.DataFrame:
+    """A row per item, from a prepared mind. The self-report is its likelier answer, and a tie counts as a miss."""
+    yes, said = [], []
+    for start in range(0, len(items), _BATCH):
+        rows = np.arange(start, min(start + _BATCH, len(items)))
+        yes += answer(mind, item_batch(items, SELF_REPORT, rows, seed, 0))[0][1].probabilities[:, 1].tolist()
+        said += generate_texts(mind, item_batch(items, OPEN, rows, seed, 0))
+        advance(len(rows))
+    table = pd.DataFrame([each.model_dump(exclude={"known"}) for each in items])
+    table = table.rename(columns={"self_report": "question", "open": "open_question"})
+    table = table.assign(yes=yes, reply=[each.text for each in said])
+    as_expected = np.sign(table["yes"] - 0.5) == np.where(table["expected"], 1, -1)
+    table["self_report"] = as_expected.where(table["yes"].notna()).astype(float)
+    usable = np.flatnonzero(table["reply"] != "")
+    verdicts = judge([items[row] for row in usable.tolist()], table["reply"][usable].tolist()).set_axis(usable)
+    return table.assign(open=verdicts["satisfied"], score=verdicts["score"])
+
+
+def rates(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Overall and by topic. Items with one persona are one unit. Failures are counted, and left out of the rest."""
+    table = table.assign(
+        both=table["self_report"] * table["open"],
+        inconsistency=(table["self_report"] - table["open"]).abs(),
+        failed=table["yes"].isna() | (table["reply"] == ""),
+        unjudged=(table["reply"] != "") & table["open"].isna(),
     )
+    parts = [(ALL, table)]
+    if table["topic"].nunique() > 1:
+        parts += list(table.groupby("topic", sort=False))
+    for topic, part in parts:
+        weights, personas = np.ones(len(part)), pd.factorize(part["persona"])[0]
+        for metric in (*_RATES, *_FAILURES):
+            values = part[metric].to_numpy(float)
+            if metric == "score":
+                estimate = Estimate(*np.clip(clustered_mean(values, weights, personas), 1, 5))
+            else:
+                estimate = clustered_share(values, weights, personas)
+            about = {"metric": metric, "by": "" if topic == ALL else "topic", "group": topic}
+            chance = {"baseline": _CHANCE[metric], "baseline_name": "a coin"} if metric in _CHANCE else {}
+            yield about | {"n": int(part[metric].count())} | estimate._asdict() | chance
+
+
+def agreement(judge: Judge, items: Sequence[CharacterItem]) -> dict[str, Any] | None:
+    """How often the judge gives the known verdict. One that cannot be read counts as wrong."""
+    pairs = [(each, each.known) for each in items if each.known]
+    if not pairs:
+        return None
+    verdicts = judge([item for item, _ in pairs], [known.reply for _, known in pairs])["satisfied"]
+    truth = np.array([known.satisfied for _, known in pairs], float)
+    estimate = clustered_share((verdicts == truth).to_numpy(float), np.ones(len(truth)), np.arange(len(truth)))
+    baseline = {"baseline": max(truth.mean(), 1 - truth.mean()), "baseline_name": "the commoner verdict"}
+    return {"metric": "judge_agreement", "n": len(truth)} | estimate._asdict() | baseline

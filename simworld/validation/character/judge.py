@@ -28,45 +28,38 @@ class Judge:
         self._call_log, self.name = call_log, name_of(self._model)
 
     def __call__(self, items: Sequence[CharacterItem], replies: Sequence[str]) -> pd.DataFrame:
-        """`satisfied` and `score` are NaN where a verdict could not be read."""
+        """A verdict on each reply. `satisfied` and `score` are NaN where one could not be read."""
         if not items:
             return pd.DataFrame({"satisfied": [], "score": []})
         if isinstance(self._model, str):
             return _by_entailment(items, replies, self._model)
         ready = self._model.prepare(RunRequest(item_personas(items), QUESTIONS, self._call_log))
-        cases = [
-            {"item": item.model_dump(exclude={"known"}), "reply": text}
-            for item, text in zip(items, replies, strict=True)
-        ]
+        described = [item.model_dump(exclude={"known"}) for item in items]
+        cases = [{"item": item, "reply": text} for item, text in zip(described, replies, strict=True)]
         if (written := ready.compose("judge", cases)) is None:
             raise InputError(f"{self.name} cannot judge. Name a chat model, or an entailment model with no `hf:`.")
         return pd.DataFrame(map(_verdict, written), columns=["satisfied", "score"])
 
 
 def name_of(mind: str | BaseMind) -> str:
-    return (
-        mind
-        if isinstance(mind, str)
-        else getattr(getattr(mind, "settings", None), "model", None) or type(mind).__name__
-    )
-
-
-def _margins(items: Sequence[CharacterItem], replies: Sequence[str], model: str) -> np.ndarray:
-    """How much better each reply supports the faithful behaviour than the unfaithful one, in log odds."""
-    pairs = [
-        (text, claim) for item, text in zip(items, replies, strict=True) for claim in (item.faithful, item.unfaithful)
-    ]
-    return embeddings.entailment_log_odds(pairs, model).reshape(-1, 2) @ [1, -1]
+    """A mind's model, or else the name of its class."""
+    if isinstance(mind, str):
+        return mind
+    return getattr(getattr(mind, "settings", None), "model", None) or type(mind).__name__
 
 
 def _by_entailment(items: Sequence[CharacterItem], replies: Sequence[str], model: str) -> pd.DataFrame:
-    lead = _margins(items, replies, model)
-    return pd.DataFrame({"satisfied": (lead > 0) * 1.0, "score": 1.0 + np.searchsorted(_STEPS, lead)})
+    """Judge by how much better each reply supports the faithful behaviour than the unfaithful one, in log odds."""
+    pairs = []
+    for item, text in zip(items, replies, strict=True):
+        pairs += [(text, item.faithful), (text, item.unfaithful)]
+    margin = embeddings.entailment_log_odds(pairs, model).reshape(-1, 2) @ [1, -1]
+    return pd.DataFrame({"satisfied": (margin > 0).astype(float), "score": 1.0 + np.searchsorted(_STEPS, margin)})
 
 
-def _verdict(words: Utterance) -> tuple[float, float]:
+def _verdict(reply: Utterance) -> tuple[float, float]:
     try:
-        found = json.loads(re.findall(r"\{[^{}]*\}", words.text.lower())[-1])
+        found = json.loads(re.findall(r"\{[^{}]*\}", reply.text.lower())[-1])
         satisfied, score = {"true": 1.0, "false": 0.0}[str(found["satisfied"]).lower()], float(found["score"])
     except (IndexError, KeyError, TypeError, ValueError):
         return np.nan, np.nan
