@@ -16,7 +16,13 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 class Adapter:
-    """A finished folder. `model` is its name in any mind or study."""
+    """A trained adapter, as `train_adapter` gives it.
+
+    Attributes:
+        folder: The folder that holds it.
+        card: What it was trained on, how it must be prompted and how it scored, as in the folder's card.json.
+        model: Its name as the `model` of any mind or study.
+    """
 
     def __init__(self, folder: Path, card: ModelCard) -> None:
         self.folder, self.card, self.model = folder, card, f"hf:{folder.resolve()}"
@@ -26,37 +32,35 @@ class Adapter:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """On held-out people at each check, with its `step`."""
-        return score_frame(self.card.scores, evaluator="held out").astype(
-            dict.fromkeys(("value", "low", "high", "baseline"), float)
-        )
+        """The scores on held-out people at each check, in an evaluator's columns and one for the `step`."""
+        frame = score_frame(self.card.scores, evaluator="held out")
+        return frame.astype(dict.fromkeys(("value", "low", "high", "baseline"), float))
 
 
-class Folder:
+class TrainingFolder:
+    """Where a training keeps its progress. It must be new, empty, or from the training that has this `digest`."""
+
     def __init__(self, path: Path, digest: str) -> None:
-        """It must be new, empty, or from this very training."""
         self.path, self.finished = path, ModelCard.read(path)
         self.progress: dict[str, Any] = {"digest": digest, "scores": []}
         if self.finished:
-            theirs = self.finished.digest
+            self.progress["digest"] = self.finished.digest
         elif (path / PROGRESS).is_file():
             self.progress = json.loads((path / PROGRESS).read_bytes())
-            theirs = self.progress["digest"]
         elif path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path} is there already, and was left as it is. Name a new folder.")
-        else:
-            theirs = digest
-        if theirs != digest:
+        if self.progress["digest"] != digest:
             raise InputError(
                 f"{path} holds a training with other data or settings, and was left as it is. Name another."
             )
 
     def keep(self, **more: Any) -> None:
+        """Add to the progress that a later attempt will find."""
         self.progress |= more
         self._write(PROGRESS, json.dumps(self.progress).encode())
 
     def finish(self, model: Any, card: ModelCard) -> Adapter:
-        """The card is written last, since it marks the folder as finished."""
+        """Save the adapter. The card is written last, since it marks the folder as finished."""
         staging = self.path / ".saving"
         model.save_pretrained(staging, safe_serialization=True, save_embedding_layers=False)
         shutil.copytree(staging, self.path, dirs_exist_ok=True)
@@ -66,6 +70,7 @@ class Folder:
         return self.tidied(card)
 
     def tidied(self, card: ModelCard) -> Adapter:
+        """The finished adapter, with what only a training under way needs removed."""
         for name in (CHECKPOINT, PROGRESS):
             (self.path / name).unlink(missing_ok=True)
         return Adapter(self.path, card)

@@ -58,51 +58,50 @@ def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training
 
 
 class Loop:
-    def __init__(self, backend: LocalBackend, courses: Sequence[Dataset], training: Training, folder: Path) -> None:
-        self._backend, self._courses, self._training, self._path = backend, courses, training, folder / CHECKPOINT
+    """Trains a back end's adapters, from the folder's checkpoint if it has one. `done` counts the steps taken."""
+
+    def __init__(self, backend: LocalBackend, datasets: Sequence[Dataset], training: Training, folder: Path) -> None:
+        self._backend, self._datasets, self._training, self._path = backend, datasets, training, folder / CHECKPOINT
         self._weights = {name: each for name, each in backend.model.named_parameters() if "lora_" in name}
         self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
         self.done = self._restore() if self._path.is_file() else 0
 
-    def run(self, until: int, report: Callable[[float], None]) -> None:
-        """Adapters take turns, so that all are equally far on at any check. `report` is given each step's loss."""
+    def run(self, until: int, advance: Callable[[int], None]) -> None:
+        """Train up to a step. Adapters take turns, so that all are equally far on at any check."""
         saved = time.monotonic()
         while self.done < until:
-            loss = self._step()
+            self._step()
             self.done += 1
             if time.monotonic() - saved > _SAVE_AFTER or self.done == until:
                 self._save()
                 saved = time.monotonic()
-            report(loss)
+            advance(1)
 
-    def _step(self) -> float:
-        training, (turn, which) = self._training, divmod(self.done, len(self._courses))
-        course = self._courses[which]
-        examples, factor = course.batch(turn, np.random.default_rng(seed_for(training.seed, "step", self.done)))
+    def _step(self) -> None:
+        training = self._training
+        turn, which = divmod(self.done, len(self._datasets))
+        dataset = self._datasets[which]
+        examples, factor = dataset.batch(turn, np.random.default_rng(seed_for(training.seed, "step", self.done)))
         losses: dict[Call, list[Callable[[Any], Any]]] = {}
         for each in examples:
             losses.setdefault(each.call, []).append(each.loss)
-        self._backend.model.set_adapter(course.adapter)
+        self._backend.model.set_adapter(dataset.adapter)
         self._optimiser.zero_grad()
-        total = 0.0
         for calls in self._backend.groups(list(losses)):
             scored = zip(calls, self._backend.scores(calls), strict=True)
             loss: Any = sum(each(scores) for call, scores in scored for each in losses[call]) / len(examples)
             loss.backward()
-            total += loss.item()
         if not torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).isfinite():
             raise RunStopped(f"training diverged at step {self.done + 1}. Start again with a lower `rate`.")
         # The factor goes on the rate, since Adam would cancel most of one on the loss.
         self._optimiser.param_groups[0]["lr"] = training.rate * factor * schedule(self.done, training.steps)
         self._optimiser.step()
-        return total
 
     def _save(self) -> None:
         tensors = {"done": torch.tensor(self.done)}
         for name, each in self._weights.items():
-            tensors |= {name: each} | {
-                f"{name}/{key}": value for key, value in self._optimiser.state.get(each, {}).items()
-            }
+            tensors[name] = each
+            tensors |= {f"{name}/{key}": value for key, value in self._optimiser.state.get(each, {}).items()}
         with replacing(self._path) as temporary:
             save_file({name: each.detach().cpu().contiguous() for name, each in tensors.items()}, temporary)
 
@@ -117,7 +116,7 @@ class Loop:
 
 
 def schedule(step: int, steps: int) -> float:
-    """Up over the first twentieth, then straight down."""
+    """The factor on the learning rate: up over the first twentieth of the steps, then straight down."""
     return min((step + 1) / (steps // 20 + 1), (steps - step) / (steps - steps // 20))
 
 

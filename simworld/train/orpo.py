@@ -25,14 +25,10 @@ class Pair(NamedTuple):
 
 def sampled(mind: BaseMind, items: Sequence[CharacterItem], judge: Judge, training: Training) -> pd.DataFrame:
     """A prepared mind's replies to each item's open question, with their verdicts."""
-    rows = [
-        (item, each.text)
-        for sample in range(training.samples)
-        for item, each in enumerate(
-            generate_texts(mind, item_batch(items, OPEN, None, training.seed, "sample", sample))
-        )
-        if each.text
-    ]
+    rows = []
+    for sample in range(training.samples):
+        replies = generate_texts(mind, item_batch(items, OPEN, None, training.seed, "sample", sample))
+        rows += [(item, each.text) for item, each in enumerate(replies) if each.text]
     table = pd.DataFrame(rows, columns=["item", "reply"]).drop_duplicates(ignore_index=True)
     return table.join(judge([items[n] for n in table["item"]], table["reply"].tolist()))
 
@@ -51,7 +47,7 @@ def pairs(own: pd.DataFrame, others: Sequence[pd.DataFrame], seed: int) -> list[
 def preference_dataset(
     found: Sequence[Pair], calls: Sequence[Call], length: Callable[[str], int], training: Training
 ) -> Dataset:
-    """`calls` has each item's open question, and `length` counts a reply's tokens."""
+    """Batches of pairs. `calls` has each item's open question, and `length` counts a reply's tokens."""
 
     def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
         chosen = [found[n] for n in rng.permutation(len(found))[: training.batch]]

@@ -31,50 +31,14 @@ _SHARING = 8  # people who are put the same question in the same order, so that 
 Label = Callable[[Question, int, np.ndarray], np.ndarray]  # for a question and person, given the model's probabilities
 
 
-def learn_router(
-    people: Population, taught: list[Question], training: Training, embedder: str
-) -> tuple[Router, np.ndarray]:
-    """By default people are clustered on the choices that are not trained on, so that a new persona's can route it."""
-    from sklearn.cluster import KMeans
-
-    usable = [
-        each for each in people.questions if each.kind.can_be_discussed and has_answer(people.recorded[each.id]).any()
-    ]
-    questions = [people.questions[id] for id in training.cluster_on]
-    if strays := [each.id for each in questions if each not in usable]:
-        raise InputError(f"`cluster_on` takes single choices and open questions with answers, not {listing(strays)}.")
-    questions = questions or [each for each in usable if each.kind.one_choice and each not in taught] or taught
-    blocks = [points(people, each, embedder) for each in questions]
-    table = np.hstack([np.where(np.isnan(each), np.nanmean(each, axis=0), each) for each in blocks])
-    if (distinct := len(np.unique(table, axis=0))) < training.clusters:
-        raise InputError(f"these people gave only {distinct} distinct sets of answers. Ask for fewer `clusters`.")
-    with warnings.catch_warnings(action="ignore"):
-        found = KMeans(training.clusters, n_init=4, random_state=training.seed % 2**32).fit(
-            table, sample_weight=people.weights
-        )
-    clusters, profiles = found.labels_, {}
-    if np.bincount(clusters).min() < _COMMON:
-        raise InputError(f"a cluster has fewer than {_COMMON} people. Ask for fewer `clusters`.")
-    for name, values in people.profiles.items():
-        counts = pd.crosstab(folded(values), clusters).drop("", errors="ignore")
-        counts = counts[counts.sum(axis=1) >= _COMMON] + 1
-        profiles[name] = {value: row.tolist() for value, row in np.log(counts / counts.sum()).iterrows()}
-    centres = np.split(found.cluster_centers_, np.cumsum([each.shape[1] for each in blocks])[:-1], axis=1)
-    about = {"centres": [each.tolist() for each in centres], "sizes": np.bincount(clusters).tolist()}
-    return Router.checked(questions=questions, embedder=embedder, profiles=profiles, **about), clusters
-
-
 def trainable(people: Population, training: Training) -> list[Question]:
     """The named questions, or else every single choice that has answers."""
     named = [people.questions[id] for id in training.questions]
-    usable = [
-        each
-        for each in named or people.questions
-        if each.kind.one_choice and people.weights[people.recorded[each.id] >= 0].any()
-    ]
-    if strays := [each.id for each in named if each not in usable]:
-        raise InputError(f"{listing(strays)} cannot be trained on, which takes single choices that have answers.")
-    if len(usable) < 1 + (training.method == "whole"):
+    single = [each for each in named or people.questions if each.kind.one_choice]
+    usable = [each for each in single if people.weights[people.recorded[each.id] >= 0].any()]
+    if invalid := [each.id for each in named if each not in usable]:
+        raise InputError(f"{listing(invalid)} cannot be trained on, which takes single choices that have answers.")
+    if len(usable) < (2 if training.method == "whole" else 1):
         raise InputError(
             f"`{training.method}` needs more single-choice questions with answers than these {len(usable)}."
         )
@@ -82,19 +46,22 @@ def trainable(people: Population, training: Training) -> list[Question]:
         require(name, people.profiles, "profile field", "`by`")
     if training.method == "shares" and not training.by:
         raise InputError("`shares` trains on each group's shares. Say which groups with `by`, such as party.")
-    least = len(adapters(training)) * math.ceil(len(usable) / math.ceil(training.batch / _SHARING))
+    least = len(adapter_names(training)) * math.ceil(len(usable) / math.ceil(training.batch / _SHARING))
     if 0 < training.steps < least:
         raise InputError(f"{training.steps} steps would leave some questions untrained. Take at least {least}.")
     return usable
 
 
-def adapters(training: Training) -> list[str]:
+def adapter_names(training: Training) -> list[str]:
+    """The adapters that a method trains."""
     if training.method == "mixture":
         return [adapter_name(each) for each in range(training.clusters)]
     return ["default", SEQUENTIAL] if training.method == "whole" else ["default"]
 
 
 class SurveyDatasets:
+    """Makes a method's datasets from real answers. `card` gathers what the model card is to say of them."""
+
     def __init__(self, people: Population, mind: LanguageMind, training: Training, embedder: str) -> None:
         self._people, self._mind, self._training, self._embedder = people, mind, training, embedder
         self._profiles, self._questions = records(people.profiles), trainable(people, training)
@@ -111,14 +78,16 @@ class SurveyDatasets:
             for each in self._questions
         ]
 
-    def courses(self) -> list[Dataset]:
-        method = self._training.method
+    def datasets(self) -> list[Dataset]:
+        method, names = self._training.method, adapter_names(self._training)
         if method == "mixture":
-            router, clusters = learn_router(self._people, self._questions, self._training, self._embedder)
+            router, clusters = _learn_router(self._people, self._questions, self._training, self._embedder)
             self.card["router"] = router.model_dump()
-            return [self._course(name, self._own, clusters == n) for n, name in enumerate(adapters(self._training))]
-        label = self._salt() if method == "salt" else self._group_shares() if method == "shares" else self._own
-        return [self._course(name, label) for name in adapters(self._training)]
+            return [self._dataset(name, self._own, clusters == n) for n, name in enumerate(names)]
+        if method == "salt":
+            return [self._dataset("default", self._salt())]
+        label = self._group_shares() if method == "shares" else self._own
+        return [self._dataset(name, label) for name in names]
 
     def _own(self, question: Question, person: int, model: np.ndarray) -> np.ndarray:
         return self._answers[question.id][person]
@@ -132,9 +101,8 @@ class SurveyDatasets:
 
     def _salt(self) -> Label:
         """The question is the same throughout a neighbourhood, so only the persona is embedded, and only once."""
-        context, texts = pd.factorize(
-            np.array([self._mind.prompts.render("persona", each) for each in self._profiles], object)
-        )
+        personas = [self._mind.prompts.render("persona", each) for each in self._profiles]
+        context, texts = pd.factorize(np.array(personas, object))
         vectors, found = embeddings.embed(texts.tolist(), self._embedder), {}
         for id, answers in self._answers.items():
             found[id] = SimilarPeople(vectors, pd.DataFrame(answers).groupby(context).sum().to_numpy())
@@ -142,7 +110,7 @@ class SurveyDatasets:
         self.card["learnt"] = {"radius": scale}
         return lambda question, person, model: found[question.id].label(context[person], scale, model)
 
-    def _course(self, adapter: str, label: Label, cluster: np.ndarray | None = None) -> Dataset:
+    def _dataset(self, adapter: str, label: Label, cluster: np.ndarray | None = None) -> Dataset:
         """A cluster's people are drawn so that, over all clusters, every answer is as common as any other."""
         chances = {}
         for id, answers in self._answers.items():
@@ -152,18 +120,15 @@ class SurveyDatasets:
         questions = [each for each in self._questions if each.id in chances]
         if not questions:
             raise InputError("a cluster has nobody who answered the questions. Ask for fewer `clusters`.")
-        sizes = [
-            len(each)
-            for each in np.array_split(np.arange(self._training.batch), math.ceil(self._training.batch / _SHARING))
-        ]
+        batch_size = self._training.batch
+        sizes = [len(each) for each in np.array_split(np.arange(batch_size), math.ceil(batch_size / _SHARING))]
 
         def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
             examples = []
             for slot, size in enumerate(sizes, step * len(sizes)):
                 lap, place = divmod(slot, len(questions))
-                question = questions[
-                    np.random.default_rng([self._training.seed, lap]).permutation(len(questions))[place]
-                ]
+                shuffled = np.random.default_rng([self._training.seed, lap]).permutation(len(questions))
+                question = questions[shuffled[place]]
                 item, others = question.items()[0], [each for each in self._questions if each is not question]
                 order, count = _shuffled(item, rng), rng.integers(min(len(others), REMEMBERED) + 1)
                 earlier = [others[n] for n in rng.permutation(len(others))[: count if adapter == SEQUENTIAL else 0]]
@@ -175,6 +140,37 @@ class SurveyDatasets:
             return examples, 1.0
 
         return Dataset(adapter, batch)
+
+
+def _learn_router(
+    people: Population, trained: list[Question], training: Training, embedder: str
+) -> tuple[Router, np.ndarray]:
+    """By default people are clustered on the choices that are not trained on, so that a new persona's can route it."""
+    from sklearn.cluster import KMeans
+
+    of_kind = [each for each in people.questions if each.kind.can_be_discussed]
+    usable = [each for each in of_kind if has_answer(people.recorded[each.id]).any()]
+    questions = [people.questions[id] for id in training.cluster_on]
+    if invalid := [each.id for each in questions if each not in usable]:
+        raise InputError(f"`cluster_on` takes single choices and open questions with answers, not {listing(invalid)}.")
+    questions = questions or [each for each in usable if each.kind.one_choice and each not in trained] or trained
+    blocks = [points(people, each, embedder) for each in questions]
+    table = np.hstack([np.where(np.isnan(each), np.nanmean(each, axis=0), each) for each in blocks])
+    if (distinct := len(np.unique(table, axis=0))) < training.clusters:
+        raise InputError(f"these people gave only {distinct} distinct sets of answers. Ask for fewer `clusters`.")
+    kmeans = KMeans(training.clusters, n_init=4, random_state=training.seed % 2**32)
+    with warnings.catch_warnings(action="ignore"):
+        kmeans.fit(table, sample_weight=people.weights)
+    clusters, profiles = kmeans.labels_, {}
+    if np.bincount(clusters).min() < _COMMON:
+        raise InputError(f"a cluster has fewer than {_COMMON} people. Ask for fewer `clusters`.")
+    for name, values in people.profiles.items():
+        counts = pd.crosstab(folded(values), clusters).drop("", errors="ignore")
+        counts = counts[counts.sum(axis=1) >= _COMMON] + 1
+        profiles[name] = {value: row.tolist() for value, row in np.log(counts / counts.sum()).iterrows()}
+    centres = np.split(kmeans.cluster_centers_, np.cumsum([each.shape[1] for each in blocks])[:-1], axis=1)
+    about = {"centres": [each.tolist() for each in centres], "sizes": np.bincount(clusters).tolist()}
+    return Router.checked(questions=questions, embedder=embedder, profiles=profiles, **about), clusters
 
 
 def _shuffled(item: Item, rng: np.random.Generator) -> np.ndarray:
