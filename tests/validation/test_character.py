@@ -118,3 +118,9 @@ def test_probes_need_a_model_and_a_known_question(toy):
         sw.World(toy.people, sw.Mind(toy)).survey(SCALE, probes={"repeat": 1})
     with pytest.raises(sw.InputError, match="Did you mean 'tax'"):
         sw.World(personas(2), Fixed()).survey(SCALE, probes={"paraphrase": {"taxx": "More?"}})
+
+
+def test_a_semicolon_in_the_judges_name_is_not_taken_for_training(server):
+    judge = sw.Mind(**server.model | {"model": "openai:judge; strict"})
+    notes = sw.check_character(Glutton(), ITEMS, judge=judge).scores.attrs["notes"]
+    assert [note.split(",")[0] for note in notes] == ["The judge"]
