@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from simworld.core.display import announce, progress_bar
 from simworld.core.embeddings import default_embedder
@@ -21,7 +21,7 @@ from simworld.store.database import DEFAULT_PATH, Database
 from simworld.survey.io.survey_file import read_survey
 from simworld.survey.survey import Survey
 from simworld.train.folder import Adapter, TrainingFolder
-from simworld.train.settings import ON_SURVEYS, Training
+from simworld.train.settings import ON_SURVEYS, Training, TrainingOptions
 from simworld.validation.character.items import CharacterItems, read_items
 from simworld.validation.character.judge import Judge
 
@@ -42,11 +42,54 @@ def train_adapter(
     judge: str | BaseMind | None = None,
     db: str | Path = DEFAULT_PATH,
     progress: bool | None = None,
-    **settings: Any,
+    **settings: Unpack[TrainingOptions],
 ) -> Adapter:
-    """`data` is a survey, or for adaorpo and orpo the character items, whose sampled replies are kept in `db`.
+    """Fine-tune a local model with LoRA, and leave a folder that any study can use. This needs the `train` extra.
 
-    The settings are those of `Training`. The same call again goes on from where it stopped.
+    A checkpoint is written every 30 seconds, and the same call again goes on from it. A setting that does nothing in
+    the chosen method is refused.
+
+    Args:
+        method: What the model learns. From a survey: "salt" (the answers of people with like profiles), "hard" (each
+            person's own answer), "shares" (the shares of their group), "whole" (answers after earlier answers too) or
+            "mixture" (an adapter for each cluster of people). From a judge's verdicts on whether replies are in
+            character: "adaorpo", or "orpo", which keeps to a plain learning rate.
+        model: The base model, as hf:NAME or hf:FOLDER.
+        folder: Where the adapter goes. It must be new, empty, or from this very training.
+        data: A survey or the path of its file. For "adaorpo" and "orpo" it is character items, as `check_character`
+            takes them, and by default the built-in ones.
+        held_out: The share of the people or personas that is kept back for scoring, by default 0.2, or another survey.
+        judge: For "adaorpo" and "orpo", what judges the replies, as in `check_character`.
+        db: For "adaorpo" and "orpo", the database that keeps the sampled replies and any calls to the judge.
+        progress: Whether to show progress. By default it is shown in a terminal or notebook.
+        seed: Decides who is held out, the first weights and the batches. The default is 0.
+        steps: The number of steps, by default 200. A method's adapters share them.
+        batch: The number of examples in a step, by default 16.
+        rate: AdamW's peak learning rate, by default 0.001.
+        rank: LoRA's rank, by default 8.
+        layers: Train only the model's last so many layers. By default, all of them.
+        check_every: The number of steps between held-out scores, by default 100.
+        check_size: The most held-out answers to a survey that are scored, by default 5,000.
+        language: The language that personas answer in, by default "en".
+        context: A description of the setting, which goes into each prompt.
+        mind: Settings of the `Mind` that prompts the model, such as `readout`, `device` or `templates`, but not `fit`
+            or `model`.
+        questions: The ids of the single choices to train on. By default, all that have answers.
+        by: The profile fields whose groups are scored, by default all. "shares" needs it, and learns those groups.
+        radius: For "salt", the scale of the neighbourhoods. By default it is chosen by leaving each answer out.
+        clusters: For "mixture", the number of clusters, by default 4.
+        cluster_on: For "mixture", the ids of the single choices or open questions that people are clustered on. By
+            default, the single choices that are not trained on, or if there are none, those that are.
+        teachers: For "adaorpo" and "orpo", more models whose satisfactory replies may be learnt from.
+        samples: For "adaorpo" and "orpo", the number of replies that each model gives to each item, by default 4.
+        penalty: For "adaorpo" and "orpo", the weight on the odds of the rejected reply, by default 0.1.
+
+    Returns:
+        The finished adapter. Give its `model` to a `Mind`.
+
+    Raises:
+        InputError: If the settings or data do not suit the method, or the folder holds something else.
+        RunStopped: If training diverges.
     """
     share = None if isinstance(held_out, Survey) else held_out
     training = Training.checked(method=method, held_out=share, **settings)
@@ -57,10 +100,9 @@ def train_adapter(
         raise InputError(f"`mind` takes no {listing(invalid)} in training. Remove it.")
     on_survey = training.method in ON_SURVEYS
     student = Mind(model=model, persona_last=on_survey, readout="words").changed(**training.mind)
-    if not str(student.model).startswith("hf:") or student.settings.readout not in ("words", "letters"):
+    if not student.settings.provider.trainable or student.settings.readout not in ("words", "letters"):
         raise InputError("only a local model can be trained, read by words or letters. Name one as hf:NAME.")
-    name = student.model.removeprefix("hf:")
-    if Path(name, PEFT_CONFIG).is_file():
+    if Path(name := student.settings.model_name, PEFT_CONFIG).is_file():
         raise InputError(f"{name} is an adapter already. Train from its base model.")
     if on_survey and not isinstance(data, Survey | str | Path):
         raise InputError(f"`{training.method}` learns from real answers. Give it a survey.")
@@ -91,9 +133,8 @@ def _digest(student: Mind, training: Training, data: bytes) -> str:
     """Tells one training from another, whatever its device and checks. A change here strands unfinished folders."""
     mind = {key: value for key, value in training.mind.items() if key != "device"}
     settings = training.model_copy(update={"check_every": 1, "mind": mind}).model_dump_json()
-    return hashlib.blake2b(
-        f"{student.model} {student.templates} {settings}".encode() + data, digest_size=12
-    ).hexdigest()
+    described = f"{student.model} {student.templates} {settings}".encode()
+    return hashlib.blake2b(described + data, digest_size=12).hexdigest()
 
 
 def _train(student: Mind, training: Training, task: "Task", folder: TrainingFolder, progress: bool | None) -> Adapter:
@@ -103,7 +144,7 @@ def _train(student: Mind, training: Training, task: "Task", folder: TrainingFold
     from simworld.train.supervised import adapter_names
 
     load.peft()
-    settings, name = student.settings, student.model.removeprefix("hf:")
+    settings, name = student.settings, student.settings.model_name
     name = str(Path(name).resolve()) if Path(name).is_dir() else name
     base = load.load(name, settings.revision, settings.device, settings.dtype, training=True)
     loaded = with_adapters(base, name, adapter_names(training), training)

@@ -10,6 +10,7 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.io import replacing
 from simworld.evaluate.base import score_frame
+from simworld.minds.backends.registry import split_model
 from simworld.minds.llm.model_card import NAME, PROGRESS, ModelCard
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -25,7 +26,8 @@ class Adapter:
     """
 
     def __init__(self, folder: Path, card: ModelCard) -> None:
-        self.folder, self.card, self.model = folder, card, f"hf:{folder.resolve()}"
+        self.folder, self.card = folder, card
+        self.model = f"{split_model(card.model)[0].prefix}:{folder.resolve()}"
 
     def __repr__(self) -> str:
         return f"Adapter({str(self.folder)!r}, {self.card.method})"

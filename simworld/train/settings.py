@@ -1,25 +1,22 @@
 """How an adapter is trained."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import Field
 
 from simworld.core.config import Keyword, OneOrMore, Spec
+from simworld.minds.mind import MindChanges
 
 ON_SURVEYS = ("salt", "hard", "shares", "whole", "mixture")
 Method = Annotated[Literal["salt", "hard", "shares", "whole", "mixture", "adaorpo", "orpo"], Keyword]
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
-# The settings that only some methods have, with those methods.
+# The settings that only some methods have, by those methods.
 _METHOD_SETTINGS = {
-    "questions": ON_SURVEYS,
-    "by": ON_SURVEYS,
-    "radius": ("salt",),
-    "clusters": ("mixture",),
-    "cluster_on": ("mixture",),
-    "judge": ("adaorpo", "orpo"),
-    "teachers": ("adaorpo", "orpo"),
-    "samples": ("adaorpo", "orpo"),
-    "penalty": ("adaorpo", "orpo"),
+    ON_SURVEYS: ("questions", "by"),
+    ("salt",): ("radius",),
+    ("mixture",): ("clusters", "cluster_on"),
+    ("adaorpo", "orpo"): ("judge", "teachers", "samples", "penalty"),
 }
 
 
@@ -54,4 +51,28 @@ class Training(Spec):
     @property
     def unused(self) -> set[str]:
         """The settings that do nothing in this method."""
-        return {name for name, methods in _METHOD_SETTINGS.items() if self.method not in methods}
+        return {name for methods, names in _METHOD_SETTINGS.items() if self.method not in methods for name in names}
+
+
+class TrainingOptions(TypedDict, total=False):
+    """The keyword options of `train_adapter`, which describes each, for editors and type checkers."""
+
+    seed: int
+    steps: int
+    batch: int
+    rate: float
+    rank: int
+    layers: int | None
+    check_every: int
+    check_size: int
+    language: str
+    context: str
+    mind: MindChanges
+    questions: str | Sequence[str]
+    by: str | Sequence[str]
+    radius: float | None
+    clusters: int
+    cluster_on: str | Sequence[str]
+    teachers: str | Sequence[str]
+    samples: int
+    penalty: float

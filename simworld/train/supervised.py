@@ -131,7 +131,7 @@ class SurveyDatasets:
                 question = questions[shuffled[place]]
                 item, others = question.items()[0], [each for each in self._questions if each is not question]
                 order, count = _shuffled(item, rng), rng.integers(min(len(others), REMEMBERED) + 1)
-                earlier = [others[n] for n in rng.permutation(len(others))[: count if adapter == SEQUENTIAL else 0]]
+                earlier = [others[n] for n in rng.permutation(len(others))[:count] if adapter == SEQUENTIAL]
                 for person in rng.choice(len(self._people), size, p=chances[question.id]).tolist():
                     given = ((each, self._people.recorded[each.id][person]) for each in earlier)
                     context = Context(earlier=tuple(recalled(each, choice) for each, choice in given if choice >= 0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,9 @@ from simworld.core.text import require
 from simworld.minds.backends.call_log import CallLog, MemoryCallLog
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.model_card import ModelCard
-from simworld.minds.mind import Mind
+from simworld.minds.mind import Mind, Templates
 from simworld.minds.regression.segments import field_gains
+from simworld.minds.settings import MindOptions
 from simworld.minds.unseen.estimator import LEAST_BLOCKS, LEAST_QUESTIONS, known_questions
 from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
@@ -40,6 +41,13 @@ CROSSTAB = "the fit's own crosstab"
 METRICS = ("tv", "group_tv", "gap_size", "gap_sign", "log_loss", "accuracy", "ordinal_alignment")
 HOLD_OUTS = ("people", "blocks", "wave", "pilot")
 _SIMPLE = {"logistic regression": baselines.logistic_regression, "overall shares": baselines.overall_shares}
+
+
+class BacktestOptions(MindOptions, total=False):
+    """The arguments of the mind that a backtest tests, which are all of `Mind`'s but `fit`. `Mind` describes each."""
+
+    model: Any
+    templates: Templates | None
 
 
 @dataclass
@@ -103,7 +111,7 @@ def backtest(
     seed: int = 0,
     db: str | Path = DEFAULT_PATH,
     progress: bool | None = None,
-    **settings: Any,
+    **settings: Unpack[BacktestOptions],
 ) -> Backtest:
     """Hold real answers out, and score how well a mind predicts them beside some simple methods.
 
@@ -134,7 +142,7 @@ def backtest(
         >>> few, _ = sw.datasets.gss_spending().split(0.3)
         >>> result = sw.backtest(few, by="party", use_answers=False)
         >>> result.table["tv"][["simworld", "uniform guess"]].round(2).to_dict()
-        {}
+        {'simworld': 0.05, 'uniform guess': 0.28}
     """
     survey = survey if isinstance(survey, Survey) else read_survey(survey)
     later = read_survey(later) if isinstance(later, str | Path) else later
@@ -143,7 +151,8 @@ def backtest(
         raise InputError("holding out a `wave` and giving a `later` survey go together.")
     if draws < 1:
         raise InputError(f"draws must be at least 1, and is {draws}.")
-    mind = Mind(survey, **{"new_questions": "estimate", **settings})
+    options: BacktestOptions = {"new_questions": "estimate", **settings}
+    mind = Mind(survey, **options)
     others = minds or {}
     models = [model for each in (mind, *others.values()) if (model := getattr(each, "model", None)) is not None]
     for model in models:
@@ -189,7 +198,7 @@ def backtest(
 
 
 def _for_new_questions(
-    survey: Survey, mind: Mind, folds: list[Fold], settings: dict[str, Any], call_log: CallLog
+    survey: Survey, mind: Mind, folds: list[Fold], settings: BacktestOptions, call_log: CallLog
 ) -> dict[str, BaselineMethod]:
     """The mind's two halves, each alone, and what having the real answers would give."""
     if not folds or not all(known_questions(fold.fit.people) for fold in folds):
@@ -202,7 +211,8 @@ def _for_new_questions(
         fields = list(mind.settings.segments or field_gains(survey.people, list(survey.people.profiles), most=1))
         no_model = Mind(survey, new_questions="estimate", embedder=mind.settings.embedder)
         found["simworld, no model"] = baselines.of_mind(no_model, call_log)
-        found["model alone"] = baselines.of_mind(Mind(**settings | {"segments": None}), call_log, fields)
+        alone: BacktestOptions = {**settings, "segments": None}
+        found["model alone"] = baselines.of_mind(Mind(**alone), call_log, fields)
     for name, predict in _SIMPLE.items():
         found[f"{name}, shown the answers"] = lambda fold, predict=predict: predict(fold._replace(fit=survey))  # type: ignore[misc]
     return found

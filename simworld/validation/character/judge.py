@@ -10,9 +10,9 @@ import pandas as pd
 from simworld.core import embeddings
 from simworld.core.errors import InputError
 from simworld.minds.backends.call_log import CallLog
+from simworld.minds.backends.registry import provider_of
 from simworld.minds.base import BaseMind, RunRequest, Utterance
 from simworld.minds.mind import Mind
-from simworld.minds.settings import PREFIXES
 from simworld.validation.character.items import QUESTIONS, CharacterItem, item_personas
 
 _STEPS = (-3.0, 0.0, 3.0, 6.0)  # log odds at which the score rises
@@ -22,7 +22,7 @@ class Judge:
     """`model` is an entailment model's name, or a chat model: a name such as "openai:NAME", or a mind."""
 
     def __init__(self, model: str | BaseMind | None, call_log: CallLog) -> None:
-        if isinstance(model, str) and model.lower().partition(":")[0] in PREFIXES:
+        if isinstance(model, str) and provider_of(model):
             model = Mind(model=model)
         self._model = model.changed(temperature=0) if isinstance(model, Mind) else model or embeddings.JUDGE
         self._call_log, self.name = call_log, name_of(self._model)
