@@ -14,6 +14,7 @@ from simworld.core.errors import InputError, listing
 from simworld.core.text import lookup, normalise_name, require
 from simworld.datasets import DATASETS
 from simworld.evaluate.benchmark import benchmark_for
+from simworld.minds.backends.registry import split_model
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.minds.regression.segments import choose_segments
@@ -80,9 +81,9 @@ def _with_files(settings: dict[str, Any], beside: Callable[[str], Path]) -> dict
 
 def _mind_with_files(mind: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
     """A mind's settings, with its templates and any model folder likewise."""
-    model = str(mind.get("model"))
-    if model.startswith("hf:") and (folder := beside(model[3:])).is_dir():
-        mind = mind | {"model": f"hf:{folder.resolve()}"}
+    provider, name = split_model(mind["model"]) if isinstance(mind.get("model"), str) else (None, "")
+    if provider and provider.folders and beside(name).is_dir():
+        mind = mind | {"model": f"{provider.prefix}:{beside(name).resolve()}"}
     if isinstance(mind.get("templates"), str):
         mind = mind | {"templates": beside(mind["templates"])}
     return mind
