@@ -1,1 +1,1 @@
-"""What all parts share: errors, seeded draws, metrics, text and file plumbing."""
+"""What all parts share: errors, settings, seeded draws, metrics, intervals, text, files and display."""

@@ -1,8 +1,7 @@
 """Settings checked against pydantic models, from Python or from YAML files, with errors that name the place."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
 
@@ -10,7 +9,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError, core_schema
 
-from simworld.core.errors import InputError, suggest
+from simworld.core.errors import InputError, located, suggest
 from simworld.core.io import check_file, read_text
 
 MAX_MB = 5
@@ -22,6 +21,7 @@ _LINE_START = re.compile(r"^[ \xa0-]*(\w+\xa0*:\xa0*)?", re.MULTILINE)
 
 Place = tuple[str | int, ...]
 T = TypeVar("T")
+S = TypeVar("S", bound="Spec")
 
 Keyword = BeforeValidator(lambda value: _keyword(value) if isinstance(value, str) else value)
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -90,20 +90,24 @@ class SettingsError(InputError, ValidationError):
         return cls.from_exception_data(title, errors)
 
     def __str__(self) -> str:
-        return "\n".join(f"{_spell(place)}: {text}".lstrip(": ") for place, text in _faults(self))
+        return "\n".join(f"{_key_path(place)}: {text}".lstrip(": ") for place, text in _faults(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.of, (self.title, self.errors()), vars(self)
 
 
 class Kind(Spec):
-    """One of several kinds of a thing, each with settings of its own."""
+    """One of several kinds of a thing, each with settings of its own.
+
+    Args:
+        kind: The name of the kind.
+    """
 
     kind: str
 
 
 def one_of(what: str, *kinds: type[Kind]) -> BeforeValidator:
-    """Picks the class by `kind`. A bare name stands for that kind with its defaults, and no name for the first."""
+    """Pick the class by `kind`. A bare name stands for that kind with its defaults, and no name for the first."""
     by_name = {each.model_fields["kind"].default: each for each in kinds}
 
     def pick(value: Any) -> Any:
@@ -116,9 +120,6 @@ def one_of(what: str, *kinds: type[Kind]) -> BeforeValidator:
         return by_name[name].model_validate(typed | {"kind": name})
 
     return BeforeValidator(pick)
-
-
-S = TypeVar("S", bound=Spec)
 
 
 class Document:
@@ -135,10 +136,10 @@ class Document:
             root = yaml.compose(text, yaml.BaseLoader)
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
+            place = f"{path}, line {mark.line + 1}" if mark else path
             raise InputError(
-                f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
-                f"({getattr(error, 'problem', error)}). Indent with spaces, and quote text that holds `: ` or `#`, "
-                "or that holds `?` or `,` and stands inside { } or [ ]."
+                f"{place}: this is not valid YAML ({getattr(error, 'problem', error)}). Indent with spaces, and quote "
+                "text that holds `: ` or `#`, or that holds `?` or `,` and stands inside { } or [ ]."
             ) from None
         self.data: dict[str, Any] = self._convert(root, ()) if isinstance(root, yaml.MappingNode) else {}
         if not self.data:
@@ -161,15 +162,11 @@ class Document:
         while known and known not in self._lines:
             known = known[:-1]
         line = f", line {self._lines[known]}" if known else ""
-        return f"{self.path}{line}{f', {_spell(place)}' if place else ''}"
+        return f"{self.path}{line}, {_key_path(place)}" if place else str(self.path)
 
-    @contextmanager
-    def at(self, *place: str | int) -> Iterator[None]:
+    def at(self, *place: str | int) -> AbstractContextManager[None]:
         """Name this place in any input error raised inside."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.where(*place)}: {error}") from None
+        return located(self.where(*place))
 
     def beside(self, name: str) -> Path:
         """A path written in this file, which is relative to the file."""
@@ -218,11 +215,12 @@ def _lowered(place: Place) -> Place:
     return tuple(step.lower() if isinstance(step, str) else step for step in place)
 
 
-def _spell(place: Place) -> str:
+def _key_path(place: Place) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
 
 
 def _faults(error: ValidationError) -> list[tuple[Place, str]]:
+    """The place of each of pydantic's errors, and its message in our words."""
     faults = []
     for fault in error.errors():
         text = fault["msg"].removeprefix("Value error, ")

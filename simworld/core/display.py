@@ -13,13 +13,15 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _MOST_ROWS, _MOST_CHARTS = 30, 4
 
 
-class Bar:
-    def __init__(self, advance: Callable[[float], None], stage: Callable[[str], None]) -> None:
-        self.advance = advance
-        self.stage = stage
+class Bar(NamedTuple):
+    """A progress bar's controls: add to the work done, and name the stage that has begun."""
+
+    advance: Callable[[float], None]
+    stage: Callable[[str], None]
 
 
 def announce(lines: list[str], show: bool | None) -> None:
+    """Print lines on standard error. If `show` is None, do so only in a terminal or notebook."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     if show or (show is None and (console.is_terminal or console.is_jupyter)):
         for line in lines:
@@ -45,6 +47,8 @@ def progress_bar(total: int, show: bool | None) -> Iterator[Bar]:
 
 
 class Summary(NamedTuple):
+    """What a notebook shows of a result."""
+
     title: str
     lines: Sequence[str] = ()
     tables: Sequence[pd.DataFrame] = ()
@@ -52,6 +56,8 @@ class Summary(NamedTuple):
 
 
 class NotebookDisplay:
+    """A base for results that a notebook shows as their `_summary`."""
+
     def _summary(self) -> Summary:
         raise NotImplementedError
 
@@ -62,16 +68,16 @@ class NotebookDisplay:
         from IPython import get_ipython
         from IPython.display import display
 
-        glance = self._summary()
-        display({"text/html": _html(glance), "text/plain": repr(self)}, raw=True)
+        summary = self._summary()
+        display({"text/html": _html(summary), "text/plain": repr(self)}, raw=True)
         if hasattr(get_ipython(), "kernel"):  # in a terminal, a chart would open a browser
-            for chart in islice(glance.charts, _MOST_CHARTS):
+            for chart in islice(summary.charts, _MOST_CHARTS):
                 display(chart)
 
 
-def _html(glance: Summary) -> str:
-    lines = [f"<p><b>{escape(glance.title)}</b></p>", *(f"<p>{escape(line)}</p>" for line in glance.lines)]
-    settings: dict[str, Any] = {"index": False, "na_rep": "", "max_rows": _MOST_ROWS, "float_format": "{:.3f}".format}
-    tables = [each.to_html(**settings) for each in glance.tables if len(each)]
+def _html(summary: Summary) -> str:
+    parts = [f"<p><b>{escape(summary.title)}</b></p>", *(f"<p>{escape(line)}</p>" for line in summary.lines)]
+    for table in filter(len, summary.tables):
+        parts.append(table.to_html(index=False, na_rep="", max_rows=_MOST_ROWS, float_format="{:.3f}".format))
     # The classes keep MathJax from reading two dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join([*lines, *tables])}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -1,4 +1,4 @@
-"""Sentence-transformers models, loaded on first use so that importing simworld loads no torch."""
+"""Sentence embeddings and entailment (NLI). Models load on first use, so importing simworld loads no torch."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,38 @@ def default_embedder(language: str) -> str:
     return EMBEDDER if is_english(language) else MULTILINGUAL_EMBEDDER
 
 
+def embed(texts: Sequence[str], model: str) -> np.ndarray:
+    """One unit vector per text."""
+    distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+    with _IN_USE:
+        vectors = _load("SentenceTransformer", model).encode(list(distinct), normalize_embeddings=True)
+    return np.asarray(vectors, float)[[distinct[text] for text in texts]]
+
+
+def entailment_log_odds(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
+    """For each (text, claim), the log odds that the text entails the claim rather than contradicts it."""
+    logits, direction = _nli_logits(pairs, model)
+    return logits @ direction
+
+
+def agreement(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
+    """The chance of entailment less that of contradiction. Unlike the log odds, it is near 0 for an unrelated text."""
+    logits, direction = _nli_logits(pairs, model)
+    return softmax(logits) @ direction
+
+
+def _nli_logits(pairs: Sequence[tuple[str, str]], model: str) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs by labels, and a vector that is 1 at entailment and -1 at contradiction."""
+    nli = _load("CrossEncoder", model)
+    labels = np.array([label.lower() for _, label in sorted(nli.model.config.id2label.items())])
+    if not {"entailment", "contradiction"} <= set(labels):
+        raise InputError(
+            f"the judge {model!r} must be an entailment (NLI) model, and its labels are {labels.tolist()}."
+        )
+    direction = np.select([labels == "entailment", labels == "contradiction"], [1.0, -1.0])
+    return np.asarray(nli.predict(list(pairs)), float), direction
+
+
 @contextmanager
 def loading(name: str) -> Iterator[None]:
     """Load a Hugging Face model with no progress bar of its own, and a plain error if it cannot be had."""
@@ -46,33 +78,3 @@ def _load(kind: str, name: str) -> Any:
 
     with loading(name):
         return getattr(sentence_transformers, kind)(name)
-
-
-def embed(texts: Sequence[str], model: str) -> np.ndarray:
-    """One unit vector per text."""
-    distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    with _IN_USE:
-        vectors = _load("SentenceTransformer", model).encode(list(distinct), normalize_embeddings=True)
-    return np.asarray(vectors, float)[[distinct[text] for text in texts]]
-
-
-def entailment_log_odds(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
-    """For each (text, claim), the log odds that the text entails the claim rather than contradicts it."""
-    logits, direction = _judged(pairs, model)
-    return logits @ direction
-
-
-def agreement(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
-    """The chance of entailment less that of contradiction. Unlike `support`, it is near 0 for an unrelated text."""
-    logits, direction = _judged(pairs, model)
-    return softmax(logits) @ direction
-
-
-def _judged(pairs: Sequence[tuple[str, str]], model: str) -> tuple[np.ndarray, np.ndarray]:
-    judge = _load("CrossEncoder", model)
-    labels = np.array([label.lower() for _, label in sorted(judge.model.config.id2label.items())])
-    if not {"entailment", "contradiction"} <= set(labels):
-        raise InputError(
-            f"the judge {model!r} must be an entailment (NLI) model, and its labels are {labels.tolist()}."
-        )
-    return np.asarray(judge.predict(list(pairs)), float), (labels == "entailment") * 1.0 - (labels == "contradiction")

@@ -1,6 +1,7 @@
-"""The errors that simworld raises on purpose."""
+"""The errors that simworld raises on purpose, and the common parts of their messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,12 +14,26 @@ class InputError(SimworldError, ValueError):
 
 
 class RunStopped(SimworldError):
-    """A run ended early. What it had done is stored, and `resume` continues it."""
+    """A run ended early. What it had done is stored, and `resume` continues it.
+
+    Attributes:
+        run_id: The id of the stopped run, or None if nothing was stored.
+    """
 
     run_id: str | None = None
 
 
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put this place before the message of any `InputError` that is raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def missing_extra(who_needs: str, extra: str, package: str) -> InputError:
+    """The error for an optional package that is not installed. `who_needs` starts it: "training needs"."""
     return InputError(
         f'{who_needs} the {extra} extra. Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone.'
     )

@@ -1,4 +1,4 @@
-"""95% intervals."""
+"""95% intervals for means, shares and scores, where observations come in clusters."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -13,6 +13,8 @@ LEAST_UNITS = 1.5  # one large cluster and a few stragglers are worth less than 
 
 
 class Estimate(NamedTuple):
+    """A value and its 95% interval, whose ends are NaN where there is none."""
+
     value: float
     low: float
     high: float
@@ -26,7 +28,18 @@ def clustered_mean(
     People who talked to each other are not independent, so one cluster gives no interval. Pass `people` where
     the same ones are in several clusters: the error is then clustered both ways.
     """
-    return _estimate(*_both_ways(values, weights, clusters, people))
+    return _estimate(*_two_way(values, weights, clusters, people))
+
+
+def clustered_share(
+    hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray, people: np.ndarray | None = None
+) -> Estimate:
+    """A weighted share. Its interval is never narrower than Wilson's, which stays open when nobody is a hit."""
+    share, low, high = clustered_mean(hits, weights, clusters, people)
+    if np.isnan(low):
+        return Estimate(share, low, high)
+    least, most = wilson(np.array(share), np.array(effective_size(weights[~np.isnan(hits)])))
+    return Estimate(share, max(min(low, float(least)), 0.0), min(max(high, float(most)), 1.0))
 
 
 def detectable(
@@ -37,7 +50,7 @@ def detectable(
     planned: int | None = None,
 ) -> float:
     """The true mean that `planned` clusters like these would tell from zero 80% of the time, at the 5% level."""
-    _, error, count = _both_ways(values, weights, clusters, people)
+    _, error, count = _two_way(values, weights, clusters, people)
     if np.isnan(error):
         return np.nan
     size = planned or count
@@ -50,56 +63,11 @@ def jackknifed(
     """Statistics of a mask of rows, with intervals from leaving out each cluster, in at most `most` folds."""
     folds = np.unique(np.asarray(clusters), return_inverse=True)[1] % most
     whole, count = statistics(folds >= 0), effective_size(np.bincount(folds))
-    parts = [statistics(folds != fold) for fold in range(folds.max() + 1)] if count >= LEAST_UNITS else []
-    return {
-        name: _estimate(
-            value, np.std([part[name] for part in parts]) * np.sqrt(len(parts) - 1) if parts else np.nan, count
-        )
-        for name, value in whole.items()
-    }
-
-
-def _both_ways(
-    values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, people: ArrayLike | None
-) -> tuple[float, float, float]:
-    mean, error, count = _clustered(values, weights, clusters)
-    if people is None or np.isnan(error):
-        return mean, error, count
-    cells = np.asarray(clusters) * (np.max(people) + 1) + np.asarray(people)
-    (_, by_person, persons), (_, by_cell, _) = (_clustered(values, weights, each) for each in (people, cells))
-    return mean, float(np.sqrt(error**2 + np.maximum(by_person**2 - by_cell**2, 0))), min(count, persons)
-
-
-def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tuple[float, float, float]:
-    """The mean, its standard error, and how many equal clusters these are worth.
-
-    A large cluster pulls the mean to itself and so hides its own error, which Bell and McCaffrey's correction undoes.
-    """
-    x, w = np.asarray(values, float), np.asarray(weights, float)
-    keep = ~np.isnan(x) & (w > 0)
-    if not keep.any():
-        return np.nan, np.nan, 0
-    x, w = x[keep], w[keep]
-    mean, cluster = float(np.average(x, weights=w)), np.unique(np.asarray(clusters)[keep], return_inverse=True)[1]
-    shares, residuals = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * (x - mean)) / w.sum()
-    count = effective_size(shares)
-    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= LEAST_UNITS else np.nan, count
-
-
-def _estimate(value: float, error: float, count: float) -> Estimate:
-    half = np.nan if np.isnan(error) else special.stdtrit(count - 1, 0.975) * error
-    return Estimate(float(value), float(value - half), float(value + half))
-
-
-def clustered_share(
-    hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray, people: np.ndarray | None = None
-) -> Estimate:
-    """A weighted share. Its interval is never narrower than Wilson's, which stays open when nobody is a hit."""
-    share, low, high = clustered_mean(hits, weights, clusters, people)
-    if np.isnan(low):
-        return Estimate(share, low, high)
-    least, most = wilson(np.array(share), np.array(effective_size(weights[~np.isnan(hits)])))
-    return Estimate(share, max(min(low, float(least)), 0.0), min(max(high, float(most)), 1.0))
+    if count < LEAST_UNITS:
+        return {name: _estimate(value, np.nan, count) for name, value in whole.items()}
+    parts = [statistics(folds != fold) for fold in range(folds.max() + 1)]
+    errors = {name: np.std([part[name] for part in parts]) * np.sqrt(len(parts) - 1) for name in whole}
+    return {name: _estimate(value, errors[name], count) for name, value in whole.items()}
 
 
 def wilson(share: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,3 +92,36 @@ def resampled(value: float, resamples: np.ndarray, lowest: float = 0.0, highest:
         return Estimate(value, np.nan, np.nan)
     low, high = np.clip(value + np.quantile(resamples, [0.025, 0.975]) - np.median(resamples), lowest, highest)
     return Estimate(value, float(low), float(high))
+
+
+def _two_way(
+    values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, people: ArrayLike | None
+) -> tuple[float, float, float]:
+    mean, error, count = _clustered(values, weights, clusters)
+    if people is None or np.isnan(error):
+        return mean, error, count
+    cells = np.asarray(clusters) * (np.max(people) + 1) + np.asarray(people)
+    _, by_person, persons = _clustered(values, weights, people)
+    _, by_cell, _ = _clustered(values, weights, cells)
+    return mean, float(np.sqrt(error**2 + np.maximum(by_person**2 - by_cell**2, 0))), min(count, persons)
+
+
+def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tuple[float, float, float]:
+    """The mean, its standard error, and how many equal clusters these are worth.
+
+    A large cluster pulls the mean to itself and so hides its own error, which Bell and McCaffrey's correction undoes.
+    """
+    x, w = np.asarray(values, float), np.asarray(weights, float)
+    keep = ~np.isnan(x) & (w > 0)
+    if not keep.any():
+        return np.nan, np.nan, 0
+    x, w = x[keep], w[keep]
+    mean, cluster = float(np.average(x, weights=w)), np.unique(np.asarray(clusters)[keep], return_inverse=True)[1]
+    shares, residuals = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * (x - mean)) / w.sum()
+    count = effective_size(shares)
+    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= LEAST_UNITS else np.nan, count
+
+
+def _estimate(value: float, error: float, count: float) -> Estimate:
+    half = np.nan if np.isnan(error) else special.stdtrit(count - 1, 0.975) * error
+    return Estimate(float(value), float(value - half), float(value + half))

@@ -16,6 +16,7 @@ from simworld.core.errors import InputError
 
 
 def check_file(path: Path, most_mb: int) -> None:
+    """Raise `InputError` unless this is a file of at most `most_mb` megabytes."""
     if not path.is_file():
         raise InputError(f"{path}: {'this is a folder, not a file' if path.is_dir() else 'there is no such file'}.")
     if (size := path.stat().st_size / 1e6) > most_mb:
@@ -24,11 +25,11 @@ def check_file(path: Path, most_mb: int) -> None:
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text. Left to itself this reads UTF-8, UTF-16 and Windows-1252."""
-    try:
-        if encoding:
+    if encoding:
+        try:
             return codecs.decode(path.read_bytes(), encoding).removeprefix("\ufeff")
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
     match = charset_normalizer.from_bytes(
         path.read_bytes(),
         cp_isolation=["utf_8", "utf_16", "cp1252"],
@@ -60,6 +61,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def pack(kind: str, version: int, description: Any, arrays: dict[str, np.ndarray]) -> bytes:
+    """A JSON description and some arrays as bytes, marked with what they are and their format's version."""
     header = json.dumps({"kind": kind, "version": version, "description": description}).encode()
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
@@ -67,6 +69,7 @@ def pack(kind: str, version: int, description: Any, arrays: dict[str, np.ndarray
 
 
 def unpack(kind: str, version: int, data: bytes) -> tuple[Any, dict[str, np.ndarray]]:
+    """The description and arrays that `pack` was given. Another kind, or a later version, is an error."""
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         arrays = dict(archive)
     header = json.loads(arrays.pop("header").tobytes())

@@ -1,4 +1,4 @@
-"""Distances between distributions. Each works over the last axis."""
+"""Distances between distributions, and other statistics of answers. A distribution runs along the last axis."""
 
 import numpy as np
 
@@ -13,6 +13,16 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return normalise(np.exp(logits - logits.max(axis=-1, keepdims=True)))
 
 
+def entropy(p: np.ndarray) -> np.ndarray:
+    """The entropy in nats."""
+    return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1)
+
+
+def subjectivity(p: np.ndarray) -> np.ndarray:
+    """Entropy as a share of the most possible: 0 if everyone agrees, and 1 if every option is as common."""
+    return entropy(p) / np.log(p.shape[-1])
+
+
 def total_variation(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """The share of people who would have to answer differently to turn p into q."""
     return np.abs(p - q).sum(axis=-1) / 2
@@ -21,10 +31,6 @@ def total_variation(p: np.ndarray, q: np.ndarray) -> np.ndarray:
 def jensen_shannon(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """The Jensen-Shannon divergence in bits, from 0 to 1."""
     return np.maximum(entropy((p + q) / 2) - (entropy(p) + entropy(q)) / 2, 0) / np.log(2)
-
-
-def entropy(p: np.ndarray) -> np.ndarray:
-    return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1)
 
 
 def wasserstein(p: np.ndarray, q: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -48,11 +54,6 @@ def simbench_score(distance: np.ndarray, uniform_distance: np.ndarray) -> np.nda
 def effective_size(weights: np.ndarray) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0.0
-
-
-def subjectivity(p: np.ndarray) -> np.ndarray:
-    """Entropy as a share of the most possible: 0 if everyone agrees, and 1 if every option is as common."""
-    return entropy(p) / np.log(p.shape[-1])
 
 
 def correlations(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:

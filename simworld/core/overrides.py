@@ -39,6 +39,7 @@ def partial_changes(changes: Mapping[str, Any], partial: Collection[str]) -> dic
 
 
 def _expanded(name: str, value: Any) -> Any:
+    """A bare value as the settings that it stands for."""
     key = SHORTHAND.get(normalise_name(name))
     return {key: value} if key and isinstance(value, str | int | float) else value
 

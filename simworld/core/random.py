@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 # Stored with each run. Changing anything below changes answers, so it needs a new version.
 DRAW_VERSION = 1
-_POINTS = 24
+_POINTS = 24  # at which a transition's probability is averaged over the first draw
 
 
 def seed_for(*parts: object) -> int:
@@ -65,4 +65,5 @@ def transition_probabilities(
 
 
 def normal_scores(draws: np.ndarray) -> np.ndarray:
+    """Uniform draws as standard normal ones, which stay finite at 0 and 1."""
     return ndtri(np.clip(draws, 1e-15, 1 - 1e-15))

@@ -1,4 +1,8 @@
-"""Comparing what people typed."""
+"""Comparing what people typed.
+
+Use `normalise_name` for what names a thing: ids, columns, fields, keys and a question's text. Use `normalise_label`
+for what a cell holds: codes, options and other values.
+"""
 
 import re
 import unicodedata
@@ -53,7 +57,8 @@ def require(name: object, known: Iterable[str], what: str, place: str = "", key:
     """As `lookup`, but a name that is not known is an error."""
     names = list(known)
     if (found := lookup(name, names, key)) is None:
-        raise InputError(f"{place + ': ' if place else ''}there is no {what} {name!r}. {suggest(str(name), names)}")
+        message = f"there is no {what} {name!r}. {suggest(str(name), names)}"
+        raise InputError(f"{place}: {message}" if place else message)
     return found
 
 
