@@ -1,6 +1,6 @@
 """The graphs that can be named in a study, and how their ties change between rounds."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import networkx as nx
 import numpy as np
@@ -47,21 +47,36 @@ class GraphInputs:
         return order[first + (np.argsort(order)[personas] - first + steps) % (end - first)]
 
     def anyone(self, personas: np.ndarray) -> np.ndarray:
+        """For each of these people, another at random."""
         return self.someone_like(personas, np.zeros(len(self), int))
 
 
 class GraphSpec(Kind):
+    """A recipe for who hears whom. Each replicate draws its own graph from it.
+
+    Args:
+        kind: Which kind of graph this is.
+    """
+
     def check(self, people: Population) -> None:
         """Raise `InputError` for a field that these people lack."""
-        for named in (getattr(self, key, None) or () for key in ("by", "balance", "alike")):
+        for key in ("by", "balance", "alike"):
+            named = getattr(self, key, None) or ()
             for name in [named] if isinstance(named, str) else named:
                 require(name, [*people.fields, OPINION], "field", "graph")
 
     def build(self, inputs: GraphInputs) -> Network:
+        """Draw the graph."""
         raise NotImplementedError
 
 
 class Complete(GraphSpec):
+    """Everyone hears everyone.
+
+    Args:
+        kind: `complete`, in which everyone hears everyone.
+    """
+
     kind: str = "complete"
 
     def build(self, inputs: GraphInputs) -> Network:
@@ -69,6 +84,15 @@ class Complete(GraphSpec):
 
 
 class Groups(GraphSpec):
+    """Groups within which everyone hears everyone. They are random, unless `balance` or `alike` is given.
+
+    Args:
+        kind: `groups`, for small groups that talk apart.
+        size: About how many people are in each group. Sizes differ by at most one.
+        balance: Fields, or `opinion`, on which each group is to mirror the whole population.
+        alike: Fields, or `opinion`, on which each group is to be as uniform as it can. Give this or `balance`.
+    """
+
     kind: str = "groups"
     size: Annotated[int, Field(ge=2)] = 6
     balance: OneOrMore[str] = ()
@@ -81,11 +105,20 @@ class Groups(GraphSpec):
         return self
 
     def build(self, inputs: GraphInputs) -> Network:
-        count, places = max(round(len(inputs) / self.size), 1), np.argsort(inputs.shuffled(*self.balance, *self.alike))
+        count = max(round(len(inputs) / self.size), 1)
+        places = np.argsort(inputs.shuffled(*self.balance, *self.alike))
         return Network.of_groups(places % count if self.balance else places * count // len(inputs))
 
 
 class Rooms(GraphSpec):
+    """A group for each value of a field.
+
+    Args:
+        kind: `rooms`, for groups that a field gives, such as the real rooms of an event.
+        by: The field, or `opinion`. People who have no value for it hear nobody.
+        shuffle: Whether to deal people at random into rooms of the same sizes.
+    """
+
     kind: str = "rooms"
     by: str
     shuffle: bool = False
@@ -96,25 +129,50 @@ class Rooms(GraphSpec):
 
 
 class SmallWorld(GraphSpec):
+    """Watts and Strogatz's ring, with some shortcuts across it.
+
+    Args:
+        kind: `small_world`, for a ring of neighbours with shortcuts.
+        ties: How many ties the average person has, an even number.
+        shortcuts: The share of ties that are moved at random.
+    """
+
     kind: str = "small_world"
     ties: Ties = 4
     shortcuts: Share = 0.1
 
     def build(self, inputs: GraphInputs) -> Network:
-        _check_room(self.ties, inputs)
-        return _seated(nx.watts_strogatz_graph(len(inputs), self.ties, self.shortcuts, seed_for(*inputs.key)), inputs)
+        _check_degree(self.ties, inputs)
+        return _populate(nx.watts_strogatz_graph(len(inputs), self.ties, self.shortcuts, seed_for(*inputs.key)), inputs)
 
 
 class ScaleFree(GraphSpec):
+    """Barabási and Albert's graph, which has a few hubs.
+
+    Args:
+        kind: `scale_free`, for a graph in which a few people have many ties.
+        ties: About how many ties the average person has, an even number.
+    """
+
     kind: str = "scale_free"
     ties: Ties = 4
 
     def build(self, inputs: GraphInputs) -> Network:
-        _check_room(self.ties, inputs)
-        return _seated(nx.barabasi_albert_graph(len(inputs), self.ties // 2, seed_for(*inputs.key)), inputs)
+        _check_degree(self.ties, inputs)
+        return _populate(nx.barabasi_albert_graph(len(inputs), self.ties // 2, seed_for(*inputs.key)), inputs)
 
 
 class Blocks(GraphSpec):
+    """A stochastic block model, in which each pair is tied by chance.
+
+    Args:
+        kind: `blocks`, for ties with one chance within a block and another between blocks.
+        by: The field, or `opinion`, whose values are the blocks. Without it, the blocks are random.
+        count: How many random blocks there are, if `by` is not given.
+        within: The chance that two people in the same block are tied.
+        between: The chance that two people in different blocks are tied.
+    """
+
     kind: str = "blocks"
     by: str | None = None
     count: Annotated[int, Field(ge=1)] = 2
@@ -140,13 +198,22 @@ class Blocks(GraphSpec):
 
 
 class Homophily(GraphSpec):
+    """Ties that go mostly to people who are alike.
+
+    Args:
+        kind: `homophily`, for ties between people who are alike.
+        by: Fields, or `opinion`, on which two people must be the same to be alike.
+        ties: About how many ties the average person has, an even number.
+        strength: The share of ties that go to someone alike. The rest go to anyone.
+    """
+
     kind: str = "homophily"
     by: Annotated[OneOrMore[str], Field(min_length=1)] = (OPINION,)
     ties: Ties = 4
     strength: Share = 0.8
 
     def build(self, inputs: GraphInputs) -> Network:
-        _check_room(self.ties, inputs)
+        _check_degree(self.ties, inputs)
         own = np.repeat(np.arange(len(inputs)), self.ties // 2)
         alike = inputs.rng.random(len(own)) < self.strength
         other = np.where(alike, inputs.someone_like(own, inputs.codes(*self.by)), inputs.anyone(own))
@@ -155,14 +222,25 @@ class Homophily(GraphSpec):
 
 
 class CustomGraph(GraphSpec):
-    """A user's own graph, which is stored with the run as a file of this name."""
+    """A user's own graph, which is stored with the run.
+
+    Args:
+        kind: `given`, for a graph that was passed in or read from a file.
+        name: The name under which the run stores it.
+    """
 
     kind: str = "given"
     name: str
 
 
 class File(GraphSpec):
-    """In a study file. It is read when the study is, and is `Given` from then on."""
+    """A graph in a file. It is read when the study is, and stored with the run.
+
+    Args:
+        kind: `file`, for a graph of your own.
+        path: GraphML, or a table with the columns `source` and `target`, which hold people's ids, and perhaps `weight`.
+        directed: Whether a table's ties run only from speaker to listener. GraphML says so itself.
+    """
 
     kind: str = "file"
     path: str
@@ -172,28 +250,20 @@ class File(GraphSpec):
 GRAPH_SPECS = (Groups, Complete, Rooms, SmallWorld, ScaleFree, Blocks, Homophily, File, CustomGraph)
 
 
-def _check_room(ties: int, inputs: GraphInputs) -> None:
-    if ties >= len(inputs):
-        raise InputError(f"{len(inputs)} people cannot have {ties} ties each. Lower `ties`, or add people.")
-    check_ties(ties * len(inputs))
-
-
-def _seated(graph: nx.Graph, inputs: GraphInputs) -> Network:
-    """People take their places at random, or the first rows of a file would always be the hubs."""
-    ends = inputs.shuffled()[np.array(graph.edges, int).reshape(-1, 2).T]
-    return Network(len(inputs), ends[0], ends[1], mutual=True)
-
-
 class Rewire(Spec):
-    """Listeners drop this share of their ties, each for a tie to anyone, or to someone who now agrees with them.
+    """How ties change between rounds. A listener drops a tie and takes up another, so their number stays the same.
 
-    With `to: like_minded`, only ties to people who disagree are dropped.
+    Args:
+        share: The chance that a tie is moved in a round.
+        to: Who a new tie goes to: `anyone`, or someone `like_minded`. With the latter, only ties to people who
+            disagree are dropped.
     """
 
     share: Share = 0.1
     to: Annotated[Literal["anyone", "like_minded"], Keyword] = "anyone"
 
     def apply(self, network: Network, inputs: GraphInputs) -> Network:
+        """Return the network with some ties moved."""
         speakers, listeners, weights = network.ties
         size, mutual = len(network), network.mutual
         if mutual:  # each tie once, and either end may be the one who moves it
@@ -201,7 +271,7 @@ class Rewire(Spec):
             ends = inputs.rng.permuted(np.array([speakers[once], listeners[once]]), axis=0)
             speakers, listeners, weights = ends[0], ends[1], weights[once]
 
-        def name(speakers: np.ndarray) -> np.ndarray:
+        def tie_ids(speakers: np.ndarray) -> np.ndarray:
             ends = np.sort([speakers, listeners], axis=0) if mutual else np.array([speakers, listeners])
             return ends[0].astype(np.int64) * size + ends[1]
 
@@ -213,16 +283,24 @@ class Rewire(Spec):
         else:
             new = inputs.anyone(listeners)
         # A move that would double a tie is not made, so the number of ties never changes.
-        moving &= (new != listeners) & ~np.isin(name(new), name(speakers))
+        moving &= (new != listeners) & ~np.isin(tie_ids(new), tie_ids(speakers))
         moves = np.flatnonzero(moving)
-        moves = moves[np.unique(name(new)[moves], return_index=True)[1]]
+        moves = moves[np.unique(tie_ids(new)[moves], return_index=True)[1]]
         speakers = speakers.copy()
         speakers[moves] = new[moves]
         return Network(size, speakers, listeners, weights, mutual)
 
 
-def _from_share(value: Any) -> Any:
-    return value if isinstance(value, dict | Rewire) else {"share": value}
+Rewiring = Annotated[Rewire, BeforeValidator(lambda v: v if isinstance(v, dict | Rewire) else {"share": v})]
 
 
-Rewiring = Annotated[Rewire, BeforeValidator(_from_share)]
+def _check_degree(ties: int, inputs: GraphInputs) -> None:
+    if ties >= len(inputs):
+        raise InputError(f"{len(inputs)} people cannot have {ties} ties each. Lower `ties`, or add people.")
+    check_ties(ties * len(inputs))
+
+
+def _populate(graph: nx.Graph, inputs: GraphInputs) -> Network:
+    """People take their places at random, or the first rows of a file would always be the hubs."""
+    ends = inputs.shuffled()[np.array(graph.edges, int).reshape(-1, 2).T]
+    return Network(len(inputs), ends[0], ends[1], mutual=True)

@@ -22,9 +22,14 @@ _ENDS = (("source", "target"), ("from", "to"), ("speaker", "listener"), ("speake
 
 
 def read(path: str | Path, directed: bool = False) -> nx.Graph:
-    """GraphML, or a table with the columns `source` and `target`, which hold people's ids, and perhaps `weight`.
+    """Read a graph from a file.
 
-    A table's ties work both ways unless `directed` is set. GraphML says which it is.
+    Args:
+        path: GraphML, or a table with the columns `source` and `target`, which hold people's ids, and perhaps `weight`.
+        directed: Whether a table's ties run only from speaker to listener. GraphML says so itself.
+
+    Returns:
+        A networkx graph, to pass to `World` as `graph`.
     """
     path = Path(path)
     check_file(path, _MAX_MB)
@@ -39,29 +44,27 @@ def read(path: str | Path, directed: bool = False) -> nx.Graph:
         raise InputError(
             f"{path}: an edge list needs a header row with `source` and `target`, and has {listing(table.columns)}."
         )
-    ends = [table[name] for name in names]
-    for column in ends:
-        empty = [n for n, value in enumerate(column.values) if not value]
-        table.refuse(column, empty, "a tie lacks one of its ends", "Fill it in, or remove the row.")
+    for column in (table[name] for name in names):
+        table.refuse(column, [column.values.index("")], "a tie lacks one of its ends", "Fill it in, or remove the row.")
     weights = np.ones(len(table))
     if lookup("weight", table.columns):
         column = table["weight"]
         values = read_numbers(table, column, np.array([not value for value in column.values]), None, "Correct it.")
         table.refuse(column, np.flatnonzero(~(values >= 0)), "a weight is missing or below 0", "Correct it.")
         weights = values[column.codes]
+    ties = list(zip(table[names[0]].cells(), table[names[1]].cells(), weights.tolist(), strict=True))
     graph = nx.DiGraph() if directed else nx.Graph()
-    graph.add_weighted_edges_from(zip(ends[0].cells(), ends[1].cells(), weights.tolist(), strict=True))
-    if graph.number_of_edges() < len(table):
-        for first, second, weight in zip(ends[0].cells(), ends[1].cells(), weights, strict=True):
+    graph.add_weighted_edges_from(ties)
+    if graph.number_of_edges() < len(ties):
+        for first, second, weight in ties:
             if graph[first][second]["weight"] != weight:
-                raise InputError(
-                    f"{path}: the tie of {first!r} and {second!r} stands twice, with different weights. Keep one"
-                    + ", or set `directed`." * (not directed)
-                )
+                problem = f"{path}: the tie of {first!r} and {second!r} stands twice, with different weights."
+                raise InputError(f"{problem} Keep one" if directed else f"{problem} Keep one, or set `directed`.")
     return graph
 
 
 def resolve(graph: nx.Graph, people: Population) -> Network:
+    """The graph as a network among these people."""
     if not isinstance(graph, nx.Graph):
         raise InputError(f"expected a networkx graph, and got a {type(graph).__name__}.")
     persona = _personas(list(graph), people)
@@ -76,23 +79,21 @@ def resolve(graph: nx.Graph, people: Population) -> Network:
 
 def _personas(nodes: list[Any], people: Population) -> dict[Any, int]:
     """Nodes are the numbers 0 to n - 1, or source ids. Any others are taken in order, if there is one for each."""
-    ids = [normalise_name(id) for id in people.source_ids]
-    by_id, times = {id: persona for persona, id in enumerate(ids)}, Counter(ids)
     if set(nodes) == set(range(len(people))):
         return {node: int(node) for node in nodes}
-    known = [node for node in nodes if times[normalise_name(node)] == 1]
+    ids = [normalise_name(id) for id in people.source_ids]
+    by_id, times = {id: persona for persona, id in enumerate(ids)}, Counter(ids)
+    known = {node: by_id[id] for node in nodes if times[id := normalise_name(node)] == 1}
     # Too few whole numbers could be rows as well as ids, so only text may leave people out.
     if len(known) == len(nodes) and (len(nodes) == len(people) or all(isinstance(node, str) for node in nodes)):
-        return {node: by_id[normalise_name(node)] for node in nodes}
+        return known
     if set(nodes) == set(map(str, range(len(people)))):
         return {node: int(node) for node in nodes}
-    if strays := [node for node in nodes if isinstance(node, str) and times[normalise_name(node)] != 1]:
-        if any(times[normalise_name(node)] for node in strays):
-            raise InputError("some people were drawn twice, so the graph cannot name them by id. Leave out `size`.")
-        if known or len(nodes) != len(people):
-            raise InputError(
-                f"the graph names {listing(strays, 4)}, and nobody has such an id. Correct or remove them."
-            )
+    unknown = [node for node in nodes if isinstance(node, str) and node not in known]
+    if any(times[normalise_name(node)] for node in unknown):
+        raise InputError("some people were drawn twice, so the graph cannot name them by id. Leave out `size`.")
+    if unknown and (known or len(nodes) != len(people)):
+        raise InputError(f"the graph names {listing(unknown, 4)}, and nobody has such an id. Correct or remove them.")
     if len(nodes) != len(people):
         raise InputError(
             f"the graph has {len(nodes):,} nodes and there are {len(people):,} people. Give each one node."

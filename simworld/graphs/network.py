@@ -35,8 +35,8 @@ class Network:
         """Everyone hears everyone with the same label. Those with a label below 0 hear nobody."""
         members = np.flatnonzero(labels >= 0)
         check_ties(float((np.bincount(labels[members]).astype(float) ** 2).sum()))
-        seats = sparse.csr_array((np.ones(len(members)), (members, labels[members])), (len(labels), len(labels)))
-        pairs = (seats @ seats.T).tocoo()
+        membership = sparse.csr_array((np.ones(len(members)), (members, labels[members])), (len(labels), len(labels)))
+        pairs = (membership @ membership.T).tocoo()
         return cls(len(labels), pairs.row, pairs.col, pairs.row != pairs.col)
 
     def __len__(self) -> int:
@@ -57,6 +57,7 @@ class Network:
 
     @cached_property
     def mutual(self) -> bool:
+        """Whether every tie works both ways, with the same weight."""
         return not (self.matrix != self.matrix.T).nnz
 
     @cached_property
@@ -66,6 +67,7 @@ class Network:
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the ties, which is the same on any machine."""
         parts = self.matrix.indptr.astype("<i8"), self.matrix.indices.astype("<i8"), self.matrix.data.astype("<f8")
         return hashlib.blake2b(b"".join(part.tobytes() for part in parts), digest_size=12).hexdigest()
 
@@ -95,6 +97,7 @@ class Network:
         return np.vstack(chosen)
 
     def to_graph(self) -> nx.DiGraph:
+        """The network as a networkx graph, whose nodes are persona ids."""
         graph = nx.empty_graph(len(self), nx.DiGraph)
         graph.add_weighted_edges_from(zip(*(part.tolist() for part in self.ties), strict=True))
         return graph
@@ -110,5 +113,6 @@ class Network:
 
 
 def check_ties(count: float) -> None:
+    """Raise `InputError` before a graph of this many ties is built, if it would be too large."""
     if count > MAX_TIES:
         raise InputError(f"this graph has {count:,.0f} ties and the limit is {MAX_TIES:,}. Make it sparser.")

@@ -1,4 +1,4 @@
-"""What a rule is given, and the textbook ones."""
+"""The interface of an opinion rule, and the textbook rules."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -17,30 +17,71 @@ _ROUNDING = 1e-12  # so that a gap of exactly the bound is within it
 
 @dataclass(frozen=True)
 class Opinions:
-    """Places on one question's scale, from 0 to 1. NaN is no opinion: such a person neither moves nor moves others."""
+    """What a rule is given in a round. Opinions are places on one question's scale, from 0 to 1.
+
+    NaN is no opinion: such a person neither moves nor moves others.
+
+    Attributes:
+        item: The question's one item.
+        people: The population.
+        start: Each person's place in round 0.
+        now: Each person's latest place.
+        network: Who hears whom.
+        key: What seeds any chance in this round.
+    """
 
     item: Item
     people: Population
     start: np.ndarray
     now: np.ndarray
     network: Network
-    key: tuple[object, ...]  # seeds any chance in this round
+    key: tuple[object, ...]
 
 
 class Rule(Kind):
+    """A way to move opinions with no speech and no language model.
+
+    Args:
+        kind: Which rule this is.
+    """
+
     def check(self, people: Population) -> None:
-        """Raise `InputError` if the rule cannot be used with these people."""
+        """Raise `InputError` if the rule cannot be used with these people.
+
+        Args:
+            people: The run's population.
+        """
 
     def update(self, opinions: Opinions) -> np.ndarray:
-        """Each person's new place, or a row of probabilities for the options."""
+        """Play one round.
+
+        Args:
+            opinions: Where people stand, and who hears whom.
+
+        Returns:
+            Each person's new place on the scale, or a row for each person of the options' probabilities.
+        """
         raise NotImplementedError
 
 
 class DeGroot(Rule):
-    """Everyone takes the weighted mean of those whom they hear, and of their own view at `own_weight`."""
+    """Everyone takes the weighted mean of their own view and the views that they hear.
+
+    Args:
+        kind: `degroot`, for plain averaging.
+        own_weight: The weight of a person's own view, where a tie's weight is 1 unless the graph gives another. A
+            graph with ties from people to themselves overrules it.
+
+    Example:
+        >>> survey = sw.datasets.gss_spending()
+        >>> world = sw.World(survey.people.sample(6), sw.Mind(fit=survey), graph=sw.graphs.complete())
+        >>> run = world.deliberate(survey.questions["natarms"], rounds=1, arms=["debate"], rule=sw.rules.DeGroot())
+        >>> run.answers().round(6).groupby("round")["value"].nunique().tolist()
+        [3, 1]
+    """
 
     kind: str = "degroot"
-    own_weight: Annotated[float, Field(ge=0)] = 1.0  # a graph with ties from people to themselves overrules it
+    own_weight: Annotated[float, Field(ge=0)] = 1.0
 
     def update(self, opinions: Opinions) -> np.ndarray:
         network, now = opinions.network, opinions.now
@@ -51,7 +92,13 @@ class DeGroot(Rule):
 
 
 class FriedkinJohnsen(DeGroot):
-    """DeGroot's mean, pulled back to the person's start. `susceptibility` is one number, or one for each person."""
+    """Everyone takes DeGroot's mean, and is pulled back towards where they started.
+
+    Args:
+        kind: `friedkin_johnsen`, for averaging that is anchored to the start.
+        susceptibility: How far a person follows the mean, from 0 (stays at the start) to 1 (as under DeGroot). Give
+            one number, or one for each person.
+    """
 
     kind: str = "friedkin_johnsen"
     susceptibility: Annotated[OneOrMore[Share], Field(min_length=1)] = (0.5,)
@@ -66,7 +113,12 @@ class FriedkinJohnsen(DeGroot):
 
 
 class BoundedConfidence(Rule):
-    """Hegselmann and Krause: everyone takes the mean of their own view and those within `confidence` of it."""
+    """Hegselmann and Krause's rule: everyone takes the mean of their own view and the nearby views that they hear.
+
+    Args:
+        kind: `bounded_confidence`, for averaging among similar views.
+        confidence: The largest gap at which a view still counts, as a share of the scale.
+    """
 
     kind: str = "bounded_confidence"
     confidence: Share = 0.25
@@ -80,7 +132,13 @@ class BoundedConfidence(Rule):
 
 
 class Deffuant(Rule):
-    """Neighbours pair off. Where their gap is below `confidence`, each who hears the other closes `step` of it."""
+    """Neighbours pair off. If their views are near enough, each who hears the other moves towards them.
+
+    Args:
+        kind: `deffuant`, for compromise in pairs.
+        confidence: The gap below which a pair move, as a share of the scale.
+        step: The share of the gap that each closes, above 0 and at most 0.5.
+    """
 
     kind: str = "deffuant"
     confidence: Annotated[float, Field(ge=0)] = 0.3

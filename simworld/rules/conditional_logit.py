@@ -36,21 +36,30 @@ TERMS = (
     "common",
     "common_in_kind",
 )
-_PRIOR = 5  # a kind's shares lean towards everyone's, as if it had this many more people
+_PRIOR = 5  # a subgroup's shares lean towards everyone's, as if it had this many more people
 _PENALTY = 0.5
 _LEAD_SCALE = 5  # such gaps are small, and would otherwise be penalised away
 
 
 class Fitted(Rule):
-    """A conditional logit over the options. No term names a question, so it carries over to other questions and scales.
+    """A conditional logit over the options, which `sw.rules.fit` makes from a real event.
 
-    It describes a whole event and not one round, so its result stands from round 1 on.
+    No term names a question, so the rule carries over to other questions and scales. It describes a whole event and
+    not one round, so its result stands from round 1 on.
+
+    Args:
+        kind: `fitted`, for a rule whose weights have been learnt already.
+        version: The version of the format of `weights`.
+        by: A field, such as party. The mean and shares of those with a person's own value pull that person.
+        informed: A condition that picks out people, such as graduates, whose first answers foretell where all will
+            move.
+        weights: The coefficient of each term, by name.
     """
 
     kind: str = "fitted"
     version: int = FORMAT_VERSION
-    by: str | None = None  # a field, such as party, whose own mean and shares pull its members
-    informed: Condition | None = None  # people, such as graduates, whose first answers foretell where all will move
+    by: str | None = None
+    informed: Condition | None = None
     weights: dict[str, float]
 
     @model_validator(mode="after")
@@ -72,21 +81,6 @@ class Fitted(Rule):
         return probabilities
 
 
-class ToFit(Rule):
-    """In a study file: two survey files. It is fitted when the study is read, and is `Fitted` from then on."""
-
-    kind: str = "fit"
-    before: str
-    after: str
-    rooms: str
-    by: str | None = None
-    informed: Condition | None = None
-
-    def fitted(self) -> Fitted:
-        surveys = read_survey(self.before), read_survey(self.after)
-        return fit(*surveys, rooms=self.rooms, by=self.by, informed=self.informed)
-
-
 def fit(
     before: Survey,
     after: Survey,
@@ -97,24 +91,35 @@ def fit(
     questions: Iterable[Question] | None = None,
     shuffle: bool = False,
 ) -> Fitted:
-    """Learn from the same people's two surveys, matched by id. `rooms` is the field that says who talked together.
+    """Fit a rule to what real people answered before and after they deliberated.
 
-    `questions` limits what is learnt from. `shuffle` deals the rooms at random, which shows what they add.
+    Args:
+        before: The survey of their first answers.
+        after: The survey of the same people's later answers. People are matched by id, and questions by their text
+            and options or by `same_as`.
+        rooms: The field of `before` that says who talked together.
+        by: A field, such as party. The mean and shares of those with a person's own value pull that person.
+        informed: A condition that picks out people, such as graduates, whose first answers foretell where all will
+            move.
+        questions: The questions to learn from, by default all of `before`'s. Those with no scale are passed over.
+        shuffle: Whether to deal people into the rooms at random, which shows what the real rooms add.
+
+    Raises:
+        InputError: If nobody has an answer on a scale in both surveys.
     """
     people = before.people
     network = Rooms(by=rooms, shuffle=shuffle).build(GraphInputs(people, np.zeros(len(people)), (0, "shuffled rooms")))
     cases = []
     for question in before.questions if questions is None else questions:
+        if not question.kind.has_scale:
+            continue
         item = question.items()[0]
-        if question.kind.has_scale:
-            first, second = (answers_by_id(each.people, item, people.source_ids) for each in (before, after))
-            start, end = np.append(item.values, np.nan)[[first, second]]
-            rows = np.flatnonzero(~np.isnan(start + end))
-            if rows.size:
-                terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)[
-                    rows
-                ]
-                cases.append((terms, np.searchsorted(item.values[item.on_scale], end[rows]), people.weights[rows]))
+        first, second = (answers_by_id(each.people, item, people.source_ids) for each in (before, after))
+        start, end = np.append(item.values, np.nan)[[first, second]]
+        if (rows := np.flatnonzero(~np.isnan(start + end))).size:
+            terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)
+            chosen = np.searchsorted(item.values[item.on_scale], end[rows])
+            cases.append((terms[rows], chosen, people.weights[rows] / people.weights.mean()))
     if not cases:
         raise InputError(
             f"nobody has an answer on a scale in both {before.name} and {after.name}. They need the same ids, and "
@@ -122,16 +127,43 @@ def fit(
         )
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        total, slope = _PENALTY * weights @ weights / 2, _PENALTY * weights
-        for terms, chosen, worth in cases:
-            p, rows, worth = softmax(terms @ weights), np.arange(len(chosen)), worth / people.weights.mean()
-            total -= worth @ np.log(p[rows, chosen] + 1e-300)
+        total, gradient = _PENALTY * weights @ weights / 2, _PENALTY * weights
+        for terms, chosen, case_weights in cases:
+            p, rows = softmax(terms @ weights), np.arange(len(chosen))
+            total -= case_weights @ np.log(p[rows, chosen] + 1e-300)
             p[rows, chosen] -= 1
-            slope = slope + np.tensordot(p * worth[:, None], terms, 2)
-        return total, slope
+            gradient = gradient + np.tensordot(p * case_weights[:, None], terms, 2)
+        return total, gradient
 
     found = optimize.minimize(loss, np.zeros(len(TERMS)), jac=True, method="L-BFGS-B")
-    return Fitted.checked(by=by, informed=informed, weights=dict(zip(TERMS, found.x.round(6).tolist(), strict=True)))
+    by_term = dict(zip(TERMS, found.x.round(6).tolist(), strict=True))
+    return Fitted(by=by, informed=informed, weights=by_term)  # type: ignore[arg-type]
+
+
+class ToFit(Rule):
+    """A rule to be fitted to two surveys of a real event, when the study is read.
+
+    Args:
+        kind: `fit`, to learn the rule from what real people answered before and after they deliberated.
+        before: The survey file of their first answers.
+        after: The survey file of the same people's later answers, with the same ids.
+        rooms: The field of `before` that says who talked together.
+        by: A field, such as party. The mean and shares of those with a person's own value pull that person.
+        informed: A condition that picks out people, such as graduates, whose first answers foretell where all will
+            move.
+    """
+
+    kind: str = "fit"
+    before: str
+    after: str
+    rooms: str
+    by: str | None = None
+    informed: Condition | None = None
+
+    def fitted(self) -> Fitted:
+        """Read the two surveys and fit the rule."""
+        before, after = read_survey(self.before), read_survey(self.after)
+        return fit(before, after, rooms=self.rooms, by=self.by, informed=self.informed)
 
 
 def _terms(
@@ -145,11 +177,11 @@ def _terms(
     """In the order of TERMS, each as people by options, or as a row for all. Places run from -0.5 to 0.5 here."""
     place, own = item.values[item.on_scale] - 0.5, start[:, None] - 0.5
     holds = np.isclose(own, place)
-    kind = people.column(by).cat.codes.to_numpy(int) + 1 if by else np.zeros(len(start), int)
-    counts = np.zeros((kind.max() + 1, len(place)))
-    np.add.at(counts, kind, holds * (people.weights / people.weights.mean())[:, None])
+    subgroup = people.column(by).cat.codes.to_numpy(int) + 1 if by else np.zeros(len(start), int)
+    counts = np.zeros((subgroup.max() + 1, len(place)))
+    np.add.at(counts, subgroup, holds * (people.weights / people.weights.mean())[:, None])
     common = normalise(counts.sum(axis=0) + 0.5)
-    in_kind = normalise(counts + _PRIOR * common)[kind]
+    in_subgroup = normalise(counts + _PRIOR * common)[subgroup]
     everyone = common @ place
     known = people.weights * (people.meets_all(informed or {}) & ~np.isnan(start))
     lead = known @ np.nan_to_num(start) / known.sum() - 0.5 - everyone if informed and known.any() else 0.0
@@ -162,12 +194,12 @@ def _terms(
         own * place < -1e-9,
         own * place,
         room[:, None] * place,
-        (in_kind @ place - everyone)[:, None] * place,
+        (in_subgroup @ place - everyone)[:, None] * place,
         everyone * place,
         lead * place * _LEAD_SCALE,
         place,
         place**2,
         np.isclose(place, 0),
         np.log(common),
-        np.log(in_kind / common),
+        np.log(in_subgroup / common),
     ]
