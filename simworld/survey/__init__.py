@@ -1,1 +1,1 @@
-"""Real people: questions, populations, weights, file readers and example data."""
+"""Real people: questions, populations, weights and published shares. `io` reads their files."""

@@ -25,6 +25,7 @@ def band_labels(starts: Sequence[float]) -> list[str]:
 
 
 def in_bands(numbers: np.ndarray, starts: Sequence[float]) -> pd.Categorical:
+    """Each number's band, which is missing for NaN."""
     codes = np.where(np.isnan(numbers), -1, np.searchsorted(starts, numbers, side="right"))
     return pd.Categorical.from_codes(codes, band_labels(starts))
 
@@ -57,19 +58,24 @@ def even_bins(question: Question) -> Question:
 
 def bins_like(question: Question, answers: np.ndarray, weights: np.ndarray) -> Question:
     """Bins that hold about equal shares of real answers, and repeat them as people gave them, round numbers and all."""
-    low, high = (-np.inf if question.min is None else question.min), (np.inf if question.max is None else question.max)
     keep = ~np.isnan(answers) & (weights > 0)
-    values, inverse = np.unique(np.clip(answers[keep], low, high), return_inverse=True)
+    values, inverse = np.unique(np.clip(answers[keep], *limits(question)), return_inverse=True)
     mass = np.bincount(inverse, weights[keep])
     below = (np.cumsum(mass) - mass / 2) / mass.sum()
     which = np.arange(len(values)) if len(values) <= _BINS else (below * _BINS).astype(int)
     steps = (np.arange(_VALUES_PER_BIN) + 0.5) / _VALUES_PER_BIN
     bins = []
-    for inside in (which == number for number in np.unique(which)):
+    for number in np.unique(which):
+        inside = which == number
         cumulative = np.cumsum(mass[inside])
         drawn = values[inside][np.searchsorted(cumulative, steps * cumulative[-1])]
         bins.append(drawn.tolist() if drawn[0] < drawn[-1] else [drawn[0].item()])
     return question.changed(bins=bins)
+
+
+def limits(question: Question) -> tuple[float, float]:
+    """A numeric question's `min` and `max`, which are infinite where it has none."""
+    return -np.inf if question.min is None else question.min, np.inf if question.max is None else question.max
 
 
 def bin_of(question: Question, answers: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ def _as_wanted(value: Any) -> Any:
             raise ValueError("a range takes `min`, `max` or both.")
         return {key: float(bound) for key, bound in bounds.items()}
     many = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(as_text(each) for each in (value if many else [value]))
+    return tuple(map(as_text, value)) if many else (as_text(value),)
 
 
 def _not_empty(condition: dict[str, Any]) -> dict[str, Any]:
@@ -38,8 +38,8 @@ def holds(name: str, values: pd.Series, wanted: Any) -> np.ndarray:
     wanted = _as_wanted(wanted)
     if isinstance(wanted, dict):
         numbers = pd.to_numeric(values.astype(object), errors="coerce")
-        if (strays := values[numbers.isna() & values.notna()]).size:
-            raise InputError(f"{name} holds labels such as {strays.iloc[0]!r}, so list the wanted ones, not a range.")
+        if (labelled := values[numbers.isna() & values.notna()]).size:
+            raise InputError(f"{name} holds labels such as {labelled.iloc[0]!r}, so list the wanted ones, not a range.")
         return numbers.between(wanted.get("min", -np.inf), wanted.get("max", np.inf)).to_numpy(bool)
     if pd.api.types.is_float_dtype(values):
         numbers = pd.to_numeric(pd.Series(wanted), errors="coerce")
@@ -51,7 +51,7 @@ def holds(name: str, values: pd.Series, wanted: Any) -> np.ndarray:
 
 
 def described(condition: Mapping[str, Any]) -> str:
-    """To follow "those whose"."""
+    """A condition in words that can follow "those whose"."""
 
     def values(wanted: Any) -> str:
         if isinstance(wanted, dict):

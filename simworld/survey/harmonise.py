@@ -34,7 +34,7 @@ def matching_question(question: Question, among: Questions) -> Question | None:
 
 
 def option_positions(question: Question, other: Question) -> list[int]:
-    """Where each of the question's options stands in its counterpart: by label, and reworded ones in order."""
+    """Where each of the question's options stands in `other`: by label, and reworded ones in order."""
     theirs = {normalise_label(label): position for position, label in enumerate(other.options)}
     shared = [theirs.get(normalise_label(label)) for label in question.options]
     if None in shared and any(found not in (None, position) for position, found in enumerate(shared)):
@@ -46,7 +46,7 @@ def option_positions(question: Question, other: Question) -> list[int]:
 
 
 def recorded_answers(people: Population, item: Item, other: Question) -> np.ndarray:
-    """What people answered to `other`, the item's counterpart, in the item's own option order."""
+    """What people answered to `other`, which matches the item's question, in the item's own option order."""
     question = item.question
     positions = option_positions(question, other)
     if item.name:
@@ -95,25 +95,8 @@ def row_keys(people: Population, others: Population) -> tuple[pd.Series, pd.Seri
     return pd.util.hash_pandas_object(ours, index=False), pd.util.hash_pandas_object(theirs, index=False)
 
 
-def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for name in people.profiles:
-        if lookup(name, others.profiles):
-            pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
-            if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
-                yield pair
-    for question in people.questions:
-        if other := matching_question(question, others.questions):
-            for item in question.items():
-                own = people.recorded[item.key]
-                yield own, recorded_answers(others, item, other).astype(own.dtype)
-
-
-def _wording(question: Question) -> tuple[object, ...]:
-    return question.type, normalise_name(question.text), frozenset(map(normalise_label, question.options))
-
-
 def pool_surveys(surveys: Sequence[Survey]) -> Survey:
-    """Fields are paired by name, and questions by their text and options or by `same_as`."""
+    """Join surveys into one. Fields are paired by name, and questions by their text and options or by `same_as`."""
     if len(surveys) == 1:
         return surveys[0]
     sources: list[tuple[Question, dict[int, Question]]] = []  # each question, and its version in each survey
@@ -136,24 +119,17 @@ def pool_surveys(surveys: Sequence[Survey]) -> Survey:
         works = [surveys[n].fieldwork.get(own.id, Fieldwork()) for n, own in versions.items()]
         dates = " and ".join(dict.fromkeys(work.date for work in works if work.date))
         fieldwork[question.id] = Fieldwork(dates or None, max(work.design_effect for work in works))
-    profiles, bands = _profiles([survey.people for survey in surveys])
+    profiles, bands = _pooled_profiles([survey.people for survey in surveys])
     weights = np.concatenate([each.people.weights / each.people.weights.mean() for each in surveys])
     ids = np.concatenate([each.people.source_ids for each in surveys])
     questions = Questions(question for question, _ in sources)
-    people = Population(
-        profiles,
-        weights,
-        ids,
-        pd.DataFrame(index=profiles.index),
-        bands,
-        questions,
-        recorded,
-        numbered=any(each.people.numbered for each in surveys),
-    )
+    numbered = any(each.people.numbered for each in surveys)
+    extra = pd.DataFrame(index=profiles.index)
+    people = Population(profiles, weights, ids, extra, bands, questions, recorded, numbered=numbered)
     return Survey(" and ".join(survey.name for survey in surveys), people, fieldwork)
 
 
-def _profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tuple[float, ...]]]:
+def _pooled_profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tuple[float, ...]]]:
     names: dict[str, str] = {}
     bands: dict[str, tuple[float, ...]] = {}
     for people in populations:
@@ -175,3 +151,20 @@ def _profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tu
                     f"{listing(labels, 4)}. Label them alike with `labels:`, or rename one field."
                 )
     return pd.concat(frames, ignore_index=True).apply(one_spelling), bands
+
+
+def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for name in people.profiles:
+        if lookup(name, others.profiles):
+            pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
+            if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
+                yield pair
+    for question in people.questions:
+        if other := matching_question(question, others.questions):
+            for item in question.items():
+                own = people.recorded[item.key]
+                yield own, recorded_answers(others, item, other).astype(own.dtype)
+
+
+def _wording(question: Question) -> tuple[object, ...]:
+    return question.type, normalise_name(question.text), frozenset(map(normalise_label, question.options))

@@ -1,4 +1,4 @@
-"""The people who take part."""
+"""The people who take part: writing them, and choosing, weighting and drawing among them."""
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -23,23 +23,44 @@ _GIVE_PEOPLE = 'Give a list of dicts, such as [{"age": 34, "party": "Democrat"}]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Population:
-    """Weighted people, held as columns. A persona's id is its row number."""
+    """Weighted people, held as columns. A persona's id is its row number.
 
-    profiles: pd.DataFrame  # categorical columns: what a persona knows of itself
+    Get one from `Population.of`, `Population.from_margins` or a survey's `people`. Its methods return new populations.
+
+    Attributes:
+        profiles: What each persona knows of itself, as categorical columns.
+        weights: Each person's survey weight.
+        source_ids: Each person's id in the survey or list that they came from, as text.
+        extra: More categorical columns, for grouping. They are never shown to a mind.
+        bands: For each field that was a number, where its bands start.
+        questions: The questions to which there are recorded answers.
+        recorded: The real answers, by item key: option positions with -1 for none, numbers with NaN, or texts with "".
+        notes: Sentences on how these people were chosen or weighted.
+        chosen_by: The fields and questions that they were written, filtered or weighted by.
+        numbered: Whether the source ids are only row numbers.
+        twins: By question id, the questions and profile fields that are read from the same column as it.
+        sampled: Whether this is a draw that stands for a larger population, with sampling error of its own.
+
+    Example:
+        >>> people = sw.Population.of([{"age": 34, "party": "Left"}, {"age": 61, "party": "Right", "weight": 3}])
+        >>> people.where(age={"min": 50})
+        Population(1 people; profile: age, party)
+        >>> people.rake({"party": {"Left": 0.75, "Right": 0.25}}).weights.round(2).tolist()
+        [1.5, 0.5]
+    """
+
+    profiles: pd.DataFrame
     weights: np.ndarray
     source_ids: np.ndarray
-    extra: pd.DataFrame  # categorical columns for grouping, never shown to a mind
-    bands: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for profile fields that were numbers
-    questions: Questions = field(default_factory=Questions)  # those with recorded answers
-    # By item key: option positions with -1 for missing, numbers with NaN, or texts with "".
+    extra: pd.DataFrame
+    bands: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    questions: Questions = field(default_factory=Questions)
     recorded: dict[str, np.ndarray] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()  # how these people were chosen or weighted
-    chosen_by: tuple[str, ...] = ()  # the fields and questions that they were written, filtered or weighted by
-    numbered: bool = False  # the ids are only row numbers
-    twins: dict[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # questions and fields read from a question's column
-    sampled: bool = False  # a draw that stands for a larger population, with sampling error of its own
+    notes: tuple[str, ...] = ()
+    chosen_by: tuple[str, ...] = ()
+    numbered: bool = False
+    twins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    sampled: bool = False
 
     @classmethod
     def of(cls, personas: Iterable[Mapping[str, Any]] | pd.DataFrame) -> "Population":
@@ -72,7 +93,14 @@ class Population:
 
     @classmethod
     def from_margins(cls, margins: Margins, size: int, seed: int = 0) -> "Population":
-        """Invented people who meet each margin to the nearest person. The fields are independent of each other."""
+        """Invent people who meet each margin to the nearest person. The fields are independent of each other.
+
+        Args:
+            margins: For each field, each value's share, as fractions, percentages or counts:
+                `{"sex": {"female": 51, "male": 49}}`.
+            size: How many people to make.
+            seed: Seeds which values go together.
+        """
         rows = np.arange(_checked_size(size))
         columns = {}
         for name, shares in as_shares(margins).items():
@@ -100,11 +128,20 @@ class Population:
         return [*self.profiles, *self.extra]
 
     def column(self, name: str) -> pd.Series:
+        """Return everyone's value of a field, as a categorical column.
+
+        Args:
+            name: A profile or extra field, in any letter case.
+        """
         name = require(name, self.fields, "profile or extra field")
         return self.profiles[name] if name in self.profiles else self.extra[name]
 
     def take(self, rows: np.ndarray) -> "Population":
-        """The people at these row numbers."""
+        """Return the people at some rows, numbered from 0 again.
+
+        Args:
+            rows: Row numbers, which may repeat.
+        """
         return replace(
             self,
             profiles=self.profiles.iloc[rows].reset_index(drop=True),
@@ -115,11 +152,25 @@ class Population:
         )
 
     def sample(self, size: int, seed: int = 0) -> "Population":
-        """A weighted draw with replacement. Each drawn persona has weight 1."""
+        """Draw people by weight, with replacement. Each drawn persona has weight 1.
+
+        Args:
+            size: How many to draw.
+            seed: Seeds the draw.
+        """
         return self._drawn(self._draw(np.arange(len(self)), _checked_size(size), seed, "sample"))
 
     def where(self, condition: Mapping[str, Any] | None = None, /, **more: Any) -> "Population":
-        """Those who meet every condition: `where(party="Democrat", Q20="Yes", age={"min": 30})`."""
+        """Return those who meet a condition: `where(party="Democrat", Q20="Yes", age={"min": 30})`.
+
+        Args:
+            condition: By field or question id, a wanted value, a list of them, or a range with `min`, `max` or both.
+                All of the names must hold.
+            **more: The same, as keywords.
+
+        Raises:
+            InputError: If a name or value is unknown, or nobody meets the condition.
+        """
         wanted = {**(condition or {}), **more}
         keep = self.meets_all(wanted)
         if not self.weights[keep].any():
@@ -128,17 +179,36 @@ class Population:
         return replace(self.take(np.flatnonzero(keep)), notes=notes, chosen_by=(*self.chosen_by, *wanted))
 
     def meets_all(self, condition: Mapping[str, Any]) -> np.ndarray:
+        """Return, for each person, whether they meet a condition.
+
+        Args:
+            condition: Wanted values by field or question id, as for `where`. Everyone meets an empty one.
+        """
         return np.all([np.ones(len(self), bool), *(self.meets(*pair) for pair in condition.items())], axis=0)
 
     def meets(self, name: str, wanted: Any) -> np.ndarray:
-        """Who has a wanted value in a field, or gave a wanted recorded answer to a question."""
+        """Return, for each person, whether they have a wanted value in a field or gave a wanted recorded answer.
+
+        Args:
+            name: A field or a question's id.
+            wanted: A value, a list of values, or a range with `min`, `max` or both.
+        """
         if lookup(name, self.fields):
             return holds(name, self.column(name), wanted)
         question = self.questions[require(name, [*self.fields, *self.questions.ids], "field or question")]
         return question.kind.matches([self.recorded[item.key] for item in question.items()], wanted)
 
     def rake(self, margins: Margins, trim: float | None = None) -> "Population":
-        """Reweight to target shares. `trim` caps a weight at that many times the mean."""
+        """Reweight the people to target shares, starting from their present weights.
+
+        Args:
+            margins: For each field, each value's share, as fractions, percentages or counts. People with no value for
+                a field keep their share of the weight.
+            trim: The largest weight allowed, as a multiple of the mean.
+
+        Raises:
+            InputError: If the targets cannot be met, or a value has no target.
+        """
         targets = as_shares(margins)
         weights = rake(self.weights, {name: self.column(name) for name in targets}, targets, trim)
         note = (
@@ -148,7 +218,16 @@ class Population:
         return replace(self, weights=weights, notes=(*self.notes, note), chosen_by=(*self.chosen_by, *targets))
 
     def quota(self, quotas: Margins, size: int, seed: int = 0) -> "Population":
-        """A weighted draw with replacement that fills each quota exactly, to the nearest person."""
+        """Draw people by weight, with replacement, so as to fill each quota to the nearest person.
+
+        Args:
+            quotas: For each field, each value's share, as fractions, percentages or counts.
+            size: How many to draw.
+            seed: Seeds the draw.
+
+        Raises:
+            InputError: If no draw of this size can fill all the quotas.
+        """
         targets = as_shares(quotas)
         cells = fill_quotas(self.weights, {n: self.column(n) for n in targets}, targets, _checked_size(size))
         rows = np.concatenate([self._draw(pool, count, seed, "quota", n) for n, (pool, count) in enumerate(cells)])
@@ -157,7 +236,11 @@ class Population:
         return replace(drawn, chosen_by=(*self.chosen_by, *targets))
 
     def segments(self, fields: Iterable[str]) -> "Population":
-        """One persona for each combination of these fields, weighted by its real share."""
+        """Make one persona for each combination of some fields' values, weighted by its real share.
+
+        Args:
+            fields: Profile fields. The personas have only these, and no recorded answers.
+        """
         names = [require(name, self.profiles, "profile field") for name in fields]
         if not names:
             raise InputError("segments need at least one profile field.")
@@ -169,9 +252,8 @@ class Population:
         note = f"The personas are {len(first)} segments by {', '.join(names)}, each weighted by its real share."
         note += " Skip logic, rankings and numbers get one draw per segment, so they need many `replicates`."
         extra = pd.DataFrame(index=profiles.index)
-        return Population(
-            profiles, weights[weights > 0], ids, extra, self.bands, notes=(*self.notes, note), chosen_by=self.chosen_by
-        )
+        notes = *self.notes, note
+        return Population(profiles, weights[weights > 0], ids, extra, self.bands, notes=notes, chosen_by=self.chosen_by)
 
     def _draw(self, pool: np.ndarray, size: int, *key: object) -> np.ndarray:
         cumulative = np.cumsum(self.weights[pool])
@@ -187,7 +269,10 @@ def distribution_key(question: Question) -> str:
 
 
 def has_answer(coded: np.ndarray) -> np.ndarray:
-    return coded != "" if coded.dtype == object else ~np.isnan(coded) if coded.dtype == float else coded >= 0
+    """Which of an item's coded answers are not missing."""
+    if coded.dtype == object:
+        return coded != ""
+    return ~np.isnan(coded) if coded.dtype == float else coded >= 0
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, str]]:

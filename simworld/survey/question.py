@@ -28,33 +28,57 @@ _NON_ANSWER = re.compile(
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 
 
-def is_non_answer(label: str) -> bool:
-    """Whether a label is an English way to say "don't know" or to refuse."""
-    return any(
-        _NON_ANSWER.fullmatch(part.strip(" .()"))
-        for part in [normalise_label(label), *normalise_label(label).split("/")]
-    )
-
-
 class Question(Spec):
-    """One question. With options it is a single choice, and without them it is open, unless `type` says otherwise."""
+    """One question. With options it is a single choice, and without them it is open, unless `type` says otherwise.
+
+    Args:
+        id: The name by which results, conditions and piping refer to the question. Letter case does not count.
+        text: The wording. `{id}` in it is replaced by the answer to that earlier question.
+        type: `single` for one choice, `multi` for any number of them, `ranking`, `numeric`, or `open` for free text.
+        options: The answers to choose among or rank, from 2 to 300.
+        ordered: Whether the options are a scale, listed from one end to the other.
+        off_scale: The options that have no place on the scale. If this is left out, English options such as
+            "Don't know" and "Refused" are recognised.
+        statements: Each option as a sentence that a person could say, in the same order. Local models speak and
+            listen in these words, and speech is checked against them.
+        block: The name of a set of related questions, which a study can ask together by that name.
+        same_as: The id of a question in the fit or the comparison that this one is, though it is worded differently.
+        ask_if: Ask only those who meet this condition on fields or earlier answers, such as `{vote: No}` or
+            `{age: {min: 65}}`. All names in a condition must hold, and any one condition in a list will do.
+        skip_if: Do not ask those who meet this condition, which is written as for `ask_if`.
+        exclusive: The options of a multi-select that rule out the others, such as "None of these".
+        max_choices: The most options that a person may tick in a multi-select.
+        min: The lowest answer to a numeric question.
+        max: The highest answer to a numeric question.
+        bins: For each bin of a numeric question, the values that its answers are drawn from. A mind fills this in.
+
+    Raises:
+        InputError: If a setting is unknown or invalid, or does not suit the type.
+
+    Example:
+        >>> tax = sw.Question(id="tax", text="Raise taxes?", options=["No", "Maybe", "Yes", "Don't know"], ordered=True)
+        >>> tax.type, tax.non_answers
+        ('single', ("Don't know",))
+        >>> sw.Question(id="why", text="Why do you say {tax}?", ask_if={"tax": ["No", "Yes"]}).type
+        'open'
+    """
 
     id: Annotated[str, Field(min_length=1, max_length=200)]
     text: Text
     type: Annotated[TypeName, Keyword] = "single"
     options: tuple[Text, ...] = ()
     ordered: bool = False
-    off_scale: OneOrMore[str] | None = None  # left out: options such as "Don't know" are recognised
-    statements: tuple[Text, ...] = ()  # each option as a sentence that a person could say
+    off_scale: OneOrMore[str] | None = None
+    statements: tuple[Text, ...] = ()
     block: str | None = None
     same_as: str | None = None
     ask_if: OneOrMore[Condition] = ()
     skip_if: OneOrMore[Condition] = ()
-    exclusive: OneOrMore[str] = ()  # multi-select options that rule out the others
+    exclusive: OneOrMore[str] = ()
     max_choices: Annotated[int, Field(ge=1)] | None = None
     min: float | None = None
     max: float | None = None
-    bins: tuple[tuple[float, ...], ...] = ()  # numeric: the values that each bin's answers are drawn from
+    bins: tuple[tuple[float, ...], ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -105,7 +129,7 @@ class Question(Spec):
         return TYPES[self.type](self)
 
     def position(self, label: str) -> int:
-        """Where an option stands among the options, from 0.
+        """Return where an option stands among the options, from 0.
 
         Args:
             label: The option, in any letter case.
@@ -113,39 +137,57 @@ class Question(Spec):
         return self.options.index(require(label, self.options, "option", self.id, key=normalise_label))
 
     def items(self) -> list["Item"]:
-        """What is asked of a mind: one item, or one per option of a multi-select or ranking."""
+        """Return what is asked of a mind: one item, or one for each option of a multi-select or ranking."""
         return [Item(self, *parts) for parts in self.kind.items()]
 
     def worded(self, wording: str | None, piped: Mapping[str, str]) -> str:
-        """The text, or a form's wording of it, with earlier answers in place of each `{id}`."""
+        """Return the text as one persona is asked it.
+
+        Args:
+            wording: A form's text for the question, or None for its own.
+            piped: By question id, the earlier answer to put in place of each `{id}`.
+        """
         return PIPE.sub(lambda found: piped.get(found[1], found[0]), wording or self.text)
 
     def changed(self, **settings: Any) -> "Question":
-        """A copy with some settings replaced."""
-        return Question.checked(**{**self.model_dump(), **settings})
+        """Return a copy with some settings replaced.
+
+        Args:
+            **settings: Any of the arguments of `Question`.
+        """
+        return Question(**self.model_dump() | settings)
 
 
 @dataclass(frozen=True)
 class Item:
-    """One choice within a question. An open question is one item with no options."""
+    """One choice within a question. An open question is one item with no options.
+
+    Attributes:
+        question: The question that the item belongs to.
+        name: The option that is being ticked or ranked. It is empty if the question has only this item.
+        options: What a mind chooses among: the question's options, a tick or none, the ranks, or a number's bins.
+        ordered: Whether those options are a scale.
+    """
 
     question: Question
-    name: str  # the option being ticked or ranked, otherwise empty
+    name: str
     options: tuple[str, ...]
     ordered: bool
 
     @property
     def key(self) -> str:
+        """The item's name among all the questions' items: the question's id, or `id[option]`."""
         return f"{self.question.id}[{self.name}]" if self.name else self.question.id
 
     @cached_property
     def on_scale(self) -> np.ndarray:
+        """For each option, whether it is a real answer and not one such as "Don't know"."""
         off = self.question.non_answers if self.question.kind.one_choice else ()
         return np.array([label not in off for label in self.options], bool)
 
     @cached_property
     def mirror(self) -> np.ndarray:
-        """Each option's opposite. Those off the scale stay where they are."""
+        """The position of each option's opposite. Those off the scale stay where they are."""
         positions = np.arange(len(self.options))
         positions[self.on_scale] = positions[self.on_scale][::-1]
         return positions
@@ -166,18 +208,23 @@ class Item:
 
 
 class Questions:
-    """Questions in the order asked. Index by id, position or slice."""
+    """Questions in the order in which they are asked. Index them by id, position or slice.
+
+    Args:
+        questions: One question or several, each with an id of its own.
+    """
 
     def __init__(self, questions: "Iterable[Question] | Question" = ()) -> None:
         self._all = [questions] if isinstance(questions, Question) else list(questions)
-        if strays := [each for each in self._all if not isinstance(each, Question)]:
-            raise InputError(f"expected Question objects, such as survey.questions['id'], not {listing(strays, 3)}.")
+        if others := [each for each in self._all if not isinstance(each, Question)]:
+            raise InputError(f"expected Question objects, such as survey.questions['id'], not {listing(others, 3)}.")
         if again := repeated(question.id for question in self._all):
             raise InputError(f"duplicate question id {listing(again)}. Give each question its own id.")
         self._by_id = {question.id: question for question in self._all}
 
     @property
     def ids(self) -> list[str]:
+        """The questions' ids, in order."""
         return list(self._by_id)
 
     def __getitem__(self, key: str | int | slice) -> Any:
@@ -196,3 +243,9 @@ class Questions:
 
     def __repr__(self) -> str:
         return f"Questions({listing(self.ids)})"
+
+
+def is_non_answer(label: str) -> bool:
+    """Whether a label is an English way to say "don't know" or to refuse."""
+    text = normalise_label(label)
+    return any(_NON_ANSWER.fullmatch(part.strip(" .()")) for part in [text, *text.split("/")])

@@ -1,6 +1,17 @@
 """All that differs between types of question. Other code asks `question.kind`, and never tests a type's name.
 
-To add a type, subclass `QuestionType`, and put its name in `TypeName` and `TYPES`.
+A mind knows nothing of types. It answers items: it gives probabilities for an item's options, or writes a text. A type
+says which items a question becomes (`items`), how their probabilities become one persona's answer (`choose`), and what
+that answer means (`values`, `answer`, `matches`).
+
+To add a type:
+
+1. Subclass `QuestionType`. Set `cells` and the flags that hold, and override the methods whose defaults, which are
+   those of a single choice, do not suit. `Multi` is a full example.
+2. Put its name in `TypeName` and its class in `TYPES`, and describe it under `type` in the docstrings of
+   `Question` and `io.spec.QuestionSpec`.
+3. If it has settings of its own, add them to both of those classes, and list them in `own_keys`.
+4. If a table holds its answers in a new way, add a value for `cells`, and read it in `io.decode.Decoder.answers`.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,29 +34,50 @@ ItemParts = tuple[str, tuple[str, ...], bool]  # an item's name, its options, an
 
 
 class QuestionType:
-    """One question's behaviour. A mind only ever answers items, each a choice among options, or else writes a text.
+    """The behaviour of one question, according to its type.
 
-    An item's answers are coded as option positions with -1 for none, as numbers with NaN, or as texts with "".
+    The answers to an item are held as an array of codes, one for each person: option positions, numbers or texts.
+
+    Attributes:
+        question: The question.
+        cells: How a table of real people holds the answers: as one `choice`, `text` or `number`, or as `ticks` or
+            `ranks`, which are a list in one cell or a column for each option.
+        own_keys: The settings of `Question` that only this type takes. They are an error with any other.
+        missing: The code for no answer. Its dtype is that of all the codes.
+        is_text: Whether the answer is written, so that there are no options and no probabilities.
+        is_number: Whether the answer is a number. The item's options are then bins, and the number is drawn from one.
+        one_choice: Whether the answer is exactly one of the question's options, so that a persona can argue for it,
+            vote for it or be committed to it.
+        has_shares: Whether each option has a share of people who chose it, such as a poll would publish.
+        can_be_discussed: Whether the question can be on the agenda of a deliberation.
+        joint_items: Whether one item's answer limits the others', as a rank does. An item's drawn shares then differ
+            from its probabilities, and a coherent mind leaves the question's draws alone.
+        item_template: With several items, the name of the prompt template that puts one of them to a language model.
+        option_templates: The names of the prompt templates for an item's options, if those are not the user's words.
+        mean_title: With several items, the title of a report's axis for each item's mean of `values`.
+        mean_format: How a report's table writes an item's name and that mean, for `str.format`.
+        axis_format: The format of that axis's ticks, in Plotly's notation, or "" for Plotly's own.
     """
 
-    cells: Literal["choice", "text", "number", "ticks", "ranks"]  # how a table holds the answers
-    own_keys: tuple[str, ...] = ()  # settings that no other type takes
-    missing: Any = np.int16(-1)  # the code for no answer, which also gives the type of the codes
-    is_text = False  # the answer is written, so there are no probabilities
-    is_number = False  # the answer is a number, drawn from a bin
-    one_choice = False  # the answer is one of the options, so a persona can argue for it, vote for it or be held to it
-    has_shares = False  # people choose options, so each option has a share, such as a poll would publish
+    cells: Literal["choice", "text", "number", "ticks", "ranks"]
+    own_keys: tuple[str, ...] = ()
+    missing: Any = np.int16(-1)
+    is_text = False
+    is_number = False
+    one_choice = False
+    has_shares = False
     can_be_discussed = False
-    joint_items = False  # the items are drawn together, so an item's shares are not its probabilities
-    item_template = ""  # the prompt template that puts one of several items
-    option_templates: tuple[str, ...] = ()  # the templates for an item's options, if those are not the user's words
-    mean_title, mean_format, axis_format = "", "", ""  # how a report shows the mean of each of several items
+    joint_items = False
+    item_template = ""
+    option_templates: tuple[str, ...] = ()
+    mean_title = mean_format = axis_format = ""
 
     def __init__(self, question: "Question") -> None:
         self.question = question
 
     @property
     def has_options(self) -> bool:
+        """Whether the question must list its `options`."""
         return not (self.is_text or self.is_number)
 
     @property
@@ -58,6 +90,7 @@ class QuestionType:
         return np.full(count, self.missing)
 
     def items(self) -> list[ItemParts]:
+        """The name, options and orderedness of each item. The name is empty if there is only one item."""
         return [("", self.question.options, self.question.ordered)]
 
     def values(self, on_scale: np.ndarray) -> np.ndarray:
@@ -68,13 +101,22 @@ class QuestionType:
         return values
 
     def draw_key(self, number: int) -> tuple[object, ...]:
-        """What sets the draw for this item apart from the others'. It is hashed, so changing it changes answers."""
+        """What sets the draw for the item at this position apart. It is hashed, so changing it changes answers."""
         return ()
 
     def choose(
         self, probabilities: list[np.ndarray], draws: list[np.ndarray], shared: Callable[[], np.ndarray]
     ) -> np.ndarray:
-        """Items by personas: the options that each item's draws land on. `shared` gives one more draw per persona."""
+        """Turn probabilities into answers.
+
+        Args:
+            probabilities: For each item, personas by options.
+            draws: For each item, a uniform number for each persona.
+            shared: Gives one more uniform number for each persona, for a choice that concerns all the items.
+
+        Returns:
+            Items by personas: the position of the chosen option.
+        """
         return choose(probabilities[0], draws[0])[None]
 
     def answer(self, coded: Sequence[Any]) -> Any:
@@ -83,16 +125,19 @@ class QuestionType:
 
     def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
         """Who gave an answer that a condition wants, from each item's coded answers."""
-        question = self.question
-        return holds(question.id, pd.Series(pd.Categorical.from_codes(coded[0], question.options)), wanted)
+        return holds(self.question.id, pd.Series(pd.Categorical.from_codes(coded[0], self.question.options)), wanted)
 
 
 class Single(QuestionType):
+    """One choice among the options."""
+
     cells = "choice"
     one_choice = has_shares = can_be_discussed = True
 
 
 class Open(QuestionType):
+    """Free text."""
+
     cells, missing = "text", np.array("", object)
     is_text = can_be_discussed = True
 
@@ -104,6 +149,8 @@ class Open(QuestionType):
 
 
 class Numeric(QuestionType):
+    """A number, asked as a choice among bins."""
+
     cells, missing = "number", np.nan
     own_keys = ("min", "max")
     is_number = True
@@ -123,7 +170,9 @@ class Numeric(QuestionType):
 
 
 class _ItemPerOption(QuestionType):
-    picked: int  # the code that a condition takes for choosing the item
+    """A type with an item for each option. A condition on an option holds if its item's code is `picked`."""
+
+    picked: int
 
     def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
         named = holds(self.question.id, pd.Series(self.question.options, dtype="category"), wanted)
@@ -131,6 +180,8 @@ class _ItemPerOption(QuestionType):
 
 
 class Multi(_ItemPerOption):
+    """Any number of the options. Each is an item, which is ticked or not."""
+
     cells, picked = "ticks", 1
     own_keys = ("exclusive", "max_choices")
     has_shares = True
@@ -150,7 +201,8 @@ class Multi(_ItemPerOption):
         self, probabilities: list[np.ndarray], draws: list[np.ndarray], shared: Callable[[], np.ndarray]
     ) -> np.ndarray:
         """An option such as "None of these" is settled first, and the rest keep their overall chances."""
-        question, chances = self.question, np.column_stack([each[:, 1] for each in probabilities])
+        question = self.question
+        chances = np.column_stack([each[:, 1] for each in probabilities])
         alone = np.isin(range(len(question.options)), [question.position(label) for label in question.exclusive])
         open_to_rest = np.maximum(1 - chances[:, alone].sum(axis=1, keepdims=True), 1e-12)
         only = choose(np.hstack([chances[:, alone], open_to_rest]), shared())
@@ -166,6 +218,8 @@ class Multi(_ItemPerOption):
 
 
 class Ranking(_ItemPerOption):
+    """All the options in order. Each is an item, whose options are the ranks."""
+
     cells, picked = "ranks", 0
     joint_items = True
     item_template = "rank"

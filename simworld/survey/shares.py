@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from simworld.core.config import Document, Spec
-from simworld.core.errors import InputError, listing
+from simworld.core.errors import InputError, listing, located
 from simworld.core.io import pack, unpack
 from simworld.core.text import lookup, normalise_label, normalise_name, require
 from simworld.survey.io.readers import read_table
@@ -21,7 +21,14 @@ _TOPLINE = ("", "all", "total", "overall", "everyone")
 
 
 class Line(Spec):
-    """One question's shares, among everyone or in one group."""
+    """One question's shares, among everyone or in one group.
+
+    Args:
+        question: The question's id or text.
+        group: The value of each field that the group has, such as `{party: Democrat}`. Leave it out for everyone.
+        n: How many people the shares rest on. Without it there is no interval.
+        shares: Each option's share, as fractions or percentages.
+    """
 
     question: str
     group: dict[str, str] = {}
@@ -30,43 +37,71 @@ class Line(Spec):
 
 
 class SharesSpec(Spec):
+    """A file of published shares.
+
+    Args:
+        name: What reports call the source. By default it is the file's name.
+        n: How many people were asked, for the lines about everyone that give no `n` of their own.
+        shares: A line for each question and group.
+    """
+
     name: str | None = None
-    n: Annotated[float, Field(gt=0)] | None = None  # for toplines that give none of their own
+    n: Annotated[float, Field(gt=0)] | None = None
     shares: tuple[Line, ...]
 
 
 class Published(NamedTuple):
+    """A line's shares as fractions, in the order of a question's options."""
+
     group: dict[str, str]
-    shares: np.ndarray  # by option. For a multi-select, the share who selected each.
+    shares: np.ndarray  # for a multi-select, the share who selected each.
     n: float | None
 
 
 @dataclass(frozen=True)
 class Shares:
+    """Published toplines and crosstabs, to pass as `compare_with`. `read_shares` makes them.
+
+    Attributes:
+        name: What reports call the source.
+        lines: The shares of each question and group, as they were written.
+    """
+
     name: str
     lines: tuple[Line, ...]
 
     def of(self, question: Question) -> list[Published]:
-        """The lines about a question, which they name by id."""
-        names = {
-            normalise_name(question.id),
-            normalise_name(question.same_as or question.id),
-            normalise_name(question.text),
-        }
+        """Return the lines about a question, each with its `group`, `shares` and `n`.
+
+        Args:
+            question: The question, which a line names by its id, its `same_as` or its text.
+        """
+        names = set(map(normalise_name, [question.id, question.same_as or question.id, question.text]))
         lines = [line for line in self.lines if normalise_name(line.question) in names]
         return [Published(line.group, self._fractions(line, question), line.n) for line in lines]
 
     def check(self, questions: Questions) -> None:
+        """Raise `InputError` if no line is about any of these questions, or if a line does not suit its question.
+
+        Args:
+            questions: The questions that a run asks.
+        """
         if not [line for question in questions for line in self.of(question)]:
             named = dict.fromkeys(line.question for line in self.lines)
             raise InputError(f"{self.name} has shares for {listing(named)}, and none of those is asked.")
 
     def to_bytes(self) -> bytes:
+        """Return the shares in the form in which a run stores them."""
         lines = [line.model_dump() for line in self.lines]
         return pack("set of shares", FORMAT_VERSION, {"name": self.name, "lines": lines}, {})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Shares":
+        """Read stored shares.
+
+        Args:
+            data: What `to_bytes` returned.
+        """
         about, _ = unpack("set of shares", FORMAT_VERSION, data)
         return cls(about["name"], tuple(map(Line.model_validate, about["lines"])))
 
@@ -74,17 +109,17 @@ class Shares:
         place = f"{self.name}, question {line.question!r}" + "".join(f", {k} {v!r}" for k, v in line.group.items())
         if not question.kind.has_shares:
             raise InputError(f"{place}: published shares suit single choices and multi-selects, not {question.type}.")
-        typed = {
-            require(label, question.options, "option", place, key=normalise_label): share
-            for label, share in line.shares.items()
-        }
+        typed = {}
+        for label, share in line.shares.items():
+            typed[require(label, question.options, "option", place, key=normalise_label)] = share
         if absent := [label for label in question.options if label not in typed]:
             raise InputError(f"{place}: there is no share for {listing(absent)}. Add it, which may be 0.")
         shares = np.array([parse(typed[label].rstrip("% ").replace(",", "."), ".") for label in question.options])
         if (bad := np.flatnonzero(~(shares >= 0))).size:
             raise InputError(f"{place}: {typed[question.options[bad[0]]]!r} is not a share. Give a number, 0 or more.")
         if not question.kind.one_choice:
-            shares /= 100 if shares.max() > 1 or any("%" in share for share in typed.values()) else 1
+            if shares.max() > 1 or any("%" in share for share in typed.values()):
+                shares /= 100
             if shares.max() > 1:
                 raise InputError(f"{place}: a share is above 100%.")
             return shares
@@ -95,9 +130,14 @@ class Shares:
 
 
 def read_shares(source: str | Path | Mapping[str, Any]) -> Shares:
-    """Read shares from YAML, a dict of the same keys, or a table with the columns question, option and share."""
+    """Read published toplines and crosstabs, to compare a run with.
+
+    Args:
+        source: A YAML file, a dict of the same keys, or a table. A table has the columns `question`, `option` and
+            `share`, perhaps `n`, and one for each field that people are grouped by.
+    """
     if isinstance(source, Mapping):
-        spec, name = SharesSpec.checked(**source), "published shares"
+        spec, name = SharesSpec(**source), "published shares"
     else:
         path = Path(source)
         spec = Document(path).parse(SharesSpec) if path.suffix.lower() in (".yaml", ".yml") else _from_table(path)
@@ -109,18 +149,14 @@ def read_shares(source: str | Path | Mapping[str, Any]) -> Shares:
 def _from_table(path: Path) -> SharesSpec:
     """Any column besides question, option, share and n is a field, and is empty or "all" on a topline's rows."""
     table = read_table(path, expected=("question", "option", "share"))
-    question, option, share = (table[name] for name in ("question", "option", "share"))
-    size = table[name] if (name := lookup("n", table.columns)) else None
-    fields = [each for each in table.columns.values() if all(each is not c for c in (question, option, share, size))]
+    named = [table[name] for name in ("question", "option", "share")]
+    size = lookup("n", table.columns)
+    fields = [name for name in table.columns if name not in (size, *(column.name for column in named))]
+    sizes = table[size].cells() if size else [""] * len(table)
+    columns = [column.cells() for column in (*named, *(table[name] for name in fields))]
     lines: dict[tuple[str, ...], dict[str, Any]] = {}
-    sizes = size.cells() if size else [""] * len(table)
-    cells = zip(table.row_numbers, sizes, *(each.cells() for each in (question, option, share, *fields)), strict=True)
-    for row, n, id, label, value, *values in cells:
-        group = {
-            field.name: each
-            for field, each in zip(fields, values, strict=True)
-            if normalise_label(each) not in _TOPLINE
-        }
+    for row, n, id, label, value, *values in zip(table.row_numbers, sizes, *columns, strict=True):
+        group = {name: each for name, each in zip(fields, values, strict=True) if normalise_label(each) not in _TOPLINE}
         key = (normalise_name(id), *(f"{field}={normalise_label(each)}" for field, each in group.items()))
         line = lines.setdefault(key, {"question": id, "group": group, "shares": {}})
         if lookup(label, line["shares"], key=normalise_label):
@@ -128,7 +164,5 @@ def _from_table(path: Path) -> SharesSpec:
         line["shares"][label] = value
         if n:
             line["n"] = n.replace(",", "")
-    try:
-        return SharesSpec.checked(shares=list(lines.values()))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with located(path):
+        return SharesSpec(shares=list(lines.values()))  # type: ignore[arg-type]

@@ -28,12 +28,14 @@ class Subgroups:
 
     @classmethod
     def of(cls, people: Population, fields: list[str], least: int = 30, most: int = _MOST_LEVELS) -> "Subgroups":
+        """Group by each field's `most` commonest values among those that at least `least` people have."""
         labels, bands = [("", "")], {}
         for name in fields:
             bands[name] = starts = band_starts(people, name)
             counts = (banded(people.column(name), starts) if starts else people.column(name)).value_counts()
             common = counts[counts >= least].index[:most]
-            labels += [(name, label) for label in common] * (len(common) > 1)
+            if len(common) > 1:
+                labels += [(name, label) for label in common]
         return cls(labels, bands)
 
     @property
@@ -45,7 +47,7 @@ class Subgroups:
         return np.flatnonzero([name == field for name, _ in self.labels])
 
     def members(self, people: Population) -> np.ndarray:
-        """Groups by people."""
+        """Groups by people: whether each person is in each group."""
         members = np.ones((len(self.labels), len(people)), bool)
         for name in self.fields:
             values = people.column(name)

@@ -16,18 +16,29 @@ FORMAT_VERSION = 1
 
 
 class Fieldwork(NamedTuple):
+    """When a question was asked, and the design effect of its survey, weighting included."""
+
     date: str | None = None
-    design_effect: float = 1.0  # of the whole design, weighting included
+    design_effect: float = 1.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey:
+    """Real people and what they answered. `read_survey` makes one from a file.
+
+    Attributes:
+        name: What reports call the survey.
+        people: The respondents, with their weights and recorded answers.
+        fieldwork: By question id, the date on which it was asked and the design effect.
+    """
+
     name: str
     people: Population
-    fieldwork: dict[str, Fieldwork] = field(default_factory=dict)  # by question id
+    fieldwork: dict[str, Fieldwork] = field(default_factory=dict)
 
     @property
     def questions(self) -> Questions:
+        """The questions that the survey asked."""
         return self.people.questions
 
     def __len__(self) -> int:
@@ -37,7 +48,17 @@ class Survey:
         return f"Survey({self.name!r}, {len(self):,} people, {len(self.questions)} questions)"
 
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Survey", "Survey"]:
-        """Two surveys of different people, the first holding `share` of them."""
+        """Deal the people at random into two surveys, so that a mind can be fitted on one and scored on the other.
+
+        Args:
+            share: The share of the people who go into the first.
+            seed: Seeds the split.
+
+        Example:
+            >>> past, fresh = sw.datasets.gss_spending().split(0.75)
+            >>> len(past), len(fresh)
+            (1761, 587)
+        """
         cut = round(len(self) * share)
         if not 0 < cut < len(self):
             raise InputError(f"a share of {share} of {len(self):,} people leaves one side of the split empty.")
@@ -46,6 +67,7 @@ class Survey:
         return first, second
 
     def to_bytes(self) -> bytes:
+        """Return the survey in the form in which a run stores it."""
         people = self.people
         texts = {key: values.tolist() for key, values in people.recorded.items() if values.dtype == object}
         numeric = [key for key in people.recorded if key not in texts]
@@ -73,6 +95,11 @@ class Survey:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Survey":
+        """Read a stored survey.
+
+        Args:
+            data: What `to_bytes` returned.
+        """
         about, arrays = unpack("survey", FORMAT_VERSION, data)
 
         def frame(part: str) -> pd.DataFrame:

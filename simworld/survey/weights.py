@@ -13,33 +13,6 @@ from simworld.core.text import as_text, normalise_label, repeated, require
 Margins = Mapping[str, Mapping[str, float | str]]
 
 
-def as_shares(margins: Margins) -> dict[str, pd.Series]:
-    """Targets as shares that sum to one."""
-    if not margins:
-        raise InputError("there are no targets. Give shares by field, such as {gender: {Female: 0.52, Male: 0.48}}.")
-    targets = {}
-    for name, typed in margins.items():
-        text = pd.Series({as_text(label): str(share).rstrip("% ") for label, share in typed.items()}, dtype=object)
-        shares = pd.to_numeric(text, errors="coerce").astype(float)
-        if (bad := text[~((shares >= 0) & np.isfinite(shares))]).size:
-            raise InputError(f"{name}: the target for {bad.index[0]!r} is {bad.iloc[0]!r}. Give a number, 0 or more.")
-        if again := repeated(text.index, key=normalise_label):
-            raise InputError(f"{name}: {listing(again)} has two targets. Keep one.")
-        total = shares.sum()
-        counts = total > 150 and (shares % 1 == 0).all()
-        if not (counts or abs(total - 1) <= 0.021 or abs(total - 100) <= 2.1):
-            raise InputError(f"{name}: the targets add up to {total:g}. They must add up to 1 or to 100.")
-        targets[name] = shares / total
-    return targets
-
-
-def apportion(shares: np.ndarray, size: int) -> np.ndarray:
-    """Whole numbers that sum to `size`, by largest remainder."""
-    counts = np.floor(shares * size + 1e-9).astype(int)
-    counts[np.argsort(counts - shares * size, kind="stable")[: size - counts.sum()]] += 1
-    return counts
-
-
 def rake(
     weights: np.ndarray, columns: Mapping[str, pd.Series], targets: Mapping[str, pd.Series], trim: float | None
 ) -> np.ndarray:
@@ -95,6 +68,33 @@ def fill_quotas(
             pools = np.split(rows[np.argsort(cell, kind="stable")], np.cumsum(np.bincount(cell))[:-1])
             return list(zip(pools, np.round(result.x).astype(int).tolist(), strict=True))
     raise InputError(f"no {size} of these people can fill all the quotas at once. Raise the size or drop a quota.")
+
+
+def as_shares(margins: Margins) -> dict[str, pd.Series]:
+    """Targets as shares that sum to one."""
+    if not margins:
+        raise InputError("there are no targets. Give shares by field, such as {gender: {Female: 0.52, Male: 0.48}}.")
+    targets = {}
+    for name, typed in margins.items():
+        text = pd.Series({as_text(label): str(share).rstrip("% ") for label, share in typed.items()}, dtype=object)
+        shares = pd.to_numeric(text, errors="coerce").astype(float)
+        if (bad := text[~((shares >= 0) & np.isfinite(shares))]).size:
+            raise InputError(f"{name}: the target for {bad.index[0]!r} is {bad.iloc[0]!r}. Give a number, 0 or more.")
+        if again := repeated(text.index, key=normalise_label):
+            raise InputError(f"{name}: {listing(again)} has two targets. Keep one.")
+        total = shares.sum()
+        counts = total > 150 and (shares % 1 == 0).all()
+        if not (counts or abs(total - 1) <= 0.021 or abs(total - 100) <= 2.1):
+            raise InputError(f"{name}: the targets add up to {total:g}. They must add up to 1 or to 100.")
+        targets[name] = shares / total
+    return targets
+
+
+def apportion(shares: np.ndarray, size: int) -> np.ndarray:
+    """Whole numbers that sum to `size`, by largest remainder."""
+    counts = np.floor(shares * size + 1e-9).astype(int)
+    counts[np.argsort(counts - shares * size, kind="stable")[: size - counts.sum()]] += 1
+    return counts
 
 
 def _fit(

@@ -9,7 +9,7 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.metrics import normalise
 from simworld.core.text import normalise_label, normalise_whitespace
-from simworld.survey.binning import in_bands
+from simworld.survey.binning import in_bands, limits
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.io.table import Column, Table, is_number, read_numbers
 from simworld.survey.population import numbered_ids
@@ -22,6 +22,8 @@ _DECLARE = "or list it under `missing:`."
 
 
 class Decoder:
+    """Reads a table's columns as a survey file says. A value that it cannot place is an error."""
+
     def __init__(self, table: Table, spec: SurveySpec) -> None:
         self.table = table
         self.spec = spec
@@ -58,15 +60,13 @@ class Decoder:
         self._check_length(column)
         # Spellings that differ only in case or spacing are one value, shown as it is most often written.
         shown: dict[str, str] = {}
-        keys = [
-            None if absent else normalise_label(column.label(v))
-            for v, absent in zip(column.values, missing, strict=True)
-        ]
+        written = [normalise_whitespace(column.label(value)) for value in column.values]
+        keys = [None if absent else normalise_label(text) for text, absent in zip(written, missing, strict=True)]
         counts = column.counts
         for at in np.argsort(-counts, kind="stable"):
             if (key := keys[at]) is not None and counts[at]:
-                shown.setdefault(key, normalise_whitespace(column.label(column.values[at])))
-        order = {key: n for n, key in enumerate(sorted(shown, key=_natural))}
+                shown.setdefault(key, written[at])
+        order = {key: n for n, key in enumerate(sorted(shown, key=_numbers_first))}
         codes = np.array([order.get(key or "", -1) for key in keys])[column.codes]
         return pd.Categorical.from_codes(codes, [shown[key] for key in order])
 
@@ -81,7 +81,7 @@ class Decoder:
             return [np.where(self._missing(column, spec.missing), "", np.array(column.values, object))[column.codes]]
         if cells == "number":
             numbers = self._numbers(column, spec.missing)
-            low, high = (-np.inf if spec.min is None else spec.min), (np.inf if spec.max is None else spec.max)
+            low, high = limits(question)
             outside = np.flatnonzero((numbers < low) | (numbers > high))
             self.table.refuse(column, outside, "outside `min` and `max`", f"Widen the range, {_DECLARE}")
             return [numbers[column.codes]]
@@ -101,12 +101,7 @@ class Decoder:
 
     def _missing(self, column: Column, also: Iterable[str | None]) -> np.ndarray:
         codes = {"", *column.missing, *(normalise_label(code or "null") for code in (*self.spec.missing, *also))}
-        return np.array(
-            [
-                normalise_label(value) in codes or normalise_label(column.label(value)) in codes
-                for value in column.values
-            ]
-        )
+        return np.array([not codes.isdisjoint(_spellings(column, value)) for value in column.values])
 
     def _numbers(self, column: Column, missing: Iterable[str | None]) -> np.ndarray:
         fix = f"Correct it, {_DECLARE}"
@@ -120,15 +115,8 @@ class Decoder:
         self, column: Column, positions: Mapping[str, int], missing: Iterable[str | None], key: str
     ) -> np.ndarray:
         """Each row's position. A declared option wins over a missing code, so `NA` or `None` can be an answer."""
-        found = np.array(
-            [
-                positions.get(
-                    normalise_label(column.label(v)) if normalise_label(v) not in positions else normalise_label(v),
-                    _UNKNOWN,
-                )
-                for v in column.values
-            ]
-        )
+        spellings = (_spellings(column, value) for value in column.values)
+        found = np.array([positions.get(code, positions.get(label, _UNKNOWN)) for code, label in spellings])
         found[(found == _UNKNOWN) & self._missing(column, missing)] = _MISSING
         problem = f"neither in `{key}` nor declared missing"
         self.table.refuse(column, np.flatnonzero(found == _UNKNOWN), problem, f"Add it to `{key}:`, {_DECLARE}")
@@ -144,9 +132,8 @@ class Decoder:
                 marks |= dict.fromkeys(spec.selected, 1)
             else:
                 marks = dict.fromkeys((*TICKED, label, column.item or label), 1) | marks
-            ticks.append(
-                self._choices(column, {normalise_label(mark): n for mark, n in marks.items()}, spec.missing, "selected")
-            )
+            positions = {normalise_label(mark): n for mark, n in marks.items()}
+            ticks.append(self._choices(column, positions, spec.missing, "selected"))
         asked = np.max(ticks, axis=0) >= 0
         return [np.where(asked, np.maximum(each, 0), _MISSING).astype(np.int16) for each in ticks]
 
@@ -174,6 +161,12 @@ class Decoder:
         return list(decoded[column.codes].T)
 
 
+def _spellings(column: Column, value: str) -> tuple[str, str]:
+    """A cell's value and the file's label for it, as they are compared. A survey file may give either."""
+    code = normalise_label(value)
+    return code, normalise_label(column.labels[code]) if code in column.labels else code
+
+
 def _positions(codes: Mapping[str, str], labels: Iterable[str]) -> dict[str, int]:
     """Where each cell value leads. Cells may hold the code or the label, but a number is always read as a code."""
     position = {normalise_label(label): n for n, label in enumerate(labels)}
@@ -196,7 +189,7 @@ def _split(cell: str, positions: Mapping[str, int]) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
-def _natural(label: str) -> tuple[int, float, str]:
+def _numbers_first(label: str) -> tuple[int, float, str]:
     try:
         return 0, float(label) if label[-1].isdigit() else np.inf, label
     except ValueError:

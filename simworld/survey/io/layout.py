@@ -30,19 +30,19 @@ _MOST_NOTES = 20
 
 @dataclass
 class Heading:
+    """What the header says of one column. The fields are those of `Column`."""
+
     name: str
     text: str = ""
     kind: str = ""
     item: str = ""
     block: str = ""
 
-    def describe(self, column: Column) -> Column:
-        column.text, column.kind, column.item, column.block = self.text, self.kind, self.item, self.block
-        return column
-
 
 @dataclass
 class Header:
+    """The headings of a sheet's columns, and the survey tool that wrote them, if it is recognised."""
+
     headings: list[Heading]
     rows: int  # how many rows come before the first respondent
     tool: str = ""
@@ -59,109 +59,6 @@ def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header
     return header
 
 
-def _header(rows: list[list[str]], expected: Collection[str]) -> Header:
-    filled = [number for number, row in enumerate(rows) if any(row)]
-    if not filled:
-        return Header([], 0)
-    for at, number in enumerate(filled):
-        above = [rows[each] for each in filled[:at]]
-        if at >= 2 and any(cell.startswith('{"ImportId"') for cell in rows[number]):
-            return Header(list(map(_qualtrics, above[-2], above[-1], rows[number])), number + 1, "Qualtrics")
-        if at >= 1 and _is_surveymonkey(above[-1], rows[number]):
-            return Header(_surveymonkey(above[-1], rows[number]), number + 1, "SurveyMonkey")
-        # Qualtrics leaves the third row out of its Excel and legacy exports.
-        if at >= 1 and _QUALTRICS & set(
-            zip(map(normalise_name, above[-1][:20]), map(normalise_name, rows[number]), strict=False)
-        ):
-            following = rows[filled[at + 1]] if at + 1 < len(filled) else []
-            if not any(cell.startswith('{"ImportId"') for cell in following):
-                return Header(list(map(_qualtrics, above[-1], rows[number])), number + 1, "Qualtrics")
-    number = _plain_header(rows, filled, expected)
-    forms = normalise_name(rows[number][0]) == "timestamp"
-    headings = list(map(_google_forms if forms else Heading, rows[number]))
-    return Header(headings, number + 1, "Google Forms" if forms else "")
-
-
-def _plain_header(rows: list[list[str]], filled: list[int], expected: Collection[str]) -> int:
-    wanted = set(map(normalise_name, expected))
-    hits = [len(wanted & set(map(normalise_name, rows[number]))) for number in filled] if wanted else [0]
-    if max(hits):
-        return filled[hits.index(max(hits))]
-    # A title leaves most cells empty. A header leaves at most an index column unnamed.
-    sizes = [sum(map(bool, rows[number])) for number in filled]
-    most = max(sizes[:-1] or sizes)  # the last row may be a note that commas cut up
-    at = next(at for at, size in enumerate(sizes) if size >= max(min(most, 2), 0.7 * most))
-
-    def answers(at: int) -> bool:
-        """Whether a row starts with a number, or holds a value that comes again further down."""
-        cells = [(n, cell) for n, cell in enumerate(rows[filled[at]]) if cell]
-        # A whole row that comes again is the header of a joined file, unless it is too short to tell.
-        below = [rows[number] for number in filled[at + 1 :] if rows[number] != rows[filled[at]] or len(cells) < 3]
-        again = any(row[n] == cell and not is_number(cell) for n, cell in cells for row in below)
-        return again or is_number(cells[0][1])
-
-    # Rows can be wider than their header, and the first of them must not be taken for it.
-    if at and filled[at - 1] + 1 == filled[at] and answers(at):
-        return filled[at - 1]
-    # A title can be as wide as the table, and then an empty row sets it apart.
-    apart = at + 2 < len(filled) and filled[at] + 1 < filled[at + 1] == filled[at + 2] - 1
-    words = apart and not any(map(is_number, rows[filled[at + 1]]))
-    if words and sizes[at + 1] >= sizes[at] and not answers(at + 1) and any(map(is_number, rows[filled[at + 2]])):
-        return filled[at + 1]
-    return filled[at]
-
-
-def _plain(text: str) -> str:
-    return normalise_whitespace(html.unescape(_MARKUP.sub(" ", text)))
-
-
-def _qualtrics(name: str, text: str, about: str = "") -> Heading:
-    source = found[1] if (found := re.search(r'"ImportId":\s*"([^"]*)', about)) else ""
-    text = _plain(text).replace(" - Selected Choice", "")
-    if _QUALTRICS_OWN.fullmatch(name):
-        return Heading(name, text, "metadata")
-    if (source or name).endswith("_TEXT"):
-        return Heading(name, text, "text")
-    if source and not source.startswith("QID"):
-        return Heading(name, text, "embedded")
-    # The columns of a grid, a ranking or a split multi-select are named Q4_1, Q4_2 and headed "Question - Part".
-    part = re.fullmatch(r"(.+)_\d+", name)
-    question, _, item = text.partition(" - ")
-    return Heading(name, question, "item", item, part[1]) if part and item else Heading(name, text)
-
-
-def _google_forms(name: str) -> Heading:
-    if row := re.fullmatch(r"(.+) \[(.+)\]", normalise_whitespace(name)):
-        return Heading(name, row[1], "item", row[2])
-    return Heading(name, normalise_whitespace(name))
-
-
-def _is_surveymonkey(first: list[str], second: list[str]) -> bool:
-    marked = any(normalise_name(cell) in ("response", _OPEN) for cell in second)
-    return (
-        not second[0]
-        and bool(first[0])
-        and (marked or normalise_name(first[0]).replace(" ", "") == "respondentid")
-        and (sum(map(bool, first)) > 1)
-    )
-
-
-def _surveymonkey(first: list[str], second: list[str]) -> list[Heading]:
-    """The first row holds a question once, above all of its columns, and the second each column's option or row."""
-    headings, question = [], ""
-    for top, below in zip(map(_plain, first), map(_plain, second), strict=True):
-        question = top or question
-        if not below:
-            headings.append(Heading(top, kind="metadata"))
-        elif normalise_name(below) in ("response", _OPEN):
-            headings.append(Heading(question, question, "text" if normalise_name(below) == _OPEN else ""))
-        elif normalise_name(below).endswith("(please specify)"):
-            headings.append(Heading(f"{question} - {below}", f"{question} {below}", "text"))
-        else:
-            headings.append(Heading(f"{question} - {below}", question, "item", below))
-    return headings
-
-
 def repeated_headers(columns: list[Column], rows: list[list[str]]) -> np.ndarray:
     """Where one of these header rows stands again, as it does in files that were joined."""
     found = np.zeros(len(columns[0].codes), bool)
@@ -170,9 +67,8 @@ def repeated_headers(columns: list[Column], rows: list[list[str]]) -> np.ndarray
             continue  # a respondent could have given these answers
         same = np.ones_like(found)
         # A column with few values rules out most rows, and cheaply.
-        for column, cell in sorted(
-            zip(columns, map(normalise_label, row), strict=False), key=lambda pair: len(pair[0].values)
-        ):
+        pairs = zip(columns, map(normalise_label, row), strict=False)
+        for column, cell in sorted(pairs, key=lambda pair: len(pair[0].values)):
             held = np.unique(column.codes[same])
             same &= np.isin(column.codes, [at for at in held if normalise_label(column.values[at]) == cell])
             if not same.any():
@@ -211,3 +107,105 @@ def footer_rows(source: str, columns: list[Column], skipped: np.ndarray, first_r
                 "total. Delete the row, or if it is a respondent, move it up among the others."
             )
     return found
+
+
+def _header(rows: list[list[str]], expected: Collection[str]) -> Header:
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Header([], 0)
+    for at, number in enumerate(filled):
+        above = [rows[each] for each in filled[:at]]
+        if at >= 2 and any(cell.startswith('{"ImportId"') for cell in rows[number]):
+            return Header(list(map(_qualtrics, above[-2], above[-1], rows[number])), number + 1, "Qualtrics")
+        if at >= 1 and _is_surveymonkey(above[-1], rows[number]):
+            return Header(_surveymonkey(above[-1], rows[number]), number + 1, "SurveyMonkey")
+        # Qualtrics leaves the third row out of its Excel and legacy exports.
+        if at >= 1 and _is_qualtrics(above[-1], rows[number]):
+            following = rows[filled[at + 1]] if at + 1 < len(filled) else []
+            if not any(cell.startswith('{"ImportId"') for cell in following):
+                return Header(list(map(_qualtrics, above[-1], rows[number])), number + 1, "Qualtrics")
+    number = _plain_header(rows, filled, expected)
+    forms = normalise_name(rows[number][0]) == "timestamp"
+    headings = list(map(_google_forms if forms else Heading, rows[number]))
+    return Header(headings, number + 1, "Google Forms" if forms else "")
+
+
+def _plain_header(rows: list[list[str]], filled: list[int], expected: Collection[str]) -> int:
+    wanted = set(map(normalise_name, expected))
+    hits = [len(wanted & set(map(normalise_name, rows[number]))) for number in filled] if wanted else [0]
+    if max(hits):
+        return filled[hits.index(max(hits))]
+    # A title leaves most cells empty. A header leaves at most an index column unnamed.
+    sizes = [sum(map(bool, rows[number])) for number in filled]
+    most = max(sizes[:-1] or sizes)  # the last row may be a note that commas cut up
+    at = next(at for at, size in enumerate(sizes) if size >= max(min(most, 2), 0.7 * most))
+
+    def is_data(at: int) -> bool:
+        """Whether a row starts with a number, or holds a value that comes again further down."""
+        cells = [(n, cell) for n, cell in enumerate(rows[filled[at]]) if cell]
+        # A whole row that comes again is the header of a joined file, unless it is too short to tell.
+        below = [rows[number] for number in filled[at + 1 :] if rows[number] != rows[filled[at]] or len(cells) < 3]
+        again = any(row[n] == cell and not is_number(cell) for n, cell in cells for row in below)
+        return again or is_number(cells[0][1])
+
+    # Rows can be wider than their header, and the first of them must not be taken for it.
+    if at and filled[at - 1] + 1 == filled[at] and is_data(at):
+        return filled[at - 1]
+    # A title can be as wide as the table, and then an empty row sets it apart.
+    apart = at + 2 < len(filled) and filled[at] + 1 < filled[at + 1] == filled[at + 2] - 1
+    words = apart and not any(map(is_number, rows[filled[at + 1]]))
+    if words and sizes[at + 1] >= sizes[at] and not is_data(at + 1) and any(map(is_number, rows[filled[at + 2]])):
+        return filled[at + 1]
+    return filled[at]
+
+
+def _without_markup(text: str) -> str:
+    return normalise_whitespace(html.unescape(_MARKUP.sub(" ", text)))
+
+
+def _is_qualtrics(names: list[str], texts: list[str]) -> bool:
+    return not _QUALTRICS.isdisjoint(zip(map(normalise_name, names[:20]), map(normalise_name, texts), strict=False))
+
+
+def _qualtrics(name: str, text: str, about: str = "") -> Heading:
+    source = found[1] if (found := re.search(r'"ImportId":\s*"([^"]*)', about)) else ""
+    text = _without_markup(text).replace(" - Selected Choice", "")
+    if _QUALTRICS_OWN.fullmatch(name):
+        return Heading(name, text, "metadata")
+    if (source or name).endswith("_TEXT"):
+        return Heading(name, text, "text")
+    if source and not source.startswith("QID"):
+        return Heading(name, text, "embedded")
+    # The columns of a grid, a ranking or a split multi-select are named Q4_1, Q4_2 and headed "Question - Part".
+    part = re.fullmatch(r"(.+)_\d+", name)
+    question, _, item = text.partition(" - ")
+    return Heading(name, question, "item", item, part[1]) if part and item else Heading(name, text)
+
+
+def _google_forms(name: str) -> Heading:
+    if row := re.fullmatch(r"(.+) \[(.+)\]", normalise_whitespace(name)):
+        return Heading(name, row[1], "item", row[2])
+    return Heading(name, normalise_whitespace(name))
+
+
+def _is_surveymonkey(first: list[str], second: list[str]) -> bool:
+    if second[0] or not first[0] or sum(map(bool, first)) < 2:
+        return False
+    marked = any(normalise_name(cell) in ("response", _OPEN) for cell in second)
+    return marked or normalise_name(first[0]).replace(" ", "") == "respondentid"
+
+
+def _surveymonkey(first: list[str], second: list[str]) -> list[Heading]:
+    """The first row holds a question once, above all of its columns, and the second each column's option or row."""
+    headings, question = [], ""
+    for top, below in zip(map(_without_markup, first), map(_without_markup, second), strict=True):
+        question = top or question
+        if not below:
+            headings.append(Heading(top, kind="metadata"))
+        elif normalise_name(below) in ("response", _OPEN):
+            headings.append(Heading(question, question, "text" if normalise_name(below) == _OPEN else ""))
+        elif normalise_name(below).endswith("(please specify)"):
+            headings.append(Heading(f"{question} - {below}", f"{question} {below}", "text"))
+        else:
+            headings.append(Heading(f"{question} - {below}", question, "item", below))
+    return headings

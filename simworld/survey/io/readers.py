@@ -7,7 +7,8 @@ import warnings
 import zipfile
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -20,30 +21,59 @@ from simworld.survey.binning import as_numbers
 from simworld.survey.io.layout import ROWS_SEARCHED, Header, Heading, find_header, footer_rows, repeated_headers
 from simworld.survey.io.table import MAX_COLUMNS, Column, Table
 
+MAX_MB = 2000
 MAX_UNZIPPED_MB = 2000
 _NO_SEPARATOR = "\x1f"
-MAX_MB = 2000
 _UNREAD = (".xls", ".ods", ".numbers", ".sas7bdat", ".rds", ".rdata", ".json", ".yaml", ".yml", ".zip", ".gz", ".pdf")
 
 
-def read_delimited(path: Path, encoding: str | None, expected: Collection[str]) -> Table:
+def read_table(
+    source: str | Path | pd.DataFrame,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    expected: Collection[str] = (),
+) -> Table:
+    """Read CSV, TSV, Excel, Parquet, SPSS, Stata or a frame. `expected` column names help to find the header."""
+    if isinstance(source, pd.DataFrame):
+        return _from_frame("the frame", source)
+    path = Path(source)
+    check_file(path, MAX_MB)
+    ending = path.suffix.lower()
+    if ending in _UNREAD:
+        raise InputError(f"{path}: {ending} files are not read as tables. Use .csv, .xlsx, .parquet, .sav or .dta.")
+    try:
+        if ending in (".xlsx", ".xlsm"):
+            return _read_excel(path, sheet, expected)
+        if ending in (".sav", ".zsav", ".dta"):
+            return _read_labelled(path, encoding)
+        if ending in (".parquet", ".pq"):
+            return _from_frame(str(path), pd.read_parquet(path))
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise InputError(f"{path}: cannot be read as a {ending} file ({error}). Save it again, or as CSV.") from None
+    return _read_delimited(path, encoding, expected)
+
+
+def _read_delimited(path: Path, encoding: str | None, expected: Collection[str]) -> Table:
     data = re.sub(r"\r\n?", "\n", read_text(path, encoding)).encode()
     if b"\0" in data:
         raise InputError(f"{path}: this is not a text table. Give the file the ending of its real format.")
-    return _delimited(path, data, max(",;\t|", key=lambda each: _regularity(data, each)), expected)
+    return _split_table(path, data, max(",;\t|", key=lambda each: _regularity(data, each)), expected)
 
 
-def _delimited(path: Path, data: bytes, separator: str, expected: Collection[str]) -> Table:
+def _split_table(path: Path, data: bytes, separator: str, expected: Collection[str]) -> Table:
     try:
         rows, ends = zip(*_first_rows(data, separator), strict=True) if data.strip() else ((), ())
     except csv.Error as error:
         raise InputError(f"{path}: cannot be read as a table ({error}). Look for an unclosed quote.") from None
     hint = rows and separator.join(rows[0]).lower().startswith("sep=")  # Excel's note of the separator
-    header = _checked(path, find_header([[], *rows[1:]] if hint else list(rows), expected))
+    header = _checked_header(path, find_header([[], *rows[1:]] if hint else list(rows), expected))
     width = max(map(len, rows))
     if separator == "," and width > 1 and len(rows[header.rows - 1]) == 1:
         # Where Excel separates with semicolons, it leaves the commas of a single column unquoted.
-        return _delimited(path, data, _NO_SEPARATOR, expected)
+        return _split_table(path, data, _NO_SEPARATOR, expected)
     body = io.BytesIO(data)
     body.seek(ends[header.rows - 1])
     try:
@@ -68,53 +98,6 @@ def _delimited(path: Path, data: bytes, separator: str, expected: Collection[str
     return table
 
 
-def _check_quotes(table: Table, data: bytes, separator: str) -> None:
-    """A stray quote takes in the rows up to the next quote, and pandas lets that pass."""
-    for column in table.columns.values():
-        least = len(table.columns) - 1
-        swallowing = [at for at, value in enumerate(column.values) if "\n" in value and value.count(separator) >= least]
-        if swallowing:
-            try:
-                deque(csv.reader(io.StringIO(data.decode()), delimiter=separator, strict=True), maxlen=0)
-            except csv.Error:
-                table.refuse(column, swallowing, "a cell runs on into the next rows", "Close its quote.")
-            return
-
-
-def read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
-    import openpyxl
-
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_UNZIPPED_MB * 1e6:
-            raise InputError(f"{path}: unpacked, this is past the limit of {MAX_UNZIPPED_MB:,} MB. Save it as CSV.")
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we do not read
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    try:
-        names = [require(sheet, book.sheetnames, "sheet", str(path))] if sheet else book.sheetnames
-        sheets = {name: book[name] for name in names if hasattr(book[name], "iter_rows")}
-        for each in sheets.values():
-            each.reset_dimensions()  # exporters often record a wrong size
-        headers = {name: find_header(_texts(each.values), expected) for name, each in sheets.items()}
-        # A workbook often opens with notes, so take the sheet that has the wanted columns, or else the widest.
-        columns = {name: [normalise_name(each.name) for each in header.headings] for name, header in headers.items()}
-        wanted = set(map(normalise_name, expected))
-        name = max(columns, key=lambda each: (len(wanted.intersection(columns[each])), len(columns[each])))
-        header = _checked(path, headers[name])
-        if len(alike := [each for each in columns if columns[each] == columns[name]]) > 1:
-            raise InputError(
-                f"{path}: the sheets {listing(alike)} have the same columns. "
-                "Name one (`sheet:` in a survey file, `--sheet` for inspect and init)."
-            )
-        frame = pd.DataFrame(list(islice(sheets[name].values, header.rows, None)), dtype=object)
-    finally:
-        book.close()
-    return _table(f"{path} (sheet {name!r})" if len(sheets) > 1 else str(path), header, frame)
-
-
-def _texts(rows: Iterator[tuple[object, ...]]) -> list[list[str]]:
-    return [["" if cell is None else as_text(cell) for cell in row] for row in islice(rows, ROWS_SEARCHED)]
-
-
 def _first_rows(data: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
     """The first rows, each with the offset at which it ends."""
     stream = io.BytesIO(data)
@@ -137,32 +120,55 @@ def _regularity(data: bytes, separator: str) -> tuple[bool, int, bool, int]:
     return width > 1 and count * 2 >= len(widths), count if width > 1 else 0, width > 1 and separator != ",", width
 
 
-def _checked(path: Path, header: Header) -> Header:
-    if not header.headings:
-        raise InputError(f"{path}: the file is empty.")
-    if len(header.headings) > MAX_COLUMNS:
-        raise InputError(f"{path}: there are {len(header.headings):,} columns and the limit is {MAX_COLUMNS:,}.")
-    return header
+def _check_quotes(table: Table, data: bytes, separator: str) -> None:
+    """An unclosed quote takes in the rows up to the next quote, and pandas lets that pass."""
+    for column in table.columns.values():
+        least = len(table.columns) - 1
+        swallowing = [at for at, value in enumerate(column.values) if "\n" in value and value.count(separator) >= least]
+        if swallowing:
+            try:
+                deque(csv.reader(io.StringIO(data.decode()), delimiter=separator, strict=True), maxlen=0)
+            except csv.Error:
+                table.refuse(column, swallowing, "a cell runs on into the next rows", "Close its quote.")
+            return
 
 
-def _table(source: str, header: Header, frame: pd.DataFrame) -> Table:
-    frame = frame.reindex(columns=range(max(frame.shape[1], len(header.headings))))
-    headings = chain(header.headings, iter(lambda: Heading(""), None))
-    columns = [heading.describe(Column.of(heading.name, frame[n])) for n, heading in zip(frame, headings, strict=False)]
-    named = max(n for n, heading in enumerate(header.headings, 1) if heading.name or n == 1)
-    skip = repeated_headers(columns, header.cells)
-    skip |= footer_rows(source, columns, skip, header.rows + 1)
-    table = Table(source, columns, header.rows + 1, header.tool, skip)
-    for column in columns[named:]:
-        # Cells beyond the header mean that a row has slipped, and its other cells are then in the wrong columns.
-        if column.name in table.columns:
-            strays = [at for at, value in enumerate(column.values) if value]
-            fix = "Name that column, or put quotes around the cell that holds a separator."
-            table.refuse(column, strays, "there are cells beyond the header", fix)
-    return table
+def _read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Table:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNZIPPED_MB * 1e6:
+            raise InputError(f"{path}: unpacked, this is past the limit of {MAX_UNZIPPED_MB:,} MB. Save it as CSV.")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we do not read
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    try:
+        names = [require(sheet, book.sheetnames, "sheet", str(path))] if sheet else book.sheetnames
+        sheets = {name: book[name] for name in names if hasattr(book[name], "iter_rows")}
+        for each in sheets.values():
+            each.reset_dimensions()  # exporters often record a wrong size
+        headers = {name: find_header(_texts(each.values), expected) for name, each in sheets.items()}
+        # A workbook often opens with notes, so take the sheet that has the wanted columns, or else the widest.
+        columns = {name: [normalise_name(each.name) for each in header.headings] for name, header in headers.items()}
+        wanted = set(map(normalise_name, expected))
+        name = max(columns, key=lambda each: (len(wanted.intersection(columns[each])), len(columns[each])))
+        header = _checked_header(path, headers[name])
+        if len(alike := [each for each in columns if columns[each] == columns[name]]) > 1:
+            raise InputError(
+                f"{path}: the sheets {listing(alike)} have the same columns. "
+                "Name one (`sheet:` in a survey file, `--sheet` for inspect and init)."
+            )
+        frame = pd.DataFrame(list(islice(sheets[name].values, header.rows, None)), dtype=object)
+    finally:
+        book.close()
+    return _table(f"{path} (sheet {name!r})" if len(sheets) > 1 else str(path), header, frame)
 
 
-def read_labelled(path: Path, encoding: str | None) -> Table:
+def _texts(rows: Iterator[tuple[object, ...]]) -> list[list[str]]:
+    return [["" if cell is None else as_text(cell) for cell in row] for row in islice(rows, ROWS_SEARCHED)]
+
+
+def _read_labelled(path: Path, encoding: str | None) -> Table:
+    """Read SPSS or Stata, with the file's own texts, value labels and missing codes."""
     import pyreadstat
 
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
@@ -172,12 +178,9 @@ def read_labelled(path: Path, encoding: str | None) -> Table:
     for name in frame:
         column = Column.of(name, frame[name])
         column.text = normalise_whitespace(meta.column_names_to_labels.get(name) or "")
-        labels = meta.variable_value_labels.get(name, {})
-        column.labels = {
-            normalise_label(as_text(code)): normalise_whitespace(label)
-            for code, label in labels.items()
-            if label.strip()
-        }
+        for code, label in meta.variable_value_labels.get(name, {}).items():
+            if label.strip():
+                column.labels[normalise_label(as_text(code))] = normalise_whitespace(label)
         codes = [*column.values, *column.labels]
         missing = [as_text(code) for code in meta.missing_user_values.get(name, [])]
         spans: list[Any] = meta.missing_ranges.get(name, [])
@@ -190,35 +193,6 @@ def read_labelled(path: Path, encoding: str | None) -> Table:
         column.missing = frozenset(map(normalise_label, missing))
         columns.append(column)
     return Table(str(path), columns)
-
-
-def read_table(
-    source: str | Path | pd.DataFrame,
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    expected: Collection[str] = (),
-) -> Table:
-    """Read CSV, TSV, Excel, Parquet, SPSS, Stata or a frame. `expected` column names help to find the header."""
-    if isinstance(source, pd.DataFrame):
-        return _from_frame("the frame", source)
-    path = Path(source)
-    check_file(path, MAX_MB)
-    ending = path.suffix.lower()
-    if ending in _UNREAD:
-        raise InputError(f"{path}: {ending} files are not read as tables. Use .csv, .xlsx, .parquet, .sav or .dta.")
-    try:
-        if ending in (".xlsx", ".xlsm"):
-            return read_excel(path, sheet, expected)
-        if ending in (".sav", ".zsav", ".dta"):
-            return read_labelled(path, encoding)
-        if ending in (".parquet", ".pq"):
-            return _from_frame(str(path), pd.read_parquet(path))
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each library has its own errors for a damaged file
-        raise InputError(f"{path}: cannot be read as a {ending} file ({error}). Save it again, or as CSV.") from None
-    return read_delimited(path, encoding, expected)
 
 
 def _from_frame(source: str, frame: pd.DataFrame) -> Table:
@@ -234,3 +208,29 @@ def _from_frame(source: str, frame: pd.DataFrame) -> Table:
             column.labels = {normalise_label(as_text(label)): as_text(label) for label in cells.cat.categories}
         columns.append(column)
     return Table(source, columns)
+
+
+def _checked_header(path: Path, header: Header) -> Header:
+    if not header.headings:
+        raise InputError(f"{path}: the file is empty.")
+    if len(header.headings) > MAX_COLUMNS:
+        raise InputError(f"{path}: there are {len(header.headings):,} columns and the limit is {MAX_COLUMNS:,}.")
+    return header
+
+
+def _table(source: str, header: Header, frame: pd.DataFrame) -> Table:
+    """The respondents in the cells under a header, without repeated headers and footers."""
+    frame = frame.reindex(columns=range(max(frame.shape[1], len(header.headings))))
+    headings = chain(header.headings, repeat(Heading("")))
+    columns = [replace(Column.of("", frame[n]), **vars(heading)) for n, heading in zip(frame, headings, strict=False)]
+    named = max(n for n, heading in enumerate(header.headings, 1) if heading.name or n == 1)
+    skip = repeated_headers(columns, header.cells)
+    skip |= footer_rows(source, columns, skip, header.rows + 1)
+    table = Table(source, columns, header.rows + 1, header.tool, skip)
+    for column in columns[named:]:
+        # Cells beyond the header mean that a row has slipped, and its other cells are then in the wrong columns.
+        if column.name in table.columns:
+            filled = [at for at, value in enumerate(column.values) if value]
+            fix = "Name that column, or put quotes around the cell that holds a separator."
+            table.refuse(column, filled, "there are cells beyond the header", fix)
+    return table

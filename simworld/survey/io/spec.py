@@ -19,9 +19,8 @@ def _by_code(options: Any, key: Key) -> Any:
     """A list of labels stands for cells that hold those labels."""
     if not isinstance(options, list | tuple | dict):
         raise ValueError("give a list such as [Yes, No], or codes and labels such as {1: Yes, 2: No}.")
-    if not all(
-        isinstance(each, str | int | float) for each in (options.values() if isinstance(options, dict) else options)
-    ):
+    labels = options.values() if isinstance(options, dict) else options
+    if not all(isinstance(label, str | int | float) for label in labels):
         raise ValueError("every option needs a plain label. Quote a label that holds a comma or a colon.")
     if again := repeated(map(str, options), key):
         raise ValueError(f"{listing(again)} stands twice. Keep one.")
@@ -33,6 +32,16 @@ Columns = Annotated[dict[str, Text], BeforeValidator(lambda value: _by_code(valu
 
 
 class FieldSpec(Spec):
+    """A profile or extra field, and how its column is read.
+
+    Args:
+        column: The table's column. By default it has the field's name.
+        bands: For a column of numbers, where each new band starts. `[35, 50]` gives <35, 35-49 and 50+.
+        labels: Each code's label, or a list of the labels where the cells hold them. Any other value is an error.
+            Without `labels` or `bands`, the cells are taken as they are.
+        missing: Values that mean no answer in this column, besides those of the whole survey.
+    """
+
     column: str | None = None
     bands: tuple[float, ...] = ()
     labels: Labels | None = None
@@ -48,16 +57,35 @@ class FieldSpec(Spec):
 
 
 class QuestionSpec(Spec):
-    """A question, and where its answers stand in the table."""
+    """A question, and where its answers stand in the table. Keys that are not described here are as for `Question`.
+
+    Args:
+        type: `single` for one choice, `multi` for any number of them, `ranking`, `numeric`, `open` for free text, or
+            `grid` for several single choices with the same options. By default a question with options is a single
+            choice, and one without is open.
+        column: The table's column. By default it has the question's id as its name.
+        options: Each code's label, such as `{1: Yes, 2: No}`, or a list of the labels where the cells hold them.
+            Several codes may share a label.
+        columns: For a multi-select or ranking that has a column for each option, each column's label. It replaces
+            `options`.
+        distribution: For a single choice on which people spread their belief, each option's column and its label.
+            The cells hold counts, shares or percentages. It replaces `column` and `options`.
+        rows: For a grid, each row's id, which is also its column, and the text that follows the question's own.
+        selected: The values that mean a tick under `columns`. By default they are 1, yes, true, x, selected, checked
+            and the option's label.
+        not_selected: The values that mean no tick under `columns`. By default they are 0, no, false, not selected and
+            unchecked.
+        missing: Values that mean no answer to this question, besides those of the whole survey.
+    """
 
     id: str
     text: Text
     type: Annotated[Literal[TypeName, "grid"], Keyword] | None = None
     column: str | None = None
     options: Labels | None = None
-    columns: Columns | None = None  # multi-select or ranking with a column per option: each column's label
-    distribution: Columns | None = None  # a column per option, for how much of each person's belief it has
-    rows: Columns | None = None  # grid: each row's id and text
+    columns: Columns | None = None
+    distribution: Columns | None = None
+    rows: Columns | None = None
     selected: OneOrMore[str] | None = None
     not_selected: OneOrMore[str] | None = None
     missing: OneOrMore[str | None] = ()
@@ -91,21 +119,22 @@ class QuestionSpec(Spec):
         return self
 
     def expanded(self) -> list["QuestionSpec"]:
-        """A grid as one single-choice question per row, all in one block."""
+        """A grid as one single-choice question per row, all in one block. Any other question stands for itself."""
+        if not self.rows:
+            return [self]
         shared = {"type": "single", "rows": None, "column": None, "block": self.block or self.id}
-        rows = (self.rows or {}).items()
-        return [self.model_copy(update={"id": id, "text": f"{self.text} {row}", **shared}) for id, row in rows] or [
-            self
-        ]
+        texts = {id: f"{self.text} {row}" for id, row in self.rows.items()}
+        return [self.model_copy(update={"id": id, "text": text, **shared}) for id, text in texts.items()]
 
     def question(self) -> Question:
+        """The question as it is asked, without what concerns the table."""
         labels: dict[str, str] = {}
-        for label in (self.options or self.columns or {}).values():
+        for label in (self.options or {}).values():
             labels.setdefault(normalise_label(label), label)
         settings = self.model_dump(include=set(Question.model_fields))
-        kind = self.type or ("open" if self.options is None and not self.distribution else "single")
-        options = list((self.columns or self.distribution or labels).values())
-        return Question.checked(**settings | {"type": kind, "options": options})
+        settings["type"] = self.type or ("open" if self.options is None and not self.distribution else "single")
+        settings["options"] = list((self.columns or self.distribution or labels).values())
+        return Question(**settings)
 
     @property
     def column_names(self) -> list[str]:
@@ -113,6 +142,24 @@ class QuestionSpec(Spec):
 
 
 class SurveySpec(Spec):
+    """A survey file, which describes a table of respondents.
+
+    Args:
+        data: The table, relative to this file: CSV, TSV, Excel, SPSS, Stata or Parquet.
+        name: What reports call the survey. By default it is this file's name.
+        date: When the survey was in the field. Estimates say that they hold for this date.
+        design_effect: The design effect of the whole design, weighting included. It widens intervals.
+        encoding: The table's encoding, such as cp949, if it is not UTF-8, UTF-16 or Windows-1252.
+        sheet: The sheet of an Excel workbook. By default it is the one with the wanted columns, or else the widest.
+        decimal: The decimal mark, for numbers such as 1,250 that could be read both ways.
+        id: The column of respondents' ids. Without it, the rows are numbered from 1.
+        weight: The column of survey weights. Without it, everyone has the weight 1.
+        missing: Values that mean no answer in any question or field. An empty cell always does.
+        profile: What a persona knows of itself. Give each field's column or its settings, or a list of columns.
+        extra: More fields, written as for `profile`. They serve to group and filter, and are never shown to a mind.
+        questions: The questions, in the order in which they were asked.
+    """
+
     data: str | None = None
     name: str | None = None
     date: str | None = None

@@ -1,7 +1,8 @@
 """Reading a survey file and the table that it describes."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.config import Document
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, located
 from simworld.core.random import choose, uniforms
 from simworld.core.text import lookup, normalise_label, normalise_name
 from simworld.survey.io.decode import Decoder
@@ -24,10 +25,26 @@ At = Callable[..., AbstractContextManager[None]]
 
 
 def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | pd.DataFrame | None = None) -> Survey:
-    """Read a survey file, or a dict of the same keys. `data`, a table's path or a frame, replaces its `data:`."""
+    """Read a table of respondents, as a survey file describes it.
+
+    Args:
+        description: The path of a survey file, or a dict of the same keys.
+        data: The table, as a path or a frame. It replaces the description's `data`.
+
+    Raises:
+        InputError: If the description is invalid, or a cell is neither an expected value nor declared missing.
+
+    Example:
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"age": [25, 40, 70], "tax": [1, 2, 1]})
+        >>> tax = {"id": "tax", "text": "Should taxes rise?", "options": {1: "Yes", 2: "No"}}
+        >>> survey = sw.read_survey({"profile": {"age": {"bands": [35, 65]}}, "questions": [tax]}, table)
+        >>> survey.people.where(tax="Yes").column("age").tolist()
+        ['<35', '65+']
+    """
     at: At = _at_key
     if isinstance(description, Mapping):
-        spec = SurveySpec.checked(**description)
+        spec = SurveySpec(**description)
         name, named = "survey", Path(spec.data) if spec.data else None
     else:
         path = Path(description)
@@ -45,9 +62,8 @@ def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | 
             raise InputError("name the table of respondents, such as `data: respondents.csv`.")
         table = read_table(source, encoding=spec.encoding, sheet=spec.sheet, expected=spec.column_names)
     people = _people(table, spec, at)
-    return Survey(
-        spec.name or name, people, dict.fromkeys(people.questions.ids, Fieldwork(spec.date, spec.design_effect))
-    )
+    fieldwork = dict.fromkeys(people.questions.ids, Fieldwork(spec.date, spec.design_effect))
+    return Survey(spec.name or name, people, fieldwork)
 
 
 def with_labels(question: Question, earlier: Mapping[str, QuestionSpec]) -> Question:
@@ -95,26 +111,17 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
                     raise InputError(f"duplicate question id {each.id!r}. Give each question its own id.")
                 seen.add(normalise_name(each.id))
                 question = with_labels(each.question(), specs)
-                keys = [item.key for item in question.items()]
                 if each.distribution:
                     recorded[distribution_key(question)] = whole = decoder.distribution(each)
                     recorded[question.id] = _likeliest(whole, question.id)
                 else:
+                    keys = [item.key for item in question.items()]
                     recorded |= dict(zip(keys, decoder.answers(each, question), strict=True))
                 questions.append(question)
                 specs[each.id] = each
     bands = {name: each.bands for name, each in (spec.profile | spec.extra).items() if each.bands}
-    return Population(
-        profiles,
-        weights,
-        ids,
-        extra,
-        bands,
-        Questions(questions),
-        recorded,
-        numbered=not spec.id,
-        twins=_twins(specs, spec.profile),
-    )
+    asked, aliases = Questions(questions), _aliases(specs, spec.profile)
+    return Population(profiles, weights, ids, extra, bands, asked, recorded, numbered=not spec.id, twins=aliases)
 
 
 def _likeliest(distributions: np.ndarray, id: str) -> np.ndarray:
@@ -123,24 +130,21 @@ def _likeliest(distributions: np.ndarray, id: str) -> np.ndarray:
     return np.where(top.any(axis=1), choose(top, uniforms(np.arange(len(top)), "tie", id)), -1).astype(np.int16)
 
 
-def _twins(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldSpec]) -> dict[str, tuple[str, ...]]:
-    """For each question, the other questions and profile fields that are made from one of its columns."""
-    users: dict[str, list[str]] = {}
-    for name, columns in (
-        *((id, each.column_names) for id, each in questions.items()),
-        *((name, [each.column or name]) for name, each in profile.items()),
-    ):
-        for column in columns:
-            users.setdefault(normalise_name(column), []).append(name)
-    shared = {id: [users[normalise_name(column)] for column in each.column_names] for id, each in questions.items()}
-    return {
-        id: tuple({n: 0 for names in found for n in names}) for id, found in shared.items() if max(map(len, found)) > 1
-    }
+def _aliases(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldSpec]) -> dict[str, tuple[str, ...]]:
+    """For each question that shares a column, all the questions and profile fields that are read from its columns."""
+    readers: dict[str, list[str]] = defaultdict(list)
+    for id, question in questions.items():
+        for column in question.column_names:
+            readers[normalise_name(column)].append(id)
+    for name, field in profile.items():
+        readers[normalise_name(field.column or name)].append(name)
+    aliases = {}
+    for id, question in questions.items():
+        names = [name for column in question.column_names for name in readers[normalise_name(column)]]
+        if len(names) > len(question.column_names):
+            aliases[id] = tuple(dict.fromkeys(names))
+    return aliases
 
 
-@contextmanager
-def _at_key(*place: str | int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{'.'.join(map(str, place))}: {error}") from None
+def _at_key(*place: str | int) -> AbstractContextManager[None]:
+    return located(".".join(map(str, place)))

@@ -23,8 +23,8 @@ class Column:
     values: list[str]
     codes: np.ndarray
     text: str = ""  # the question or variable label, where the file has one
-    labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by folded code
-    missing: frozenset[str] = frozenset()  # folded codes that the file itself marks as missing
+    labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by normalised code
+    missing: frozenset[str] = frozenset()  # normalised codes that the file itself marks as missing
     kind: str = ""  # what the export says this column is: "metadata", "embedded", "text", "item" or nothing
     item: str = ""  # for an "item" column, the option or grid row that it stands for
     block: str = ""  # and the export's name for its whole question
@@ -38,10 +38,12 @@ class Column:
 
     @property
     def wording(self) -> str:
+        """The question's text, with the option or grid row that this column stands for."""
         return f"{self.text} {self.item}".strip()
 
     @property
     def counts(self) -> np.ndarray:
+        """How many rows hold each of the values."""
         return np.bincount(self.codes, minlength=len(self.values))
 
     @property
@@ -61,6 +63,7 @@ class Column:
             self.codes = (np.cumsum(held) - 1).astype(self.codes.dtype)[self.codes]
 
     def label(self, value: str) -> str:
+        """The file's label for a value, or else the value."""
         return self.labels.get(normalise_label(value), value) if self.labels else value
 
     def tally(self) -> dict[str, int]:
@@ -113,12 +116,11 @@ class Table:
         found = sorted((position for position in positions if counts[position]), key=lambda at: -counts[at])
         if not found:
             return
-        shown = [
-            f"{repr(column.values[at][:60]) if column.values[at] else 'an empty cell'} "
-            f"({counts[at]:,} {'row' if counts[at] == 1 else 'rows'}, first at row "
-            f"{self.row_numbers[np.argmax(column.codes == at)]})"
-            for at in found[:5]
-        ]
+        shown = []
+        for at in found[:5]:
+            value = repr(column.values[at][:60]) if column.values[at] else "an empty cell"
+            rows = "1 row" if counts[at] == 1 else f"{counts[at]:,} rows"
+            shown.append(f"{value} ({rows}, first at row {self.row_numbers[np.argmax(column.codes == at)]})")
         more = f" and {len(found) - 5:,} more values" if len(found) > 5 else ""
         raise InputError(f"{self.source}, column {column.name!r}: {problem}: {', '.join(shown)}{more}. {fix}")
 
@@ -141,6 +143,7 @@ def parse(value: str, decimal: str) -> float:
 
 
 def is_number(value: str) -> bool:
+    """Whether the value is a number with either decimal mark."""
     return not all(np.isnan(parse(value, mark)) for mark in _FORMS)
 
 
