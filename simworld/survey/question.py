@@ -1,10 +1,10 @@
 """Questions, and the single-choice items that minds answer."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict, Unpack
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -26,6 +26,27 @@ _NON_ANSWER = re.compile(
 )
 
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
+
+
+class QuestionSettings(TypedDict, total=False):
+    """The arguments of `Question` as users write them, for editors and type checkers."""
+
+    id: str
+    text: str
+    type: TypeName
+    options: Sequence[str | float]
+    ordered: bool
+    off_scale: Sequence[str] | None
+    statements: Sequence[str]
+    block: str | None
+    same_as: str | None
+    ask_if: Mapping[str, Any] | Sequence[Mapping[str, Any]]
+    skip_if: Mapping[str, Any] | Sequence[Mapping[str, Any]]
+    exclusive: Sequence[str]
+    max_choices: int | None
+    min: float | None
+    max: float | None
+    bins: Sequence[Sequence[float]]
 
 
 class Question(Spec):
@@ -79,6 +100,10 @@ class Question(Spec):
     min: float | None = None
     max: float | None = None
     bins: tuple[tuple[float, ...], ...] = ()
+
+    if TYPE_CHECKING:  # going by the fields, a type checker would refuse a list of options
+
+        def __init__(self, **settings: Unpack[QuestionSettings]) -> None: ...
 
     @model_validator(mode="before")
     @classmethod
@@ -149,13 +174,14 @@ class Question(Spec):
         """
         return PIPE.sub(lambda found: piped.get(found[1], found[0]), wording or self.text)
 
-    def changed(self, **settings: Any) -> "Question":
+    def changed(self, **settings: Unpack[QuestionSettings]) -> "Question":
         """Return a copy with some settings replaced.
 
         Args:
             **settings: Any of the arguments of `Question`.
         """
-        return Question(**self.model_dump() | settings)
+        merged: dict[str, Any] = {**self.model_dump(), **settings}
+        return Question(**merged)
 
 
 @dataclass(frozen=True)

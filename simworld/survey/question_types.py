@@ -10,7 +10,8 @@ To add a type:
    those of a single choice, do not suit. `Multi` is a full example.
 2. Put its name in `TypeName` and its class in `TYPES`, and describe it under `type` in the docstrings of
    `Question` and `io.spec.QuestionSpec`.
-3. If it has settings of its own, add them to both of those classes, and list them in `own_keys`.
+3. If it has settings of its own, add them to both of those classes and to `QuestionSettings`, and list them in
+   `own_keys`.
 4. If a table holds its answers in a new way, add a value for `cells`, and read it in `io.decode.Decoder.answers`.
 """
 

@@ -6,6 +6,7 @@ from helpers import ROOT
 
 import simworld as sw
 from simworld.survey.io.spec import QuestionSpec
+from simworld.survey.question import QuestionSettings
 from simworld.survey.question_types import TYPES, TypeName
 
 
@@ -80,3 +81,7 @@ def test_only_the_types_and_the_file_readers_test_a_types_name():
 def test_every_type_has_its_class_and_its_description():
     assert set(get_args(TypeName)) == TYPES.keys()
     assert all(f"`{name}`" in sw.Question.__doc__ and f"`{name}`" in QuestionSpec.__doc__ for name in TYPES)
+
+
+def test_the_typed_settings_are_the_fields():
+    assert list(QuestionSettings.__annotations__) == list(sw.Question.model_fields)

@@ -79,11 +79,11 @@ def with_labels(question: Question, earlier: Mapping[str, QuestionSpec]) -> Ques
         by_label = {normalise_label(label): label for label in codes.values()}
         return [by_code.get(key(value)) or by_label.get(normalise_label(value), value) for value in wanted]
 
-    rules = {
-        key: [{name: labelled(name, wanted) for name, wanted in each.items()} for each in getattr(question, key)]
-        for key in ("ask_if", "skip_if")
-    }
-    return question.changed(**rules) if any(rules.values()) else question
+    ask_if, skip_if = (
+        [{name: labelled(name, wanted) for name, wanted in each.items()} for each in conditions]
+        for conditions in (question.ask_if, question.skip_if)
+    )
+    return question.changed(ask_if=ask_if, skip_if=skip_if) if ask_if or skip_if else question
 
 
 def _people(table: Table, spec: SurveySpec, at: At) -> Population:
