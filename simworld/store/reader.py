@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from sqlalchemy import ScalarSelect, Table, bindparam, exists, func, select
+from sqlalchemy import Table, bindparam, exists, func, select
 
 from simworld.core.errors import InputError, suggest
 from simworld.core.text import lookup, require
@@ -42,13 +42,13 @@ _ALLOWED_VALUES = {
     "origin": ["predicted", "given"],
     "kind": ["speech", "placebo", "briefing", "moderator"],
 }
-# Evaluators run this for every item and step, so it is built only once.
+# Evaluators run these for every item and step, so they are built only once.
+_STEP = select(steps.c.key).filter_by(**{name: bindparam(name) for name in ("run", *Step._fields)}).scalar_subquery()
+_ITEM = select(items.c.key).filter_by(**{name: bindparam(name) for name in ("run", "question_id", "item")})
 _ALL_ANSWERS = (
     select(answers.c.persona, answers.c.status, func.coalesce(answers.c.choice, -1))
     .add_columns(*answers.c["value", "probabilities", "source", "text", "given", "details"])
-    .where(answers.c.step == steps.c.key, answers.c.item == items.c.key)
-    .where(*(steps.c[name] == bindparam(name) for name in ("run", *Step._fields)))
-    .where(*(items.c[name] == bindparam(name) for name in ("run", "question_id", "item")))
+    .where(answers.c.step == _STEP, answers.c.item == _ITEM.scalar_subquery())
     .order_by(answers.c.persona)
 )
 _SOME_ANSWERS = _ALL_ANSWERS.where(answers.c.persona.in_(json_values(bindparam("personas"))))
@@ -214,7 +214,7 @@ class StoredRun:
         Args:
             step: The arm, replicate and round, as in `steps`.
         """
-        key = self.database.value(select(steps.c.graph).where(steps.c.key == self._step_key(step)))
+        key = self.database.value(select(steps.c.graph).filter_by(**self._at(step)))
         if key is None:
             return None
         if key not in self._networks:
@@ -231,7 +231,7 @@ class StoredRun:
             step: The arm, replicate and round, as in `steps`.
             personas: The ids of the personas whose answers are wanted. The default is all of them.
         """
-        which = {"run": self._key, **Step(*step)._asdict(), "question_id": item.question.id, "item": item.name}
+        which = self._at(step) | {"question_id": item.question.id, "item": item.name}
         if personas is None:
             rows = self.database.rows(_ALL_ANSWERS, which)
         else:
@@ -264,10 +264,10 @@ class StoredRun:
         """
         said = utterances.c
         speeches = select(said.text, said.opening, said.error, said.call, said.id, said.persona, said.stance)
-        speeches = speeches.filter_by(step=self._step_key(step), question_id=question_id, turn=turn, kind="speech")
+        speeches = speeches.filter_by(step=_STEP, question_id=question_id, turn=turn, kind="speech")
         return [
             Utterance(text or "", opening, error, call, id, question_id, speaker, step.round, turn, stance)
-            for text, opening, error, call, id, speaker, stance in self.database.rows(speeches)
+            for text, opening, error, call, id, speaker, stance in self.database.rows(speeches, self._at(step))
         ]
 
     def probed(self, step: Step, question_id: str, probe: str, number: int) -> list[int]:
@@ -279,11 +279,12 @@ class StoredRun:
             probe: The kind of probe, as in `v_probes`.
             number: Which probe of that kind, as in `v_probes`.
         """
-        which = {"step": self._step_key(step), "question_id": question_id, "probe": probe, "number": number}
-        return [persona for (persona,) in self.database.rows(select(probes.c.persona).filter_by(**which))]
+        asked = select(probes.c.persona).filter_by(step=_STEP, question_id=question_id, probe=probe, number=number)
+        return [persona for (persona,) in self.database.rows(asked, self._at(step))]
 
-    def _step_key(self, step: Step) -> ScalarSelect[int]:
-        return select(steps.c.key).filter_by(run=self._key, **Step(*step)._asdict()).correlate(None).scalar_subquery()
+    def _at(self, step: Step) -> dict[str, Any]:
+        """The parameters of `_STEP`."""
+        return {"run": self._key, **Step(*step)._asdict()}
 
     def _view(self, view: str, where: dict[str, Any], order: str) -> pd.DataFrame:
         columns = [name for (name,) in self.database.rows(select(func.pragma_table_info(view).table_valued("name")))]
