@@ -18,64 +18,106 @@ from simworld.study.run import Run, load_run
 if TYPE_CHECKING:
     from simworld.report.figures import Figures
 
-_MOST_FINDINGS, _MOST_NOTES = 12, 30
+_MOST_FINDINGS = 12
+_MOST_NOTES = 30
+_LEADING_CHARTS = 3  # of scores, which come before those of shares
 _NOT_SETTINGS = {"name", "source", "questions", "version", "past", "pool", "panel"}
 
 
 class RunCollection(NotebookDisplay):
-    """What a sweep, an audit and a comparison have in common."""
+    """What a sweep, an audit and a comparison have in common.
+
+    Attributes:
+        name: The title of its report.
+        kind: "sweep", "audit" or "comparison".
+        settings: The settings that set each run apart, by the run's id.
+    """
 
     name: str
     kind: str
-    settings: dict[str, dict[str, Any]]  # by run id: what sets it apart
+    settings: dict[str, dict[str, Any]]
 
     @property
     def runs(self) -> list[Run]:
+        """Its runs, in order."""
         raise NotImplementedError
-
-    def evaluate(self, *evaluators: Evaluator) -> pd.DataFrame:
-        """Every run's scores, each row with its run's id and settings."""
-        return self._stacked({run.id: run.evaluate(*evaluators) for run in self.runs})
-
-    def shares(self, by: str | None = None) -> pd.DataFrame:
-        return self._stacked({run.id: run.shares(by) for run in self.runs})
-
-    def figures(self, *, scores: pd.DataFrame | None = None) -> "Figures":
-        from simworld.report import comparison  # imports plotly
-
-        runs = self.runs
-        names = labels(runs, self.settings)
-        scored = comparison.score_figures(self.evaluate() if scores is None else scores, names)
-        found = comparison.share_figures(runs, names)
-        return type(found)({**dict(list(scored.items())[:3]), **found, **scored})
-
-    def report(self, path: str | Path, *, scores: pd.DataFrame | None = None) -> Path:
-        """Write one HTML file that works offline."""
-        from simworld.report import comparison
-
-        runs, scores = self.runs, self.evaluate() if scores is None else scores
-        names, said, footings = labels(runs, self.settings), [], []
-        for run in runs[:_MOST_FINDINGS]:
-            own = scores[scores["run_id"] == run.id]
-            footings += (own_footing := list(validation_caveats(run, own)))
-            lines = findings(run, own, run.shares() if own.empty or not run.plan.deliberation else None)
-            said += [f"{names[run.id]}. {line}" for line in lines[:1] if line not in own_footing]
-        said += [f"Those are the first {_MOST_FINDINGS} of {len(runs)} runs."] * (len(runs) > _MOST_FINDINGS)
-        notes = [*self.notes, *self._attributed({run.id: run.notes for run in runs}), *scores.attrs.get("notes", [])]
-        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES} more notes."] * (len(notes) > _MOST_NOTES)
-        parts = {"findings": [*said, *dict.fromkeys(footings)], "notes": notes, "figures": self.figures(scores=scores)}
-        return comparison.write_several(Path(path), self.name, runs, self.settings, scores=scores, **parts)
 
     @property
     def notes(self) -> list[str]:
         """What to beware of in setting these runs side by side."""
         return []
 
+    def evaluate(self, *evaluators: Evaluator) -> pd.DataFrame:
+        """Return every run's scores in one frame, each row with its run's id and settings.
+
+        Args:
+            *evaluators: As for `Run.evaluate`. With none, each run gets those that it would get alone.
+        """
+        return self._stacked({run.id: run.evaluate(*evaluators) for run in self.runs})
+
+    def shares(self, by: str | None = None) -> pd.DataFrame:
+        """Return every run's `shares` in one frame, each row with its run's id and settings.
+
+        Args:
+            by: A profile or extra field to break the shares down by.
+        """
+        return self._stacked({run.id: run.shares(by) for run in self.runs})
+
+    def figures(self, *, scores: pd.DataFrame | None = None) -> "Figures":
+        """Return the report's charts by name, as plotly figures.
+
+        Args:
+            scores: The scores to chart, from `evaluate`. The default is `evaluate()`.
+        """
+        from simworld.report import comparison  # imports plotly
+
+        runs = self.runs
+        names = labels(runs, self.settings)
+        of_scores = comparison.score_figures(self.evaluate() if scores is None else scores, names)
+        leading = dict(list(of_scores.items())[:_LEADING_CHARTS])
+        return type(of_scores)({**leading, **comparison.share_figures(runs, names), **of_scores})
+
+    def report(self, path: str | Path, *, scores: pd.DataFrame | None = None) -> Path:
+        """Write one HTML file that sets the runs side by side and works offline, and return its path.
+
+        Args:
+            path: The file to write.
+            scores: The scores to show, from `evaluate`. The default is `evaluate()`.
+        """
+        from simworld.report.comparison import write_several
+
+        runs = self.runs
+        if scores is None:
+            scores = self.evaluate()
+        notes = [*self.notes, *self._attributed({run.id: run.notes for run in runs}), *scores.attrs.get("notes", [])]
+        if len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES} more notes."]
+        found, figures = self._findings(runs, scores), self.figures(scores=scores)
+        return write_several(
+            Path(path), self.name, runs, self.settings, scores=scores, findings=found, notes=notes, figures=figures
+        )
+
+    def _findings(self, runs: Sequence[Run], scores: pd.DataFrame) -> list[str]:
+        """Each run's main finding, and then their caveats, once each."""
+        names = labels(runs, self.settings)
+        found = []
+        caveats: list[str] = []
+        for run in runs[:_MOST_FINDINGS]:
+            own = scores[scores["run_id"] == run.id]
+            caveats += validation_caveats(run, own)
+            lines = findings(run, own, run.shares() if own.empty or not run.plan.deliberation else None)
+            if lines and lines[0] not in caveats:
+                found.append(f"{names[run.id]}. {lines[0]}")
+        if len(runs) > _MOST_FINDINGS:
+            found.append(f"Those are the first {_MOST_FINDINGS} of {len(runs)} runs.")
+        return [*found, *dict.fromkeys(caveats)]
+
     def _attributed(self, notes: Mapping[str, Sequence[str]]) -> list[str]:
         """Each note once, with its runs unless it holds for all."""
         whose: dict[str, list[str]] = {}
-        for id, note in ((id, note) for id, each in notes.items() for note in each):
-            whose.setdefault(note, []).append(id)
+        for id, own in notes.items():
+            for note in own:
+                whose.setdefault(note, []).append(id)
         names = labels(self.runs, self.settings) if whose else {}
         return [
             note if len(ids) == len(notes) else f"For {listing(map(names.get, ids), 3)}: {note}"
@@ -83,12 +125,12 @@ class RunCollection(NotebookDisplay):
         ]
 
     def _stacked(self, frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        """The runs' frames as one, with each run's id and settings in front of its rows."""
         rows = [{"run_id": id, **self.settings[id]} for id, frame in frames.items() for _ in range(len(frame))]
         together = pd.concat(frames.values(), ignore_index=True)
         about = pd.DataFrame(rows, columns=None if rows else ["run_id"])
-        together = pd.concat(
-            [about.rename(columns=lambda key: f"{key}_setting" if key in together else key), together], axis=1
-        )
+        about = about.rename(columns=lambda key: f"{key}_setting" if key in together else key)
+        together = pd.concat([about, together], axis=1)
         together.attrs["notes"] = self._attributed({id: each.attrs.get("notes", ()) for id, each in frames.items()})
         return together
 
@@ -106,13 +148,19 @@ class RunCollection(NotebookDisplay):
 
 
 class Comparison(RunCollection):
+    """Any runs side by side, with the settings in which they differ. `compare` makes one.
+
+    Args:
+        runs: Two or more different runs.
+    """
+
     kind = "comparison"
 
     def __init__(self, runs: list[Run]) -> None:
-        self._runs, self.name = runs, f"{len(runs)} runs compared"
-        described = pd.DataFrame(
-            [dict(_flattened(_described(run))) for run in runs], [run.id for run in runs], dtype=object
-        )
+        self._runs = runs
+        self.name = f"{len(runs)} runs compared"
+        rows = [dict(_flattened(_described(run))) for run in runs]
+        described = pd.DataFrame(rows, [run.id for run in runs], dtype=object)
         differing = described.loc[:, described.astype(str).fillna("").nunique() > 1]
         self.settings = differing.fillna("not set").to_dict("index")
 
@@ -121,24 +169,30 @@ class Comparison(RunCollection):
 
     @property
     def runs(self) -> list[Run]:
+        """The runs, in the order in which they were given."""
         return self._runs
 
     @property
     def notes(self) -> list[str]:
+        """What to beware of in setting these runs side by side: people or questions that differ."""
         first, *rest = self._runs
-        found = {
-            "The runs' people, profiles or weights differ, which may account for a difference between them.": any(
-                digests(run)["population"] != digests(first)["population"] for run in rest
-            ),
-            "The runs have different questions, so a mean over all questions is not of the same ones.": any(
-                list(run.questions) != list(first.questions) for run in rest
-            ),
-        }
-        return [note for note, holds in found.items() if holds]
+        notes = []
+        if any(digests(run)["population"] != digests(first)["population"] for run in rest):
+            notes.append(
+                "The runs' people, profiles or weights differ, which may account for a difference between them."
+            )
+        if any(list(run.questions) != list(first.questions) for run in rest):
+            notes.append("The runs have different questions, so a mean over all questions is not of the same ones.")
+        return notes
 
 
 def compare(*runs: Run | str, db: str | Path = DEFAULT_PATH) -> Comparison:
-    """Runs, or their ids or names in `db`."""
+    """Set runs side by side, to see how their settings, answers and scores differ.
+
+    Args:
+        *runs: Two or more different runs, or their ids or names. A name stands for the newest run that has it.
+        db: The database in which ids and names are looked up.
+    """
     loaded = [load_run(each, db) if isinstance(each, str) else each for each in runs]
     if not all(isinstance(each, Run) for each in loaded):
         raise InputError("give the runs one by one, as in compare(first, second) or compare(*runs).")
@@ -148,10 +202,12 @@ def compare(*runs: Run | str, db: str | Path = DEFAULT_PATH) -> Comparison:
 
 
 def _described(run: Run) -> dict[str, Any]:
+    """All that could set a run apart from another."""
     plan = {key: value for key, value in run.study.items() if key not in _NOT_SETTINGS}
     plan["evaluate"] = [name for each in plan["evaluate"] for name in each]
     talk = plan.pop("deliberation") or {}
-    arms = {"arms": list(talk["arms"])} | {f"arms.{name}": own for name, own in talk["arms"].items()} if talk else {}
+    if talk:
+        talk = talk | {"arms": list(talk["arms"])} | {f"arms.{name}": own for name, own in talk["arms"].items()}
     fit = run.mind.get("fit", {})
     mind = run.mind.get("settings", {}) | {"class": run.mind.get("class"), "templates": run.mind.get("templates")}
     mind |= {"fit": fit and f"{fit['name']} ({fit['people']:,})"}
@@ -162,7 +218,6 @@ def _described(run: Run) -> dict[str, Any]:
         "data": digests(run),
         **plan,
         **talk,
-        **arms,
         "mind": {**mind, **(plan["mind"] or {})},
     }
 

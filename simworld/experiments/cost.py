@@ -10,6 +10,7 @@ import pandas as pd
 from simworld.core.display import NotebookDisplay, Summary
 from simworld.core.errors import InputError
 from simworld.minds.backends.base import Call
+from simworld.minds.backends.registry import provider_of
 from simworld.minds.dry_run import DryRunExecutor, UsageProfile
 from simworld.minds.llm.parse import LETTERS, after_thinking, tokens_listed
 from simworld.minds.mind import Mind
@@ -26,14 +27,25 @@ total(money) AS money FROM v_calls GROUP BY 1"""
 
 @dataclass(frozen=True)
 class CostEstimate(NotebookDisplay):
+    """What a study would take, as counted by a dry run. Estimates can be added together.
+
+    Attributes:
+        calls: The number of calls to a language model.
+        input_tokens: The tokens in their prompts.
+        output_tokens: The tokens in their replies.
+        money: Their cost at the mind's `prices`, or None if it has none.
+        notes: What the answers would rest on, and what was assumed of the model.
+    """
+
     calls: int
     input_tokens: int
     output_tokens: int
-    money: float | None  # None if the mind has no prices
+    money: float | None
     notes: tuple[str, ...]
 
     @property
     def tokens(self) -> int:
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "CostEstimate") -> "CostEstimate":
@@ -57,70 +69,70 @@ class CostEstimate(NotebookDisplay):
 
 
 def estimate(design: Design, db: str | Path, progress: bool | None = None) -> CostEstimate:
-    """`db` is only read, for how the model has replied before."""
+    """Count what a design would take, with nothing sent. `db` is only read, for how the model has replied before."""
     mind, plan = design.mind, design.plan
     if not isinstance(mind, Mind):
         raise InputError(f"{type(mind).__name__} is a mind of your own, whose calls a dry run cannot stand in for.")
     limited = [arm for arm in plan.arms if _UNLIMITED.keys() & plan.arm(arm).mind.keys()]
     design = design.changed({f"arms.{arm}.mind.{key}": None for arm in limited for key in _UNLIMITED})
-    rehearsal = DryRunExecutor(partial(_habits, Database.if_there(db)))
+    executor = DryRunExecutor(partial(_usage_profile, Database.if_there(db)))
     with tempfile.TemporaryDirectory() as folder:
-        runner = replace(design, mind=mind.changed(budget=None, **_UNLIMITED)).begin(Path(folder, "dry.db"), rehearsal)
+        runner = replace(design, mind=mind.changed(budget=None, **_UNLIMITED)).begin(Path(folder, "dry.db"), executor)
         try:
             runner.run(progress=progress)
         except BaseException as error:
             error.__notes__ = []  # there is nothing to resume
             raise
         found = runner.writer.database.query(_COUNTS)
-    kinds, total = set(found["kind"]), found.drop(columns="kind").sum()
+    kinds = set(found["kind"])
+    total = found.drop(columns="kind").sum()
     notes = basis_lines(runner.minds.account().questions)
-    notes += [_assumed(name, habits, kinds) for name, habits in rehearsal.assumed.items()]
-    notes += ["Retries would add to this, and replies in the cache would save some."] * bool(kinds)
+    notes += [_assumptions(name, profile, kinds) for name, profile in executor.assumed.items()]
+    if kinds:
+        notes.append("Retries would add to this, and replies in the cache would save some.")
     calls, read, written = (int(total[name]) for name in ("calls", "input_tokens", "output_tokens"))
     money = float(total["money"]) if mind.settings.prices or total["money"] or not kinds else None
     return CostEstimate(calls, read, written, money, tuple(notes))
 
 
-def _assumed(name: str, habits: UsageProfile, kinds: set[str]) -> str:
-    if habits.seen:
-        return f"{name} is taken to reply as it did in {habits.seen:,} earlier calls in the database."
-    guesses = ["count tokens as is usual for English"] * (not name.startswith("hf:")) + ["give log-probs"] * (
-        "logprobs" in kinds
-    )
-    guesses += [f"say about {habits.speech_bytes:.0f} characters at a time"] * ("text" in kinds)
-    guesses += ["spend nothing on thinking"]
+def _assumptions(name: str, profile: UsageProfile, kinds: set[str]) -> str:
+    if profile.seen:
+        return f"{name} is taken to reply as it did in {profile.seen:,} earlier calls in the database."
+    guesses = []
+    provider = provider_of(name)
+    if provider is None or provider.tokenizer is None:
+        guesses.append("count tokens as is usual for English")
+    if "logprobs" in kinds:
+        guesses.append("give log-probs")
+    if "text" in kinds:
+        guesses.append(f"say about {profile.speech_bytes:.0f} characters at a time")
+    guesses.append("spend nothing on thinking")
     return f"{name} is taken to {', '.join(guesses)}. After a small run in the same database, this is measured."
 
 
-def _habits(database: Database | None, model: str) -> UsageProfile:
-    rows, listed = [], []
+def _usage_profile(database: Database | None, model: str) -> UsageProfile:
+    """How the model has replied in this database, or else how models usually do."""
+    usual = UsageProfile()
     if database is None:
-        return UsageProfile()
+        return usual
+    rows, listed = [], []
     for prompt, reply in earlier_calls(database, model, _EARLIER_CALLS):
         call = Call.from_json(prompt)
         if call.kind == "logprobs" and (count := tokens_listed(reply, LETTERS[:20])) is not None:
             listed.append(count)
-        said = after_thinking(reply.get("text", ""))
         if "error" not in reply:
-            rows.append(
-                (
-                    call.kind,
-                    call.likely_tokens,
-                    reply["input_tokens"],
-                    reply.get("output_tokens", 0),
-                    len(said.encode()),
-                )
-            )
+            size = len(after_thinking(reply.get("text", "")).encode())
+            rows.append((call.kind, call.likely_tokens, reply["input_tokens"], reply.get("output_tokens", 0), size))
     if not rows:
-        return UsageProfile()
+        return usual
     calls = pd.DataFrame(rows, columns=["kind", "guess", "read", "written", "bytes"])
-    means, usual = calls.groupby("kind").mean(), UsageProfile()
+    means = calls.groupby("kind").mean()
     return UsageProfile(
-        len(calls),
-        calls["read"].sum() / calls["guess"].sum(),
-        means["bytes"].get("text", usual.speech_bytes),
-        means["written"].get("text"),
-        means["written"].get("logprobs", usual.letter_tokens),
-        means["written"].get("stated"),
-        any(listed) or not listed,
+        seen=len(calls),
+        tokens_per_guess=calls["read"].sum() / calls["guess"].sum(),
+        speech_bytes=means["bytes"].get("text", usual.speech_bytes),
+        speech_tokens=means["written"].get("text"),
+        letter_tokens=means["written"].get("logprobs", usual.letter_tokens),
+        stated_tokens=means["written"].get("stated"),
+        logprobs=any(listed) or not listed,
     )

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from simworld.evaluate.base import score_frame
 from simworld.minds.backends.call_log import MemoryCallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.adapters import points
-from simworld.minds.mind import Mind
+from simworld.minds.mind import Mind, MindChanges
 from simworld.minds.regression.coverage import complete_choices
 from simworld.minds.settings import SENDING
 from simworld.panel import baselines
@@ -48,18 +48,251 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
     from langchain_core.tools import BaseTool
 
-SIZE = 60
-MAX_PROMPTS = 100
-MOST_FAILED = 0.5
-_MOST_QUESTIONS = 100
+SIZE = 60  # personas in a pool, by default
+FORMAT_VERSION = 1
+_MOST_PROMPTS = 100
+_MOST_FAILED = 0.5  # the share of a pool's replies
+_MOST_QUESTIONS = 100  # survey questions that are used to predict viewpoints
+_MOST_VALUES = 60  # in a field that a model may narrow the pool by
 _REMINDERS = 2
 _RELATED = 0.35  # cosine similarity
-_MOST_VALUES = 60
+_WEAK = 0.1  # a correlation below this did not beat random slates
+_VIEWPOINTS_FILE = "viewpoints"
+_CORRELATIONS_FILE = f"correlations {FORMAT_VERSION}"
 
 Where = Mapping[str, Any] | str | None
-FORMAT_VERSION = 1
-_FILE, _TESTED = "viewpoints", f"correlations {FORMAT_VERSION}"
-_WEAK = 0.1  # a correlation below this did not beat random slates
+
+
+class AskOptions(TypedDict, total=False):
+    """The keywords of `Pool.ask`."""
+
+    where: Where
+    check: bool
+    quote: bool
+
+
+class Pool:
+    """Personas who have replied to some earlier prompts, from whom a panel is seated for each new question.
+
+    `World.pool` makes one, and `load_pool` opens one that is stored.
+
+    Args:
+        run: The finished run that holds the earlier replies.
+        mind: The mind that speaks for them, if it is one of your own or is to replace the stored one.
+        progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+
+    Attributes:
+        people: The pool's personas.
+    """
+
+    def __init__(self, run: Run, mind: BaseMind | None = None, progress: bool | None = None) -> None:
+        if not run.plan.pool:
+            raise InputError(f"run {run.id} is not a pool.")
+        if run.status != "finished":
+            raise InputError(f"the pool {run.id} is not finished. Go on with: simworld resume {run.id}")
+        self._failed = _failed_share(run)
+        if self._failed > _MOST_FAILED:
+            raise InputError(
+                f"{self._failed:.0%} of the replies in the pool {run.id} failed. See v_failures, and make it again."
+            )
+        self.run, self.people = run, run.people
+        self._design = Design.of(run, mind and _without_fit(mind))
+        self._progress = progress
+        self._space = Space(run.plan.pool.embedder, run.plan.pool.judge)
+
+    def __repr__(self) -> str:
+        return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
+
+    def ask(
+        self, question: str, k: int = 5, *, where: Where = None, check: bool = False, quote: bool = False
+    ) -> AskedPanel:
+        """Seat k personas who stand for the pool on this question, and return their replies with a synthesis.
+
+        It costs k generations and the synthesis, and is stored as a run.
+
+        Args:
+            question: The question, as text.
+            k: The number of seats.
+            where: Narrows the pool to those whom the question concerns. It is a condition, such as
+                `{"party": "Democrat"}`, or "auto" to let a chat model choose one.
+            check: Whether to have everyone reply, and check the slate on their real replies.
+            quote: Whether only to quote the replies, and have no synthesis written.
+        """
+        asked, people = open_question("panel", question), self.people
+        rows, who = _eligible(self._design, asked.text, where, k)
+        reminders = _reminders(people, [asked], self._space.embedder)
+        views = {
+            each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options)
+            for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
+        }
+        traits = kinds(people).assign(**views).iloc[rows].reset_index(drop=True)
+        found = seated(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
+        about = {"pool": self.run.id, "who": who, "tested": self._reliability(), "quote": quote, "check": check}
+        seating = Seating.checked(**found, **about, **vars(self._space))
+        only = seating.included if check else [seat.persona for seat in seating.seats]
+        plan: dict[str, Any] = {"name": "panel", "questions": [asked], "reminders": reminders, "only": only}
+        plan |= {"pool": None, "panel": seating.model_dump()}
+        design = self._design.planned(self._design.plan.model_dump() | plan)
+        return execute(design, self.run.database.path, None, self._progress).panel()
+
+    def members(self, question: str, k: int, *, where: Where = None) -> Population:
+        """Return the people whom `ask` would seat, with no generation.
+
+        Args:
+            question: The question, as text.
+            k: The number of seats.
+            where: Narrows the pool, as for `ask`.
+        """
+        text = open_question("panel", question).text
+        rows, _ = _eligible(self._design, text, where, k)
+        slate = choose_people(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
+        return equal_members(self.people, rows[slate].tolist())
+
+    def viewpoints(self, question: str) -> Viewpoints:
+        """Return where each persona's reply is predicted to lie. `distances()` on it gives how far apart they are.
+
+        Args:
+            question: The question, as text.
+        """
+        return self._predictor.predict(embeddings.embed([question], self._space.embedder)[0])
+
+    def test(self, k: int = 5) -> pd.DataFrame:
+        """Hold out each earlier prompt in turn, and score how well the pool would have seated a panel for it.
+
+        Args:
+            k: The number of seats.
+
+        Returns:
+            A frame of scores: the correlation of predicted with real distances, and how often the routed slate, k-means
+            and a random slate passed on the real replies.
+        """
+        checked_seats(k, len(self.people))
+        results = [
+            baselines.passes(each.predicted, each.true, k, self.people.weights[each.rows], each.prompt)
+            for each in self._held_out()
+            if len(each.rows) > k
+        ]
+        if not results:
+            raise InputError(f"a test needs {LEAST_PROMPTS} or more earlier prompts, with over {k} usable replies.")
+        basis = f"{len(results)} held-out prompts"
+        correlation = {"metric": "distance_correlation", "baseline": 0.0, "baseline_name": "no prediction"}
+        rates = baselines.summary(results, range(len(results)), basis).to_dict("records")
+        return score_frame([correlation | self._correlation, *rates], evaluator="panel", n=len(results), basis=basis)
+
+    def changed(self, **settings: Unpack[MindChanges]) -> "Pool":
+        """Return the same pool with some of its mind's settings replaced.
+
+        Args:
+            **settings: Any of `Mind`'s but `fit`, such as the `base_url` of a server that has moved.
+        """
+        return Pool(self.run, self._design.changed({"mind": settings}).mind, self._progress)
+
+    def as_runnable(self, k: int = 5, **settings: Unpack[AskOptions]) -> "Runnable[str, AskedPanel]":
+        """Return a LangChain runnable that takes a question and gives its panel.
+
+        Args:
+            k: The number of seats.
+            **settings: `where`, `check` and `quote`, as for `ask`.
+        """
+        from langchain_core.runnables import RunnableLambda
+
+        return RunnableLambda(lambda question: self.ask(question, k, **settings), name="panel")
+
+    def as_tool(self, k: int = 5, **settings: Unpack[AskOptions]) -> "BaseTool":
+        """Return a LangChain tool, `ask_panel`, that takes a question and gives its panel as text.
+
+        Args:
+            k: The number of seats.
+            **settings: `where`, `check` and `quote`, as for `ask`.
+        """
+        from langchain_core.tools import tool
+
+        @tool
+        def ask_panel(question: str) -> str:
+            """Put a contested question to a few simulated people who stand for a population, and get their views."""
+            return str(self.ask(question, k, **settings))
+
+        return ask_panel
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        people, known = self.people, _answered_questions(self.people)
+        topics = embeddings.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
+        places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
+        sources = [PromptSource(*pair) for pair in zip(topics, places, strict=True)]
+        columns = [pd.get_dummies(values).to_numpy(float) for _, values in kinds(people).items()]
+        count = len(self.run.questions)
+        return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
+
+    def _placed(self) -> np.ndarray:
+        """Prompts by personas by coordinates. Kept with the run, since judging every reply takes a while."""
+        if kept := self.run.file(_VIEWPOINTS_FILE):
+            return unpack(_VIEWPOINTS_FILE, FORMAT_VERSION, kept)[1]["points"].astype(float)
+        asked = enumerate(self.run.questions)
+        placed = np.array([self._space.place(q.text, replies(self.run, n).tolist()) for n, q in asked], np.float32)
+        self._keep(_VIEWPOINTS_FILE, pack(_VIEWPOINTS_FILE, FORMAT_VERSION, {}, {"points": placed}))
+        return placed.astype(float)
+
+    def _held_out(self) -> Iterator[HeldOut]:
+        return (each for each in self._predictor.held_out() if len(each.rows) > 2)
+
+    @cached_property
+    def _correlations(self) -> list[float]:
+        """One for each held-out prompt. Kept with the run, since every panel quotes them."""
+        if kept := self.run.file(_CORRELATIONS_FILE):
+            return list(json.loads(kept))
+        values = [baselines.correlation(each.predicted, each.true) for each in self._held_out()]
+        self._keep(_CORRELATIONS_FILE, json.dumps(values).encode())
+        return values
+
+    def _keep(self, name: str, data: bytes) -> None:
+        with suppress(RunStopped):  # the database may be read-only
+            add_file(self.run.database, self.run.id, name, data)
+
+    @property
+    def _correlation(self) -> dict[str, float]:
+        count = len(self._correlations)
+        return clustered_mean(self._correlations, np.ones(count), range(count))._asdict()
+
+    def _reliability(self) -> str:
+        """How far the prediction can be trusted, in words."""
+        count = len(self._correlations)
+        if count < 2:
+            text = "The pool has too few earlier replies to tell how good the prediction is."
+        else:
+            value, low, high = self._correlation.values()
+            text = f"On {count} held-out prompts, predicted and real distances correlated at {value:z.2f} "
+            text += f"({max(low, -1):z.2f} to {min(high, 1):z.2f})"
+            text += ", so routing may be no better than chance." if low < _WEAK else "."
+        if self._failed >= 0.01:
+            text += f" {self._failed:.0%} of the pool's earlier replies failed."
+        if self._space.judge is None:
+            text += " No judge reads this language, so opposite stances may lie together."
+        return text
+
+
+def load_pool(
+    pool_id: str = "latest",
+    db: str | Path = DEFAULT_PATH,
+    *,
+    mind: BaseMind | None = None,
+    progress: bool | None = None,
+) -> Pool:
+    """Open a stored pool.
+
+    Args:
+        pool_id: Its id, its name, or "latest" for the newest one that is finished.
+        db: The run database.
+        mind: The mind, if the pool used one of your own, or to replace the stored one.
+        progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+    """
+    database = Database(db)
+    if pool_id == "latest":
+        latest = latest_pool_id(database)
+        if latest is None:
+            raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
+        pool_id = latest
+    return Pool(Run(database, pool_id), mind, progress)
 
 
 def pool_run(
@@ -78,8 +311,8 @@ def pool_run(
     if prompts is None and not english:
         raise InputError("the built-in earlier prompts are in English. Give the pool `prompts` in its own language.")
     texts = Document(Path(panel.__file__).with_name("prompts.yaml")).data["prompts"] if prompts is None else prompts
-    if isinstance(texts, str) or not 1 <= len(texts) <= MAX_PROMPTS:
-        raise InputError(f"`prompts` is a list of 1 to {MAX_PROMPTS} questions.")
+    if isinstance(texts, str) or not 1 <= len(texts) <= _MOST_PROMPTS:
+        raise InputError(f"`prompts` is a list of 1 to {_MOST_PROMPTS} questions.")
     if size is not None and not (isinstance(size, int | np.integer) and 1 <= size <= MAX_PEOPLE):
         raise InputError(f"a pool's `size` is a number from 1 to {MAX_PEOPLE:,}, not {str(size)[:40]}.")
     if isinstance(mind, Mind) and mind.model is None:
@@ -89,44 +322,49 @@ def pool_run(
         people = people.sample(SIZE if size is None else size, settings["seed"])
     if isinstance(mind, Mind):
         people = _with_predictions(people, mind, settings["seed"])
-    mind = speaking(mind)
-    about |= {"embedder": embedder or embeddings.default_embedder(settings["language"])}
-    about |= {"judge": judge or (STANCE_JUDGE if english else None)}
+    mind = _without_fit(mind)
+    about["embedder"] = embedder or embeddings.default_embedder(settings["language"])
+    about["judge"] = judge or (STANCE_JUDGE if english else None)
     about["digest"] = _digest(people, mind, [about, texts, settings["seed"], settings["language"], settings["context"]])
     if about["digest"] and (database := Database.if_there(db)):
         for id in pool_ids(database, about["digest"]):
-            if failed_share(run := resume(id, db, mind=mind, progress=progress)) <= MOST_FAILED:
+            run = resume(id, db, mind=mind, progress=progress)
+            if _failed_share(run) <= _MOST_FAILED:
                 return run
     questions = [open_question(f"p{number}", text) for number, text in enumerate(dict.fromkeys(texts), 1)]
-    reminders = related(people, questions, str(about["embedder"]))
+    reminders = _reminders(people, questions, about["embedder"])
     return execute(Design.new(people, mind, questions, pool=about, reminders=reminders, **settings), db, None, progress)
 
 
-def failed_share(run: Run) -> float:
+def _failed_share(run: Run) -> float:
     return float(run.query("SELECT avg(status = 'failed') FROM v_answers WHERE run_id = :run_id").iloc[0, 0])
 
 
-def speaking(mind: BaseMind) -> BaseMind:
+def _without_fit(mind: BaseMind) -> BaseMind:
     """A pool's people carry their own answers, so its runs need no fit."""
     return mind.changed(fit=None, coherent=False, segments=None) if isinstance(mind, Mind) and mind.fit else mind
 
 
 def open_question(id: str, text: Any) -> Question:
+    """A prompt as a question with no options."""
     text = text.text if isinstance(text, Question) else text
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"a prompt is a question as text, and this one is {text!r}.")
     return Question.checked(id=id, text=text)
 
 
-def answered(people: Population) -> list[Question]:
+def _answered_questions(people: Population) -> list[Question]:
     return complete_choices(people, _MOST_QUESTIONS)
 
 
-def related(people: Population, prompts: Iterable[Question], embedder: str) -> dict[str, list[str]]:
+def _reminders(people: Population, prompts: Iterable[Question], embedder: str) -> dict[str, list[str]]:
     """For each prompt, the survey questions whose answers a persona is reminded of, so that it speaks its own mind."""
-    known, found = answered(people), {}
-    topics = embeddings.embed([each.text for each in known], embedder) if known else None
-    for prompt in prompts if topics is not None else ():
+    known = _answered_questions(people)
+    if not known:
+        return {}
+    topics = embeddings.embed([each.text for each in known], embedder)
+    found = {}
+    for prompt in prompts:
         nearness = topics @ embeddings.embed([prompt.text], embedder)[0]
         found[prompt.id] = [known[n].id for n in np.argsort(-nearness)[:_REMINDERS][::-1] if nearness[n] >= _RELATED]
     return found
@@ -134,15 +372,14 @@ def related(people: Population, prompts: Iterable[Question], embedder: str) -> d
 
 def _with_predictions(people: Population, mind: Mind, seed: int) -> Population:
     """People with no answers of their own to the fit's questions get a coherent set from the fit."""
-    known = answered(mind.fit.people) if mind.fit else []
+    known = _answered_questions(mind.fit.people) if mind.fit else []
     lacking = [
         each for each in known if each.id not in people.questions and not matching_question(each, people.questions)
     ]
     if not lacking:
         return people
-    fitted = Mind(mind.fit, coherent=True).prepare(
-        RunRequest(people, Questions(lacking), MemoryCallLog(), self_test=False)
-    )
+    request = RunRequest(people, Questions(lacking), MemoryCallLog(), self_test=False)
+    fitted = Mind(mind.fit, coherent=True).prepare(request)
     everyone, contexts = np.arange(len(people)), [Context()] * len(people)
     drawn = {
         each.id: answer(fitted, Batch(each.items()[0], people, everyone, contexts, (seed, 0, each.id)))[0][1].choices
@@ -162,8 +399,8 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     return hashlib.blake2b(described + Survey("", people).to_bytes(), digest_size=12).hexdigest()
 
 
-def included(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:
-    """Their rows, and who they are in words."""
+def _eligible(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:
+    """The rows of the personas who may be seated, and who they are in words."""
     if not isinstance(where, Mapping | None) and str(where).lower() != "auto":
         raise InputError(f'`where` is a condition such as {{"party": "Democrat"}}, or "auto", not {where!r}.')
     condition = _concerned(pool, question) if isinstance(where, str) else dict(where or {})
@@ -172,7 +409,7 @@ def included(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndar
     if pool.plan.pool and pool.plan.pool.drawn_from not in (None, len(pool.people)):
         who += f", drawn from {pool.plan.pool.drawn_from:,} people"
     if condition:
-        chosen = ", as the model chose," * isinstance(where, str)
+        chosen = ", as the model chose," if isinstance(where, str) else ""
         who = f"the {len(rows):,} whose {described(condition)}{chosen} in {who}"
     elif where == "auto":
         who += ", all of whom the model found it to concern"
@@ -184,195 +421,20 @@ def included(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndar
 
 
 def _concerned(pool: Design, question: str) -> dict[str, Any]:
+    """The condition that a chat model chooses, for whom the question concerns."""
     plan, asked = pool.plan, Questions(open_question("panel", question))
-    job = RunRequest(pool.people, asked, MemoryCallLog(), language=plan.language, context=plan.context)
+    request = RunRequest(pool.people, asked, MemoryCallLog(), language=plan.language, context=plan.context)
     fields = {name: values.dropna().unique().tolist() for name, values in pool.people.profiles.items()}
-    case = {
-        "question": question,
-        "fields": {name: each for name, each in fields.items() if len(each) <= _MOST_VALUES},
-    }
-    if not (written := pool.mind.prepare(job).compose("concerned", [case])):
+    fields = {name: values for name, values in fields.items() if len(values) <= _MOST_VALUES}
+    written = pool.mind.prepare(request).compose("concerned", [{"question": question, "fields": fields}])
+    if not written:
         raise InputError('`where: auto` needs a chat model. Give a condition, such as {"party": "Democrat"}.')
-    (words,) = written
+    (reply,) = written
     try:
-        chosen = json.loads(re.findall(r"\{.*\}", words.text, re.DOTALL)[0])
+        chosen = json.loads(re.findall(r"\{.*\}", reply.text, re.DOTALL)[0])
         chosen = {name: values for name, values in chosen.items() if values}
         pool.people.meets_all(chosen)
     except (IndexError, ValueError) as error:
-        why = words.error or (error if isinstance(error, InputError) else f"it replied {words.text[:80]!r}")
+        why = reply.error or (error if isinstance(error, InputError) else f"it replied {reply.text[:80]!r}")
         raise InputError(f"the model's choice of people cannot be used ({why}). Give `where` yourself.") from None
     return dict(chosen)
-
-
-class Pool:
-    def __init__(self, run: Run, mind: BaseMind | None = None, progress: bool | None = None) -> None:
-        if not run.plan.pool:
-            raise InputError(f"run {run.id} is not a pool.")
-        if run.status != "finished":
-            raise InputError(f"the pool {run.id} is not finished. Go on with: simworld resume {run.id}")
-        if (failed := failed_share(run)) > MOST_FAILED:
-            raise InputError(
-                f"{failed:.0%} of the replies in the pool {run.id} failed. See v_failures, and make it again."
-            )
-        self.run, self.people, self._design, self._progress = (
-            run,
-            run.people,
-            Design.of(run, mind and speaking(mind)),
-            progress,
-        )
-        self._failed = failed
-        self._space = Space(run.plan.pool.embedder, run.plan.pool.judge)
-
-    def __repr__(self) -> str:
-        return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
-
-    def ask(
-        self, question: str, k: int = 5, *, where: Where = None, check: bool = False, quote: bool = False
-    ) -> AskedPanel:
-        """Costs k generations and a synthesis. With `check`, everyone replies and the slate is judged on that.
-
-        `where` narrows the pool: a condition, or "auto" to let a chat model choose. `quote` never writes a synthesis.
-        """
-        asked, people = open_question("panel", question), self.people
-        rows, who = included(self._design, asked.text, where, k)
-        reminders = related(people, [asked], self._space.embedder)
-        views = {
-            each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options)
-            for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
-        }
-        traits = kinds(people).assign(**views).iloc[rows].reset_index(drop=True)
-        found = seated(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
-        about = {"pool": self.run.id, "who": who, "tested": self._tested, "quote": quote, "check": check}
-        seating = Seating.checked(**found, **about, **vars(self._space))
-        plan: dict[str, Any] = {
-            "name": "panel",
-            "questions": [asked],
-            "reminders": reminders,
-            "pool": None,
-            "panel": seating.model_dump(),
-        }
-        plan["only"] = seating.included if check else [seat.persona for seat in seating.seats]
-        design = self._design.planned(self._design.plan.model_dump() | plan)
-        return execute(design, self.run.database.path, None, self._progress).panel()
-
-    def members(self, question: str, k: int, *, where: Where = None) -> Population:
-        """The people whom `ask` would seat, with no generation."""
-        text = open_question("panel", question).text
-        rows, _ = included(self._design, text, where, k)
-        slate = choose_people(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
-        return equal_members(self.people, rows[slate].tolist())
-
-    def viewpoints(self, question: str) -> Viewpoints:
-        """Where each persona's reply is predicted to lie."""
-        return self._predictor.predict(embeddings.embed([question], self._space.embedder)[0])
-
-    def test(self, k: int = 5) -> pd.DataFrame:
-        """Each earlier prompt is held out in turn: how well were its distances predicted, and did the slates pass?"""
-        checked_seats(k, len(self.people))
-        cases = (each for each in self._held_out() if len(each.rows) > k)
-        results = [
-            baselines.passes(each.predicted, each.true, k, self.people.weights[each.rows], each.prompt)
-            for each in cases
-        ]
-        if not results:
-            raise InputError(f"a test needs {LEAST_PROMPTS} or more earlier prompts, with over {k} usable replies.")
-        basis = f"{len(results)} held-out prompts"
-        error = {
-            "metric": "distance_correlation",
-            **self._correlation,
-            "baseline": 0.0,
-            "baseline_name": "no prediction",
-        }
-        rates = baselines.summary(results, range(len(results)), basis).to_dict("records")
-        return score_frame([error, *rates], evaluator="panel", n=len(results), basis=basis)
-
-    def changed(self, **settings: Any) -> "Pool":
-        """The same pool with some of its mind's settings replaced, such as a `base_url` that has moved."""
-        return Pool(self.run, self._design.changed({"mind": settings}).mind, self._progress)
-
-    def as_runnable(self, k: int = 5, **settings: Any) -> "Runnable[str, AskedPanel]":
-        """From a question to its panel. The settings are those of `ask`."""
-        from langchain_core.runnables import RunnableLambda
-
-        return RunnableLambda(lambda question: self.ask(question, k, **settings), name="panel")
-
-    def as_tool(self, k: int = 5, **settings: Any) -> "BaseTool":
-        from langchain_core.tools import tool
-
-        @tool
-        def ask_panel(question: str) -> str:
-            """Put a contested question to a few simulated people who stand for a population, and get their views."""
-            return str(self.ask(question, k, **settings))
-
-        return ask_panel
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        people, known = self.people, answered(self.people)
-        topics = embeddings.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
-        places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
-        sources = [PromptSource(*pair) for pair in zip(topics, places, strict=True)]
-        columns = [pd.get_dummies(values).to_numpy(float) for _, values in kinds(people).items()]
-        count = len(self.run.questions)
-        return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
-
-    def _placed(self) -> np.ndarray:
-        """Prompts by personas by coordinates. Kept with the run, since judging every reply takes a while."""
-        if kept := self.run.file(_FILE):
-            return unpack(_FILE, FORMAT_VERSION, kept)[1]["points"].astype(float)
-        asked = enumerate(self.run.questions)
-        placed = np.array(
-            [self._space.place(each.text, replies(self.run, n).tolist()) for n, each in asked], np.float32
-        )
-        with suppress(RunStopped):  # the database may be read-only
-            add_file(self.run.database, self.run.id, _FILE, pack(_FILE, FORMAT_VERSION, {}, {"points": placed}))
-        return placed.astype(float)
-
-    def _held_out(self) -> Iterator[HeldOut]:
-        return (each for each in self._predictor.held_out() if len(each.rows) > 2)
-
-    @cached_property
-    def _correlations(self) -> list[float]:
-        """One for each held-out prompt. Kept with the run, since every panel quotes them."""
-        if kept := self.run.file(_TESTED):
-            return list(json.loads(kept))
-        values = [baselines.correlation(each.predicted, each.true) for each in self._held_out()]
-        with suppress(RunStopped):
-            add_file(self.run.database, self.run.id, _TESTED, json.dumps(values).encode())
-        return values
-
-    @property
-    def _correlation(self) -> dict[str, float]:
-        count = len(self._correlations)
-        return clustered_mean(self._correlations, np.ones(count), range(count))._asdict()
-
-    @property
-    def _tested(self) -> str:
-        failed = self._failed
-        more = f" {failed:.0%} of the pool's earlier replies failed." * (failed >= 0.01)
-        more += " No judge reads this language, so opposite stances may lie together." * (self._space.judge is None)
-        if len(self._correlations) < 2:
-            return f"The pool has too few earlier replies to tell how good the prediction is.{more}"
-        value, low, high = self._correlation.values()
-        doubt = ", so routing may be no better than chance" * (low < _WEAK)
-        return (
-            f"On {len(self._correlations)} held-out prompts, predicted and real distances correlated at {value:z.2f} "
-            f"({max(low, -1):z.2f} to {min(high, 1):z.2f}){doubt}.{more}"
-        )
-
-
-def load_pool(
-    pool_id: str = "latest",
-    db: str | Path = DEFAULT_PATH,
-    *,
-    mind: BaseMind | None = None,
-    progress: bool | None = None,
-) -> Pool:
-    """A stored pool, by its id or name, or the latest. Pass `mind` if it was one of your own, or to replace it."""
-    database = Database(db)
-    if pool_id == "latest":
-        latest = latest_pool_id(database)
-        if latest is None:
-            raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
-        pool_id = latest
-    return Pool(Run(database, pool_id), mind, progress)

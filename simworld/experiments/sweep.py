@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import chain, product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 from simworld.core.config import Spec
 from simworld.core.display import progress_bar
@@ -15,6 +15,9 @@ from simworld.experiments.compare import RunCollection
 from simworld.minds.backends.call_log import MemoryCallLog
 from simworld.minds.backends.dask import Cluster, DaskExecutor, executor_for
 from simworld.minds.backends.executor import Executor
+from simworld.minds.base import BaseMind
+from simworld.simulation.agent import PersonaAgent
+from simworld.simulation.protocols import Protocol
 from simworld.store.database import Database
 from simworld.store.reader import StoredSweep
 from simworld.store.writer import NewRun, add_sweep
@@ -27,30 +30,71 @@ MAX_RUNS = 2000
 SweepPoint = tuple[Mapping[str, Any], Design]  # what is changed, and the design that results
 
 
+class ResumeOptions(TypedDict, total=False):
+    """The keywords of `simworld.resume` that a sweep hands to each of its runs."""
+
+    mind: BaseMind | None
+    agent: type[PersonaAgent] | None
+    protocols: Sequence[Protocol]
+    calls: int | None
+    tokens: int | None
+    money: float | None
+    base_url: str | None
+    concurrency: int | None
+    timeout: float | None
+    retry_failed: bool
+    batch_size: int | None
+
+
 class Sweep(StoredSweep, RunCollection):
+    """The runs of one study, one for each combination of some settings.
+
+    `World.sweep` and `run_sweep` make one, and `load_sweep` opens one that is stored.
+    """
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r}, {self.name!r}, {len(self.settings)} runs)"
 
     @property
     def runs(self) -> list[Run]:
+        """Its runs, in the order in which they were stored."""
         return [Run(self.database, id) for id in self.settings]
 
-    def resume(self, *, workers: Cluster = None, progress: bool | None = None, **settings: Any) -> Self:
-        """Finish every run. The settings are those of `simworld.resume`."""
+    def resume(
+        self, *, workers: Cluster = None, progress: bool | None = None, **settings: Unpack[ResumeOptions]
+    ) -> Self:
+        """Finish every run that is not finished, and return this sweep.
+
+        Args:
+            workers: As for `World`. As many runs go on at a time as there are workers.
+            progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+            **settings: Those of `simworld.resume`, such as `mind` or `retry_failed`. A budget is for each run.
+        """
         return self._finish(dict.fromkeys(self.settings, settings), workers, progress)
 
     def finish(
         self, cells: Sequence[SweepPoint], batch_size: int | None, progress: bool | None, workers: Cluster = None
     ) -> Self:
-        """The first time through, when any objects of the user's own are still at hand."""
-        own = [
-            {"mind": design.mind, "agent": design.parts.agent, "protocols": list(design.parts.protocols.values())}
-            | {"batch_size": batch_size}
-            for _, design in cells
-        ]
-        return self._finish(dict(zip(list(self.settings)[-len(cells) :], own, strict=True)), workers, progress)
+        """Carry out the runs for the first time, while their designs are at hand. For a stored sweep, use `resume`.
 
-    def _finish(self, runs: Mapping[str, dict[str, Any]], workers: Cluster, progress: bool | None) -> Self:
+        Args:
+            cells: The changed settings and the design of each run, in order. An audit's first run has none.
+            batch_size: As for `World`.
+            progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+            workers: As for `World`.
+        """
+        runs: dict[str, ResumeOptions] = {}
+        for id, (_, design) in zip(list(self.settings)[-len(cells) :], cells, strict=True):
+            protocols = list(design.parts.protocols.values())
+            runs[id] = {
+                "mind": design.mind,
+                "agent": design.parts.agent,
+                "protocols": protocols,
+                "batch_size": batch_size,
+            }
+        return self._finish(runs, workers, progress)
+
+    def _finish(self, runs: Mapping[str, ResumeOptions], workers: Cluster, progress: bool | None) -> Self:
         try:
             with executor_for(workers) as executor:
                 if isinstance(executor, DaskExecutor):
@@ -64,7 +108,7 @@ class Sweep(StoredSweep, RunCollection):
             raise
         return self
 
-    def _side_by_side(self, runs: Mapping[str, dict[str, Any]], workers: DaskExecutor, progress: bool | None) -> None:
+    def _side_by_side(self, runs: Mapping[str, ResumeOptions], workers: DaskExecutor, progress: bool | None) -> None:
         """As many runs at a time as there are workers. Each is led and stored by a thread of this process."""
         with ThreadPoolExecutor(len(workers.threads())) as pool, progress_bar(len(runs), progress) as bar:
             shared: dict[str, Any] = {"db": self.database.path, "workers": workers, "progress": False}
@@ -81,6 +125,7 @@ class Sweep(StoredSweep, RunCollection):
 
 
 def parameter_grid(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """Every combination of these values, with the last key changing fastest."""
     if not over:
         raise InputError('a sweep needs settings to vary, such as {"mind.temperature": [0.2, 0.8]}.')
     for key, values in over.items():
@@ -91,6 +136,20 @@ def parameter_grid(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     if (count := math.prod(map(len, over.values()))) > MAX_RUNS:
         raise InputError(f"this sweep has {count:,} runs and the limit is {MAX_RUNS:,}. Split it.")
     return [dict(zip(over, values, strict=True)) for values in product(*over.values())]
+
+
+def execute_sweep(
+    name: str,
+    cells: Sequence[SweepPoint],
+    db: str | Path,
+    batch_size: int | None,
+    progress: bool | None,
+    workers: Cluster,
+) -> Sweep:
+    """Store a run for each cell, and then carry them all out."""
+    check_batch_size(batch_size)
+    with executor_for(workers) as executor:
+        return start_sweep(name, cells, db, executor).finish(cells, batch_size, progress, executor)
 
 
 def start_sweep(
@@ -120,24 +179,14 @@ def _new_runs(name: str, cells: Sequence[SweepPoint], executor: Executor) -> Ite
         yield {key: _label(value) for key, value in changes.items()}, run
 
 
-def execute_sweep(
-    name: str,
-    cells: Sequence[SweepPoint],
-    db: str | Path,
-    batch_size: int | None,
-    progress: bool | None,
-    workers: Cluster,
-) -> Sweep:
-    check_batch_size(batch_size)
-    with executor_for(workers) as executor:
-        return start_sweep(name, cells, db, executor).finish(cells, batch_size, progress, executor)
-
-
 def _label(value: Any) -> Any:
+    """A setting's value as one number or string, for a table."""
     if isinstance(value, Spec):
         value = value.model_dump(include={"kind", *value.model_dump(exclude_defaults=True)})
     if isinstance(value, Mapping):
         return ", ".join(f"{key}: {_label(each)}" for key, each in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(str(_label(each)) for each in value)
-    return value if isinstance(value, str | int | float) else value.item() if hasattr(value, "item") else str(value)
+    if isinstance(value, str | int | float):
+        return value
+    return value.item() if hasattr(value, "item") else str(value)

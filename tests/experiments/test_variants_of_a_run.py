@@ -162,3 +162,13 @@ def test_a_sweep_reaches_into_shorthand_and_into_arms_that_keep_the_rest(toy):
     assert kinds.runs[0].graph.number_of_edges() == 24
     with pytest.raises(sw.InputError, match=r"Change arms\.echo\.graph\.alike"):
         sw.run_sweep(path, over={"graph.alike": ["age"]})
+
+
+def test_an_audit_shows_other_scores_only_if_it_is_given_them():
+    run = sw.World(personas(12), Follower()).deliberate(SCALE, rounds=1)
+    audit = sw.audit(run, vary=["seed"], mind=Follower())
+    scores = audit.evaluate(sw.GroupChange())
+    assert list(audit.figures()) == ["peer_pull"]
+    assert len(audit.figures(scores=scores)) > 1
+    pages = [audit.report("audit.html", scores=each).read_text(encoding="utf-8") for each in (None, scores)]
+    assert ["homogenisation" in page for page in pages] == [False, True]
