@@ -9,18 +9,8 @@ import pandas as pd
 import yaml
 
 import simworld as sw
-from simworld.cli.output import (
-    describe,
-    print_adapter,
-    print_character,
-    print_comparison,
-    print_estimate,
-    print_json,
-    print_run,
-    print_sweep,
-    print_table,
-    say,
-)
+from simworld.cli import output
+from simworld.cli.output import print_json, print_table, say
 from simworld.core.errors import InputError
 from simworld.core.io import check_file, read_text
 from simworld.core.overrides import dotted, override
@@ -31,24 +21,6 @@ from simworld.store.database import Database
 from simworld.store.reader import is_sweep
 
 
-def pairs(typed: list[str], flag: str) -> dict[str, str]:
-    if strays := [each for each in typed if "=" not in each]:
-        raise InputError(f"{flag} takes KEY=VALUE, and got {strays[0]!r}.")
-    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in typed)}
-
-
-def value_of(key: str, text: str) -> Any:
-    """As it would be read in a study file."""
-    try:
-        return None if text in ("", "null") else yaml.load(text, yaml.BaseLoader)
-    except yaml.YAMLError:
-        raise InputError(f"the value of {key} is not valid YAML. Put text that holds `: ` in quotes.") from None
-
-
-def changes(typed: list[str], flag: str = "--set") -> dict[str, Any]:
-    return {key: value_of(key, text) for key, text in pairs(typed, flag).items()}
-
-
 def demo(options: Namespace) -> int:
     from simworld.cli.demo import run_demo
 
@@ -57,18 +29,18 @@ def demo(options: Namespace) -> int:
 
 def run(options: Namespace) -> int:
     if options.dry_run:
-        print_estimate(sw.estimate_study(options.study, options.db), options.json)
+        output.print_estimate(sw.estimate_study(options.study, options.db), options.json)
         return 0
     settings = {"workers": options.workers, "batch_size": options.batch_size, "progress": True}
     return _finished(sw.run_study(options.study, options.db, **settings), options)
 
 
 def sweep(options: Namespace) -> None:
-    over = {key: value_of(key, f"[{text}]") for key, text in pairs(options.over, "--over").items()}
+    over = {key: _value_of(key, f"[{text}]") for key, text in _pairs(options.over, "--over").items()}
     if options.dry_run:
-        return print_estimate(sw.estimate_study(options.study, options.db, over=over), options.json)
+        return output.print_estimate(sw.estimate_study(options.study, options.db, over=over), options.json)
     settings = {"over": over, "workers": options.workers, "batch_size": options.batch_size, "progress": True}
-    print_sweep(sw.run_sweep(options.study, options.db, **settings), options.json)
+    output.print_sweep(sw.run_sweep(options.study, options.db, **settings), options.json)
 
 
 def delete(options: Namespace) -> None:
@@ -79,25 +51,24 @@ def delete(options: Namespace) -> None:
 def resume(options: Namespace) -> int:
     names = ("calls", "tokens", "money", "base_url", "concurrency", "timeout", "retry_failed", "workers", "batch_size")
     settings = {name: getattr(options, name) for name in names}
-    if _names_sweep(options):
-        print_sweep(sw.load_sweep(options.run_id, options.db).resume(progress=True, **settings), options.json)
+    if sweep := _named_sweep(options):
+        output.print_sweep(sweep.resume(progress=True, **settings), options.json)
         return 0
     return _finished(sw.resume(options.run_id, options.db, progress=True, **settings), options)
 
 
 def fork(options: Namespace) -> int:
-    run = sw.load_run(options.run_id, options.db)
-    return _finished(run.fork(options.round, changes(options.set), progress=True), options)
+    return _finished(_load_run(options).fork(options.round, _changes(options.set), progress=True), options)
 
 
 def rerun(options: Namespace) -> int:
-    return _finished(sw.load_run(options.run_id, options.db).rerun(changes(options.set), progress=True), options)
+    return _finished(_load_run(options).rerun(_changes(options.set), progress=True), options)
 
 
 def audit(options: Namespace) -> None:
     from simworld.experiments.audit import FACTORS, check_request
 
-    where, wording = pairs(options.where, "--where"), pairs(options.wording, "--wording")
+    where, wording = _pairs(options.where, "--where"), _pairs(options.wording, "--wording")
     effect, vary = check_request(options.effect, options.vary or FACTORS)
     if Path(options.study).suffix.lower() in (".yaml", ".yml"):
         run = sw.run_study(options.study, options.db, workers=options.workers, progress=True)
@@ -106,7 +77,7 @@ def audit(options: Namespace) -> None:
     found = sw.audit(
         run, effect, where, vary=vary, models=options.model, wording=wording, workers=options.workers, progress=True
     )
-    print_sweep(found, options.json)
+    output.print_sweep(found, options.json)
 
 
 def panel(options: Namespace) -> int:
@@ -114,25 +85,30 @@ def panel(options: Namespace) -> int:
     from simworld.panel.sear import checked_seats
     from simworld.study_file.api import study_pool
 
-    where: Any = "auto" if [each.lower() for each in options.where] == ["auto"] else {}
-    for each in options.where if where != "auto" else ():
-        ((name, value),) = pairs([each], "--where").items()
-        where.setdefault(name, []).append(value)
+    auto = [each.lower() for each in options.where] == ["auto"]
+    condition: dict[str, list[str]] = {}
+    if not auto:
+        for each in options.where:
+            ((name, value),) = _pairs([each], "--where").items()
+            condition.setdefault(name, []).append(value)
     if not options.study and (options.size or not Path(options.db).exists()):
         raise InputError("to prepare a pool, name a study file that has a population and a mind, with --study FILE.")
 
     def check(people: "sw.Population") -> None:
+        """Refuse a bad question or k before the pool is paid for."""
         open_question("panel", options.question)
         size = len(people) if people.sampled else min(len(people), SIZE)
-        checked_seats(options.k, min(size, int(people.meets_all({} if where == "auto" else where).sum())))
+        checked_seats(options.k, min(size, int(people.meets_all(condition).sum())))
 
     if options.study:
         pool = study_pool(options.study, options.db, size=options.size, progress=True, check=check)
     else:
         pool = sw.load_pool(options.pool, options.db, progress=True)
-    pool = pool.changed(base_url=options.base_url) if options.base_url else pool
+    if options.base_url:
+        pool = pool.changed(base_url=options.base_url)
+    where = "auto" if auto else condition
     asked = pool.ask(options.question, options.k, where=where, check=options.check, quote=options.quote)
-    return _finished(sw.load_run(asked.run.id, options.db), options)
+    return _finished(asked.run, options)
 
 
 def runs(options: Namespace) -> None:
@@ -140,14 +116,14 @@ def runs(options: Namespace) -> None:
 
 
 def show(options: Namespace) -> None:
-    if _names_sweep(options):
-        print_sweep(sw.load_sweep(options.run_id, options.db), options.json)
+    if sweep := _named_sweep(options):
+        output.print_sweep(sweep, options.json)
     else:
-        _show(sw.load_run(options.run_id, options.db), options)
+        _show(_load_run(options), options)
 
 
 def pretest(options: Namespace) -> None:
-    table = sw.load_run(options.run_id, options.db).pretest()
+    table = _load_run(options).pretest()
     _print(table if options.json else table.replace("", None).dropna(axis=1, how="all"), options)
 
 
@@ -156,41 +132,40 @@ def query(options: Namespace) -> None:
     if sql.lower().endswith(".sql"):
         check_file(Path(sql), 1)
         sql = read_text(Path(sql))
-    frame = sw.query(sql, options.db)
-    print_json(frame) if options.json else print_table(frame, digits=None)
+    _print(sw.query(sql, options.db), options, digits=None)
 
 
 def export(options: Namespace) -> None:
-    say(f"Wrote {sw.load_run(options.run_id, options.db).export(options.output, options.wide)}")
+    say(f"Wrote {_load_run(options).export(options.output, options.wide)}")
 
 
 def report(options: Namespace) -> None:
-    if _names_sweep(options):
-        say(f"Wrote {sw.load_sweep(options.run_id, options.db).report(options.output)}")
+    if sweep := _named_sweep(options):
+        say(f"Wrote {sweep.report(options.output)}")
     else:
-        say(f"Wrote {sw.load_run(options.run_id, options.db).report(options.output, by=options.by)}")
+        say(f"Wrote {_load_run(options).report(options.output, by=options.by)}")
 
 
 def compare(options: Namespace) -> None:
     comparison = sw.compare(*options.runs, db=options.db)
-    print_comparison(comparison, options.json)
+    output.print_comparison(comparison, options.json)
     if options.output:
         print(f"Wrote {comparison.report(options.output)}", file=sys.stderr)
 
 
 def search(options: Namespace) -> None:
-    where = changes(options.where, "--where")
-    if strays := where.keys() & {"text", "most", "embedder"}:
-        raise InputError(f"--where takes a column or a field, and {min(strays)!r} is neither.")
-    found = sw.load_run(options.run_id, options.db).search(options.text, options.most, **where)
-    _print(
-        found if options.json else found[["similarity", "arm", "round", "persona_id", "question_id", "text"]], options
-    )
+    where = _changes(options.where, "--where")
+    if reserved := where.keys() & {"text", "most", "embedder"}:
+        raise InputError(f"--where takes a column or a field, and {min(reserved)!r} is neither.")
+    found = _load_run(options).search(options.text, options.most, **where)
+    shown = ["similarity", "arm", "round", "persona_id", "question_id", "text"]
+    _print(found if options.json else found[shown], options)
 
 
 def backtest(options: Namespace) -> None:
     survey = DATASETS[options.survey]() if options.survey in DATASETS else options.survey
-    hold_out = options.hold_out or ("wave" if options.later else "people" if options.pilot is None else "pilot")
+    implied = "people" if options.pilot is None else "pilot"
+    hold_out = options.hold_out or ("wave" if options.later else implied)
     names = ("later", "pilot", "draws", "by", "model", "base_url", "readout", "seed", "db")
     settings = {name: value for name in names if (value := getattr(options, name)) is not None}
     result = sw.backtest(survey, hold_out, use_answers=not options.profile_only, progress=True, **settings)
@@ -211,29 +186,24 @@ def character(options: Namespace) -> None:
 
     write = write_table(Path(options.output)) if options.output else None
     settings = {name: getattr(options, name) for name in ("items", "size", "seed", "db")}
-    result = sw.check_character(
-        {name: mind(name) for name in options.models}, judge=_judge(options), progress=True, **settings
-    )
+    minds = {name: mind(name) for name in options.models}
+    result = sw.check_character(minds, judge=_judge(options), progress=True, **settings)
     if write:
         write(result.answers)
-    print_character(result, options.json)
+    output.print_character(result, options.json)
 
 
 def train(options: Namespace) -> None:
-    settings = override({}, {dotted(key.lower()): value for key, value in changes(options.set).items()})
-    if strays := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
-        raise InputError(f"{min(strays)} is not for --set. See `simworld train --help`.")
+    settings = override({}, {dotted(key.lower()): value for key, value in _changes(options.set).items()})
+    if reserved := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
+        raise InputError(f"{min(reserved)} is not for --set. See `simworld train --help`.")
     data = DATASETS[options.data]() if options.data in DATASETS else options.data
-    held_out = (
-        sw.read_survey(options.held_out) if Path(options.held_out or "").suffix[1:].isalpha() else options.held_out
-    )
+    held_out = options.held_out
+    if Path(held_out or "").suffix[1:].isalpha():  # a file, and not a share such as 0.2
+        held_out = sw.read_survey(held_out)
     more = {"held_out": held_out, "judge": _judge(options), "db": options.db, "progress": True}
     adapter = sw.train_adapter(options.method, options.model, options.output, data, **more, **settings)
-    print_adapter(adapter, options.json)
-
-
-def _judge(options: Namespace) -> Any:
-    return sw.Mind(model=options.judge, base_url=options.judge_url) if options.judge_url else options.judge
+    output.print_adapter(adapter, options.json)
 
 
 def listen(options: Namespace) -> None:
@@ -248,23 +218,61 @@ def listen(options: Namespace) -> None:
         say(verdict(results))
 
 
-def _names_sweep(options: Namespace) -> bool:
-    if (found := is_sweep(Database(options.db), options.run_id)) and getattr(options, "by", None):
+def _load_run(options: Namespace) -> "sw.Run":
+    return sw.load_run(options.run_id, options.db)
+
+
+def _named_sweep(options: Namespace) -> "sw.Sweep | None":
+    """The sweep or audit that the command is about, or None if it is about a run."""
+    if not is_sweep(Database(options.db), options.run_id):
+        return None
+    if getattr(options, "by", None):
         raise InputError("--by is for one run, and this is a sweep or an audit.")
-    return found
+    return sw.load_sweep(options.run_id, options.db)
 
 
-def _print(frame: pd.DataFrame, options: Namespace) -> None:
-    print_json(frame) if options.json else print_table(frame)
+def _judge(options: Namespace) -> Any:
+    return sw.Mind(model=options.judge, base_url=options.judge_url) if options.judge_url else options.judge
+
+
+def _print(frame: pd.DataFrame, options: Namespace, digits: int | None = 3) -> None:
+    if options.json:
+        print_json(frame)
+    else:
+        print_table(frame, digits=digits)
 
 
 def _show(run: "sw.Run", options: Namespace) -> None:
-    if run.plan.panel:
-        return print_json(run.panel().as_json()) if options.json else say(f"{run.panel()}\nStored as run {run.id}.")
-    scores, by = run.evaluate(), getattr(options, "by", None)
-    print_json(describe(run, scores, by)) if options.json else print_run(run, scores, by=by)
+    by = getattr(options, "by", None)
+    if run.plan.panel and options.json:
+        print_json(run.panel().as_json())
+    elif run.plan.panel:
+        say(f"{run.panel()}\nStored as run {run.id}.")
+    elif options.json:
+        print_json(output.describe(run, run.evaluate(), by))
+    else:
+        output.print_run(run, run.evaluate(), by=by)
 
 
 def _finished(run: "sw.Run", options: Namespace) -> int:
+    """Show a run that has just ended, and give the exit status."""
     _show(run, options)
     return 0 if counts(run)["ok"] else 1
+
+
+def _pairs(typed: list[str], flag: str) -> dict[str, str]:
+    if invalid := [each for each in typed if "=" not in each]:
+        raise InputError(f"{flag} takes KEY=VALUE, and got {invalid[0]!r}.")
+    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in typed)}
+
+
+def _changes(typed: list[str], flag: str = "--set") -> dict[str, Any]:
+    return {key: _value_of(key, text) for key, text in _pairs(typed, flag).items()}
+
+
+def _value_of(key: str, text: str) -> Any:
+    """As it would be read in a study file."""
+    try:
+        return None if text in ("", "null") else yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        raise InputError(f"the value of {key} is not valid YAML. Put text that holds `: ` in quotes.") from None

@@ -17,6 +17,7 @@ people change their minds. Take it as a test of the machinery, not as a finding 
 
 
 def run_demo(db: Path, model: str, size: int, as_json: bool) -> int:
+    """Run both studies, write their reports beside the database, and return the exit status."""
     gss = sw.datasets.gss_spending()
     past, fresh = gss.split(0.5, seed=_SEED)
     mind = sw.Mind(fit=past, model=model)
@@ -36,9 +37,8 @@ def run_demo(db: Path, model: str, size: int, as_json: bool) -> int:
     world = sw.World(members, mind, graph=sw.graphs.groups(6), seed=_SEED, db=db, progress=True)
     forum = world.deliberate(gss.questions[_QUESTION], rounds=2, memory=240, name="demo-forum")
     drift = forum.evaluate()
-    reports = [
-        run.report(db.with_name(f"{run.name}.html"), scores=scores) for run, scores in ((poll, match), (forum, drift))
-    ]
+    scored = [(poll, match), (forum, drift)]
+    reports = [run.report(db.with_name(f"{run.name}.html"), scores=scores) for run, scores in scored]
     if as_json:
         print_json({"survey": describe(poll, match), "deliberation": describe(forum, drift), "reports": reports})
     else:

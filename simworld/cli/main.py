@@ -4,14 +4,16 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from simworld.core.errors import InputError, SimworldError
 
 _SCAFFOLD = ("init", "inspect", "schema")
+_PAIRS: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done, 2 bad input, 1 a run that stopped early or has no usable answer."""
+    """Returns the exit status: 0 if done, 2 for bad input, and 1 if a run stopped or has no usable answer."""
     options = parser().parse_args(arguments)
     try:
         home = import_module(f"simworld.cli.{'scaffold' if options.command in _SCAFFOLD else 'commands'}")
@@ -26,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def parser() -> argparse.ArgumentParser:
+    """Each command is carried out by the function of its name, in `commands` or `scaffold`."""
     whole = argparse.ArgumentParser(prog="simworld", description="Simulate people, and hold them to real ones.")
     commands = whole.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -75,14 +78,12 @@ def parser() -> argparse.ArgumentParser:
     fork.add_argument("--round", type=int, required=True, help="the last round that is shared")
     rerun = add("rerun", "make a stored run again, from the database alone", run=True)
     for command in (fork, rerun):
-        command.add_argument(
-            "--set", action="append", default=[], metavar="KEY=VALUE", help="such as mind.influence=0.5"
-        )
+        command.add_argument("--set", **_PAIRS, help="such as mind.influence=0.5")
 
     audit = add("audit", "rerun a study with one thing varied at a time, and see whether an effect holds")
     audit.add_argument("study", nargs="?", default="latest", help="a study file, or a run's id or name")
     audit.add_argument("--effect", default="peer_pull", help="default: %(default)s")
-    audit.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help="such as question=tax")
+    audit.add_argument("--where", **_PAIRS, help="such as question=tax")
     audit.add_argument("--vary", action="append", metavar="WHAT", help='only this, such as seed or "persona format"')
     audit.add_argument("--model", action="append", default=[], help="another model to try")
     audit.add_argument("--wording", action="append", default=[], metavar="ID=TEXT", help="another text for a question")
@@ -104,9 +105,8 @@ def parser() -> argparse.ArgumentParser:
     panel.add_argument("--quote", action="store_true", help="only quote, and have no synthesis written")
 
     add("runs", "list the stored runs")
-    add("delete", "delete one run for good", json=False).add_argument(
-        "run_id", help="its id, or a name that only it has"
-    )
+    delete = add("delete", "delete one run for good", json=False)
+    delete.add_argument("run_id", help="its id, or a name that only it has")
     show = add("show", "show the answers and scores of a run, sweep or audit", run=True)
     add("pretest", "show each item's base, don't-know rate, ceilings and order sensitivity", run=True)
     add("query", "run a read-only SQL query over the views").add_argument("sql", help="the query, or a .sql file")
@@ -114,10 +114,9 @@ def parser() -> argparse.ArgumentParser:
     export = add("export", "write a run's answers, transcript or graph", run=True, json=False)
     export.add_argument("-o", "--output", required=True, help=".csv .tsv .xlsx .parquet .sav .dta, .jsonl or .graphml")
     layout = export.add_mutually_exclusive_group()
-    layout.add_argument(
-        "--wide", action="store_true", default=None, help="a row per respondent (default for .sav, .dta)"
-    )
+    layout.add_argument("--wide", action="store_true", help="a row per respondent (default for .sav, .dta)")
     layout.add_argument("--long", action="store_false", dest="wide", help="a row per answer (default for the rest)")
+    export.set_defaults(wide=None)
     report = add("report", "write the HTML report of a run, sweep or audit", run=True, json=False)
     report.add_argument("-o", "--output", required=True)
     for command in (show, report):
@@ -129,7 +128,7 @@ def parser() -> argparse.ArgumentParser:
     search.add_argument("text")
     search.add_argument("run_id", nargs="?", default="latest", help="a run's id or name (default: the latest)")
     search.add_argument("--most", type=int, default=10, metavar="N", help="default: %(default)s")
-    search.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help="such as arm=debate")
+    search.add_argument("--where", **_PAIRS, help="such as arm=debate")
     add("schema", "print a file's JSON Schema", db=False, json=False).add_argument("kind", choices=("study", "survey"))
 
     test = add("backtest", "test the mind on real answers that it is not shown, beside the simple methods")
@@ -159,7 +158,7 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--model", required=True, help="hf:NAME")
     train.add_argument("--data", help="a survey file or gss_spending; for adaorpo and orpo, your own items")
     train.add_argument("--held-out", help="a survey file of other people, or a share (default: 0.2)")
-    train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as steps=500 or by=party")
+    train.add_argument("--set", **_PAIRS, help="such as steps=500 or by=party")
     train.add_argument("-o", "--output", required=True, help="the adapter's folder")
     for command in (character, train):
         command.add_argument("--judge", help="an entailment model, or a chat model such as openai:NAME")

@@ -29,25 +29,17 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # stored text must not 
 _MOST_ROWS = 24
 
 
-def _console() -> Console:
-    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
-
-
 def say(text: str = "", style: str | None = None) -> None:
     _console().print(_CONTROL.sub(" ", text), style=style, soft_wrap=not sys.stdout.isatty())
 
 
 def print_table(frame: pd.DataFrame, caption: str = "", most: int | None = None, digits: int | None = 3) -> None:
-    def text(cell: Any) -> str:
-        if isinstance(cell, float):
-            return "" if math.isnan(cell) else f"{cell:.0f}" if cell.is_integer() else str(round(cell, digits or 15))
-        return "" if cell is None else _CONTROL.sub(" ", str(cell))
-
+    """Print the first `most` rows, with floats rounded to `digits` places."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in frame.columns:
-        table.add_column(text(name), overflow="fold")
+        table.add_column(_cell_text(name, digits), overflow="fold")
     for row in frame.iloc[:most].itertuples(index=False):
-        table.add_row(*map(text, row))
+        table.add_row(*(_cell_text(cell, digits) for cell in row))
     _console().print(table)
     if most is not None and len(frame) > most:
         caption = f"The first {most} of {len(frame):,} rows; --json and the report have the rest. {caption}"
@@ -56,6 +48,8 @@ def print_table(frame: pd.DataFrame, caption: str = "", most: int | None = None,
 
 
 def print_json(value: Any) -> None:
+    """Print frames as lists of rows, and missing or infinite numbers as null."""
+
     def plain(each: Any) -> Any:
         if isinstance(each, pd.DataFrame):
             return [plain(dict(zip(each.columns, row, strict=True))) for row in each.astype(object).to_numpy()]
@@ -92,22 +86,22 @@ def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True, by: str | 
     if by and len(grouped := run.shares(by)):
         say(f"\nBy {by}, in percent, with any 95% intervals", "bold")
         unknown = int(run.people.column(by).isna().sum())
-        print_table(group_table(grouped), f"Left out, with no value: {unknown:,}." * bool(unknown), most=8 * _MOST_ROWS)
-    for name, table in score_tables(headline(scores)).items():
-        say(f"\n{name.capitalize()}", "bold")
-        print_table(*table, most=_MOST_ROWS)
+        caption = f"Left out, with no value: {unknown:,}." if unknown else ""
+        print_table(group_table(grouped), caption, most=8 * _MOST_ROWS)
+    _print_scores(headline(scores), _MOST_ROWS)
     if len(votes := _vote_table(run)):
         say("\nClosing vote", "bold")
         print_table(votes, most=_MOST_ROWS)
     say()
     for text in findings(run, scores):
         say(text)
-    for text in (*run.notes, *scores.attrs["notes"]):
-        say(f"Note: {text}", "yellow")
+    _print_notes([*run.notes, *scores.attrs["notes"]])
 
 
 def print_estimate(estimate: "CostEstimate", as_json: bool) -> None:
-    print_json(vars(estimate) | {"tokens": estimate.tokens}) if as_json else say(str(estimate))
+    if as_json:
+        return print_json(vars(estimate) | {"tokens": estimate.tokens})
+    say(str(estimate))
 
 
 def print_sweep(sweep: "Sweep", as_json: bool) -> None:
@@ -121,18 +115,15 @@ def print_sweep(sweep: "Sweep", as_json: bool) -> None:
         about |= {"runs": sweep.settings, "scores": scores, "notes": scores.attrs["notes"]}
     if as_json:
         return print_json(about)
-    unfinished = sum(run.status != "finished" for run in sweep.runs)
-    say(
-        f"{sweep.name}: {sweep.kind} {sweep.id}, {len(sweep.settings)} runs"
-        + f", {unfinished} unfinished" * bool(unfinished),
-        "bold",
-    )
+    title = f"{sweep.name}: {sweep.kind} {sweep.id}, {len(sweep.settings)} runs"
+    if unfinished := sum(run.status != "finished" for run in sweep.runs):
+        title += f", {unfinished} unfinished"
+    say(title, "bold")
     if isinstance(sweep, Audit):
         print_table(sweep.table)
         return say("\n" + "\n".join(sweep.verdict))
     _print_side_by_side(sweep, scores)
-    for text in about["notes"]:
-        say(f"Note: {text}", "yellow")
+    _print_notes(about["notes"])
 
 
 def print_comparison(comparison: "Comparison", as_json: bool) -> None:
@@ -142,27 +133,19 @@ def print_comparison(comparison: "Comparison", as_json: bool) -> None:
         return print_json({"runs": comparison.settings, "shares": shares, "scores": scores, "notes": notes})
     say("What differs", "bold")
     names = labels(comparison.runs, comparison.settings)
-    differing = (
-        pd.DataFrame(comparison.settings)
-        .rename(columns={run.id: f"{run.name} ({run.id})" for run in comparison.runs})
-        .map(lambda cell: shorten(str(cell), 70))
-    )
-    print_table(differing.rename_axis("setting").reset_index()) if len(differing) else say("No setting.")
+    titles = {run.id: f"{run.name} ({run.id})" for run in comparison.runs}
+    differing = pd.DataFrame(comparison.settings).rename(columns=titles).map(lambda cell: shorten(str(cell), 70))
+    if len(differing):
+        print_table(differing.rename_axis("setting").reset_index())
+    else:
+        say("No setting.")
     tables = [share_table(run, shares[shares["run_id"] == run.id]).assign(run=names[run.id]) for run in comparison.runs]
     if len(answers := pd.concat(tables).fillna("")):
         say()
         answers = answers.iloc[np.argsort(pd.factorize(answers["question"])[0], kind="stable")]
         print_table(answers[["run", *answers.columns.drop("run")]], most=2 * _MOST_ROWS)
     _print_side_by_side(comparison, scores)
-    for text in notes:
-        say(f"Note: {text}", "yellow")
-
-
-def _print_side_by_side(runs: "RunCollection", scores: pd.DataFrame) -> None:
-    shown = headlines(scores)
-    for name, table in score_tables(shown.assign(run=shown["run_id"].map(labels(runs.runs, runs.settings)))).items():
-        say(f"\n{name.capitalize()}", "bold")
-        print_table(*table, most=2 * _MOST_ROWS)
+    _print_notes(notes)
 
 
 def print_character(result: "CharacterTest", as_json: bool) -> None:
@@ -173,10 +156,9 @@ def print_character(result: "CharacterTest", as_json: bool) -> None:
         say("\nBy topic", "bold")
         print_table(topics)
     say("\nOut of character", "bold")
-    failures = result.failures.assign(
-        reply=lambda each: each["reply"].where(each["open"] == 0, "(only the self-report)")
-    )
-    print_table(failures[["mind", "id", "faithful", "reply"]], most=20)
+    failures = result.failures
+    replies = failures["reply"].where(failures["open"] == 0, "(only the self-report)")
+    print_table(failures[["mind", "id", "faithful"]].assign(reply=replies), most=20)
     for text in result.scores.attrs["notes"]:
         say(text)
 
@@ -187,6 +169,34 @@ def print_adapter(adapter: "Adapter", as_json: bool) -> None:
     say(f"Trained by {adapter.card.method} on {adapter.card.data}.", "bold")
     print_table(*score_table(adapter.scores[adapter.scores["step"] == adapter.scores["step"].max()]))
     say(f"Use it as: model: {adapter.model}")
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+
+
+def _cell_text(cell: Any, digits: int | None) -> str:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.0f}" if cell.is_integer() else str(round(cell, digits or 15))
+    return _CONTROL.sub(" ", str(cell))
+
+
+def _print_scores(scores: pd.DataFrame, most: int) -> None:
+    for name, table in score_tables(scores).items():
+        say(f"\n{name.capitalize()}", "bold")
+        print_table(*table, most=most)
+
+
+def _print_side_by_side(runs: "RunCollection", scores: pd.DataFrame) -> None:
+    shown = headlines(scores)
+    _print_scores(shown.assign(run=shown["run_id"].map(labels(runs.runs, runs.settings))), 2 * _MOST_ROWS)
+
+
+def _print_notes(notes: list[str]) -> None:
+    for text in notes:
+        say(f"Note: {text}", "yellow")
 
 
 def _vote_table(run: "Run") -> pd.DataFrame:

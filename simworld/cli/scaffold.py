@@ -38,13 +38,10 @@ def inspect(options: Namespace) -> None:
     if options.json:
         print_json({"rows": len(table), "columns": columns})
     else:
-        say(
-            f"{table.source}: {len(table):,} rows, {len(columns):,} columns"
-            + f", a {table.tool} export" * bool(table.tool),
-            "bold",
-        )
+        made_by = f", a {table.tool} export" if table.tool else ""
+        say(f"{table.source}: {len(table):,} rows, {len(columns):,} columns{made_by}", "bold")
         shown = [
-            (c.name[:70], c.wording[:140] * (c.wording != c.name), _tally(c.tally(), len(table)))
+            (c.name[:70], "" if c.wording == c.name else c.wording[:140], _tally(c.tally(), len(table)))
             for c in table.columns.values()
         ]
         frame = pd.DataFrame(shown, columns=["column", "text", "counts"])
