@@ -1,1 +1,5 @@
-"""Evaluators. They read stored runs and never call a mind."""
+"""Evaluators, each a callable from a stored run to a frame of scores. They never call a mind.
+
+`base` has that frame, `benchmark` the real answers to score against, and `change` what the measures of a deliberation
+share. `defaults` chooses the evaluators for a run that names none.
+"""

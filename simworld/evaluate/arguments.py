@@ -10,10 +10,12 @@ from simworld.core import embeddings
 from simworld.core.errors import InputError
 from simworld.core.intervals import resampled
 from simworld.core.random import evenly
-from simworld.core.text import normalise_whitespace as tidy_text, require
-from simworld.evaluate.base import score_frame, speeches
+from simworld.core.text import normalise_whitespace, require
+from simworld.evaluate.base import embedder_for, score_frame, score_row, speeches
+from simworld.evaluate.consistency import side_of
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import matching_question
+from simworld.survey.question import Question
 from simworld.survey.survey import Survey
 
 _SAME = 0.55  # the cosine similarity from which two texts are taken to make one argument
@@ -24,22 +26,23 @@ _LEAST_REAL = 20
 _CHUNK = 5000
 
 
-def cluster(vectors: np.ndarray) -> np.ndarray:
-    """A number for each unit vector, by average linkage."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
-    if len(vectors) < 2:
-        return np.zeros(len(vectors), int)
-    rows = evenly(len(vectors), _MOST_CLUSTERED)
-    found = fcluster(linkage(vectors[rows], "average", "cosine").clip(0), 1 - _SAME, "distance") - 1
-    centres = np.zeros((found.max() + 1, vectors.shape[1]))
-    np.add.at(centres, found, vectors[rows])
-    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
-    labels = np.concatenate(
-        [(part @ centres.T).argmax(axis=1) for part in np.array_split(vectors, len(vectors) // 5000 + 1)]
-    )
-    labels[rows] = found
-    return labels
+def search(run: StoredRun, text: str, most: int, embedder: str | None, **where: Any) -> pd.DataFrame:
+    """The utterances nearest in meaning to a text, or the nearest open answers of a run that has no utterances."""
+    if not text.strip() or most < 1:
+        raise InputError("a search needs some text, and a number of results from 1 up.")
+    if run.query("SELECT 1 FROM v_utterances WHERE run_id = :run_id LIMIT 1").size:
+        said = run.utterances(**where)
+    elif written := [each.id for each in run.questions if each.kind.is_text]:
+        said = run.answers(**{"status": "ok", "question": written} | where).rename(columns={"answer": "text"})
+    else:
+        raise InputError(f"run {run.id} has no speech and no open answer to search.")
+    model = embedder_for(run, embedder)
+    codes, texts = said["text"].factorize()
+    wanted, similarity = embeddings.embed([text], model)[0], np.zeros(len(texts))
+    for start in range(0, len(texts), _CHUNK):
+        similarity[start : start + _CHUNK] = embeddings.embed(texts[start : start + _CHUNK].tolist(), model) @ wanted
+    found = said.assign(similarity=similarity[codes])
+    return found.sort_values("similarity", ascending=False, kind="stable", ignore_index=True).head(most)
 
 
 def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str] | None = None) -> pd.DataFrame:
@@ -47,71 +50,74 @@ def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str
 
     `first` marks who raised it first in each arm and replicate. `only` are the ids of the speeches to take.
     """
-    said = speeches(run, **{} if only is None else {"utterance_id": only}).sort_values(
-        ["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True
-    )
+    said = speeches(run) if only is None else speeches(run, utterance_id=only)
+    said = said.sort_values(["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True)
     if said.empty:
         raise InputError(f"run {run.id} has no speech, so it has no arguments.")
-    model = embedder or embeddings.default_embedder(run.plan.language)
+    model, questions = embedder_for(run, embedder), [run.questions[id] for id in said["question_id"]]
     vectors = embeddings.embed(said["own"].tolist(), model)
     # Most of any speech is its topic. With that left in, nearly all of them would be one argument.
-    topics = embeddings.embed([run.questions[id].text for id in said["question_id"]], model)
+    topics = embeddings.embed([question.text for question in questions], model)
     vectors -= _TOPIC * (vectors * topics).sum(axis=1, keepdims=True) * topics
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     # Embeddings put the two sides of a point close together, so each side is clustered apart.
-    said["side"] = [_side(run, id, stance) for id, stance in zip(said["question_id"], said["stance"], strict=True)]
+    said["side"] = [_side(question, stance) for question, stance in zip(questions, said["stance"], strict=True)]
     said["argument"], said["example"] = 0, ""
     for _, asked in said.groupby("question_id"):
         members = [
             rows.to_numpy()
             for _, part in asked.groupby("side")
-            for _, rows in part.index.to_series().groupby(cluster(vectors[part.index]))
+            for _, rows in part.index.to_series().groupby(_cluster(vectors[part.index]))
         ]
         for number, rows in enumerate(sorted(members, key=lambda rows: (-len(rows), rows[0])), 1):
             central = rows[(vectors[rows] @ vectors[rows].sum(axis=0)).argmax()]
             said.loc[rows, ["argument", "example"]] = number, said.at[central, "text"]
-    when = said["round"] * (said["turn"].max() + 1) + said["turn"]
-    said["first"] = when == when.groupby(
-        [said[key] for key in ("question_id", "argument", "arm", "replicate")]
-    ).transform("min")
-    columns = ["question_id", "argument", "side", "example", "arm", "replicate", "round", "turn", "persona_id", "first"]
-    return said.sort_values(["question_id", "argument"], kind="stable", ignore_index=True)[
-        [*columns, "utterance_id", "text"]
-    ]
+    said["when"] = said["round"] * (said["turn"].max() + 1) + said["turn"]
+    earliest = said.groupby(["question_id", "argument", "arm", "replicate"])["when"].transform("min")
+    said["first"] = said["when"] == earliest
+    columns = ["question_id", "argument", "side", "example", "arm", "replicate", "round", "turn", "persona_id"]
+    columns += ["first", "utterance_id", "text"]
+    return said[columns].sort_values(["question_id", "argument"], kind="stable", ignore_index=True)
 
 
-def _side(run: StoredRun, id: str, stance: Any) -> str:
-    question = run.questions[id]
-    if pd.isna(stance) or not question.ordered:
-        return "" if pd.isna(stance) else stance
-    item = question.items()[0]
-    scale, value = np.array(item.options)[item.on_scale], item.values[item.options.index(stance)]
-    return str(scale[0] if value < 0.5 else scale[-1] if value > 0.5 else stance)
+def _side(question: Question, stance: Any) -> str:
+    """The end of a scale that a stance leans to, or else the stance itself."""
+    if pd.isna(stance):
+        return ""
+    (side,) = side_of(question, np.array([question.options.index(stance)]))
+    return question.options[side] if side >= 0 else stance
 
 
 class ArgumentCoverage:
-    """The share of real people's arguments that an arm's speeches also make, beside as many other real replies.
+    """Measures how many of real people's arguments an arm's speeches also make.
 
-    `real` is a survey with the same open questions, or real replies by question id. By default it is `compare_with`.
+    Half of the real replies are clustered into arguments by their embeddings, and the interval is the spread over 200
+    such splits. Embeddings tell topics apart better than claims, so an argument is nearer to a theme.
+
+    Metrics:
+        argument_coverage: The share of those arguments that the speeches make, beside as many of the other replies.
+
+    Args:
+        real: A survey with the same open questions, or lists of real replies by question id. A question needs at
+            least 20 replies. The default is the run's `compare_with`.
+        embedder: The sentence-transformers model. The default suits the run's language.
     """
 
     def __init__(self, real: Survey | Mapping[str, Sequence[str]] | None = None, embedder: str | None = None) -> None:
         self.real, self.embedder = real, embedder
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        model = self.embedder or embeddings.default_embedder(run.plan.language)
+        model = embedder_for(run, self.embedder)
         said, rows = speeches(run), []
         for id, texts in self._replies(run).items():
             real = embeddings.embed(texts, model)
+            against = f"the arguments in the other half of {len(texts)} real replies"
             for arm, part in said[said["question_id"] == id].groupby("arm", sort=False):
                 scores, size = _coverage(real, embeddings.embed(part["own"].tolist(), model))
                 ours, theirs = scores.T
-                basis = (
-                    f"{size} texts on each side, against the arguments in the other half of {len(texts)} real replies"
-                )
-                about = {"metric": "argument_coverage", "question": id, "arm": arm, "n": size, "basis": basis}
-                baseline = {"baseline": theirs.mean(), "baseline_name": "as many real replies"}
-                rows.append(about | resampled(ours.mean(), ours)._asdict() | baseline)
+                basis = f"{size} texts on each side, against {against}"
+                row = score_row("argument_coverage", resampled(ours.mean(), ours), question=id, arm=arm, n=size)
+                rows.append(row | {"baseline": theirs.mean(), "baseline_name": "as many real replies", "basis": basis})
         return score_frame(rows, evaluator="arguments")
 
     def _replies(self, run: StoredRun) -> dict[str, list[str]]:
@@ -125,7 +131,7 @@ class ArgumentCoverage:
             )
         found = {}
         for name, texts in real.items():
-            usable = [tidy_text(text) for text in texts if isinstance(text, str) and text.strip()]
+            usable = [normalise_whitespace(text) for text in texts if isinstance(text, str) and text.strip()]
             if isinstance(texts, str) or len(usable) < _LEAST_REAL:
                 raise InputError(f"argument coverage needs a list of at least {_LEAST_REAL} real replies to {name!r}.")
             found[require(name, run.questions.ids, "question")] = usable
@@ -140,7 +146,7 @@ def _coverage(real: np.ndarray, simulated: np.ndarray) -> tuple[np.ndarray, int]
     for _ in range(_DRAWS):
         order = rng.permutation(len(real))
         known = real[order[:half]]
-        labels = cluster(known)
+        labels = _cluster(known)
         samples = simulated[rng.permutation(len(simulated))[:size]], real[order[half : half + size]]
         # A text makes an argument if it would have joined its cluster.
         means = np.array([known[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
@@ -148,21 +154,18 @@ def _coverage(real: np.ndarray, simulated: np.ndarray) -> tuple[np.ndarray, int]
     return np.array(scores), size
 
 
-def search(run: StoredRun, text: str, most: int, embedder: str | None, **where: Any) -> pd.DataFrame:
-    """Among the utterances, or the open answers of a run that has none."""
-    if not text.strip() or most < 1:
-        raise InputError("a search needs some text, and a number of results from 1 up.")
-    if run.query("SELECT 1 FROM v_utterances WHERE run_id = :run_id LIMIT 1").size:
-        said = run.utterances(**where)
-    elif written := [each.id for each in run.questions if each.kind.is_text]:
-        said = run.answers(**{"status": "ok", "question": written} | where).rename(columns={"answer": "text"})
-    else:
-        raise InputError(f"run {run.id} has no speech and no open answer to search.")
-    model, (codes, texts) = embedder or embeddings.default_embedder(run.plan.language), said["text"].factorize()
-    wanted = embeddings.embed([text], model)[0]
-    parts = [
-        embeddings.embed(texts[start : start + _CHUNK].tolist(), model) @ wanted
-        for start in range(0, len(texts), _CHUNK)
-    ]
-    found = said.assign(similarity=np.concatenate([np.zeros(0), *parts])[codes])
-    return found.sort_values("similarity", ascending=False, kind="stable", ignore_index=True).head(most)
+def _cluster(vectors: np.ndarray) -> np.ndarray:
+    """A number for each unit vector, by average linkage."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(vectors) < 2:
+        return np.zeros(len(vectors), int)
+    rows = evenly(len(vectors), _MOST_CLUSTERED)
+    found = fcluster(linkage(vectors[rows], "average", "cosine").clip(0), 1 - _SAME, "distance") - 1
+    centres = np.zeros((found.max() + 1, vectors.shape[1]))
+    np.add.at(centres, found, vectors[rows])
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    parts = np.array_split(vectors, len(vectors) // _CHUNK + 1)
+    labels = np.concatenate([(part @ centres.T).argmax(axis=1) for part in parts])
+    labels[rows] = found
+    return labels

@@ -1,4 +1,4 @@
-"""The tidy frame that every evaluator returns."""
+"""What evaluators share: the frame of scores that they return, and the reading of a run's answers."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simworld.core.embeddings import default_embedder
+from simworld.core.intervals import Estimate, resampled
 from simworld.store.reader import StoredRun
-from simworld.store.records import Step
+from simworld.store.records import OK, Step
 from simworld.survey.question import Item
 
 Evaluator = Callable[[StoredRun], pd.DataFrame]
+ScoreRow = dict[str, Any]
 
 ALL = "all"  # in the question and group columns: the mean over questions, or everyone
-COLUMNS: dict[str, Any] = {
+COLUMNS: ScoreRow = {
     "evaluator": "",
     "metric": "",
     "arm": ALL,
@@ -33,18 +36,12 @@ COLUMNS: dict[str, Any] = {
 }
 
 
-def score_frame(rows: Iterable[dict[str, Any]], notes: Iterable[str] = (), **shared: Any) -> pd.DataFrame:
-    """Rows with the standard columns first. Notes for the reader travel in `attrs["notes"]`."""
-    filled = [COLUMNS | shared | row for row in rows]
-    frame = pd.DataFrame(filled) if filled else pd.DataFrame(columns=list(COLUMNS))
-    frame = frame.astype({"round": "Int64"})
-    frame.attrs["notes"] = list(dict.fromkeys(notes))
-    return frame
-
-
 def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
+    """Join the evaluators' scores in one frame. A run that has not begun has none."""
+    if not run.steps:
+        return score_frame([])
     rows, notes = [], []
-    for evaluator in evaluators if run.steps else ():
+    for evaluator in evaluators:
         frame = evaluator(run)
         name = getattr(evaluator, "__name__", type(evaluator).__name__)
         rows += [{"evaluator": name} | row for row in frame.to_dict("records")]
@@ -52,16 +49,58 @@ def evaluate(run: StoredRun, evaluators: Iterable[Evaluator]) -> pd.DataFrame:
     return score_frame(rows, notes)
 
 
+def score_frame(rows: Iterable[ScoreRow], notes: Iterable[str] = (), **shared: Any) -> pd.DataFrame:
+    """Rows with the standard columns first. `shared` fills what a row leaves out, and notes go in `attrs["notes"]`."""
+    filled = [COLUMNS | shared | row for row in rows]
+    frame = pd.DataFrame(filled) if filled else pd.DataFrame(columns=list(COLUMNS))
+    frame = frame.astype({"round": "Int64"})
+    frame.attrs["notes"] = list(dict.fromkeys(notes))
+    return frame
+
+
+def score_row(metric: str, estimate: Estimate, **columns: Any) -> ScoreRow:
+    """One row for `score_frame`, with the estimate as its `value`, `low` and `high`."""
+    return {"metric": metric, **estimate._asdict(), **columns}
+
+
+def bootstrapped(values: np.ndarray, lowest: float = 0.0, highest: float = 1.0) -> Estimate:
+    """The estimate from a score against the real answers as observed, followed by one for each resample of them."""
+    return resampled(float(values[0]), values[1:], lowest, highest)
+
+
+def clipped(estimate: Estimate, highest: float = 1.0) -> Estimate:
+    """The estimate of something that cannot be negative, with its interval cut to what is possible."""
+    return Estimate(estimate.value, np.maximum(estimate.low, 0), np.minimum(estimate.high, highest))
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The first less the second. Their errors add as if they were independent."""
+    gap, half = first.value - second.value, np.hypot(first.high - first.value, second.high - second.value)
+    return Estimate(gap, gap - half, gap + half)
+
+
+def by_question(table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    """Each question's rows, after the whole table as `ALL` if it has several questions."""
+    parts = list(table.groupby("question", sort=False))
+    return [(ALL, table), *parts] if len(parts) > 1 else parts
+
+
+def endpoints(run: StoredRun) -> list[tuple[str, int]]:
+    """Arms and rounds: the start, from the first arm that leaves it as it is, and then each arm's last round."""
+
+    def changes_start(name: str) -> tuple[bool, bool]:
+        arm = run.plan.arm(name)
+        return arm.flip, bool(arm.wording or arm.mind or arm.context)
+
+    last = run.reached or {step.arm: 0 for step in run.steps}
+    if not last:
+        return []
+    return [(min(last, key=changes_start), 0), *((arm, round) for arm, round in last.items() if round)]
+
+
 def choice_items(run: StoredRun) -> list[Item]:
-    """The items that have options, which is all but the open questions."""
+    """The items that are answered with probabilities, which is all but the open questions. Numbers have bins."""
     return [item for question in run.questions if not question.kind.is_text for item in question.items()]
-
-
-def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:
-    """What personas said on the question. `own` is the text without the opening that the template dictated."""
-    said = run.utterances(kind="speech", **where)
-    pairs = zip(said["text"], said["opening"], strict=True)
-    return said.assign(own=[text.removeprefix(opening).strip() for text, opening in pairs])
 
 
 def answers_across_replicates(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
@@ -76,9 +115,10 @@ def answers_across_replicates(run: StoredRun, item: Item, arm: str, round: int) 
     return pd.concat(frames, ignore_index=True)
 
 
-def rests_on_draws(item: Item) -> bool:
-    """Whether rules across the question's items bend the shares away from this one's probabilities."""
-    return item.question.kind.joint_items or bool(item.question.max_choices)
+def usable_answers(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFrame:
+    """As `answers_across_replicates`, without those that failed or were skipped."""
+    answers = answers_across_replicates(run, item, arm, round)
+    return answers[answers["status"] == OK]
 
 
 def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarray:
@@ -89,12 +129,18 @@ def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarr
     return answers[list(range(count))].to_numpy()
 
 
-def endpoints(run: StoredRun) -> list[tuple[str, int]]:
-    """The start, from the first arm that leaves it as it is, and each arm's last round."""
+def rests_on_draws(item: Item) -> bool:
+    """Whether rules across the question's items bend the shares away from this one's probabilities."""
+    return item.question.kind.joint_items or bool(item.question.max_choices)
 
-    def changes_start(name: str) -> tuple[bool, bool]:
-        arm = run.plan.arm(name)
-        return arm.flip, bool(arm.wording or arm.mind or arm.context)
 
-    last = run.reached or dict.fromkeys((step.arm for step in run.steps), 0)
-    return [*((arm, 0) for arm in sorted(last, key=changes_start)[:1]), *(each for each in last.items() if each[1])]
+def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:
+    """What personas said on the question. `own` is the text without the opening that the template dictated."""
+    said = run.utterances(kind="speech", **where)
+    pairs = zip(said["text"], said["opening"], strict=True)
+    return said.assign(own=[text.removeprefix(opening).strip() for text, opening in pairs])
+
+
+def embedder_for(run: StoredRun, named: str | None) -> str:
+    """The embedder that was named, or else the one for the run's language."""
+    return named or default_embedder(run.plan.language)

@@ -1,5 +1,6 @@
 """Testing a questionnaire: the pretest of each item, and the effect of each form."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,32 +9,36 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
 from simworld.core.metrics import normalise
-from simworld.evaluate.base import answers_across_replicates, choice_items, endpoints, expected, score_frame
+from simworld.evaluate.base import (
+    answers_across_replicates,
+    choice_items,
+    difference,
+    endpoints,
+    expected,
+    score_frame,
+    score_row,
+)
 from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK, SKIPPED
 from simworld.survey.question import Item
 
-# A measure past its mark is named in the `flags` column.
-_MARKS = {
+# A measure past its threshold is named in the `flags` column.
+_THRESHOLDS = {
     "dont_know": (0.15, "many don't know"),
     "first_end": (0.6, "ceiling at the first option"),
     "last_end": (0.6, "ceiling at the last option"),
     "order_sensitivity": (0.2, "sensitive to option order"),
 }
 _SMALL_BASE = 0.1
+_ORDER_GAPS = """
+SELECT question_id, item, avg(order_gap) AS gap FROM v_answers WHERE run_id = :run_id AND round = 0 GROUP BY 1, 2
+"""
 
 
 def pretest(run: StoredRun) -> pd.DataFrame:
     """One row per item. `base` is the share of people whom the skip logic lets through, and `base_n` their number."""
-    gaps = (
-        run.query(
-            "SELECT question_id, item, avg(order_gap) AS gap FROM v_answers "
-            "WHERE run_id = :run_id AND round = 0 GROUP BY 1, 2"
-        )
-        .set_index(["question_id", "item"])["gap"]
-        .astype(float)
-    )
+    gaps = run.query(_ORDER_GAPS).set_index(["question_id", "item"])["gap"].astype(float)
     rows = []
     for arm, round in endpoints(run)[:1]:
         for item in (item for question in run.questions for item in question.items()):
@@ -45,13 +50,11 @@ def pretest(run: StoredRun) -> pd.DataFrame:
 
 
 def _measures(item: Item, answers: pd.DataFrame) -> dict[str, Any]:
-    reached = answers["status"] != SKIPPED
-    row = {
-        "base": answers["weight"][reached].sum() / answers["weight"].sum(),
-        "base_n": reached.sum() / answers["replicate"].nunique(),
-    } | dict.fromkeys(_MARKS, np.nan)
-    usable = answers[answers["status"] == OK]
-    if item.options and not item.name and len(usable):
+    reached, weights = answers["status"] != SKIPPED, answers["weight"]
+    row = {"base": weights[reached].sum() / weights.sum(), "base_n": reached.sum() / answers["replicate"].nunique()}
+    row |= dict.fromkeys(_THRESHOLDS, np.nan)
+    usable, kind = answers[answers["status"] == OK], item.question.kind
+    if (kind.one_choice or kind.is_number) and len(usable):
         shares = normalise(usable["weight"].to_numpy() @ expected(item, usable))
         if not item.on_scale.all():
             row["dont_know"] = shares[~item.on_scale].sum()
@@ -63,35 +66,33 @@ def _measures(item: Item, answers: pd.DataFrame) -> dict[str, Any]:
 def _flags(row: dict[str, Any]) -> str:
     if not row["base_n"]:
         return "nobody reaches it"
-    flags = [text for name, (mark, text) in _MARKS.items() if row[name] > mark]
-    return "; ".join(["small base"] * bool(row["base"] < _SMALL_BASE) + flags)
+    flags = ["small base"] if row["base"] < _SMALL_BASE else []
+    return "; ".join(flags + [text for name, (threshold, text) in _THRESHOLDS.items() if row[name] > threshold])
 
 
 class FormEffect:
-    """Each option's share on each form, less its share on the first form."""
+    """Measures how the answers differ between the `forms` of a survey experiment.
+
+    Metrics:
+        form_effect: An option's share on a form, less its share on the first form. The column `group` names the
+            form, and `option` the option.
+    """
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         if not run.plan.forms:
             raise InputError(f"run {run.id} has no `forms`, so there is no experiment to evaluate.")
         control, *others = run.plan.forms
-        items = choice_items(run)
         rows = []
-        for item, (arm, round) in ((item, start) for item in items for start in endpoints(run)[:1]):
+        for item, (arm, round) in product(choice_items(run), endpoints(run)[:1]):
             answers = answers_across_replicates(run, item, arm, round)
             personas, weights = answers["persona"].to_numpy(), answers["weight"].to_numpy()
             forms = run.people.extra[FORM].to_numpy()[personas]
+            about = {"arm": arm, "round": round, "question": item.question.id, "item": item.name, "by": FORM}
             for option, chances in zip(item.options, expected(item, answers).T, strict=True):
                 base = clustered_mean(chances, weights * (forms == control), personas)
                 for form in others:
-                    share = clustered_mean(chances, weights * (forms == form), personas)
-                    effect, half = share.value - base.value, np.hypot(share.high - share.value, base.high - base.value)
-                    about = {"arm": arm, "round": round, "question": item.question.id, "item": item.name, "group": form}
-                    estimate = {"value": effect, "low": effect - half, "high": effect + half}
-                    rows.append(about | estimate | {"option": option, "n": int((forms == form).sum())})
-        shared = {
-            "evaluator": "forms",
-            "metric": "form_effect",
-            "by": FORM,
-            "basis": "the model's response to the forms",
-        }
-        return score_frame(rows, baseline=0.0, baseline_name=f"same as form {control}", **shared)
+                    effect = difference(clustered_mean(chances, weights * (forms == form), personas), base)
+                    n = (forms == form).sum()
+                    rows.append(score_row("form_effect", effect, group=form, option=option, n=n, **about))
+        basis = "the model's response to the forms"
+        return score_frame(rows, evaluator="forms", baseline=0.0, baseline_name=f"same as form {control}", basis=basis)

@@ -1,7 +1,7 @@
 """Simulated opinion change against what the same real people did, and the settings that fit it best."""
 
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,8 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import jackknifed
 from simworld.core.random import transition_probabilities
 from simworld.core.text import require
-from simworld.evaluate.base import expected, score_frame
-from simworld.evaluate.change import (
-    analysis_clusters,
-    change_scores,
-    groups,
-    last_rounds,
-    lookup_rows,
-    scale_items,
-    single_items,
-    usable,
-)
+from simworld.evaluate import change
+from simworld.evaluate.base import ScoreRow, clipped, expected, score_frame, score_row
 from simworld.evaluate.group_dynamics import group_changes
 from simworld.minds.grounded import ground
 from simworld.minds.settings import MindSettings
@@ -32,69 +23,87 @@ from simworld.survey.question import Item
 from simworld.survey.survey import Survey
 
 _ERRORS = ("start_error", "person_rmse", "mean_error", "group_mean_error")
+_NEVER_NEGATIVE = (*_ERRORS, "share_changed", "mean_move")
 _MOST_INFLUENCE = 5.0
 _FOLDS = 10
 
 
-def real_answers(run: StoredRun, after: Survey | None, item: Item) -> tuple[np.ndarray, np.ndarray]:
-    """The options that the personas' real people chose before and after, or -1."""
-    real = run.comparison if after is None else after
-    if not isinstance(real, Survey):
-        raise InputError("this needs the same people's later survey. Pass it, or give it as `compare_with`.")
-    return recorded_choices(run.people, item.question), answers_by_id(real.people, item, run.people.source_ids)
-
-
 class RealChange:
-    """Each arm's end against the personas' own later answers, matched by id. `after` defaults to `compare_with`.
+    """Measures each arm's end against the later answers of the personas' own real people, who are matched by id.
 
-    Errors stand beside "no change", and the rest beside what the real people did. `by` is a field such as party.
+    The personas must come from the first survey. It uses ordered and two-way questions, on a scale of 0 to 1. The
+    four errors stand beside "no change", and the other metrics beside what the real people did.
+
+    Metrics:
+        start_error: The mean distance of a persona's first answer from its person's.
+        person_rmse: The root mean square distance of a persona's expected last answer from its person's.
+        mean_error: The absolute error in a question's mean last answer.
+        group_mean_error: The same within each group of `by`.
+        share_changed: The share whose answer changed.
+        mean_move: The absolute move of a question's mean.
+        homogenisation, polarisation: As in `GroupChange`.
+        room_pull: The slope of a last answer on the rest of the room's first ones, given one's own.
+
+    Args:
+        after: The same people's later survey. The default is the run's `compare_with`.
+        by: A field such as party, for `group_mean_error`.
     """
 
     def __init__(self, after: Survey | None = None, by: str | None = None) -> None:
         self.after, self.by = after, by
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        rows = []
-        for arm, round in last_rounds(run, "a comparison with real change").items():
-            table = self.table(run, arm, round)
-            baselines = scores(as_real(table))
-            for metric, estimate in jackknifed(partial(_of_rows, table), table["unit"]).items():
-                about = {"metric": metric, "arm": arm, "round": round, "n": len(table), "baseline": baselines[metric]}
-                about |= {"baseline_name": "no change" if metric in _ERRORS else "the real people"}
-                about |= {"by": self.by if metric == "group_mean_error" else ""}
-                low = (
-                    np.maximum(estimate.low, 0) if metric in (*_ERRORS, "share_changed", "mean_move") else estimate.low
-                )
-                basis = f"{table['persona'].nunique():,} real people in {table['unit'].nunique():,} groups"
-                rows.append(about | estimate._asdict() | {"low": low, "basis": basis})
+        rows: list[ScoreRow] = []
+        for arm, round in change.last_rounds(run, "a comparison with real change").items():
+            rows += self._rows(self.table(run, arm, round), arm=arm, round=round)
         return score_frame(rows, evaluator="replay")
 
     def applies(self, run: StoredRun) -> bool:
-        """Whether the comparison holds the same people, with other answers than they began with."""
-        pairs = (real_answers(run, self.after, item) for item in scale_items(run))
+        """Say whether the later survey holds the run's people, with other answers than they began with.
+
+        Args:
+            run: The run to check.
+        """
+        pairs = (_real_answers(run, self.after, item) for item in change.scale_items(run))
         return any(((before >= 0) & (after >= 0) & (before != after)).any() for before, after in pairs)
 
     def table(self, run: StoredRun, arm: str, round: int) -> pd.DataFrame:
-        """A row per persona, replicate and question, for those with a place on the scale both times."""
+        """Set the simulated answers beside the real ones, for those with a place on the scale both times.
+
+        Args:
+            run: A deliberation.
+            arm: The name of an arm.
+            round: The round to take as the end.
+
+        Returns:
+            A row per persona, replicate and question. `before` and `after` are the drawn places on the scale, `start`
+            and `end` the expected ones, and `real_before` and `real_after` the real person's.
+        """
         parts = []
-        for item in scale_items(run):
-            part, places = change_scores(run, item, arm, round), np.append(item.values, np.nan)
-            before, after = (places[choices[part["persona"]]] for choices in real_answers(run, self.after, item))
-            parts.append(part.assign(question=item.question.id, real_before=before, real_after=after).dropna())
+        for item in change.scale_items(run):
+            part, places = change.change_scores(run, item, arm, round), np.append(item.values, np.nan)
+            before, after = (places[choices[part["persona"]]] for choices in _real_answers(run, self.after, item))
+            parts.append(part.assign(real_before=before, real_after=after).dropna())
         if not sum(map(len, parts)):
             raise InputError(
                 "no persona has a real answer on a scale both before and after. Take the people from the first "
                 "survey, and give both surveys the same ids, texts and options."
             )
-        table = pd.concat(parts, ignore_index=True)
-        table["group"], table["unit"] = (
-            lookup_rows(groups(run, arm), table),
-            lookup_rows(analysis_clusters(run, arm, together=True), table),
-        )
+        table = change.with_groups(run, arm, parts)
         if self.by:
             kinds = run.people.column(require(self.by, run.people.fields, "field", "`by`"))
             table["kind"] = kinds.cat.codes.to_numpy()[table["persona"]]
         return table.astype({"question": "category"})
+
+    def _rows(self, table: pd.DataFrame, **about: Any) -> Iterator[ScoreRow]:
+        baselines = scores(as_real(table))
+        basis = f"{table['persona'].nunique():,} real people in {table['unit'].nunique():,} groups"
+        for metric, estimate in jackknifed(lambda rows: scores(table[rows]), table["unit"]).items():
+            if metric in _NEVER_NEGATIVE:
+                estimate = clipped(estimate, np.inf)
+            row = score_row(metric, estimate, n=len(table), baseline=baselines[metric], basis=basis, **about)
+            row["baseline_name"] = "no change" if metric in _ERRORS else "the real people"
+            yield row | {"by": self.by if metric == "group_mean_error" else ""}
 
 
 def as_real(table: pd.DataFrame) -> pd.DataFrame:
@@ -103,12 +112,8 @@ def as_real(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(before=before, after=after, changed=before != after, end=before)
 
 
-def _of_rows(table: pd.DataFrame, rows: np.ndarray) -> dict[str, float]:
-    return scores(table[rows])
-
-
 def scores(table: pd.DataFrame) -> dict[str, float]:
-    """Of a table from `RealChange.table`, or several joined."""
+    """The value of each metric, for a table from `RealChange.table`, or several joined."""
     weights, missed = table["weight"], table["end"] - table["real_after"]
 
     def mean(values: pd.Series) -> float:
@@ -149,28 +154,40 @@ def _room_pull(table: pd.DataFrame) -> float:
     return float(np.linalg.lstsq(centred[["before", "others"]], centred["after"])[0][1])
 
 
-class _Case(NamedTuple):
-    """One question's people."""
+class _RepeatAnswers(NamedTuple):
+    """The people who answered one question twice: their simulated probabilities, and their real choices."""
 
     first: np.ndarray
     last: np.ndarray
     before: np.ndarray
     after: np.ndarray
     weights: np.ndarray
-    units: np.ndarray
+    clusters: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "_RepeatAnswers":
+        return _RepeatAnswers(*(column[rows] for column in self))
 
 
 class ChangeFit:
-    """The `influence` and `persistence` under which the real people's later answers are likeliest, given their first.
+    """Finds the settings under which the real people's later answers are likeliest, given their first.
 
-    It rescales the moves that the run stored, so it makes no call. A run that no model moved fits persistence alone.
+    It rescales the moves that the run stored, so it makes no call. Over several rounds that is an approximation, since
+    other moves would have led to other speech. Each metric stands beside the value that the run used.
+
+    Metrics:
+        influence: The best value of the mind's `influence`. It is left out if nothing moved the probabilities.
+        persistence: The best value of the deliberation's `persistence`, for one round.
+
+    Args:
+        after: The same people's later survey, matched by id. The default is the run's `compare_with`.
+        arm: The arm to fit, which must have no rule and no flipped start. The default is the first.
     """
 
     def __init__(self, after: Survey | None = None, arm: str | None = None) -> None:
         self.after, self.arm = after, arm
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        rounds = last_rounds(run, "fitting change")
+        rounds = change.last_rounds(run, "fitting change")
         name = require(self.arm or next(iter(rounds), ""), rounds, "arm")
         arm, round = run.plan.arm(name), rounds[name]
         if arm.rule or arm.flip:
@@ -178,41 +195,40 @@ class ChangeFit:
         used = MindSettings.checked(influence=(run.mind.get("settings", {}) | arm.mind).get("influence")).influence
         cases = self._cases(run, name, round)
         moved = any(not np.allclose(case.first, case.last) for case in cases)
-        clusters = np.concatenate([case.units for case in cases])
+        clusters = np.concatenate([case.clusters for case in cases])
 
         def best(rows: np.ndarray) -> dict[str, float]:
-            masks = np.split(rows, np.cumsum([len(case.units) for case in cases])[:-1])
-            kept = [_Case(*(column[mask] for column in case)) for case, mask in zip(cases, masks, strict=True)]
+            masks = np.split(rows, np.cumsum([len(case.clusters) for case in cases])[:-1])
+            kept = [case.take(mask) for case, mask in zip(cases, masks, strict=True)]
             bounds = [(0, _MOST_INFLUENCE if moved else 0), (0, 0.999)]
-            scale, persistence = optimize.minimize(_loss, [0.5 * moved, 0.5], (kept,), bounds=bounds).x
-            return ({"influence": scale * used} if moved else {}) | {"persistence": persistence ** (1 / round)}
+            guess = [0.5 if moved else 0.0, 0.5]
+            scale, persistence = optimize.minimize(_loss, guess, (kept,), bounds=bounds).x
+            found = {"influence": scale * used} if moved else {}
+            return found | {"persistence": persistence ** (1 / round)}
 
-        current = {"influence": used, "persistence": arm.persistence}
+        current, highest = {"influence": used, "persistence": arm.persistence}, {"influence": np.inf, "persistence": 1}
         rows = [
-            {"metric": metric, "value": value, "low": np.maximum(low, 0), "baseline": current[metric]}
-            | {"high": np.minimum(high, 1) if metric == "persistence" else high}
-            for metric, (value, low, high) in jackknifed(best, clusters, _FOLDS).items()
+            score_row(metric, clipped(estimate, highest[metric]), baseline=current[metric], baseline_name="as run")
+            for metric, estimate in jackknifed(best, clusters, _FOLDS).items()
         ]
         basis = f"real answers, in {len(set(clusters)):,} groups; in-sample"
-        return score_frame(
-            rows, evaluator="fit", arm=name, round=round, n=len(clusters), basis=basis, baseline_name="as run"
-        )
+        return score_frame(rows, evaluator="fit", arm=name, round=round, n=len(clusters), basis=basis)
 
-    def _cases(self, run: StoredRun, arm: str, round: int) -> list[_Case]:
-        cases, unit = [], analysis_clusters(run, arm, together=True)
-        for item in single_items(run):
-            first, last = usable(run, item, arm, 0).align(usable(run, item, arm, round), join="inner", axis=0)
-            before, after = (choices[first["persona"]] for choices in real_answers(run, self.after, item))
-            rows = (before >= 0) & (after >= 0) & ~last["given"].to_numpy(bool)
-            about = first["weight"].to_numpy(), lookup_rows(unit, first)
-            columns = expected(item, first), expected(item, last), before, after, *about
-            cases += [_Case(*(column[rows] for column in columns))] * bool(rows.any())
+    def _cases(self, run: StoredRun, arm: str, round: int) -> list[_RepeatAnswers]:
+        cases, clusters = [], change.analysis_clusters(run, arm, together=True)
+        for item in change.single_items(run):
+            first, last = change.first_and_last(run, item, arm, round)
+            before, after = (choices[first["persona"]] for choices in _real_answers(run, self.after, item))
+            weights, own = first["weight"].to_numpy(), change.lookup_rows(clusters, first)
+            everyone = _RepeatAnswers(expected(item, first), expected(item, last), before, after, weights, own)
+            if (rows := (before >= 0) & (after >= 0) & ~last["given"].to_numpy(bool)).any():
+                cases.append(everyone.take(rows))
         if not cases:
             raise InputError("no persona has a real answer both before and after. Give both surveys the same ids.")
         return cases
 
 
-def _loss(point: np.ndarray, cases: list[_Case]) -> float:
+def _loss(point: np.ndarray, cases: list[_RepeatAnswers]) -> float:
     scale, persistence = point
     total = 0.0
     for case in cases:
@@ -220,3 +236,11 @@ def _loss(point: np.ndarray, cases: list[_Case]) -> float:
         chances = transition_probabilities(start, case.before, end, persistence)[np.arange(len(end)), case.after]
         total -= case.weights @ np.log(np.maximum(chances, 1e-9))
     return total / sum(case.weights.sum() for case in cases)
+
+
+def _real_answers(run: StoredRun, after: Survey | None, item: Item) -> tuple[np.ndarray, np.ndarray]:
+    """The options that the personas' real people chose before and after, or -1."""
+    real = run.comparison if after is None else after
+    if not isinstance(real, Survey):
+        raise InputError("this needs the same people's later survey. Pass it, or give it as `compare_with`.")
+    return recorded_choices(run.people, item.question), answers_by_id(real.people, item, run.people.source_ids)

@@ -1,6 +1,6 @@
 """The simulated answers and votes added up, with intervals that follow the real data behind them."""
 
-from typing import Any
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,9 @@ from simworld.survey.harmonise import aligned, folded
 from simworld.survey.question import Item
 from simworld.survey.subgroups import Subgroups, cross_tabulate
 
-_MOST_STRANGERS = 0.05
-_COLUMNS = ["arm", "round", "question", "item", "group", "option", "share", "low", "high", "drawn"]
+_MOST_UNSEEN = 0.05  # the share of personas who may have a value that the fit has not learned
 _ABSTAIN = "(abstain)"
-
-
+_COLUMNS = ["arm", "round", "question", "item", "group", "option", "share", "low", "high", "drawn"]
 _COLUMNS += ["n", "worth", "error", "basis", "date"]
 
 
@@ -34,21 +32,22 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
     `share` is the mean probability and `drawn` the share whose drawn answer it is. `worth` is how many real
     respondents the estimate is as good as, and `error` the TV that the mind's test of itself found.
     """
-    groups = run.people.column(by) if by else pd.Series([ALL] * len(run.people), dtype="category")
-    support, rows = _Support(run, by), []
-    items = choice_items(run)
-    for (arm, round), item in ((end, item) for end in endpoints(run) for item in items):
+    labels = run.people.column(by) if by else pd.Series([ALL] * len(run.people), dtype="category")
+    support, rows = _FitSupport(run, by), []
+    error_key = "group_tv" if by else "tv"
+    for (arm, round), item in product(endpoints(run), choice_items(run)):
         answers = answers_across_replicates(run, item, arm, round)
         by_draws = rests_on_draws(item) or (answers["status"] != OK).any()
         answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
-        codes = groups.cat.codes.to_numpy()[answers["persona"]]
+        codes = labels.cat.codes.to_numpy()[answers["persona"]]
         about = run.mind["questions"].get(item.question.id, {})
+        # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
+        moved = round or run.plan.forms or run.plan.recall
+        error = np.nan if moved else about.get(error_key, np.nan)
         for code in np.unique(codes[codes >= 0]):
             part = answers[codes == code]
             weights, chances = part["weight"].to_numpy(), expected(item, part)
             share, drawn = normalise(weights @ chances), normalise(weights @ expected(item, part, drawn=True))
-            # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
-            moved = round or run.plan.forms or run.plan.recall
             worth = np.nan if moved else support.worth(item, part)
             spread = normalise(weights) @ (chances - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
             personas = np.inf
@@ -56,14 +55,13 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
                 personas = effective_size(np.bincount(part["persona"], weights))
                 spread += (1 - spread) / personas  # a handful of personas understate their own spread
             low, high = wilson(share, 1 / (1 / worth + spread / personas))
-            error = np.nan if moved else about.get("group_tv" if by else "tv", np.nan)
-            where = (arm, round, item.question.id, item.name, groups.cat.categories[code])
+            where = (arm, round, item.question.id, item.name, labels.cat.categories[code])
             rest = (len(part), worth, error, about.get("basis"), about.get("date"))
             rows += [(*where, *row, *rest) for row in zip(item.options, share, low, high, drawn, strict=True)]
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-class _Support:
+class _FitSupport:
     """How much real data speaks for some personas. Their number does not come into it."""
 
     def __init__(self, run: StoredRun, by: str | None) -> None:
@@ -72,31 +70,34 @@ class _Support:
         if self._fit is None:
             return
         fields = [name for name in self._fit.profiles if lookup(name, run.people.profiles)]
-        if not all(lookup(name, fields) for name in (*run.people.chosen_by, *filter(None, [by]))):
+        if not all(lookup(name, fields) for name in (*run.people.chosen_by, by) if name):
             self._fit = None  # the fit cannot tell these people from the rest, so its error in them is unknown
             return
         self._groups = Subgroups.of(self._fit, fields, least=1, most=LEVELS)
         self._members, self._personas = self._groups.members(self._fit), self._groups.members(run.people)
-        self._strangers = np.zeros(len(run.people), bool)  # those with a value that the fit has not learned
-        for name in filter(lambda name: len(self._groups.within(name)) < LEVELS or lookup(name, [by or ""]), fields):
-            known = self._personas[self._groups.within(name)].any(axis=0)
-            if not len(self._groups.within(name)):  # a field with one value has no groups
+        self._unseen = np.zeros(len(run.people), bool)  # those with a value that the fit has not learned
+        for name in fields:
+            own = self._groups.within(name)
+            if len(own) >= LEVELS and not lookup(name, [by or ""]):
+                continue
+            known = self._personas[own].any(axis=0)
+            if not len(own):  # a field with one value has no groups
                 known = np.isin(folded(aligned(run.people, name, self._fit)), folded(self._fit.profiles[name]))
-            self._strangers |= ~known & run.people.column(name).notna().to_numpy()
+            self._unseen |= ~known & run.people.column(name).notna().to_numpy()
 
     def worth(self, item: Item, answers: pd.DataFrame) -> float:
-        about: dict[str, Any] = self._run.mind["questions"].get(item.question.id, {})
+        """How many real respondents the share among these personas is as good as, or NaN if that is unknown."""
+        about = self._run.mind["questions"].get(item.question.id, {})
         if self._fit is None or not (about.get("answers") or about.get("worth")):
             return np.nan
         fit, weights = self._fit, answers["weight"].to_numpy()
-        if weights @ self._strangers[answers["persona"]] > _MOST_STRANGERS * weights.sum():
+        if weights @ self._unseen[answers["persona"]] > _MOST_UNSEEN * weights.sum():
             return np.nan
         wanted = self._personas[:, answers["persona"]] @ weights / weights.sum()
         real = self._members @ fit.weights / fit.weights.sum()
         if about["kind"] == "new":
-            return float(
-                about["worth"] if np.abs(wanted - real).max() < 0.1 else min(about["worth"], about["group_worth"])
-            )
+            like_everyone = np.abs(wanted - real).max() < 0.1
+            return float(about["worth"] if like_everyone else min(about["worth"], about["group_worth"]))
         source = question_coverage(fit, item.question).source
         assert source
         given = choices(fit, item, source) >= 0
@@ -125,6 +126,5 @@ def count_votes(run: StoredRun) -> pd.DataFrame:
     cast = table.groupby(keys, sort=False)["cast"]
     table["share"], table["wins"] = table["cast"] / cast.transform("sum"), cast.rank(ascending=False) == 1
     table["cell"] = cast.ngroup()
-    return table.sort_values(["cell", "cast"], ascending=[True, False], ignore_index=True).drop(
-        columns=["cast", "cell"]
-    )
+    table = table.sort_values(["cell", "cast"], ascending=[True, False], ignore_index=True)
+    return table.drop(columns=["cast", "cell"])

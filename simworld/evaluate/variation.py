@@ -1,19 +1,28 @@
 """Whether simulated answers vary as real ones do: between people, between groups and across questions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simworld.core import metrics
 from simworld.core.errors import InputError
-from simworld.core.intervals import clustered_share, resampled
-from simworld.core.metrics import correlations, cronbach_alpha, normalise
+from simworld.core.intervals import clustered_share
+from simworld.core.metrics import correlations, cronbach_alpha, normalise, subjectivity, total_variation
 from simworld.core.random import choose, uniforms
-from simworld.evaluate.base import ALL, answers_across_replicates, endpoints, expected, score_frame
+from simworld.evaluate.base import (
+    ALL,
+    ScoreRow,
+    answers_across_replicates,
+    bootstrapped,
+    choice_items,
+    endpoints,
+    expected,
+    score_frame,
+    score_row,
+)
 from simworld.evaluate.benchmark import MicrodataBenchmark, bases, joined
 from simworld.evaluate.distribution import DistributionMatch, GroupShares
 from simworld.store.reader import StoredRun
@@ -24,49 +33,38 @@ _RESAMPLES = 60
 
 
 class Flattening:
-    """Simulated over real variance of position on a scale, and gaps between groups that point the wrong way."""
+    """Measures whether simulated people, and their groups, differ from each other as much as real ones do.
+
+    It uses places on a scale, so it needs ordered or two-way choices. The first three metrics are 1 for real people.
+
+    Metrics:
+        within_variance: The simulated variance within groups, over the real one.
+        between_variance: The same for the variance between the groups' means.
+        gap_size: The slope of the simulated gaps between groups on the real ones.
+        reversed_gaps: The share of real gaps of over two standard errors that point the other way, beside a coin.
+
+    Args:
+        real: The real survey or published shares. The default is the run's `compare_with`.
+        by: The field that makes the groups, or several. A survey needs one, and published shares have their own.
+    """
 
     def __init__(self, real: Survey | Shares | None = None, by: str | Sequence[str] = ()) -> None:
         self.match = DistributionMatch(real, by)
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        cells: dict[tuple[Any, ...], list[GroupShares]] = defaultdict(list)
+        cells, parts = defaultdict(list), defaultdict(list)
         for each in self.match.comparisons(run):
-            if each.real.by and not each.item.question.kind.is_number and not np.isnan(each.item.values).all():
+            if each.real.by and each.item.question.kind.has_options and not np.isnan(each.item.values).all():
                 cells[each.arm, each.round, each.real.by, each.item.question.id, each.item.name].append(each)
         if not cells:
             raise InputError("flattening needs groups and ordered or two-way questions. Name a field with `by`.")
-        parts: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
         for (arm, round, by, question, _), groups in cells.items():
             found = _moments(groups) | {"question": question}
             parts[arm, round, by, ALL].append(found)
             parts[arm, round, by, question].append(found)
         rows = []
-        for where, found_all in parts.items():
-            about = dict(zip(("arm", "round", "by", "question"), where, strict=True))
-            for metric in ("within_variance", "between_variance", "gap_size"):
-                simulated, real = (np.nansum([each[metric][n] for each in found_all], axis=0) for n in (0, 1))
-                if real[0] > 0:
-                    ratios = simulated / np.where(real > 0, real, np.nan)
-                    estimate = resampled(float(ratios[0]), ratios[1:], -np.inf if metric == "gap_size" else 0, np.inf)
-                    rows.append(
-                        about
-                        | {"metric": metric, **estimate._asdict(), "baseline": 1.0, "baseline_name": "real people"}
-                    )
-            signs = [(wrong, each["question"]) for each in found_all for wrong in each["reversed"]]
-            if signs:
-                wrong, questions = map(np.array, zip(*signs, strict=True))
-                share = clustered_share(wrong.astype(float), np.ones(len(wrong)), questions)
-                rows.append(
-                    about
-                    | {
-                        "metric": "reversed_gaps",
-                        **share._asdict(),
-                        "n": len(wrong),
-                        "baseline": 0.5,
-                        "baseline_name": "a coin",
-                    }
-                )
+        for (arm, round, by, question), moments in parts.items():
+            rows += [row | {"arm": arm, "round": round, "by": by, "question": question} for row in _ratios(moments)]
         return score_frame(rows, evaluator="flattening", basis=self.match.basis(run))
 
 
@@ -87,11 +85,8 @@ def _moments(groups: list[GroupShares]) -> dict[str, Any]:
     our_gaps, real_gaps = ours - weights @ ours, real - weights @ real
     # Sampling error alone spreads the real groups' means, so that part is taken out.
     between = weights @ real_gaps**2 - (weights * (1 - weights)) @ noise
-    clear = [
-        (a, b)
-        for a, b in combinations(range(len(groups)), 2)
-        if abs(real[a, 0] - real[b, 0]) > 2 * np.sqrt(noise[a] + noise[b])
-    ]
+    pairs = combinations(range(len(groups)), 2)
+    clear = [(a, b) for a, b in pairs if abs(real[a, 0] - real[b, 0]) > 2 * np.sqrt(noise[a] + noise[b])]
     return {
         "within_variance": (weights @ our_variance, weights @ real_variance),
         "between_variance": (weights @ our_gaps**2, between),
@@ -100,40 +95,68 @@ def _moments(groups: list[GroupShares]) -> dict[str, Any]:
     }
 
 
+def _ratios(moments: list[dict[str, Any]]) -> Iterator[ScoreRow]:
+    """Flattening's metrics over one item's moments, or several items'."""
+    for metric, lowest in (("within_variance", 0), ("between_variance", 0), ("gap_size", -np.inf)):
+        simulated, real = (np.nansum([each[metric][n] for each in moments], axis=0) for n in (0, 1))
+        if real[0] > 0:
+            estimate = bootstrapped(simulated / np.where(real > 0, real, np.nan), lowest, np.inf)
+            yield score_row(metric, estimate, baseline=1.0, baseline_name="real people")
+    if signs := [(wrong, each["question"]) for each in moments for wrong in each["reversed"]]:
+        wrong, questions = map(np.array, zip(*signs, strict=True))
+        share = clustered_share(wrong.astype(float), np.ones(len(wrong)), questions)
+        yield score_row("reversed_gaps", share, n=len(wrong), baseline=0.5, baseline_name="a coin")
+
+
 class Subjectivity:
-    """The real answers' entropy as a share of the most possible, and the mean TV on either side of its median."""
+    """Measures how divided real people are on each question, and whether the match is worse where they are.
+
+    It scores the start of the run. Numeric and open questions are left out.
+
+    Metrics:
+        subjectivity: The real answers' entropy as a share of the most possible, beside that of the simulated ones.
+        tv: The mean total variation from the real answers, on each side of the median subjectivity.
+
+    Args:
+        real: The real survey or published shares. The default is the run's `compare_with`.
+    """
 
     def __init__(self, real: Survey | Shares | None = None) -> None:
         self.match = DistributionMatch(real)
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         start = endpoints(run)[0]
-        items = [c for c in self.match.comparisons(run) if (c.arm, c.round) == start and c.real.group == ALL]
-        items = [each for each in items if not each.item.question.kind.is_number]
-        coefficients = [metrics.subjectivity(each.real.shares) for each in items]
-        rows = [
-            {"metric": "subjectivity", "question": each.item.question.id, "item": each.item.name, "n": each.real.n}
-            | resampled(float(values[0]), values[1:])._asdict()
-            | {"baseline": float(metrics.subjectivity(each.simulated)), "baseline_name": "as simulated"}
-            for each, values in zip(items, coefficients, strict=True)
-        ]
-        observed = np.array([values[0] for values in coefficients])
+        items = [each for each in self.match.comparisons(run) if (each.arm, each.round) == start]
+        items = [each for each in items if each.real.group == ALL and each.item.question.kind.has_options]
+        rows = []
+        for each in items:
+            about = {"question": each.item.question.id, "item": each.item.name, "n": each.real.n}
+            about |= {"baseline": float(subjectivity(each.simulated)), "baseline_name": "as simulated"}
+            rows.append(score_row("subjectivity", bootstrapped(subjectivity(each.real.shares)), **about))
+        observed = [row["value"] for row in rows]
         for group, divided in (("more agreed", False), ("more divided", True)):
             if half := [each for each, s in zip(items, observed, strict=True) if (s > np.median(observed)) == divided]:
-                distances = np.mean(
-                    [metrics.total_variation(each.simulated, each.real.shares) for each in half], axis=0
-                )
-                uniform = np.mean([metrics.total_variation(each.uniform, each.real.shares[0]) for each in half])
-                rows.append(
-                    {"metric": "tv", "by": "subjectivity", "group": group, "n": len(half)}
-                    | resampled(float(distances[0]), distances[1:])._asdict()
-                    | {"baseline": uniform, "baseline_name": "uniform guess"}
-                )
+                distances = np.mean([total_variation(each.simulated, each.real.shares) for each in half], axis=0)
+                uniform = np.mean([total_variation(each.uniform, each.real.shares[0]) for each in half])
+                row = score_row("tv", bootstrapped(distances), by="subjectivity", group=group, n=len(half))
+                rows.append(row | {"baseline": uniform, "baseline_name": "uniform guess"})
         return score_frame(rows, evaluator="subjectivity", arm=start[0], round=0, basis=self.match.basis(run))
 
 
 class Coherence:
-    """Inter-item correlations and Cronbach's alpha against the real ones, beside independent draws."""
+    """Measures whether a persona's drawn answers hang together across questions as a real person's do.
+
+    It scores the start of the run, on ordered and two-way questions and on ticks, and needs at least two such items.
+    The baseline draws each answer independently.
+
+    Metrics:
+        correlation_error: The mean absolute difference between the simulated and real correlations of two items.
+        alpha_error: The same for each block's standardised Cronbach's alpha, with items keyed as the real answers
+            show. The columns `simulated` and `real` hold the two alphas.
+
+    Args:
+        real: The real survey. The default is the run's `compare_with`. Published shares are not enough.
+    """
 
     def __init__(self, real: Survey | None = None) -> None:
         self.real = real
@@ -142,59 +165,42 @@ class Coherence:
         survey = self.real or run.comparison
         if not isinstance(survey, Survey):
             raise InputError("coherence needs real respondents' rows. Pass a survey, or run with `compare_with`.")
-        real, (arm, round) = MicrodataBenchmark(survey, run.people, ()), endpoints(run)[0]
-        blocks, columns = [], []
-        for item in (item for each in run.questions if each.kind.has_shares for item in each.items()):
+        real, (arm, round) = MicrodataBenchmark(survey, run.people), endpoints(run)[0]
+        weights, blocks, columns = np.tile(run.people.weights, run.plan.replicates), [], []
+        for item in choice_items(run):
+            # Ranks are left out, since they cannot be drawn independently.
+            if not item.question.kind.has_options or item.question.kind.joint_items or np.isnan(item.values).all():
+                continue
             answers, recorded = answers_across_replicates(run, item, arm, round), real.answers(item)
-            if (
-                recorded is not None
-                and len(answers) == len(run.people) * run.plan.replicates
-                and not np.isnan(item.values).all()
-            ):
+            if recorded is not None and len(answers) == len(weights):
                 values, choices = np.append(item.values, np.nan), answers["choice"].to_numpy()
-                apart = choose(
-                    np.nan_to_num(expected(item, answers)), uniforms(np.arange(len(answers)), "apart", item.key)
-                )
-                columns.append((values[choices], values[np.where(choices < 0, -1, apart)], values[recorded]))
+                draws = uniforms(np.arange(len(answers)), "apart", item.key)
+                redrawn = np.where(choices < 0, -1, choose(np.nan_to_num(expected(item, answers)), draws))
+                columns.append((values[choices], values[redrawn], values[recorded]))
                 blocks.append(item.question.block)
-                weights = answers["weight"].to_numpy()
         if len(columns) < 2:
             raise InputError("coherence needs at least two ordered or two-way questions with real answers.")
-        drawn, independent, theirs = (np.column_stack(each) for each in zip(*columns, strict=True))
-        ours, apart = correlations(drawn, weights), correlations(independent, weights)
+        drawn, independent, theirs = map(np.column_stack, zip(*columns, strict=True))
         truths = np.array([correlations(theirs, each) for each in real.weights.T[: 1 + _RESAMPLES]])
-        pairs = np.triu(np.isfinite(truths[0] + ours + apart), 1)
+        rows = _coherence_errors(correlations(drawn, weights), correlations(independent, weights), truths, blocks)
+        about: ScoreRow = {"arm": arm, "round": round, "n": len(survey), "basis": joined(bases(run, real).values())}
+        return score_frame(rows, evaluator="coherence", baseline_name="independent draws", **about)
 
-        def row(metric: str, gaps: np.ndarray, baseline: float, floor: float) -> dict[str, object]:
-            return {
-                "metric": metric,
-                **resampled(float(gaps[0]), gaps[1:], 0, np.inf)._asdict(),
-                "baseline": baseline,
-                "floor": floor,
-            }
 
-        gaps = [np.abs(each - truths)[:, pairs].mean(axis=1) for each in (ours, apart, truths[0])]
-        rows = [row("correlation_error", gaps[0], gaps[1][0], gaps[2][1:].mean())]
-        for block in dict.fromkeys(filter(None, blocks)) if any(blocks) else [None]:
-            if len(own := np.flatnonzero([each == block for each in blocks])) > 1:
-                cut = np.ix_(own, own)
-                # Items worded the other way round are reverse-keyed, as the real answers show them to be.
-                signs = np.where(np.linalg.eigh(np.nan_to_num(truths[0][cut]))[1][:, -1] < 0, -1, 1)
-                simulated, unlinked, *alphas = (
-                    cronbach_alpha(each[cut] * np.outer(signs, signs)) for each in (ours, apart, *truths)
-                )
-                true = np.array(alphas)
-                found = row(
-                    "alpha_error", np.abs(simulated - true), abs(unlinked - true[0]), np.abs(true[1:] - true[0]).mean()
-                )
-                rows.append(found | {"by": "block", "group": block or "all", "simulated": simulated, "real": true[0]})
-        basis = joined(bases(run, real).values())
-        return score_frame(
-            rows,
-            evaluator="coherence",
-            arm=arm,
-            round=round,
-            n=len(survey),
-            basis=basis,
-            baseline_name="independent draws",
-        )
+def _coherence_errors(
+    ours: np.ndarray, independent: np.ndarray, truths: np.ndarray, blocks: list[str | None]
+) -> Iterator[ScoreRow]:
+    """From correlation matrices. `truths` has the real one as observed, then one per resample."""
+    pairs = np.triu(np.isfinite(truths[0] + ours + independent), 1)
+    error, baseline, floor = (np.abs(each - truths)[:, pairs].mean(axis=1) for each in (ours, independent, truths[0]))
+    yield score_row("correlation_error", bootstrapped(error, 0, np.inf), baseline=baseline[0], floor=floor[1:].mean())
+    for block in dict.fromkeys(filter(None, blocks)) or [None]:
+        if len(own := np.flatnonzero([each == block for each in blocks])) > 1:
+            cut = np.ix_(own, own)
+            # Items worded the other way round are reverse-keyed, as the real answers show them to be.
+            signs = np.where(np.linalg.eigh(np.nan_to_num(truths[0][cut]))[1][:, -1] < 0, -1, 1)
+            alphas = [cronbach_alpha(each[cut] * np.outer(signs, signs)) for each in (ours, independent, *truths)]
+            real = np.array(alphas[2:])
+            error, baseline, floor = (np.abs(each - real) for each in alphas[:3])
+            row = score_row("alpha_error", bootstrapped(error, 0, np.inf), baseline=baseline[0], floor=floor[1:].mean())
+            yield row | {"by": "block", "group": block or ALL, "simulated": alphas[0], "real": real[0]}
