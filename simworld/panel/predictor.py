@@ -30,6 +30,8 @@ class PromptSource(NamedTuple):
 
 
 class HeldOut(NamedTuple):
+    """An earlier prompt's predicted and true viewpoints, for the people in `rows`."""
+
     prompt: int
     rows: np.ndarray
     predicted: Viewpoints
@@ -37,24 +39,29 @@ class HeldOut(NamedTuple):
 
 
 class Predictor:
+    """Predicts viewpoints from earlier replies, survey answers and a people by features matrix of profiles."""
+
     def __init__(self, replies: Sequence[PromptSource], answers: Sequence[PromptSource], profiles: np.ndarray) -> None:
         self._replies, self._size = list(replies), len(profiles)
         self._centred = [_centred(each.points) for each in replies]
         # Every block is a people by features matrix, and a prediction is all of them side by side, each scaled.
         self._blocks = [points[:, :-STANCES] for points in self._centred]
         self._blocks += [points[:, -STANCES:] for points in self._centred]
-        self._blocks += [_unit(_centred(each)) for each in (*(each.points for each in answers), profiles)]
+        self._blocks += [_unit(_centred(each.points)) for each in answers] + [_unit(_centred(profiles))]
         self._topics = [each.topic for each in (*replies, *replies, *answers)]
         self._rows = evenly(self._size, _MOST_PEOPLE)
         self._pairs = np.triu_indices(len(self._rows), 1)
 
     def predict(self, topic: np.ndarray) -> Viewpoints:
+        """Everyone's viewpoint on the prompt that has this embedding."""
         return self._predict(topic, list(range(len(self._replies))), self._learnt, np.arange(self._size))
 
     def held_out(self) -> Iterator[HeldOut]:
         """Each earlier prompt, predicted with no use of it."""
         count = len(self._replies)
-        for prompt in range(min(count, _MOST_HELD_OUT)) if count >= LEAST_PROMPTS else ():
+        if count < LEAST_PROMPTS:
+            return
+        for prompt in range(min(count, _MOST_HELD_OUT)):
             topic, points = self._replies[prompt]
             known, rows = [n for n in range(count) if n != prompt], self._rows[~np.isnan(points[self._rows, 0])]
             yield HeldOut(prompt, rows, self._predict(topic, known, self._learn(known), rows), Viewpoints(points[rows]))
@@ -67,16 +74,15 @@ class Predictor:
         self, topic: np.ndarray, known: list[int], learnt: tuple[np.ndarray, float], rows: np.ndarray
     ) -> Viewpoints:
         blend, carry = learnt
-        scales = np.sqrt(blend[:-1] @ self._mixes(topic, known))
+        scales = np.sqrt(blend[:-1] @ self._weightings(topic, known))
         parts = [scale * block[rows] for scale, block in zip(scales, self._blocks, strict=True) if scale > 1e-3]
-        points = np.hstack([*parts, np.sqrt(blend[-1]) * self._habits(known, rows)])
+        points = np.hstack([*parts, np.sqrt(blend[-1]) * self._mean_replies(known, rows)])
         if len(known) < 2 or not len(rows):
             return Viewpoints(points)
         # Those who were far from everyone before will be so again, in a direction that cannot be foreseen.
         spread = self._spread(known, rows)
-        return Viewpoints(
-            points, np.maximum(spread.mean() + carry * (spread - spread.mean()) - (points**2).sum(axis=1), 0)
-        )
+        expected = spread.mean() + carry * (spread - spread.mean())
+        return Viewpoints(points, np.maximum(expected - (points**2).sum(axis=1), 0))
 
     def _learn(self, known: list[int]) -> tuple[np.ndarray, float]:
         """The blend, and how much of a person's distance from the centre carries over to another prompt."""
@@ -88,10 +94,9 @@ class Predictor:
             present = ~np.isnan(points[self._rows, 0])
             if present.sum() > 2:
                 target = self._products[prompt] + self._products[len(self._replies) + prompt]
-                habits = self._habits(others, self._rows)
-                table = np.vstack(
-                    [self._mixes(topic, others) @ self._products, (habits @ habits.T)[self._pairs], target]
-                )
+                means = self._mean_replies(others, self._rows)
+                blended = self._weightings(topic, others) @ self._products
+                table = np.vstack([blended, (means @ means.T)[self._pairs], target])
                 moments += np.cov(table[:, present[self._pairs[0]] & present[self._pairs[1]]])
                 pair = np.array([self._spread(each, self._rows)[present] for each in (others, [prompt])])
                 spreads.append(pair - pair.mean(axis=1, keepdims=True))
@@ -99,26 +104,28 @@ class Predictor:
             return self._learn([])
         size = np.sqrt(np.diag(moments)[:-1]) + 1e-12
         root = np.linalg.cholesky(moments[:-1, :-1] / np.outer(size, size) + 1e-3 * np.eye(8))
-        blend = nnls(root.T, np.linalg.solve(root, moments[:-1, -1] / size))[0] / size * (size > 1e-9)
+        blend = np.where(size > 1e-9, nnls(root.T, np.linalg.solve(root, moments[:-1, -1] / size))[0] / size, 0)
         before, after = np.hstack(spreads)
         return blend, float(np.clip(before @ after / max(before @ before, 1e-12), 0, 1))
 
-    def _mixes(self, topic: np.ndarray, known: list[int]) -> np.ndarray:
+    def _weightings(self, topic: np.ndarray, known: list[int]) -> np.ndarray:
         """Seven weightings of the blocks: words, stances and answers, each evenly and by topic; then the profile."""
-        count, mixes = len(self._replies), np.zeros((7, len(self._blocks)))
+        count, weightings = len(self._replies), np.zeros((7, len(self._blocks)))
         families = known, [count + n for n in known], list(range(2 * count, len(self._topics)))
         for family, members in enumerate(families):
             if members:
-                mixes[2 * family, members] = 1 / len(members)
-                mixes[2 * family + 1, members] = softmax(_FOCUS * np.array([self._topics[n] @ topic for n in members]))
-        mixes[-1, -1] = 1
-        return mixes
+                weightings[2 * family, members] = 1 / len(members)
+                weightings[2 * family + 1, members] = softmax(
+                    _FOCUS * np.array([self._topics[n] @ topic for n in members])
+                )
+        weightings[-1, -1] = 1
+        return weightings
 
     @cached_property
     def _products(self) -> np.ndarray:
         return np.array([(block[self._rows] @ block[self._rows].T)[self._pairs] for block in self._blocks])
 
-    def _habits(self, known: list[int], rows: np.ndarray) -> np.ndarray:
+    def _mean_replies(self, known: list[int], rows: np.ndarray) -> np.ndarray:
         """Each person's mean reply: what they bring up whatever they are asked."""
         return sum((self._centred[n][rows] for n in known), np.zeros((len(rows), 1))) / max(len(known), 1)
 

@@ -10,13 +10,66 @@ from simworld.core.errors import InputError
 _EXACT = 2**53  # sums of whole numbers below this are exact in floating point
 _ROUNDING = 1e-6  # a cosine distance can come out this far below zero
 _CELLS = 2**17  # a block of this many stays in the processor's cache
-_SCOUTS = 8
+_SAMPLED = 8  # about how many rows a first guess looks at
 _BITS = 6  # in which a budget is counted, rounded up
 _CACHE = 2**18  # bytes
 _SLACK = 1e-9
 
 
+class Seat(NamedTuple):
+    candidate: int
+    payers: np.ndarray  # the voters whom it stands for
+    shares: np.ndarray  # what part of the seat each of them holds
+
+
+def select(distances: ArrayLike, k: int, weights: ArrayLike | None = None) -> list[int]:
+    """Choose k candidates so that every large enough like-minded group gets its share of them.
+
+    This is the Spatial Expanding Approval Rule. Its slate always satisfies mPJR+, whether or not the distances are a
+    metric. Ties go to the lowest row.
+
+    Args:
+        distances: A matrix of distances, with a row for each candidate and a column for each voter.
+        k: The number of seats.
+        weights: Each voter's weight. The default is equal weights, and a voter of weight 0 has no say.
+
+    Returns:
+        The candidates' row numbers, in the order chosen.
+
+    Raises:
+        InputError: If a distance or weight is negative or NaN, or there are more seats than candidates.
+
+    Example:
+        Four people lie near 0 and two near 10, so the two groups get two seats and one.
+
+        >>> places = [0, 1, 2, 3, 10, 11]
+        >>> distances = [[abs(candidate - voter) for voter in places] for candidate in places]
+        >>> sw.panel.select(distances, k=3)
+        [0, 2, 4]
+    """
+    return [seat.candidate for seat in seats(distances, k, weights)]
+
+
+def seats(distances: ArrayLike, k: int, weights: ArrayLike | None = None) -> list[Seat]:
+    """Each voter has k times their weight to spend, and a seat costs the total weight. Ties go to the lowest index."""
+    matrix = checked_distances(distances)
+    k = checked_seats(k, len(matrix))
+    whole = whole_weights(weights, matrix.shape[1], k)
+    budgets, price, free = k * whole, whole.sum(), np.ones(len(matrix), bool)
+    coarse, found = _CoarseDistances(matrix), []
+    for _ in range(k):
+        candidate, radius = _cheapest(matrix, coarse, budgets, price, np.flatnonzero(free))
+        inside = np.flatnonzero((matrix[candidate] <= radius) & (budgets > 0))
+        inside = inside[np.argsort(matrix[candidate, inside], kind="stable")]
+        paid = np.diff(np.minimum(np.cumsum(budgets[inside]), price), prepend=0)
+        budgets[inside] -= paid
+        free[candidate] = False
+        found.append(Seat(candidate, inside[paid > 0], paid[paid > 0] / price))
+    return found
+
+
 def checked_distances(distances: ArrayLike) -> np.ndarray:
+    """The distances as a matrix of floats, none of them negative or missing."""
     try:
         matrix = np.asarray(distances)
         matrix = matrix if matrix.dtype == np.float32 else matrix.astype(float, copy=False)
@@ -34,6 +87,7 @@ def checked_distances(distances: ArrayLike) -> np.ndarray:
 
 
 def checked_seats(k: int, candidates: int) -> int:
+    """k as an int, if that many seats can be filled."""
     if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
         raise InputError(f"k must be a whole number of at least 1, and is {k!r}.")
     if k > candidates:
@@ -61,43 +115,8 @@ def whole_weights(weights: ArrayLike | None, voters: int, k: int) -> np.ndarray:
     return np.where(given > 0, np.maximum(np.rint(1e6 * given / given.mean()), 1), 0)
 
 
-def blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    size = max(_CELLS // width, 1)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-class Seat(NamedTuple):
-    candidate: int
-    radius: float
-    payers: np.ndarray  # the voters whom it stands for
-    shares: np.ndarray  # what part of the seat each of them holds
-
-
-def select(distances: ArrayLike, k: int, weights: ArrayLike | None = None) -> list[int]:
-    """k candidates, in the order chosen, from a matrix of candidates by voters. The slate satisfies mPJR+."""
-    return [seat.candidate for seat in seats(distances, k, weights)]
-
-
-def seats(distances: ArrayLike, k: int, weights: ArrayLike | None = None) -> list[Seat]:
-    """Each voter has k times their weight to spend, and a seat costs the total weight. Ties go to the lowest index."""
-    matrix = checked_distances(distances)
-    k = checked_seats(k, len(matrix))
-    whole = whole_weights(weights, matrix.shape[1], k)
-    budgets, price, free = k * whole, whole.sum(), np.ones(len(matrix), bool)
-    rough, found = _Rough(matrix), []
-    for _ in range(k):
-        candidate, radius = _cheapest(matrix, rough, budgets, price, np.flatnonzero(free))
-        inside = np.flatnonzero((matrix[candidate] <= radius) & (budgets > 0))
-        inside = inside[np.argsort(matrix[candidate, inside], kind="stable")]
-        paid = np.diff(np.minimum(np.cumsum(budgets[inside]), price), prepend=0)
-        budgets[inside] -= paid
-        free[candidate] = False
-        found.append(Seat(candidate, float(radius), inside[paid > 0], paid[paid > 0] / price))
-    return found
-
-
 def _cheapest(
-    matrix: np.ndarray, rough: "_Rough", budgets: np.ndarray, price: float, free: np.ndarray
+    matrix: np.ndarray, coarse: "_CoarseDistances", budgets: np.ndarray, price: float, free: np.ndarray
 ) -> tuple[int, float]:
     """Sorting every row would cost more than all the rest. Any one's radius rules out most others in a single pass."""
     live = np.flatnonzero(budgets)
@@ -109,24 +128,23 @@ def _cheapest(
         return row[order[np.cumsum(left[order]).searchsorted(price)]]
 
     def money(rows: np.ndarray, within: np.ufunc, bound: float) -> np.ndarray:
-        return np.concatenate(
-            [within(matrix[block], bound).astype(float) @ budgets for block in blocks(rows, len(budgets))]
-        )
+        parts = blocks(rows, len(budgets))
+        return np.concatenate([within(matrix[part], bound).astype(float) @ budgets for part in parts])
 
-    best = min(map(radius, free[:: max(len(free) // _SCOUTS, 1)]))
-    estimate = rough.money(best, budgets / price)[free]
+    best = min(map(radius, free[:: max(len(free) // _SAMPLED, 1)]))
+    estimate = coarse.money(best, budgets / price)[free]
     rivals, best = free[estimate >= 1 - _SLACK], min(best, radius(free[estimate.argmax()]))
-    rivals = rivals[rough.money(best, budgets / price, rivals) >= 1 - _SLACK]
+    rivals = rivals[coarse.money(best, budgets / price, rivals) >= 1 - _SLACK]
     while (nearer := money(rivals, np.less, best)).max() >= price:
         rivals, best = rivals[nearer >= price], radius(rivals[nearer.argmax()])
     return int(rivals[np.argmax(money(rivals, np.less_equal, best) >= price)]), best
 
 
-class _Rough:
+class _CoarseDistances:
     """Distances as bytes and balls as bits, which is many times faster. Money can only be overstated here."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        sample = matrix[:: max(len(matrix) // _SCOUTS, 1)]
+        sample = matrix[:: max(len(matrix) // _SAMPLED, 1)]
         self._scale = 255 / float(np.clip(sample[np.isfinite(sample)].max(initial=0), 1e-30, 1e30))
         self._matrix = np.zeros((len(matrix), -(-matrix.shape[1] // 64) * 64), np.uint8)
         for rows in _slices(matrix):
@@ -154,3 +172,9 @@ class _Rough:
 def _slices(matrix: np.ndarray) -> list[slice]:
     step = max(_CACHE // matrix[0].nbytes, 1)
     return [slice(start, start + step) for start in range(0, len(matrix), step)]
+
+
+def blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    """The row numbers in runs that are small enough for the cache, if a row has `width` cells."""
+    size = max(_CELLS // width, 1)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

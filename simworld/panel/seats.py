@@ -1,6 +1,7 @@
 """Seating a panel's people, who are both the voters and the candidates, and what its run stores of that."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,49 +27,44 @@ _MOST_MINORITIES = 6
 _MOST_VALUES = 20
 
 
-def seat_people(distances: np.ndarray, k: int, weights: np.ndarray | None) -> list[Seat]:
-    matrix, owners = _with_copies(distances, checked_seats(k, len(distances)), weights)
-    return [seat._replace(candidate=int(owners[seat.candidate])) for seat in seats(matrix, k, weights)]
-
-
-def choose_people(distances: np.ndarray, k: int, weights: np.ndarray | None) -> list[int]:
-    return [seat.candidate for seat in seat_people(distances, k, weights)]
-
-
-def verify_people(distances: np.ndarray, slate: list[int], weights: np.ndarray | None) -> Verdict:
-    matrix, owners = _with_copies(distances, len(slate), weights, slate)
-    verdict = verify(
-        matrix, [np.flatnonzero(owners == each)[slate[:n].count(each)] for n, each in enumerate(slate)], weights
-    )
-    witness = verdict.witness and verdict.witness._replace(candidate=int(owners[verdict.witness.candidate]))
-    return Verdict(witness, verdict.factor)
-
-
-def _with_copies(
-    distances: np.ndarray, k: int, weights: np.ndarray | None, slate: list[int] | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A further candidacy for each seat that a person is owed alone. They come last, so a tie goes to someone new."""
-    size = len(distances)
-    whole = whole_weights(weights, size, k)
-    more = np.maximum(k * whole // whole.sum(), np.bincount(np.array(slate or [], int), minlength=size) - 1).astype(int)
-    owners = np.r_[np.arange(size), np.repeat(np.arange(size), more)]
-    return (distances[owners] if more.any() else distances), owners
-
-
 class StoredSeat(Spec):
+    """One seat of a stored panel.
+
+    Args:
+        persona: Who speaks.
+        members: The part of the seat that each persona holds.
+    """
+
     persona: int
-    members: dict[int, float]  # the part of the seat that each persona holds
+    members: dict[int, float]
 
 
 class Seating(Spec):
+    """Who sits on a panel and how it is to be concluded, as its run's plan stores that.
+
+    Args:
+        version: The version of this format.
+        pool: The id of the pool's run.
+        included: The personas whom the question concerns.
+        who: Those personas, in words.
+        seats: The seats, in the order chosen.
+        minorities: By label, the share of each group that is too small for a seat and has no speaker.
+        map: A predicted point for each persona who is included.
+        tested: How well the viewpoints were predicted on held-out prompts, in words.
+        embedder: The model that embeds replies.
+        judge: The entailment model that tells their stances, if any.
+        quote: Whether the synthesis only quotes the voices.
+        check: Whether everyone replies, so that the seats can be checked.
+    """
+
     version: int = FORMAT_VERSION
     pool: str
     included: tuple[int, ...]
-    who: str  # in words
+    who: str
     seats: tuple[StoredSeat, ...]
     minorities: dict[str, float]
-    map: tuple[tuple[float, float], ...]  # a point for each who is included
-    tested: str  # how well the viewpoints were predicted on held-out prompts
+    map: tuple[tuple[float, float], ...]
+    tested: str
     embedder: str
     judge: str | None = None
     quote: bool = False
@@ -79,6 +75,36 @@ class Seating(Spec):
         if not run.plan.panel:
             raise InputError(f"run {run.id} is not a panel.")
         return cls.model_validate(run.plan.panel)
+
+
+def choose_people(distances: np.ndarray, k: int, weights: np.ndarray | None) -> list[int]:
+    """As `select`, but someone who alone weighs several seats' worth may hold several."""
+    return [seat.candidate for seat in _seat_people(distances, k, weights)]
+
+
+def verify_people(distances: np.ndarray, slate: list[int], weights: np.ndarray | None) -> Verdict:
+    """As `verify`, for a slate on which someone may hold several seats."""
+    matrix, owners = _with_copies(distances, len(slate), weights, slate)
+    copies = [np.flatnonzero(owners == each)[slate[:n].count(each)] for n, each in enumerate(slate)]
+    verdict = verify(matrix, copies, weights)
+    witness = verdict.witness and verdict.witness._replace(candidate=int(owners[verdict.witness.candidate]))
+    return Verdict(witness, verdict.factor)
+
+
+def _seat_people(distances: np.ndarray, k: int, weights: np.ndarray | None) -> list[Seat]:
+    matrix, owners = _with_copies(distances, checked_seats(k, len(distances)), weights)
+    return [seat._replace(candidate=int(owners[seat.candidate])) for seat in seats(matrix, k, weights)]
+
+
+def _with_copies(
+    distances: np.ndarray, k: int, weights: np.ndarray | None, slate: Sequence[int] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """A further candidacy for each seat that a person is owed alone. They come last, so a tie goes to someone new."""
+    size = len(distances)
+    whole = whole_weights(weights, size, k)
+    more = np.maximum(k * whole // whole.sum(), np.bincount(np.array(slate, int), minlength=size) - 1).astype(int)
+    owners = np.r_[np.arange(size), np.repeat(np.arange(size), more)]
+    return (distances[owners] if more.any() else distances), owners
 
 
 def kinds(people: Population) -> pd.DataFrame:
@@ -93,19 +119,16 @@ def kinds(people: Population) -> pd.DataFrame:
 
 def seated(views: Viewpoints, rows: np.ndarray, weights: np.ndarray, traits: pd.DataFrame, k: int) -> dict[str, Any]:
     """The seats, the minorities and the map, for the personas in `rows`. The other arguments hold only those."""
-    distances = views.distances()
-    found = seat_people(distances, k, weights)
-    slate = [seat.candidate for seat in found]
+    distances, slate, stored = views.distances(), [], []
+    for candidate, payers, shares in _seat_people(distances, k, weights):
+        members = dict(zip(rows[payers].tolist(), shares, strict=True))
+        stored.append(StoredSeat(persona=rows[candidate], members=members))
+        slate.append(candidate)
     return {
         "included": rows.tolist(),
-        "seats": [
-            StoredSeat(
-                persona=rows[seat.candidate], members=dict(zip(rows[seat.payers].tolist(), seat.shares, strict=True))
-            )
-            for seat in found
-        ],
+        "seats": stored,
         "minorities": _minorities(traits, weights, slate, distances[slate].min(axis=0)),
-        "map": views.flattened().round(4).tolist(),
+        "map": views.flattened(),
     }
 
 
@@ -133,23 +156,24 @@ def conclude(run: StoredRun, mind: BaseMind) -> None:
     space = Space(seating.embedder, seating.judge)
     voices = {n: texts[seat.persona] for n, seat in enumerate(seating.seats, 1) if texts[seat.persona]}
     found: dict[str, Any] = {"version": FORMAT_VERSION, "synthesis": synthesis.quoted(voices), "written": False}
-    case = {"question": prompt, "voices": voices}
-    for written in () if seating.quote or not voices else mind.compose("synthesise", [case]) or ():
-        found["fault"] = written.error or synthesis.fault(written.text, prompt, voices, space)
-        found |= {} if found["fault"] else {"synthesis": written.text, "written": True}
+    written = None
+    if voices and not seating.quote:
+        written = mind.compose("synthesise", [{"question": prompt, "voices": voices}])
+    if written:
+        found["fault"] = written[0].error or synthesis.fault(written[0].text, prompt, voices, space)
+        if not found["fault"]:
+            found |= {"synthesis": written[0].text, "written": True}
     if seating.check and len(voices) == len(seating.seats):
         rows = np.array([persona for persona in seating.included if texts[persona]])
         true = Viewpoints(space.place(prompt, texts[rows].tolist()))
         slate = np.searchsorted(rows, [seat.persona for seat in seating.seats])
         verdict = verify_people(true.distances(), slate.tolist(), run.people.weights[rows])
-        witness = verdict.witness and verdict.witness._replace(
-            candidate=int(rows[verdict.witness.candidate]), voters=rows[verdict.witness.voters].tolist()
-        )
-        found |= {"factor": verdict.factor, "witness": witness, "rows": rows.tolist()}
-        found["map"] = true.flattened().round(4).tolist()
+        if witness := verdict.witness:
+            witness = witness._replace(candidate=int(rows[witness.candidate]), voters=rows[witness.voters].tolist())
+        found |= {"factor": verdict.factor, "witness": witness, "rows": rows.tolist(), "map": true.flattened()}
     add_file(run.database, run.id, _FILE, json.dumps(found).encode())
 
 
 def conclusion(run: StoredRun) -> dict[str, Any]:
-    """Empty until the run has finished."""
-    return dict(json.loads(run.file(_FILE) or "{}"))
+    """What `conclude` stored. It is empty until the run has finished."""
+    return json.loads(run.file(_FILE) or "{}")

@@ -40,8 +40,8 @@ def fault(text: str, question: str, voices: Mapping[int, str], space: Space) -> 
         figures = {each for each in re.findall(r"\d+", claim) if len(each) > 3 or int(each) > max(voices)}
         quotes = [each.strip(" .,!?") for each in re.findall(r'["“]([^"“”]+)["”]', claim)]
         names = _NAME.findall(claim) if space.judge else []  # with no judge, the language may capitalise every noun
-        if strays := [each for each in (*sorted(figures), *quotes, *names) if normalise_label(each) not in source]:
-            return f"{strays[0][:60]!r} is in none of the voices that it cites"
+        if invented := [each for each in (*sorted(figures), *quotes, *names) if normalise_label(each) not in source]:
+            return f"{invented[0][:60]!r} is in none of the voices that it cites"
         vectors = embeddings.embed([claim, *said], space.embedder)
         backs = vectors[1:] @ vectors[0] >= _RELATED
         if space.judge:
@@ -51,8 +51,6 @@ def fault(text: str, question: str, voices: Mapping[int, str], space: Space) -> 
         if not backs.any():
             return f"{claim[:60]!r} is not what the voices that it cites said"
         heard |= {seat for seat, agrees in zip(cited, backs, strict=True) if agrees}
-    return (
-        f"it cites voice {min(voices.keys() - heard)} only for what that voice did not say"
-        if voices.keys() - heard
-        else None
-    )
+    if unheard := voices.keys() - heard:
+        return f"it cites voice {min(unheard)} only for what that voice did not say"
+    return None

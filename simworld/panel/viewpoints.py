@@ -22,6 +22,8 @@ _AGREEMENT = "Yes, I agree."
 
 @dataclass(frozen=True)
 class Viewpoints:
+    """Where each person stands, as a point, and how unsure that is."""
+
     points: np.ndarray  # a row for each person
     doubt: np.ndarray | float = 0.0  # for a prediction: the expected squared distance of each true point from it
 
@@ -41,19 +43,22 @@ class Viewpoints:
     def take(self, rows: np.ndarray) -> "Viewpoints":
         return Viewpoints(self.points[rows], np.broadcast_to(self.doubt, len(self.points))[rows])
 
-    def flattened(self) -> np.ndarray:
-        """The two directions in which people differ most, for a map."""
+    def flattened(self) -> list[list[float]]:
+        """Each person's place on a map, along the two directions in which people differ most."""
         from sklearn.utils.extmath import randomized_svd
 
-        left, spread, _ = randomized_svd(
-            np.pad(self.points - self.points.mean(axis=0), ((0, 1), (0, 1))), 2, random_state=0
-        )
-        return (left * spread)[:-1]
+        # Padded, so that there are two directions even with one person or one coordinate.
+        centred = np.pad(self.points - self.points.mean(axis=0), (0, 1))
+        left, spread, _ = randomized_svd(centred, 2, random_state=0)
+        return (left * spread)[:-1].round(4).tolist()
 
 
 @dataclass(frozen=True)
 class Space:
-    """Embeddings put "I support it" beside "I oppose it", so an entailment model adds coordinates for the stance."""
+    """The models that turn replies into points.
+
+    Embeddings put "I support it" beside "I oppose it", so an entailment model adds coordinates for the stance.
+    """
 
     embedder: str
     judge: str | None
@@ -91,7 +96,7 @@ def _typical(vectors: np.ndarray) -> np.ndarray:
 
 
 def of_answers(run: StoredRun) -> Viewpoints:
-    """From the probabilities that a run's personas started with. One with no answer is taken to be like anyone."""
+    """Viewpoints from the probabilities that a run's personas started with. One with no answer is like anyone."""
     if not (items := choice_items(run)) or not run.steps:
         raise InputError(f"run {run.id} has no answers to questions with options, so it places nobody.")
     points, doubt = [], np.zeros(len(run.people))
