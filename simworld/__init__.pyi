@@ -29,7 +29,7 @@ from .minds.base import (
 )
 from .minds.mind import Mind as Mind
 from .minds.regression.segments import choose_segments as choose_segments
-from .minds.settings import MindSettings as MindSettings
+from .minds.settings import MindOptions as MindOptions, MindSettings as MindSettings
 from .simulation.agent import PersonaAgent as PersonaAgent
 from .simulation.protocols import Floor as Floor, Protocol as Protocol
 from .study.run import (

@@ -8,19 +8,17 @@ import sys
 from helpers import ROOT, write
 
 import simworld as sw
-from simworld.minds.settings import MindOptions
 
 RIGHT = """
 from pathlib import Path
 
 import simworld as sw
-from simworld.minds.settings import MindOptions
 
 budget = {"calls": 500}
 mind = sw.Mind("past.yaml", "openai:x", budget=budget, prices={"input": 0.4, "output": 2}, segments=["party"])
 mind = mind.changed(model="hf:x", readout="letters", influence=1, budget=None, fit=[Path("a.yaml"), "b.yaml"])
 mind = sw.Mind.load("past.mind", templates={"system": ""}, segments="party")
-options: MindOptions = {"temperature": 0.2}
+options: sw.MindOptions = {"temperature": 0.2}
 mind = sw.Mind(model="openai:x", **options)
 
 
@@ -41,13 +39,14 @@ sw.Mind(model="openai:x", readout="logprob")
 
 def test_the_options_are_the_settings_and_each_is_described():
     fields = list(sw.MindSettings.model_fields)
-    assert ["model", *MindOptions.__annotations__] == fields
+    assert ["model", *sw.MindOptions.__annotations__] == fields
     assert set(re.findall(r"^ {4}(\w+): ", inspect.getdoc(sw.Mind), re.MULTILINE)) == {"fit", "templates", *fields}
 
 
 def test_none_is_every_options_default():
     assert (
-        sw.Mind(model="hf:x", **dict.fromkeys(MindOptions.__annotations__)).settings == sw.Mind(model="hf:x").settings
+        sw.Mind(model="hf:x", **dict.fromkeys(sw.MindOptions.__annotations__)).settings
+        == sw.Mind(model="hf:x").settings
     )
 
 
