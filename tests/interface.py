@@ -58,6 +58,8 @@ def members(subject):
 
 
 def parameters(function):
+    if typing.is_typeddict(function) or getattr(function, "_is_protocol", False):  # these only name a type
+        return []
     found = inspect.signature(function).parameters.values()
     return [each for each in found if each.name not in ("self", "cls")]
 
@@ -74,6 +76,8 @@ def signature(subject):
         return entry()
     if inspect.isclass(subject) and issubclass(subject, Exception):
         return entry(named=[base.__name__ for base in subject.__mro__])
+    if typing.is_typeddict(subject):
+        return entry(named=subject.__annotations__)
     ordered, named, required = [], [], []
     for each in parameters(subject):
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):

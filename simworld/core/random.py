@@ -31,6 +31,12 @@ def uniforms(personas: ArrayLike, *parts: object) -> np.ndarray:
     return (x >> np.uint64(11)) * 2.0**-53
 
 
+def shuffled(rows: int | np.ndarray, *parts: object) -> np.ndarray:
+    """These row numbers, or that many from 0, in a seeded order. Two rows keep their order whatever the others are."""
+    numbers = rows if isinstance(rows, np.ndarray) else np.arange(rows)
+    return numbers[np.argsort(uniforms(numbers, *parts))]
+
+
 def choose(probabilities: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """The option that each row's draw lands on, by inverse CDF in the declared order."""
     cumulative = np.cumsum(probabilities, axis=1)

@@ -8,9 +8,8 @@ from pydantic import Field, field_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.minds.backends.call_log import Usage
-from simworld.minds.backends.registry import BUILT_IN, MODEL_OBJECT, Provider, split_model
+from simworld.minds.backends.registry import MODEL_OBJECT, Provider, split_model
 
-PREFIXES = tuple(BUILT_IN)
 # These decide how calls are sent and paid for, and never what a reply is.
 SENDING = {"base_url", "device", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute"}
 SENDING |= {"budget", "prices", "cache"}

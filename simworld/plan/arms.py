@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Share, Spec, one_of
-from simworld.core.errors import InputError, suggest
+from simworld.core.errors import InputError, located, suggest
 from simworld.core.overrides import SHORTHAND, dotted, override, partial_changes
 from simworld.core.text import lookup, normalise_name, repeated, require
 from simworld.graphs.generators import GRAPH_SPECS, GraphSpec, Groups, Rewiring
@@ -151,10 +151,8 @@ class Deliberation(DeliberationSettings):
             # An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one.
             kept = {key: shared[key].model_dump() for key in own if key in SHORTHAND and shared[key]}
             own = override(kept, partial_changes(own, SHORTHAND))
-            try:
+            with located(f"arm {name!r}"):
                 arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
-            except InputError as error:
-                raise InputError(f"arm {name!r}: {error}") from None
         return arms
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from simworld.core.config import OneOrMore, Spec
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, located
 from simworld.core.text import require
 from simworld.plan.arms import Arm, ContextText, Deliberation
 from simworld.plan.probes import Probes
@@ -148,13 +148,11 @@ class Plan(Spec):
         """By question id: the option that each persona is committed to, or -1."""
         found: dict[str, np.ndarray] = {}
         for number, each in enumerate(arm.committed):
-            try:
+            with located("`committed`"):
                 question = self.question(each.question or (self.agenda(arm) or self.questions)[0].id)
                 if not question.kind.one_choice:
                     raise InputError(f"{question.id} is not a single choice. Name another `question`.")
                 option = question.position(each.answer)
                 options = found.setdefault(question.id, np.full(len(people), -1))
                 options[each.personas(people, self.seed, replicate, "committed", number, free=options < 0)] = option
-            except InputError as error:
-                raise InputError(f"`committed`: {error}") from None
         return found

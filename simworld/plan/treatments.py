@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from simworld.core.config import Document, OneOrMore, Share, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled
 from simworld.core.text import normalise_name
 from simworld.survey.conditions import Condition
 from simworld.survey.population import Population
@@ -47,7 +47,7 @@ class Selector(Spec):
             count = int(self.share * len(rows) + 0.5)
             if free is not None:
                 rows = rows[free[rows]]
-            rows = np.sort(rows[np.argsort(uniforms(rows, *key))[:count]])
+            rows = np.sort(shuffled(rows, *key)[:count])
         if not rows.size and self.share != 0:
             raise InputError("this chooses nobody. Loosen `where`, or raise `share`.")
         return rows
@@ -93,7 +93,7 @@ def _small_talk() -> tuple[str, ...]:
 def off_topic(length: int, sentences: Sequence[str], seed: int) -> str:
     """Small talk of `length` characters, to the nearest word. The last sentence is the one that fits best."""
     bank = sentences or _small_talk()
-    order = [bank[n] for n in np.argsort(uniforms(np.arange(len(bank)), seed))]
+    order = [bank[n] for n in shuffled(len(bank), seed)]
     text = ""
     for sentence in islice(cycle(order), length):
         if length - len(text) <= max(map(len, bank)):

@@ -1,9 +1,10 @@
 """The interface of an opinion rule, and the textbook rules."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from simworld.core.config import Kind, OneOrMore, Share
@@ -102,6 +103,10 @@ class FriedkinJohnsen(DeGroot):
 
     kind: str = "friedkin_johnsen"
     susceptibility: Annotated[OneOrMore[Share], Field(min_length=1)] = (0.5,)
+
+    if TYPE_CHECKING:  # going by the field, a type checker would refuse one number
+
+        def __init__(self, *, susceptibility: ArrayLike = 0.5, own_weight: float = 1.0) -> None: ...
 
     def check(self, people: Population) -> None:
         if len(self.susceptibility) not in (1, len(people)):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core.errors import InputError, suggest
-from simworld.core.random import uniforms
+from simworld.core.errors import InputError, located, suggest
+from simworld.core.random import shuffled
 from simworld.core.text import as_text, lookup, require
 from simworld.plan.plan import Form, Plan
 from simworld.store.records import Answers
@@ -52,7 +52,7 @@ class Route:
                 raise InputError(f"{place} depends on {id!r}, which is not asked before it. Change their order.")
         for name, wanted in tests:
             known = [*self._all.ids, *people.fields, *people.questions.ids]
-            try:
+            with located(f"{place}, skip logic"):
                 if gate := lookup(name, self._all.ids):
                     kind = self._all[gate].kind
                     kind.matches([kind.blank(0) for _ in kind.items()], wanted)
@@ -60,8 +60,6 @@ class Route:
                     people.meets(name, wanted)
                 else:
                     raise InputError(f"there is no question or field {name!r}. {suggest(name, known)}")
-            except InputError as error:
-                raise InputError(f"{place}, skip logic: {error}") from None
 
 
 def routes(plan: Plan, people: Population) -> list[Route]:
@@ -77,7 +75,7 @@ def with_forms(plan: Plan, people: Population) -> Population:
         raise InputError("an experiment needs at least two `forms`. A form with no settings is the control.")
     if lookup(FORM, people.fields):
         raise InputError(f"the field {FORM!r} is kept for the experiment's forms. Rename the population's.")
-    ranks = np.argsort(np.argsort(uniforms(np.arange(len(people)), plan.seed, "form")))
+    ranks = np.argsort(shuffled(len(people), plan.seed, "form"))
     dealt = pd.Categorical.from_codes(ranks % len(plan.forms), list(plan.forms))
     return replace(people, extra=people.extra.assign(**{FORM: dealt}))
 

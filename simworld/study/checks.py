@@ -3,7 +3,7 @@
 import numpy as np
 
 from simworld.core import plugins
-from simworld.core.errors import InputError, listing
+from simworld.core.errors import InputError, listing, located
 from simworld.core.text import require
 from simworld.evaluate.benchmark import benchmark_for
 from simworld.evaluate.distribution import DistributionMatch
@@ -26,10 +26,8 @@ _TRIED_UP_TO = 20_000  # a larger graph is too slow to draw twice
 def check_arms(plan: Plan, people: Population, own: UserObjects) -> None:
     """Raise `InputError` for the first arm of a deliberation that could not be played."""
     for name in plan.arms:
-        try:
+        with located(f"arm {name!r}"):
             _check(plan, plan.arm(name), people, own)
-        except InputError as error:
-            raise InputError(f"arm {name!r}: {error}") from None
 
 
 def check_evaluator(
@@ -82,7 +80,7 @@ def _check(plan: Plan, arm: Arm, people: Population, own: UserObjects) -> None:
     plan.wording(arm)
     plan.committed_answers(arm, people, 0)
     for message in arm.all_messages:
-        try:
+        with located(f"the message {message.text[:30]!r}"):
             message.personas(people)
             if message.question and plan.question(message.question) not in agenda:
                 raise InputError(f"{message.question!r} is not on the agenda.")
@@ -90,5 +88,3 @@ def _check(plan: Plan, arm: Arm, people: Population, own: UserObjects) -> None:
                 raise InputError(f"it is for round {max(message.rounds)}, and there are {arm.rounds}.")
             if (size := tokens(message.text)) > briefing_room(arm.memory):
                 raise InputError(f"it has about {size:,} tokens. Shorten it, or raise `memory` to {size * 2:,}.")
-        except InputError as error:
-            raise InputError(f"the message {message.text[:30]!r}: {error}") from None

@@ -41,7 +41,7 @@ class SourceSpec(Spec):
 SourceOrPath = Annotated[
     SourceSpec, BeforeValidator(lambda value: {"survey": value} if isinstance(value, str) else value)
 ]
-Personas = tuple[dict[str, str | None], ...]
+Personas = tuple[dict[str, OneOrMore[str] | None], ...]
 
 
 class PersonasFile(Spec):

@@ -174,7 +174,7 @@ class Study:
         if path.suffix.lower() in (".yaml", ".yml"):
             return Population.of(Document(path).parse(PersonasFile).personas)
         cells = pd.DataFrame({name: column.cells() for name, column in read_table(path).columns.items()})
-        return Population.of(cells.where(cells != "").to_dict("records"))
+        return Population.of(cells.where(cells != ""))
 
     def _survey(self, spec: SourceSpec, *place: str) -> Survey:
         with self.document.at(*place):

@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype, is_list_like
 
 from simworld.core.errors import InputError
 from simworld.core.metrics import effective_size
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled, uniforms
 from simworld.core.text import as_text, lookup, normalise_label, normalise_name, require
 from simworld.survey.conditions import described, holds
 from simworld.survey.question import MAX_TEXT, Question, Questions
@@ -105,7 +105,7 @@ class Population:
         columns = {}
         for name, shares in as_shares(margins).items():
             codes = np.repeat(np.arange(len(shares)), apportion(shares.to_numpy(), size))
-            order = np.argsort(uniforms(rows, seed, "margins", name))
+            order = shuffled(rows, seed, "margins", name)
             columns[name] = pd.Categorical.from_codes(codes[order], list(shares.index))
         note = "The personas were made from margins alone, so their profile fields are unrelated to each other."
         profiles, extra = pd.DataFrame(columns), pd.DataFrame(index=range(size))
@@ -232,7 +232,7 @@ class Population:
         cells = fill_quotas(self.weights, {n: self.column(n) for n in targets}, targets, _checked_size(size))
         rows = np.concatenate([self._draw(pool, count, seed, "quota", n) for n, (pool, count) in enumerate(cells)])
         # Shuffled, or the first small group would hold only the first cell.
-        drawn = self._drawn(rows[np.argsort(uniforms(np.arange(size), seed, "quota order"))])
+        drawn = self._drawn(rows[shuffled(size, seed, "quota order")])
         return replace(drawn, chosen_by=(*self.chosen_by, *targets))
 
     def segments(self, fields: Iterable[str]) -> "Population":

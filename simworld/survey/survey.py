@@ -8,7 +8,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError
 from simworld.core.io import pack, unpack
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
@@ -62,7 +62,7 @@ class Survey:
         cut = round(len(self) * share)
         if not 0 < cut < len(self):
             raise InputError(f"a share of {share} of {len(self):,} people leaves one side of the split empty.")
-        order = np.argsort(uniforms(np.arange(len(self)), seed, "split"))
+        order = shuffled(len(self), seed, "split")
         first, second = (replace(self, people=self.people.take(np.sort(rows))) for rows in np.split(order, [cut]))
         return first, second
 

@@ -9,10 +9,11 @@ from simworld.core.display import announce, progress_bar
 from simworld.core.embeddings import default_embedder
 from simworld.core.errors import InputError, listing
 from simworld.minds.backends.call_log import MemoryCallLog
+from simworld.minds.backends.hf.files import PEFT_CONFIG
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.adapters import language_mind
-from simworld.minds.llm.model_card import PEFT_CONFIG, ModelCard
+from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.llm.prompts import Prompts
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.mind import Mind

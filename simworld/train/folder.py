@@ -10,8 +10,9 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.io import replacing
 from simworld.evaluate.base import score_frame
+from simworld.minds.backends.hf.files import CARD, PROGRESS
 from simworld.minds.backends.registry import split_model
-from simworld.minds.llm.model_card import NAME, PROGRESS, ModelCard
+from simworld.minds.llm.model_card import ModelCard
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -68,7 +69,7 @@ class TrainingFolder:
         shutil.copytree(staging, self.path, dirs_exist_ok=True)
         shutil.rmtree(staging)
         self._write("README.md", _readme(Adapter(self.path, card)).encode())
-        self._write(NAME, card.to_bytes())
+        self._write(CARD, card.to_bytes())
         return self.tidied(card)
 
     def tidied(self, card: ModelCard) -> Adapter:

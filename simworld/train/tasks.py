@@ -14,7 +14,7 @@ import numpy as np
 from simworld.core.errors import InputError
 from simworld.core.intervals import jackknifed
 from simworld.core.metrics import person_scores, total_variation
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled
 from simworld.core.text import require
 from simworld.evaluate.base import ALL
 from simworld.minds.backends.call_log import CallLog
@@ -55,7 +55,7 @@ class SurveyTask:
             raise InputError(f"{held_out.name} has none of the questions that are trained on.")
         for name in training.by:
             require(name, held_out.people.fields, "field", f"{held_out.name}, `by`")
-        order = np.argsort(uniforms(np.arange(len(held_out)), training.seed, "held out"))
+        order = shuffled(len(held_out), training.seed, "held out")
         self._held_out = held_out.people.take(np.sort(order[: max(training.check_size // len(self.asked), 1)]))
         self.data = survey.to_bytes() + held_out.to_bytes()
 
@@ -78,7 +78,7 @@ class PreferenceTask:
         self, items: list[CharacterItem], training: Training, judge: Judge, call_log: CallLog, student: Mind
     ) -> None:
         personas = list(dict.fromkeys(each.persona for each in items))
-        order = np.argsort(uniforms(np.arange(len(personas)), training.seed, "held out"))
+        order = shuffled(len(personas), training.seed, "held out")
         held = {personas[n] for n in order[: round(len(personas) * training.held_out)]}
         self._items = [each for each in items if each.persona not in held]
         self._held_out = [each for each in items if each.persona in held]

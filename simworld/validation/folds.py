@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from simworld.core.errors import InputError
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled
 from simworld.minds.regression.coverage import blocks, question_coverage
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question, Questions
@@ -60,7 +58,7 @@ def by_pilots(survey: Survey, size: int, draws: int, seed: int, use_answers: boo
     for block in _blocks(_scorable(survey)):
         personas = without(people, block if use_answers else list(survey.questions))
         for draw in range(draws):
-            others = np.argsort(uniforms(np.arange(len(people)), seed, "pilot", block[0].id, draw))[size:]
+            others = shuffled(len(people), seed, "pilot", block[0].id, draw)[size:]
             recorded = dict(people.recorded)
             for item in (item for question in block for item in question.items()):
                 recorded[item.key] = recorded[item.key].copy()

@@ -19,7 +19,6 @@ from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
 FORMAT_VERSION = 1
-NAME, PROGRESS, PEFT_CONFIG = files.CARD, files.PROGRESS, files.PEFT_CONFIG
 _HALF = 12  # of a fingerprint
 
 
@@ -81,12 +80,12 @@ class ModelCard(Spec):
     @classmethod
     def read(cls, folder: Path) -> "ModelCard | None":
         """The card in a folder, or None if it has none."""
-        if not (folder / NAME).is_file():
+        if not (folder / files.CARD).is_file():
             return None
         try:
-            return cls.from_bytes((folder / NAME).read_bytes())
+            return cls.from_bytes((folder / files.CARD).read_bytes())
         except (ValidationError, json.JSONDecodeError, AttributeError):
-            raise InputError(f"{folder / NAME}: this card is damaged. Restore it, or train again.") from None
+            raise InputError(f"{folder / files.CARD}: this card is damaged. Restore it, or train again.") from None
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "ModelCard":

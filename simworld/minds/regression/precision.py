@@ -6,7 +6,7 @@ import numpy as np
 
 from simworld.core.intervals import wilson
 from simworld.core.metrics import total_variation
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled
 from simworld.minds.regression.coverage import blocks
 from simworld.minds.regression.learner import Learner
 from simworld.survey.population import Population
@@ -68,7 +68,7 @@ def pilot_error(
 def drawn_pilot(choices: np.ndarray, size: int, *key: object) -> np.ndarray:
     """The choices of a seeded random `size` of those who answered, and -1 for everyone else."""
     rows = np.flatnonzero(choices >= 0)
-    kept = rows[np.argsort(uniforms(rows, *key))[:size]]
+    kept = shuffled(rows, *key)[:size]
     pilot = np.full_like(choices, -1)
     pilot[kept] = choices[kept]
     return pilot

@@ -11,7 +11,7 @@ import pandas as pd
 from simworld.core.display import NotebookDisplay, Summary, progress_bar
 from simworld.core.errors import InputError
 from simworld.core.intervals import Estimate, clustered_mean, clustered_share
-from simworld.core.random import uniforms
+from simworld.core.random import shuffled
 from simworld.core.text import repeated
 from simworld.evaluate.base import ALL, score_frame
 from simworld.minds.base import BaseMind, RunRequest
@@ -109,7 +109,7 @@ def check_character(
     if not named or (size is not None and size < 2):
         raise InputError("the test needs at least one mind, and a `size` of at least 2.")
     every = read_items(items)
-    chosen = [every[n] for n in np.sort(np.argsort(uniforms(np.arange(len(every)), seed, "items"))[:size])]
+    chosen = [every[n] for n in np.sort(shuffled(len(every), seed, "items")[:size])]
     database = Database(db, create=True)
     marker = Judge(judge, CallCache(database))
     tables, rows = [], []

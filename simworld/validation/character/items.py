@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from simworld.core.config import Document, Spec
-from simworld.core.errors import InputError, listing
+from simworld.core.errors import InputError, listing, located
 from simworld.core.random import seed_for
 from simworld.core.text import normalise_label, repeated
 from simworld.minds.base import Batch, Context
@@ -134,10 +134,8 @@ def _from_table(path: Path) -> list[CharacterItem]:
     columns = {_key(name): column.cells() for name, column in table.columns.items()}
     items = []
     for row, number in enumerate(table.row_numbers):
-        try:
+        with located(f"{path}, row {number}"):
             items.append(CharacterItem.checked(**{name: cells[row] or None for name, cells in columns.items()}))
-        except InputError as error:
-            raise InputError(f"{path}, row {number}: {error}") from None
     return items
 
 
