@@ -14,11 +14,11 @@ from simworld.core import embeddings
 from simworld.core.config import Document
 from simworld.panel import baselines
 from simworld.panel.predictor import Predictor, PromptSource
-from simworld.panel.viewpoints import STANCE_JUDGE, STANCES, Space, Viewpoints, of_answers
+from simworld.panel.viewpoints import STANCE_JUDGE, STANCES, ReplySpace, Viewpoints, viewpoints_from_answers
 from simworld.validation.listening import TOPICS
 
 DATA = Path(os.environ.get("SIMWORLD_DATA", "../shared/data"))
-SPACE = Space(embeddings.EMBEDDER, STANCE_JUDGE)
+SPACE = ReplySpace(embeddings.EMBEDDER, STANCE_JUDGE)
 PROMPTS = [
     f"Should {text}?"
     for text in (
@@ -62,7 +62,9 @@ def blocks(path):
             answers = np.array([fresh.people.recorded[each.id] for each in asked])
             people = fresh.people.take(np.flatnonzero((answers >= 0).all(axis=0)))
             with tempfile.TemporaryDirectory() as scratch:
-                predicted = of_answers(sw.World(people, sw.Mind(past), db=f"{scratch}/panels.db").survey(asked))
+                predicted = viewpoints_from_answers(
+                    sw.World(people, sw.Mind(past), db=f"{scratch}/panels.db").survey(asked)
+                )
             true = np.hstack([each.items()[0].points[people.recorded[each.id]] for each in asked])
             yield block, predicted, Viewpoints(true), people.weights
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from simworld.core.metrics import effective_size
 
-LEAST_UNITS = 1.5  # one large cluster and a few stragglers are worth less than this, and give no interval
+MIN_CLUSTERS = 1.5  # one large cluster and a few stragglers are worth less than this, and give no interval
 
 
 class Estimate(NamedTuple):
@@ -63,7 +63,7 @@ def jackknifed(
     """Statistics of a mask of rows, with intervals from leaving out each cluster, in at most `most` folds."""
     folds = np.unique(np.asarray(clusters), return_inverse=True)[1] % most
     whole, count = statistics(folds >= 0), effective_size(np.bincount(folds))
-    if count < LEAST_UNITS:
+    if count < MIN_CLUSTERS:
         return {name: _estimate(value, np.nan, count) for name, value in whole.items()}
     parts = [statistics(folds != fold) for fold in range(folds.max() + 1)]
     errors = {name: np.std([part[name] for part in parts]) * np.sqrt(len(parts) - 1) for name in whole}
@@ -119,7 +119,7 @@ def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tu
     mean, cluster = float(np.average(x, weights=w)), np.unique(np.asarray(clusters)[keep], return_inverse=True)[1]
     shares, residuals = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * (x - mean)) / w.sum()
     count = effective_size(shares)
-    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= LEAST_UNITS else np.nan, count
+    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= MIN_CLUSTERS else np.nan, count
 
 
 def _estimate(value: float, error: float, count: float) -> Estimate:

@@ -17,8 +17,8 @@ from simworld.minds.regression.coverage import question_coverage
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import (
     aligned,
-    folded,
     matching_question,
+    normalised_labels,
     option_positions,
     recorded_answers,
     row_keys,
@@ -67,7 +67,7 @@ class MicrodataBenchmark:
             ours = aligned(people, require(name, people.fields, "field", "the population, `by`"), real)
             theirs = aligned(real, field, people)
             labels = pd.Index(map(normalise_label, theirs.cat.categories))
-            codes = labels.get_indexer(folded(ours))
+            codes = labels.get_indexer(normalised_labels(ours))
             if (codes < 0).all():
                 raise InputError(
                     f"`by`: no persona has a value of {field} that {survey.name} has "
@@ -210,7 +210,7 @@ def joined(each: Iterable[str]) -> str:
 
 
 def _training_overlap(card: ModelCard, question: Question, real: Benchmark) -> str:
-    trained = card.lesson(question)
+    trained = card.trained_question(question)
     if not trained or isinstance(real, PublishedBenchmark) or not (scored := real.respondents(question)).any():
         return _MAY_BE_SOURCE
     by_id, same = card.overlap(real.survey.people.take(np.flatnonzero(scored)), trained)

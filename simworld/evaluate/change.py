@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
-from simworld.core.intervals import LEAST_UNITS
+from simworld.core.intervals import MIN_CLUSTERS
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.random import transition_probabilities
 from simworld.evaluate.base import expected, usable_answers
@@ -134,7 +134,7 @@ def analysis_clusters(run: StoredRun, *arms: str, together: bool = False) -> np.
     steps = [step for step in run.steps if step.arm in arms and step.round]
     steps = [step for step in steps if together or plan.arm(step.arm, step.round).hears == "others"]
     found = np.array([_linked(run, [s for s in steps if s.replicate == n]) for n in range(plan.replicates)])
-    if (found == found[0]).all() and effective_size(np.bincount(found[0], run.people.weights)) >= LEAST_UNITS:
+    if (found == found[0]).all() and effective_size(np.bincount(found[0], run.people.weights)) >= MIN_CLUSTERS:
         return found
     return found + size * np.arange(len(found))[:, None]
 
@@ -146,7 +146,7 @@ def second_clusters(clusters: np.ndarray, who: pd.DataFrame) -> np.ndarray | Non
 
 def has_several(clusters: np.ndarray) -> bool:
     """Whether the first replicate alone has enough clusters for an interval."""
-    return effective_size(np.unique(clusters[0], return_counts=True)[1]) >= LEAST_UNITS
+    return effective_size(np.unique(clusters[0], return_counts=True)[1]) >= MIN_CLUSTERS
 
 
 def moderator_ties(run: StoredRun, arm: str, replicate: int) -> np.ndarray:

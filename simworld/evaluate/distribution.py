@@ -27,7 +27,7 @@ from simworld.evaluate.benchmark import Benchmark, MicrodataBenchmark, RealGroup
 from simworld.evaluate.persons import distribution_scores
 from simworld.minds.mind import MODEL_ALONE
 from simworld.store.reader import StoredRun
-from simworld.survey.harmonise import aligned, folded
+from simworld.survey.harmonise import aligned, normalised_labels
 from simworld.survey.question import Item
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
@@ -136,7 +136,9 @@ class DistributionMatch:
         for name in run.people.profiles:
             if lookup(name, real.people.fields):
                 ours, theirs = aligned(run.people, name, real.people), aligned(real.people, name, run.people)
-                if 1 < theirs.nunique() <= _MOST_GROUPS and set(folded(ours)) & set(folded(theirs)) - {""}:
+                if 1 < theirs.nunique() <= _MOST_GROUPS and set(normalised_labels(ours)) & set(
+                    normalised_labels(theirs)
+                ) - {""}:
                     fields.append(name)
         return cls(by=fields)
 

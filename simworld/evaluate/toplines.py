@@ -16,7 +16,7 @@ from simworld.minds.regression.features import LEVELS
 from simworld.minds.regression.precision import sample_size
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
-from simworld.survey.harmonise import aligned, folded
+from simworld.survey.harmonise import aligned, normalised_labels
 from simworld.survey.question import Item
 from simworld.survey.subgroups import Subgroups, cross_tabulate
 
@@ -82,7 +82,9 @@ class _FitSupport:
                 continue
             known = self._personas[own].any(axis=0)
             if not len(own):  # a field with one value has no groups
-                known = np.isin(folded(aligned(run.people, name, self._fit)), folded(self._fit.profiles[name]))
+                known = np.isin(
+                    normalised_labels(aligned(run.people, name, self._fit)), normalised_labels(self._fit.profiles[name])
+                )
             self._unseen |= ~known & run.people.column(name).notna().to_numpy()
 
     def worth(self, item: Item, answers: pd.DataFrame) -> float:

@@ -30,8 +30,8 @@ from simworld.panel import baselines
 from simworld.panel.predictor import LEAST_PROMPTS, HeldOut, Predictor, PromptSource
 from simworld.panel.result import equal_members
 from simworld.panel.sear import checked_seats
-from simworld.panel.seats import Seating, choose_people, kinds, replies, seated
-from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE, Space, Viewpoints
+from simworld.panel.seats import Seating, choose_people, grouping_fields, replies, seating_fields
+from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE, ReplySpace, Viewpoints
 from simworld.simulation.answers import answer
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.reader import latest_pool_id, pool_ids
@@ -98,7 +98,7 @@ class Pool:
         self.run, self.people = run, run.people
         self._design = Design.of(run, mind and _without_fit(mind))
         self._progress = progress
-        self._space = Space(run.plan.pool.embedder, run.plan.pool.judge)
+        self._space = ReplySpace(run.plan.pool.embedder, run.plan.pool.judge)
 
     def __repr__(self) -> str:
         return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
@@ -125,8 +125,8 @@ class Pool:
             each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options)
             for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
         }
-        traits = kinds(people).assign(**views).iloc[rows].reset_index(drop=True)
-        found = seated(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
+        traits = grouping_fields(people).assign(**views).iloc[rows].reset_index(drop=True)
+        found = seating_fields(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
         about = {"pool": self.run.id, "who": who, "tested": self._reliability(), "quote": quote, "check": check}
         seating = Seating.checked(**found, **about, **vars(self._space))
         only = seating.included if check else [seat.persona for seat in seating.seats]
@@ -220,7 +220,7 @@ class Pool:
         topics = embeddings.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
         places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
         sources = [PromptSource(*pair) for pair in zip(topics, places, strict=True)]
-        columns = [pd.get_dummies(values).to_numpy(float) for _, values in kinds(people).items()]
+        columns = [pd.get_dummies(values).to_numpy(float) for _, values in grouping_fields(people).items()]
         count = len(self.run.questions)
         return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
 

@@ -85,10 +85,10 @@ class Sweep(StoredSweep, RunCollection):
         """
         runs: dict[str, ResumeOptions] = {}
         for id, (_, design) in zip(list(self.settings)[-len(cells) :], cells, strict=True):
-            protocols = list(design.parts.protocols.values())
+            protocols = list(design.own.protocols.values())
             runs[id] = {
                 "mind": design.mind,
-                "agent": design.parts.agent,
+                "agent": design.own.agent,
                 "protocols": protocols,
                 "batch_size": batch_size,
             }
@@ -110,7 +110,7 @@ class Sweep(StoredSweep, RunCollection):
 
     def _side_by_side(self, runs: Mapping[str, ResumeOptions], workers: DaskExecutor, progress: bool | None) -> None:
         """As many runs at a time as there are workers. Each is led and stored by a thread of this process."""
-        with ThreadPoolExecutor(len(workers.threads())) as pool, progress_bar(len(runs), progress) as bar:
+        with ThreadPoolExecutor(len(workers.live_workers())) as pool, progress_bar(len(runs), progress) as bar:
             shared: dict[str, Any] = {"db": self.database.path, "workers": workers, "progress": False}
             started = [pool.submit(resume, id, **shared, **settings) for id, settings in runs.items()]
             try:

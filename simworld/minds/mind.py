@@ -210,7 +210,7 @@ class Mind(BaseMind):
         questions = list(request.questions)
         coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
         new = [each for each in questions if coverage[each.id].kind == "new"]
-        trained = {each.id: lesson for each in new if card and (lesson := card.lesson(each))}
+        trained = {each.id: lesson for each in new if card and (lesson := card.trained_question(each))}
         estimated = []
         if fit and new and settings.new_questions != "model" and known_questions(fit.people):
             estimated = [each for each in new if each.kind.one_choice and each.id not in trained]

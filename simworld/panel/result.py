@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.panel.mpjr import Verdict, Witness
-from simworld.panel.seats import Seating, StoredSeat, conclusion, kinds, replies
+from simworld.panel.seats import Seating, StoredSeat, conclusion, grouping_fields, replies
 from simworld.store.reader import StoredRun
 from simworld.survey.population import Population, records
 
@@ -139,7 +139,7 @@ class Panel:
         people, rows = self.run.people, []
         included = np.array(self._seating.included)
         everyone = pd.Series(people.weights[included] / people.weights[included].sum(), included)
-        for name, column in kinds(people).items():
+        for name, column in grouping_fields(people).items():
             own, whole = (shares.groupby(column[shares.index]).sum() for shares in (pd.Series(seat.members), everyone))
             rows += [(name, value, share, whole[value]) for value, share in own.items()]
         table = pd.DataFrame(rows, columns=["field", "value", "share", "overall"])

@@ -13,7 +13,7 @@ from simworld.minds.base import BaseMind
 from simworld.panel import synthesis
 from simworld.panel.mpjr import Verdict, verify
 from simworld.panel.sear import Seat, checked_seats, seats, whole_weights
-from simworld.panel.viewpoints import Space, Viewpoints
+from simworld.panel.viewpoints import ReplySpace, Viewpoints
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.store.writer import add_file
@@ -107,7 +107,7 @@ def _with_copies(
     return (distances[owners] if more.any() else distances), owners
 
 
-def kinds(people: Population) -> pd.DataFrame:
+def grouping_fields(people: Population) -> pd.DataFrame:
     """The profile fields that name groups of people: numbers are put in bands, and near-unique fields left out."""
     columns = {}
     for name, values in people.profiles.items():
@@ -117,7 +117,9 @@ def kinds(people: Population) -> pd.DataFrame:
     return pd.DataFrame(columns, index=people.profiles.index)
 
 
-def seated(views: Viewpoints, rows: np.ndarray, weights: np.ndarray, traits: pd.DataFrame, k: int) -> dict[str, Any]:
+def seating_fields(
+    views: Viewpoints, rows: np.ndarray, weights: np.ndarray, traits: pd.DataFrame, k: int
+) -> dict[str, Any]:
     """The seats, the minorities and the map, for the personas in `rows`. The other arguments hold only those."""
     distances, slate, stored = views.distances(), [], []
     for candidate, payers, shares in _seat_people(distances, k, weights):
@@ -153,7 +155,7 @@ def replies(run: StoredRun, question: int = 0) -> np.ndarray:
 def conclude(run: StoredRun, mind: BaseMind) -> None:
     """Once the voices have spoken: write the synthesis, and check the slate if everyone was asked."""
     seating, texts, prompt = Seating.of(run), replies(run), run.questions[0].text
-    space = Space(seating.embedder, seating.judge)
+    space = ReplySpace(seating.embedder, seating.judge)
     voices = {n: texts[seat.persona] for n, seat in enumerate(seating.seats, 1) if texts[seat.persona]}
     found: dict[str, Any] = {"version": FORMAT_VERSION, "synthesis": synthesis.quoted(voices), "written": False}
     written = None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from simworld.core import embeddings
 from simworld.core.text import normalise_label
-from simworld.panel.viewpoints import Space
+from simworld.panel.viewpoints import ReplySpace
 
 _CITATION = re.compile(r"\s*\[(\d+(?:\s*,\s*\d+)*)\]")
 # A full stop after a lone letter, as in "U.S.", ends nothing.
@@ -23,7 +23,7 @@ def quoted(voices: Mapping[int, str]) -> str:
     return "\n".join(f"“{text}” {marks}" for text, marks in seats.items())
 
 
-def fault(text: str, question: str, voices: Mapping[int, str], space: Space) -> str | None:
+def fault(text: str, question: str, voices: Mapping[int, str], space: ReplySpace) -> str | None:
     """Why a written synthesis cannot be used, if anything. This catches gross invention, and not a subtle slant."""
     claims = []
     for sentence in filter(str.strip, _SENTENCE.findall(text)):

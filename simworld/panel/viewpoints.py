@@ -54,7 +54,7 @@ class Viewpoints:
 
 
 @dataclass(frozen=True)
-class Space:
+class ReplySpace:
     """The models that turn replies into points.
 
     Embeddings put "I support it" beside "I oppose it", so an entailment model adds coordinates for the stance.
@@ -95,7 +95,7 @@ def _typical(vectors: np.ndarray) -> np.ndarray:
     return order[evenly(min(max(len(order) // 2, _POLES), len(order)), _POLES)]
 
 
-def of_answers(run: StoredRun) -> Viewpoints:
+def viewpoints_from_answers(run: StoredRun) -> Viewpoints:
     """Viewpoints from the probabilities that a run's personas started with. One with no answer is like anyone."""
     if not (items := choice_items(run)) or not run.steps:
         raise InputError(f"run {run.id} has no answers to questions with options, so it places nobody.")

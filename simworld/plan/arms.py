@@ -14,7 +14,7 @@ from simworld.graphs.generators import GRAPH_SPECS, GraphSpec, Groups, Rewiring
 from simworld.plan.treatments import Committed, Message
 from simworld.rules import BoundedConfidence, Deffuant, DeGroot, Fitted, FriedkinJohnsen
 from simworld.rules.classical import Rule
-from simworld.rules.conditional_logit import ToFit
+from simworld.rules.conditional_logit import FitSpec
 from simworld.survey.question import Text
 
 ARMS = ("debate", "monologue", "silent")
@@ -25,7 +25,7 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
     "silent": {"hears": "nobody", "messages": (), "briefing": None, "rule": None},
     "flipped": {"flip": True},
 }
-RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, ToFit)
+RULES = (FriedkinJohnsen, DeGroot, BoundedConfidence, Deffuant, Fitted, FitSpec)
 
 ContextText = Annotated[
     str, BeforeValidator(lambda value: ", ".join(map(str, value.values())) if isinstance(value, dict) else value)

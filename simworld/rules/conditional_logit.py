@@ -140,7 +140,7 @@ def fit(
     return Fitted(by=by, informed=informed, weights=by_term)  # type: ignore[arg-type]
 
 
-class ToFit(Rule):
+class FitSpec(Rule):
     """A rule to be fitted to two surveys of a real event, when the study is read.
 
     Args:

@@ -17,7 +17,7 @@ from sqlalchemy.dialects import sqlite
 
 from simworld.core.errors import InputError, RunStopped
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 DEFAULT_PATH = "simworld.db"
 REVISIONS = ("0001",)
 _APPLICATION_ID = 0x53494D57  # "SIMW"
@@ -137,7 +137,7 @@ class Database:
         from alembic import command
         from alembic.config import Config
 
-        _log.info("bringing %s up to schema %s", self.path, REVISIONS[-1])
+        logger.info("bringing %s up to schema %s", self.path, REVISIONS[-1])
         config = Config()
         config.set_main_option("script_location", "simworld.store:migrations")
         # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
@@ -154,7 +154,7 @@ class Database:
 
 
 @contextmanager
-def holding(database: Database, run_id: str) -> Iterator[None]:
+def run_lock(database: Database, run_id: str) -> Iterator[None]:
     """Keep a run to this process. The system lets go of the lock if the process is killed."""
     path = database.path.with_name(f"{database.path.name}-{run_id}.lock")
     lock = FileLock(path, timeout=0, thread_local=False)

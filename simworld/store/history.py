@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import CompoundSelect, Connection, Table, delete, func, insert, literal, select, tuple_, union, update
 
-from simworld.store.database import Database, holding
+from simworld.store.database import Database, run_lock
 from simworld.store.records import FAILED
 from simworld.store.tables import (
     answers,
@@ -102,7 +102,7 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
 
 def remove_run(database: Database, run_id: str) -> None:
     """Delete a run and overwrite its rows. A sweep that is left with no runs goes too."""
-    with holding(database, run_id), database.writing() as db:
+    with run_lock(database, run_id), database.writing() as db:
         db.exec_driver_sql("PRAGMA secure_delete = ON")  # a run holds real people's answers
         # An audit means nothing without the run that it varies, which has no settings of its own. Its other runs stay.
         audits = select(swept.c.sweep).where(swept.c.run == runs.c.key, runs.c.id == run_id, swept.c.settings == "{}")

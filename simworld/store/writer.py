@@ -26,14 +26,14 @@ from simworld.minds.backends.call_log import Json
 from simworld.minds.base import MindMetadata, Utterance
 from simworld.store import tables
 from simworld.store.calls import RunCallLog
-from simworld.store.database import Database, driver_sql, holding
+from simworld.store.database import Database, driver_sql, run_lock
 from simworld.store.history import copy_past, drop_failures
 from simworld.store.records import OK, Answers, Step, as_json, json_arrays, json_objects
 from simworld.store.tables import graphs, items, runs, steps
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 _EDGES_AT_A_TIME = 200_000
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 _PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core", "torch", "transformers")
@@ -125,7 +125,7 @@ class RunWriter:
         with self._writing() as db:
             db.execute(update(runs).filter_by(key=self._run).values(status=status, cause=cause))
 
-    def set_account(self, metadata: MindMetadata) -> None:
+    def set_metadata(self, metadata: MindMetadata) -> None:
         with self._writing() as db:
             db.execute(update(runs).filter_by(key=self._run).values(mind=_mind_json(metadata)))
 
@@ -198,7 +198,7 @@ class RunWriter:
 
     def _open(self, database: Database, run_id: str) -> None:
         self.database, self.run_id = database, run_id
-        self._held.enter_context(holding(database, run_id))
+        self._held.enter_context(run_lock(database, run_id))
         self._connection = self._held.enter_context(database.connect())
 
     def _load_keys(self) -> None:
@@ -241,7 +241,7 @@ def add_sweep(
             labels[run.store(db, "stopped", f"it is waiting its turn in the {kind} {name}")] = settings
         rows = [{"sweep": sweep, "run": key, "settings": as_json(settings)} for key, settings in labels.items()]
         db.execute(insert(tables.swept), rows)
-    _log.info("stored the %s %s, with %d runs", kind, id, len(rows))
+    logger.info("stored the %s %s, with %d runs", kind, id, len(rows))
     return id
 
 

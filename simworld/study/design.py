@@ -22,7 +22,7 @@ from simworld.minds.llm.prompts import read_templates
 from simworld.minds.mind import Mind
 from simworld.plan.arms import check_effective, named_arms, with_changes
 from simworld.plan.plan import ForkPoint, Plan
-from simworld.rules.conditional_logit import ToFit
+from simworld.rules.conditional_logit import FitSpec
 from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.model import UserObjects
 from simworld.simulation.protocols import Protocol
@@ -53,7 +53,7 @@ class Design:
     people: Population
     mind: BaseMind
     comparison: Survey | Shares | None = None
-    parts: UserObjects = field(default_factory=UserObjects)
+    own: UserObjects = field(default_factory=UserObjects)
 
     @classmethod
     def new(
@@ -99,8 +99,8 @@ class Design:
         graphs = {name: Network.from_bytes(run.file(name) or b"") for name in plan.graphs}
         if plan.forms:
             people = replace(people, extra=people.extra.drop(columns=FORM))
-        parts = UserObjects(agent or PersonaAgent, graphs, dict(zip(plan.protocols, protocols, strict=True)))
-        return cls(plan, people, mind or _stored_mind(run), run.comparison, parts)
+        own = UserObjects(agent or PersonaAgent, graphs, dict(zip(plan.protocols, protocols, strict=True)))
+        return cls(plan, people, mind or _stored_mind(run), run.comparison, own)
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":
         """A copy with some settings changed. The keys are a study file's, with dots for depth."""
@@ -110,7 +110,7 @@ class Design:
 
     def planned(self, settings: dict[str, Any]) -> "Design":
         """With these settings as its plan. A user's objects among them are set aside, and named in their place."""
-        graphs, protocols = dict(self.parts.graphs), dict(self.parts.protocols)
+        graphs, protocols = dict(self.own.graphs), dict(self.own.protocols)
 
         def with_names(arm: Mapping[str, Any]) -> dict[str, Any]:
             arm = dict(arm)
@@ -118,7 +118,7 @@ class Design:
             if isinstance(graph, Mapping) and normalise_label(graph.get("kind")) == "file":
                 graph = read(**File.checked(**graph).model_dump(exclude={"kind"}))
             if isinstance(rule, Mapping) and normalise_label(rule.get("kind")) == "fit":
-                arm["rule"] = ToFit.checked(**rule).fitted()
+                arm["rule"] = FitSpec.checked(**rule).fitted()
             if isinstance(graph, nx.Graph) or callable(graph):
                 made = graph if isinstance(graph, nx.Graph) else graph(self.people, int(settings["seed"]))
                 network = resolve(made, self.people)
@@ -143,7 +143,7 @@ class Design:
                 shared["arms"] = {name: with_names(changes) for name, changes in named_arms(shared["arms"]).items()}
             settings = settings | {"deliberation": shared}
         plan = Plan.checked(**settings | {"graphs": list(graphs), "protocols": list(protocols)})
-        return replace(self, plan=plan, parts=replace(self.parts, graphs=graphs, protocols=protocols))
+        return replace(self, plan=plan, own=replace(self.own, graphs=graphs, protocols=protocols))
 
     def check(self) -> Population:
         """All that can be checked without loading a model. Gives the people, dealt into their forms."""
@@ -160,7 +160,7 @@ class Design:
                 require(question.same_as, known, "question", f"{question.id}, `same_as`")
         plan.probes.check(questions, people)
         if plan.deliberation:
-            check_arms(plan, people, self.parts)
+            check_arms(plan, people, self.own)
         if self.comparison is not None:
             benchmark_for(self.comparison, people).check(questions)
         return people
@@ -176,13 +176,13 @@ class Design:
         except BaseException:
             writer.close()
             raise
-        return Runner(self.plan, people, minds, self.parts, writer)
+        return Runner(self.plan, people, minds, self.own, writer)
 
     def prepare(self, executor: Executor, call_log: CallLog) -> tuple[NewRun, Population, MindsByArm]:
         """The run as it will be stored, its people in their forms, and its minds made ready. Nothing is written."""
         people, plan = self.check(), self.plan
         files = {"population": Survey("population", people).to_bytes()}
-        files |= {name: network.to_bytes() for name, network in self.parts.graphs.items()}
+        files |= {name: network.to_bytes() for name, network in self.own.graphs.items()}
         if self.comparison is not None:
             files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
         minds = MindsByArm(self.mind, plan, people, call_log, executor, {})

@@ -20,7 +20,7 @@ from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.panel.result import Panel, equal_members
 from simworld.panel.seats import choose_people
-from simworld.panel.viewpoints import of_answers
+from simworld.panel.viewpoints import viewpoints_from_answers
 from simworld.report import summary
 from simworld.report.export import export
 from simworld.report.tables import share_table
@@ -154,7 +154,9 @@ class Run(StoredRun, NotebookDisplay):
         Args:
             k: How many to choose.
         """
-        return equal_members(self.people, choose_people(of_answers(self).distances(), k, self.people.weights))
+        return equal_members(
+            self.people, choose_people(viewpoints_from_answers(self).distances(), k, self.people.weights)
+        )
 
     def fork(
         self,
@@ -381,5 +383,5 @@ def resume(
                     )
             past = design.plan.past[-1].round if design.plan.past else -1
             writer.restart(past if retry_failed else None)
-            Runner(design.plan, run.people, minds, design.parts, writer).run(batch_size, progress)
+            Runner(design.plan, run.people, minds, design.own, writer).run(batch_size, progress)
     return Run(run.database, run.id)

@@ -28,7 +28,7 @@ from simworld.store.writer import RunWriter
 from simworld.survey.population import Population
 from simworld.survey.question import Questions
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Collectors = dict[tuple[str, int], mesa.DataCollector]
 
@@ -103,7 +103,7 @@ class Runner:
     plan: Plan
     people: Population
     minds: MindsByArm
-    parts: UserObjects
+    own: UserObjects
     writer: RunWriter
 
     def run(
@@ -112,13 +112,13 @@ class Runner:
         """Finish the run, or mark it as stopped and say how to go on."""
         writer = self.writer
         try:
-            _log.info("run %s (%s) begins in %s", writer.run_id, self.plan.name, writer.database.path)
+            logger.info("run %s (%s) begins in %s", writer.run_id, self.plan.name, writer.database.path)
             collectors = self._play(batch_size, progress, collector)
             writer.set_status("finished")
-            _log.info("run %s is finished", writer.run_id)
+            logger.info("run %s is finished", writer.run_id)
             return collectors
         except BaseException as error:
-            _log.info("run %s stopped on %s", writer.run_id, type(error).__name__)
+            logger.info("run %s stopped on %s", writer.run_id, type(error).__name__)
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or type(error).__name__
             command = f"simworld resume {writer.run_id} --db {shlex.quote(str(writer.database.path))}"
             error.add_note(f"What was done is stored. To go on: {command}")
@@ -137,19 +137,19 @@ class Runner:
         with progress_bar(1, progress) as bar:
             bar.stage(f"run {writer.run_id}: preparing")
             self.minds.calibrate(bar.advance)
-        writer.set_account(self.minds.account())
+        writer.set_metadata(self.minds.account())
         collectors = {}
         total = sum(map(self._work, plan.arms)) * len(plan.only or self.people) * plan.replicates
         with progress_bar(total, progress) as bar:
             for replicate, arm in product(range(plan.replicates), plan.arms):
                 start = Step(arm, replicate)
                 model = SimulationModel(
-                    plan, self.people, self.minds[arm], self.parts, writer, start, batch_size, bar.advance
+                    plan, self.people, self.minds[arm], self.own, writer, start, batch_size, bar.advance
                 )
                 if collector:
                     collectors[arm, replicate] = copy.deepcopy(collector)
                 self._play_arm(model, bar, collectors.get((arm, replicate)))
-        writer.set_account(self.minds.account())
+        writer.set_metadata(self.minds.account())
         if plan.panel:
             conclude(StoredRun(writer.database, writer.run_id), self.minds["main"])
         return collectors
@@ -161,7 +161,7 @@ class Runner:
             stage = f"{model.arm}, round {round}" if self.plan.deliberation else "survey"
             if self.plan.replicates > 1:
                 stage += f", replicate {model.replicate}"
-            _log.debug("run %s: %s", self.writer.run_id, stage)
+            logger.debug("run %s: %s", self.writer.run_id, stage)
             bar.stage(f"run {self.writer.run_id}: {stage}")
             # Mesa's own step() keeps the count that DataCollector files under. From Mesa 3.5 it cannot be called
             # again once it has raised, and it never is: a resumed run builds a new model.

@@ -70,7 +70,7 @@ def aligned(people: Population, name: str, like: Population) -> pd.Series:
     return banded(people.column(name), like.bands[field]) if field else people.column(name)
 
 
-def folded(values: pd.Series) -> np.ndarray:
+def normalised_labels(values: pd.Series) -> np.ndarray:
     """A categorical column in the form in which labels are compared, with "" for missing."""
     return np.array([*map(normalise_label, values.cat.categories), ""], object)[values.cat.codes]
 
@@ -156,7 +156,7 @@ def _pooled_profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[
 def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for name in people.profiles:
         if lookup(name, others.profiles):
-            pair = folded(aligned(people, name, others)), folded(aligned(others, name, people))
+            pair = normalised_labels(aligned(people, name, others)), normalised_labels(aligned(others, name, people))
             if set(pair[0]) & set(pair[1]) - {""}:  # a field that was recoded tells nothing
                 yield pair
     for question in people.questions:

@@ -8,7 +8,7 @@ import numpy as np
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.text import normalise_label
 from simworld.survey.binning import as_numbers, banded
-from simworld.survey.harmonise import folded
+from simworld.survey.harmonise import normalised_labels
 from simworld.survey.population import Population
 
 _MOST_LEVELS = 12
@@ -51,7 +51,7 @@ class Subgroups:
         members = np.ones((len(self.labels), len(people)), bool)
         for name in self.fields:
             values = people.column(name)
-            labels = folded(banded(values, self.bands[name]) if self.bands[name] else values)
+            labels = normalised_labels(banded(values, self.bands[name]) if self.bands[name] else values)
             for group in self.within(name):
                 members[group] = labels == normalise_label(self.labels[group][1])
         return members

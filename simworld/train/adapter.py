@@ -29,7 +29,7 @@ from simworld.validation.character.judge import Judge
 if TYPE_CHECKING:
     from simworld.train.tasks import Task
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 _PROMPTING = {"readout", "persona_last"}
 
 
@@ -167,7 +167,7 @@ def _train(student: Mind, training: Training, task: "Task", folder: TrainingFold
         about["training"] = training.model_dump(mode="json", exclude=training.unused)
         card = ModelCard.checked(settings=settings.model_dump(include=_PROMPTING), templates=student.templates, **about)
         loop, scores = Loop(backend, datasets, training, folder.path), folder.progress["scores"]
-        _log.info("training %s from step %d of %d", folder.path, loop.done, training.steps)
+        logger.info("training %s from step %d of %d", folder.path, loop.done, training.steps)
         bar.advance(loop.done)
         for stop in (*range(training.check_every, training.steps, training.check_every), training.steps):
             if stop >= loop.done and all(row["step"] != stop for row in scores):

@@ -17,7 +17,7 @@ from simworld.minds.base import Context
 from simworld.minds.llm.adapters import REMEMBERED, SEQUENTIAL, Router, adapter_name, points, recalled
 from simworld.minds.llm.model_card import TrainedQuestion, fingerprints
 from simworld.minds.llm.respondent import LanguageMind
-from simworld.survey.harmonise import folded
+from simworld.survey.harmonise import normalised_labels
 from simworld.survey.population import Population, has_answer, records
 from simworld.survey.question import Item, Question
 from simworld.survey.subgroups import indicators
@@ -165,7 +165,7 @@ def _learn_router(
     if np.bincount(clusters).min() < _COMMON:
         raise InputError(f"a cluster has fewer than {_COMMON} people. Ask for fewer `clusters`.")
     for name, values in people.profiles.items():
-        counts = pd.crosstab(folded(values), clusters).drop("", errors="ignore")
+        counts = pd.crosstab(normalised_labels(values), clusters).drop("", errors="ignore")
         counts = counts[counts.sum(axis=1) >= _COMMON] + 1
         profiles[name] = {value: row.tolist() for value, row in np.log(counts / counts.sum()).iterrows()}
     centres = np.split(kmeans.cluster_centers_, np.cumsum([each.shape[1] for each in blocks])[:-1], axis=1)

@@ -156,7 +156,9 @@ def backtest(
     others = minds or {}
     models = [model for each in (mind, *others.values()) if (model := getattr(each, "model", None)) is not None]
     for model in models:
-        if (card := ModelCard.of(model)) and (seen := [each.id for each in survey.questions if card.lesson(each)]):
+        if (card := ModelCard.of(model)) and (
+            seen := [each.id for each in survey.questions if card.trained_question(each)]
+        ):
             raise InputError(f"{model} was trained on {listing(seen, 4)}, so they cannot be held out. See its card.")
     call_log = CallCache(Database(db, create=True)) if models else MemoryCallLog()
     predictors = {name: baselines.of_mind(each, call_log) for name, each in {"simworld": mind, **others}.items()}

@@ -15,7 +15,7 @@ from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, Probabilities, RunRequest
 from simworld.minds.mind import Mind
 from simworld.minds.regression.coverage import choices, question_coverage
-from simworld.survey.harmonise import aligned, folded, matching_question, recorded_answers
+from simworld.survey.harmonise import aligned, matching_question, normalised_labels, recorded_answers
 from simworld.survey.question import Item, Questions
 from simworld.survey.subgroups import indicators
 from simworld.validation.folds import Fold
@@ -99,7 +99,7 @@ def _one_hot(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
     fit, people = fold.fit.people, fold.personas
     sides = [(np.zeros((len(fit), 1)), np.zeros((len(people), 1)))]
     for name in (name for name in fit.profiles if lookup(name, people.profiles)):
-        theirs, ours = folded(fit.profiles[name]), folded(aligned(people, name, fit))
+        theirs, ours = normalised_labels(fit.profiles[name]), normalised_labels(aligned(people, name, fit))
         levels = pd.Series(theirs).value_counts().index[:100].to_numpy()
         sides.append((theirs[:, None] == levels, ours[:, None] == levels))
     for question in people.questions:

@@ -75,11 +75,11 @@ class DaskExecutor(Executor):
     def by_rows(self, work: Callable[..., np.ndarray], rows: np.ndarray, *shared: Any) -> np.ndarray:
         if len(rows) < _LEAST_ROWS:
             return work(rows, *shared)
-        parts = np.array_split(rows, len(self.threads()))
+        parts = np.array_split(rows, len(self.live_workers()))
         tasks = [in_thread(partial(self.run_with_retries, work, part, *shared)) for part in parts]
         return np.vstack([task.result() for task in tasks])
 
-    def threads(self) -> dict[str, int]:
+    def live_workers(self) -> dict[str, int]:
         """By the address of each live worker. It waits for there to be one."""
         with self._lock:
             deadline = time.monotonic() + _PATIENCE
@@ -99,14 +99,14 @@ class DaskExecutor(Executor):
         """On the least busy worker. Raises `RetryableError` if that one dies."""
         from distributed import KilledWorker
 
-        live = self.threads()
+        live = self.live_workers()
         with self._lock:
             worker = min(live, key=self._tasks.__getitem__)
             self._tasks[worker] += 1
         task = self._client.submit(work, *arguments, workers=[worker], pure=False)
         outcome = in_thread(task.result)  # Dask's own timeout can lose a result that arrives as it runs out
         try:
-            while worker in self.threads():
+            while worker in self.live_workers():
                 self._check()
                 if wait([outcome], 0.5).done:
                     return outcome.result()
@@ -142,7 +142,7 @@ class _RemoteBackend:
 
     @property
     def concurrency(self) -> int:
-        live = self._workers.threads()  # which also ends a run that is only waiting, once the workers are stopped
+        live = self._workers.live_workers()  # which also ends a run that is only waiting, once the workers are stopped
         return len(live) if self._settings.is_local else self._settings.concurrency
 
     def groups(self, calls: Sequence[Call]) -> list[list[Call]]:

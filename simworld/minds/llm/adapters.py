@@ -17,7 +17,7 @@ from simworld.minds.base import Batch, Context, Probabilities
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.coverage import non_leaking_features
-from simworld.survey.harmonise import folded, matching_question, option_positions, recorded_answers
+from simworld.survey.harmonise import matching_question, normalised_labels, option_positions, recorded_answers
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 from simworld.survey.weights import ipf
@@ -49,7 +49,7 @@ class Mixture(LanguageMind):
     def probabilities(self, batch: Batch) -> Probabilities:
         """The adapters saw every answer equally often, so how common each really is has to be put back."""
         result = super().probabilities(batch)
-        if batch.question.kind.one_choice and (lesson := self._card.lesson(batch.question)):
+        if batch.question.kind.one_choice and (lesson := self._card.trained_question(batch.question)):
             shares = np.array(lesson.shares)[option_positions(batch.question, lesson.question)]
             result.probabilities = normalise(result.probabilities * shares)
         return result
@@ -147,7 +147,7 @@ class Router(Spec):
         for name, values in self.profiles.items():
             if lookup(name, people.profiles):
                 table = np.vstack([*values.values(), np.zeros(len(self.sizes))])
-                odds += table[pd.Index(values).get_indexer(folded(people.column(name)))]
+                odds += table[pd.Index(values).get_indexer(normalised_labels(people.column(name)))]
         return np.where(placed, gaps.argmin(axis=1), choose(softmax(odds), uniforms(np.arange(len(people)), "cluster")))
 
 

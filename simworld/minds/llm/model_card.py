@@ -14,7 +14,7 @@ from simworld.core.errors import InputError
 from simworld.core.text import lookup, normalise_label
 from simworld.minds.backends.hf import files
 from simworld.minds.backends.registry import provider_of, split_model
-from simworld.survey.harmonise import folded, matching_question
+from simworld.survey.harmonise import matching_question, normalised_labels
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
@@ -97,7 +97,7 @@ class ModelCard(Spec):
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()
 
-    def lesson(self, question: Question) -> TrainedQuestion | None:
+    def trained_question(self, question: Question) -> TrainedQuestion | None:
         """The record of this question's training, or None if it was not trained on."""
         own = matching_question(question, Questions(each.question for each in self.lessons))
         return next((each for each in self.lessons if each.question is own), None)
@@ -121,7 +121,11 @@ class ModelCard(Spec):
 
 def fingerprints(people: Population, fields: tuple[str, ...]) -> list[str]:
     """A hash of each person's id, then one of their id and profile."""
-    rows = zip(map(normalise_label, people.source_ids), *(folded(people.column(name)) for name in fields), strict=True)
+    rows = zip(
+        map(normalise_label, people.source_ids),
+        *(normalised_labels(people.column(name)) for name in fields),
+        strict=True,
+    )
     return [_hashed(row[:1]) + _hashed(row) for row in rows]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from simworld.core.errors import listing
 from simworld.core.text import lookup, normalise_label
 from simworld.survey.binning import banded
-from simworld.survey.harmonise import folded, matching_question, recorded_answers
+from simworld.survey.harmonise import matching_question, normalised_labels, recorded_answers
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question, Questions
 from simworld.survey.subgroups import band_starts
@@ -94,7 +94,7 @@ def _learn_field(fit: Population, name: str) -> dict[str, Any]:
 
 
 def _level_codes(values: pd.Series, field: dict[str, Any]) -> np.ndarray:
-    labels = folded(banded(values, field["bands"]) if field["bands"] else values)
+    labels = normalised_labels(banded(values, field["bands"]) if field["bands"] else values)
     return pd.Index([normalise_label(level) for level in field["levels"]], dtype=object).get_indexer(labels)
 
 
