@@ -146,8 +146,8 @@ class Subjectivity:
 class Coherence:
     """Measures whether a persona's drawn answers hang together across questions as a real person's do.
 
-    It scores the start of the run, on ordered and two-way questions and on ticks, and needs at least two such items.
-    The baseline draws each answer independently.
+    It scores the start of the run, on ordered and two-way questions and on ticks, and needs at least two such items
+    whose answers vary. The baseline draws each answer independently.
 
     Metrics:
         correlation_error: The mean absolute difference between the simulated and real correlations of two items.
@@ -192,6 +192,11 @@ def _coherence_errors(
 ) -> Iterator[ScoreRow]:
     """From correlation matrices. `truths` has the real one as observed, then one per resample."""
     pairs = np.triu(np.isfinite(truths[0] + ours + independent), 1)
+    if not pairs.any():
+        raise InputError(
+            "coherence needs two questions whose answers vary, both among the personas and among the real people. "
+            "Use more people, or other questions."
+        )
     error, baseline, floor = (np.abs(each - truths)[:, pairs].mean(axis=1) for each in (ours, independent, truths[0]))
     yield score_row("correlation_error", bootstrapped(error, 0, np.inf), baseline=baseline[0], floor=floor[1:].mean())
     for block in dict.fromkeys(filter(None, blocks)) or [None]:

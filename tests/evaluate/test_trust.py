@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import PETS, SCALE, TOY_SURVEY, one, toy_frame, write
+from helpers import PETS, SCALE, TOY_SURVEY, Fixed, one, toy_frame, write
 
 import simworld as sw
 
@@ -94,6 +94,23 @@ def test_one_evaluator_that_cannot_run_costs_no_other_its_scores(toy, cli):
     scores = pd.DataFrame(result.json["scores"])
     assert (set(scores["evaluator"]), set(scores["by"])) == ({"match", "persons"}, {"", "town"})
     assert any("drift needs a deliberation" in note for note in result.json["notes"])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_default_scores_say_why_one_persona_has_no_coherence(toy):
+    run = sw.World(toy.people.sample(1), sw.Mind(fit=toy, coherent=True)).survey(toy.questions, compare_with=toy)
+    scores = run.evaluate()
+    assert set(scores["evaluator"]) == {"match"}
+    assert any("missing: coherence needs two questions whose answers vary" in note for note in scores.attrs["notes"])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_coherence_is_refused_if_the_personas_or_the_real_people_all_answer_alike(toy):
+    alike = sw.World(toy.people, Fixed(tax=[0, 0, 1])).survey(toy.questions)
+    varied = sw.World(toy.people, Fixed()).survey(toy.questions)
+    for run, real in ((alike, toy), (varied, sw.read_survey(TOY, toy_frame().assign(tax=3)))):
+        with pytest.raises(sw.InputError, match="two questions whose answers vary"):
+            run.evaluate(sw.Coherence(real))
 
 
 @pytest.mark.parametrize("calls", [0, 8, 20])
