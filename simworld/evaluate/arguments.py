@@ -11,7 +11,8 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import resampled
 from simworld.core.random import evenly
 from simworld.core.text import normalise_whitespace, require
-from simworld.evaluate.base import embedder_for, score_frame, score_row, speeches
+from simworld.evaluate.answers import embedder_for, speeches
+from simworld.evaluate.base import score_frame, score_row
 from simworld.evaluate.consistency import side_of
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import matching_question

@@ -15,15 +15,7 @@ from simworld.evaluate.base import ALL
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.regression.coverage import question_coverage
 from simworld.store.reader import StoredRun
-from simworld.survey.harmonise import (
-    aligned,
-    matching_question,
-    normalised_labels,
-    option_positions,
-    recorded_answers,
-    row_keys,
-    same_people,
-)
+from simworld.survey import harmonise
 from simworld.survey.population import Population, distribution_key, has_answer
 from simworld.survey.question import Item, Question, Questions
 from simworld.survey.shares import Shares
@@ -64,10 +56,10 @@ class MicrodataBenchmark:
         self._groups = [("", [ALL], np.zeros(len(real), int), np.zeros(len(people), int))]
         for name in by:
             field = require(name, real.fields, "field", f"{survey.name}, `by`")
-            ours = aligned(people, require(name, people.fields, "field", "the population, `by`"), real)
-            theirs = aligned(real, field, people)
+            ours = harmonise.aligned(people, require(name, people.fields, "field", "the population, `by`"), real)
+            theirs = harmonise.aligned(real, field, people)
             labels = pd.Index(map(normalise_label, theirs.cat.categories))
-            codes = labels.get_indexer(normalised_labels(ours))
+            codes = labels.get_indexer(harmonise.normalised_labels(ours))
             if (codes < 0).all():
                 raise InputError(
                     f"`by`: no persona has a value of {field} that {survey.name} has "
@@ -89,7 +81,7 @@ class MicrodataBenchmark:
 
     def check(self, questions: Questions) -> None:
         """Refuse questions of which the survey has none."""
-        if not [question for question in questions if matching_question(question, self.survey.questions)]:
+        if not any(harmonise.matching_question(question, self.survey.questions) for question in questions):
             raise InputError(
                 f"{self.name} has none of the questions asked, so there is nothing to compare. A question must have "
                 "the same text and options there, or name its counterpart with `same_as:`."
@@ -97,8 +89,8 @@ class MicrodataBenchmark:
 
     def answers(self, item: Item) -> np.ndarray | None:
         """Each real person's coded answer, or None if the survey did not ask the question."""
-        other = matching_question(item.question, self.survey.questions)
-        return recorded_answers(self.survey.people, item, other) if other else None
+        other = harmonise.matching_question(item.question, self.survey.questions)
+        return harmonise.recorded_answers(self.survey.people, item, other) if other else None
 
     def respondents(self, question: Question) -> np.ndarray:
         """Which real people answered the question."""
@@ -107,10 +99,10 @@ class MicrodataBenchmark:
 
     def distributions(self, item: Item) -> np.ndarray | None:
         """People by options, where the survey has each one's whole distribution."""
-        other = matching_question(item.question, self.survey.questions)
+        other = harmonise.matching_question(item.question, self.survey.questions)
         if not other or (whole := self.survey.people.recorded.get(distribution_key(other))) is None:
             return None
-        return whole[:, option_positions(item.question, other)]
+        return whole[:, harmonise.option_positions(item.question, other)]
 
     def groups(self, item: Item) -> Iterator[RealGroup]:
         if (choices := self.answers(item)) is not None:
@@ -182,7 +174,7 @@ def bases(run: StoredRun, real: Benchmark) -> dict[str, str]:
     """By question id: what its scores rest on, such as held-out people or those whom the mind was fitted to."""
     plan, ids = run.plan, run.questions.ids
     if isinstance(real, MicrodataBenchmark) and any(plan.arm(name).start != "predicted" for name in plan.arms):
-        shared = np.unique(same_people(run.people, real.survey.people)[0])
+        shared = np.unique(harmonise.same_people(run.people, real.survey.people)[0])
         if len(shared) / len(run.people) > _NEGLIGIBLE:
             return dict.fromkeys(ids, _STARTED)
     found = {id: run.basis.get(id, OWN_MIND) for id in ids}
@@ -229,15 +221,16 @@ class _FitOverlap:
     """How many of the real people are also among those whom the mind was fitted to."""
 
     def __init__(self, benchmark: MicrodataBenchmark, fit: Population) -> None:
-        self._benchmark, self._fit, real = benchmark, fit, benchmark.survey.people
-        self._pairs = same_people(real, fit)
+        self._benchmark, self._fit = benchmark, fit
+        real = benchmark.survey.people
+        self._pairs = harmonise.same_people(real, fit)
         # Two separate files would both have a row 1.
         halves = real.numbered and fit.numbered and set(real.source_ids).isdisjoint(fit.source_ids)
         self._lacks_ids = (real.numbered or fit.numbered) and not halves
 
     @cached_property
     def _keys(self) -> tuple[pd.Series, pd.Series]:
-        return row_keys(self._benchmark.survey.people, self._fit)
+        return harmonise.row_keys(self._benchmark.survey.people, self._fit)
 
     def described(self, question: Question, source: Question) -> str | None:
         """In words, or None if no real person answered. `source` is the question as the fit has it."""

@@ -9,7 +9,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import MIN_CLUSTERS
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.random import transition_probabilities
-from simworld.evaluate.base import expected, usable_answers
+from simworld.evaluate.answers import expected, usable_answers
 from simworld.graphs.network import Network
 from simworld.simulation.answers import COMMITTED, FITTED_RULE, RULE
 from simworld.store.reader import StoredRun

@@ -9,10 +9,10 @@ import pandas as pd
 from simworld.core import embeddings
 from simworld.core.intervals import clustered_mean, clustered_share
 from simworld.core.metrics import total_variation
-from simworld.evaluate.base import ScoreRow, clipped, score_frame, score_row, speeches
+from simworld.evaluate.answers import speeches, usable_answers
+from simworld.evaluate.base import ScoreRow, clipped, score_frame, score_row
 from simworld.evaluate.change import analysis_clusters
 from simworld.store.reader import StoredRun
-from simworld.store.records import OK, Step
 from simworld.survey.question import Question
 
 # By kind of probe: its metric, and the name of its baseline.
@@ -136,12 +136,9 @@ def _format_agreement(run: StoredRun, id: str, part: pd.DataFrame, judge: str) -
 def _own_chances(run: StoredRun, id: str, part: pd.DataFrame) -> np.ndarray:
     """The probabilities behind each row's own answer at the start, or NaN."""
     item = run.questions[id].items()[0]
-    table = np.full((run.plan.replicates, len(run.people), len(item.options)), np.nan)
-    for replicate in set(part["replicate"]):
-        answers = run.columns(item, Step(part["arm"].iloc[0], replicate, 0))
-        rows = answers.status == OK
-        table[replicate, answers.personas[rows]] = answers.probabilities[rows]
-    return table[part["replicate"], part["persona_id"]]
+    answers = usable_answers(run, item, part["arm"].iloc[0], 0).set_index(["replicate", "persona"])
+    wanted = pd.MultiIndex.from_frame(part[["replicate", "persona_id"]])
+    return answers.reindex(wanted)[list(range(len(item.options)))].to_numpy()
 
 
 def _probed_chances(part: pd.DataFrame) -> pd.DataFrame:

@@ -11,18 +11,8 @@ import pandas as pd
 from simworld.core import embeddings, metrics
 from simworld.core.errors import InputError, listing
 from simworld.core.text import lookup
-from simworld.evaluate.base import (
-    ALL,
-    ScoreRow,
-    bootstrapped,
-    choice_items,
-    embedder_for,
-    endpoints,
-    expected,
-    score_frame,
-    score_row,
-    usable_answers,
-)
+from simworld.evaluate.answers import choice_items, embedder_for, expected, usable_answers
+from simworld.evaluate.base import ALL, ScoreRow, bootstrapped, endpoints, score_frame, score_row
 from simworld.evaluate.benchmark import Benchmark, MicrodataBenchmark, RealGroup, bases, benchmark_for, joined
 from simworld.evaluate.persons import distribution_scores
 from simworld.minds.mind import MODEL_ALONE
@@ -136,9 +126,8 @@ class DistributionMatch:
         for name in run.people.profiles:
             if lookup(name, real.people.fields):
                 ours, theirs = aligned(run.people, name, real.people), aligned(real.people, name, run.people)
-                if 1 < theirs.nunique() <= _MOST_GROUPS and set(normalised_labels(ours)) & set(
-                    normalised_labels(theirs)
-                ) - {""}:
+                shared = set(normalised_labels(ours)) & set(normalised_labels(theirs)) - {""}
+                if shared and 1 < theirs.nunique() <= _MOST_GROUPS:
                     fields.append(name)
         return cls(by=fields)
 

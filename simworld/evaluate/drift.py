@@ -9,7 +9,8 @@ import pandas as pd
 from simworld.core import embeddings
 from simworld.core.intervals import clustered_mean, clustered_share
 from simworld.evaluate import change
-from simworld.evaluate.base import ScoreRow, embedder_for, score_frame, score_row, speeches
+from simworld.evaluate.answers import embedder_for, speeches
+from simworld.evaluate.base import ScoreRow, score_frame, score_row
 from simworld.plan.plan import Plan
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item

@@ -8,16 +8,8 @@ import pandas as pd
 from simworld.core import metrics
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
-from simworld.evaluate.base import (
-    ALL,
-    ScoreRow,
-    choice_items,
-    endpoints,
-    expected,
-    score_frame,
-    score_row,
-    usable_answers,
-)
+from simworld.evaluate.answers import choice_items, expected, usable_answers
+from simworld.evaluate.base import ALL, ScoreRow, endpoints, score_frame, score_row
 from simworld.evaluate.benchmark import MicrodataBenchmark, bases, joined
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import same_people

@@ -9,15 +9,8 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_mean
 from simworld.core.metrics import normalise
-from simworld.evaluate.base import (
-    answers_across_replicates,
-    choice_items,
-    difference,
-    endpoints,
-    expected,
-    score_frame,
-    score_row,
-)
+from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
+from simworld.evaluate.base import difference, endpoints, score_frame, score_row
 from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK, SKIPPED
@@ -38,14 +31,17 @@ SELECT question_id, item, avg(order_gap) AS gap FROM v_answers WHERE run_id = :r
 
 def pretest(run: StoredRun) -> pd.DataFrame:
     """One row per item. `base` is the share of people whom the skip logic lets through, and `base_n` their number."""
+    if not run.steps:
+        return pd.DataFrame()
     gaps = run.query(_ORDER_GAPS).set_index(["question_id", "item"])["gap"].astype(float)
+    arm, round = endpoints(run)[0]
     rows = []
-    for arm, round in endpoints(run)[:1]:
-        for item in (item for question in run.questions for item in question.items()):
+    for question in run.questions:
+        for item in question.items():
             if len(answers := answers_across_replicates(run, item, arm, round)):
-                row = {"question": item.question.id, "item": item.name} | _measures(item, answers)
-                row["order_sensitivity"] = gaps[item.question.id, item.name]
-                rows.append(row | {"flags": _flags(row), "basis": run.basis.get(item.question.id, "")})
+                row = {"question": question.id, "item": item.name} | _measures(item, answers)
+                row["order_sensitivity"] = gaps[question.id, item.name]
+                rows.append(row | {"flags": _flags(row), "basis": run.basis.get(question.id, "")})
     return pd.DataFrame(rows)
 
 

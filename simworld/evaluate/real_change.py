@@ -12,7 +12,8 @@ from simworld.core.intervals import jackknifed
 from simworld.core.random import transition_probabilities
 from simworld.core.text import require
 from simworld.evaluate import change
-from simworld.evaluate.base import ScoreRow, clipped, expected, score_frame, score_row
+from simworld.evaluate.answers import expected
+from simworld.evaluate.base import ScoreRow, clipped, score_frame, score_row
 from simworld.evaluate.group_dynamics import group_changes
 from simworld.minds.grounded import ground
 from simworld.minds.settings import MindSettings

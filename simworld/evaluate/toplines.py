@@ -9,7 +9,8 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import wilson
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.text import lookup
-from simworld.evaluate.base import ALL, answers_across_replicates, choice_items, endpoints, expected, rests_on_draws
+from simworld.evaluate.answers import answers_across_replicates, choice_items, expected, rests_on_draws
+from simworld.evaluate.base import ALL, endpoints
 from simworld.evaluate.change import groups
 from simworld.minds.regression.coverage import choices, question_coverage
 from simworld.minds.regression.features import LEVELS
@@ -82,9 +83,8 @@ class _FitSupport:
                 continue
             known = self._personas[own].any(axis=0)
             if not len(own):  # a field with one value has no groups
-                known = np.isin(
-                    normalised_labels(aligned(run.people, name, self._fit)), normalised_labels(self._fit.profiles[name])
-                )
+                ours = normalised_labels(aligned(run.people, name, self._fit))
+                known = np.isin(ours, normalised_labels(self._fit.profiles[name]))
             self._unseen |= ~known & run.people.column(name).notna().to_numpy()
 
     def worth(self, item: Item, answers: pd.DataFrame) -> float:

@@ -12,17 +12,8 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_share
 from simworld.core.metrics import correlations, cronbach_alpha, normalise, subjectivity, total_variation
 from simworld.core.random import choose, uniforms
-from simworld.evaluate.base import (
-    ALL,
-    ScoreRow,
-    answers_across_replicates,
-    bootstrapped,
-    choice_items,
-    endpoints,
-    expected,
-    score_frame,
-    score_row,
-)
+from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
+from simworld.evaluate.base import ALL, ScoreRow, bootstrapped, endpoints, score_frame, score_row
 from simworld.evaluate.benchmark import MicrodataBenchmark, bases, joined
 from simworld.evaluate.distribution import DistributionMatch, GroupShares
 from simworld.store.reader import StoredRun
@@ -199,7 +190,7 @@ def _coherence_errors(
         )
     error, baseline, floor = (np.abs(each - truths)[:, pairs].mean(axis=1) for each in (ours, independent, truths[0]))
     yield score_row("correlation_error", bootstrapped(error, 0, np.inf), baseline=baseline[0], floor=floor[1:].mean())
-    for block in dict.fromkeys(filter(None, blocks)) or [None]:
+    for block in dict.fromkeys(filter(None, blocks)) or [None]:  # with no blocks, all the items make one
         if len(own := np.flatnonzero([each == block for each in blocks])) > 1:
             cut = np.ix_(own, own)
             # Items worded the other way round are reverse-keyed, as the real answers show them to be.

@@ -115,9 +115,8 @@ class Predictor:
         for family, members in enumerate(families):
             if members:
                 weightings[2 * family, members] = 1 / len(members)
-                weightings[2 * family + 1, members] = softmax(
-                    _FOCUS * np.array([self._topics[n] @ topic for n in members])
-                )
+                nearness = np.array([self._topics[n] @ topic for n in members])
+                weightings[2 * family + 1, members] = softmax(_FOCUS * nearness)
         weightings[-1, -1] = 1
         return weightings
 

@@ -158,10 +158,8 @@ def conclude(run: StoredRun, mind: BaseMind) -> None:
     space = ReplySpace(seating.embedder, seating.judge)
     voices = {n: texts[seat.persona] for n, seat in enumerate(seating.seats, 1) if texts[seat.persona]}
     found: dict[str, Any] = {"version": FORMAT_VERSION, "synthesis": synthesis.quoted(voices), "written": False}
-    written = None
-    if voices and not seating.quote:
-        written = mind.compose("synthesise", [{"question": prompt, "voices": voices}])
-    if written:
+    values = {"question": prompt, "voices": voices}
+    if voices and not seating.quote and (written := mind.compose("synthesise", [values])):
         found["fault"] = written[0].error or synthesis.fault(written[0].text, prompt, voices, space)
         if not found["fault"]:
             found |= {"synthesis": written[0].text, "written": True}

@@ -8,7 +8,8 @@ import numpy as np
 from simworld.core import embeddings
 from simworld.core.errors import InputError
 from simworld.core.random import evenly
-from simworld.evaluate.base import answers_across_replicates, choice_items, endpoints, expected
+from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
+from simworld.evaluate.base import endpoints
 from simworld.store.reader import StoredRun
 
 MAX_PEOPLE = 10_000
