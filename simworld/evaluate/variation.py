@@ -195,7 +195,9 @@ def _coherence_errors(
             cut = np.ix_(own, own)
             # Items worded the other way round are reverse-keyed, as the real answers show them to be.
             signs = np.where(np.linalg.eigh(np.nan_to_num(truths[0][cut]))[1][:, -1] < 0, -1, 1)
-            alphas = [cronbach_alpha(each[cut] * np.outer(signs, signs)) for each in (ours, independent, *truths)]
+            keyed = [each[cut] * np.outer(signs, signs) for each in (ours, independent, *truths)]
+            # Items that cancel out have a total that never varies, and so no alpha.
+            alphas = [cronbach_alpha(each) if abs(each.sum()) > 1e-9 else np.nan for each in keyed]
             real = np.array(alphas[2:])
             error, baseline, floor = (np.abs(each - real) for each in alphas[:3])
             row = score_row("alpha_error", bootstrapped(error, 0, np.inf), baseline=baseline[0], floor=floor[1:].mean())

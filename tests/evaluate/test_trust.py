@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import PETS, SCALE, TOY_SURVEY, Fixed, one, toy_frame, write
+from helpers import PETS, SCALE, TOY_SURVEY, Fixed, one, personas, toy_frame, write
 
 import simworld as sw
 
@@ -111,6 +111,19 @@ def test_coherence_is_refused_if_the_personas_or_the_real_people_all_answer_alik
     for run, real in ((alike, toy), (varied, sw.read_survey(TOY, toy_frame().assign(tax=3)))):
         with pytest.raises(sw.InputError, match="two questions whose answers vary"):
             run.evaluate(sw.Coherence(real))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_items_that_cancel_out_have_no_alpha():
+    class Opposed(Fixed):
+        def probabilities(self, batch):
+            return np.eye(2)[(batch.personas + (batch.item.question.id == "a")) % 2]
+
+    questions = [{"id": id, "text": f"{id}?", "options": ["No", "Yes"]} for id in "ab"]
+    real = sw.read_survey({"questions": questions}, pd.DataFrame(dict.fromkeys("ab", ["No", "Yes"] * 20)))
+    scores = sw.World(personas(2), Opposed()).survey(real.questions).evaluate(sw.Coherence(real))
+    assert one(scores, metric="correlation_error").value == pytest.approx(2)
+    assert np.isnan(one(scores, metric="alpha_error").value)
 
 
 @pytest.mark.parametrize("calls", [0, 8, 20])
