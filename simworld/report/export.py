@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -30,21 +30,12 @@ _RESERVED = re.compile(
 )
 
 
-class LabelledFrame(NamedTuple):
-    """A table to write. `texts` has the wording of the question that a column answers, by column."""
-
-    frame: pd.DataFrame
-    texts: dict[str, str]
-
-
 def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
     """Write a run in the format of the path's ending. Answers are long by default, but wide for SPSS and Stata."""
     ending = path.suffix.lower()
     if ending not in (*_WRITERS, ".jsonl", ".graphml"):
-        raise InputError(
-            f"{path}: end the name in {', '.join(_WRITERS)} for answers, .jsonl for the transcript "
-            "or .graphml for the graph."
-        )
+        formats = f"{', '.join(_WRITERS)} for answers, .jsonl for the transcript or .graphml for the graph"
+        raise InputError(f"{path}: end the name in {formats}.")
     if ending not in _WRITERS and not run.plan.deliberation:
         raise InputError(
             f"run {run.id} is a plain survey, so it has no transcript or graph. Export its answers as .csv."
@@ -55,10 +46,10 @@ def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
         elif ending == ".graphml":
             _graph(run, temporary)
         elif wide or (wide is None and ending in (".sav", ".dta")):
-            _WRITERS[ending](_wide(run), temporary)
+            _WRITERS[ending](*_wide(run), temporary)
         else:
             answers = run.answers(profiles=True).astype({"value": float, "order_gap": float})
-            _WRITERS[ending](LabelledFrame(answers, {}), temporary)
+            _WRITERS[ending](answers, {}, temporary)
     return path
 
 
@@ -68,14 +59,17 @@ def write_table(path: Path) -> Callable[[pd.DataFrame], None]:
 
     def write(frame: pd.DataFrame) -> None:
         with replacing(path) as temporary:
-            writer(LabelledFrame(frame, {}), temporary)
+            writer(frame, {}, temporary)
 
     return write
 
 
-def _wide(run: StoredRun) -> LabelledFrame:
-    """One row per persona, in each arm, replicate and round. A skipped or failed answer is an empty cell."""
-    people, frames, texts = run.personas(), [], {}
+def _wide(run: StoredRun) -> tuple[pd.DataFrame, dict[str, str]]:
+    """One row per persona, in each arm, replicate and round, and the wording of each column's question.
+
+    A skipped or failed answer is an empty cell.
+    """
+    people, frames, wording = run.personas(), [], {}
     for step in run.steps:
         columns = {}
         for item in (item for question in run.questions for item in question.items()):
@@ -83,7 +77,7 @@ def _wide(run: StoredRun) -> LabelledFrame:
             name = f"{question.id}_{question.options.index(item.name) + 1}" if item.name else question.id
             while name in people or name in step._fields or name in columns:
                 name += "_answer"
-            texts[name] = f"{item.name}: {question.text}" if item.name else question.text
+            wording[name] = f"{item.name}: {question.text}" if item.name else question.text
             values = answers.coded(question.kind)
             if question.kind.has_shares:
                 values = pd.Categorical.from_codes(values, item.options, ordered=item.ordered)
@@ -93,7 +87,7 @@ def _wide(run: StoredRun) -> LabelledFrame:
         where = pd.DataFrame(step._asdict(), index=people.index)
         who = where.merge(people, left_index=True, right_index=True, suffixes=("", "_field"))
         frames.append(pd.concat([who, pd.DataFrame(columns)], axis=1))
-    return LabelledFrame(pd.concat(frames, ignore_index=True) if frames else people, texts)
+    return pd.concat(frames, ignore_index=True) if frames else people, wording
 
 
 def _transcript(run: StoredRun, path: Path) -> None:
@@ -123,13 +117,13 @@ def _printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
-def _delimited(table: LabelledFrame, path: Path) -> None:
+def _delimited(table: pd.DataFrame, wording: dict[str, str], path: Path) -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def defused(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
-    frame = table.frame.rename(columns=defused)
+    frame = table.rename(columns=defused)
     for name in frame.select_dtypes(exclude="number"):
         cells = frame[name].astype(object)
         frame[name] = cells.map({cell: defused(cell) for cell in cells.dropna().unique()})
@@ -138,11 +132,11 @@ def _delimited(table: LabelledFrame, path: Path) -> None:
     path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
-def _excel(table: LabelledFrame, path: Path) -> None:
+def _excel(table: pd.DataFrame, wording: dict[str, str], path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    rows, columns = table.frame.shape
+    rows, columns = table.shape
     if rows > _EXCEL_ROWS or columns > _EXCEL_COLUMNS:
         raise InputError(f"{rows:,} rows by {columns:,} columns do not fit in Excel. Use .csv or .parquet, or --wide.")
     book = Workbook(write_only=True)
@@ -161,13 +155,13 @@ def _excel(table: LabelledFrame, path: Path) -> None:
         for row in frame.itertuples(index=False):
             sheet.append([cell(value) for value in row])
 
-    add("answers", table.frame)
-    if table.texts:
-        add("questions", pd.DataFrame(table.texts.items(), columns=["column", "question"]))
+    add("answers", table)
+    if wording:
+        add("questions", pd.DataFrame(wording.items(), columns=["column", "question"]))
     book.save(path)
 
 
-def _labelled(table: LabelledFrame, path: Path) -> None:
+def _labelled(table: pd.DataFrame, wording: dict[str, str], path: Path) -> None:
     """Choices become codes from 1 with value labels. A multi-select's are 0 and 1."""
     import pyreadstat
 
@@ -175,9 +169,9 @@ def _labelled(table: LabelledFrame, path: Path) -> None:
     columns: dict[str, pd.Series] = {}
     texts: dict[str, str | None] = {}
     labels: dict[str, dict[float, str]] = {}
-    for name, cells in table.frame.items():
+    for name, cells in table.items():
         variable = _variable(name, {each.lower() for each in columns}, 32 if stata else 64)
-        text = table.texts.get(name, name)
+        text = wording.get(name, name)
         texts[variable] = text[:80] if stata else _cut(text, 255)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             options = tuple(cells.cat.categories)
@@ -208,11 +202,11 @@ def _cut(text: str, size: int) -> str:
     return text.encode()[:size].decode(errors="ignore")
 
 
-_WRITERS: dict[str, Callable[[LabelledFrame, Path], None]] = {
+_WRITERS: dict[str, Callable[[pd.DataFrame, dict[str, str], Path], None]] = {
     ".csv": _delimited,
     ".tsv": _delimited,
     ".xlsx": _excel,
-    ".parquet": lambda table, path: table.frame.to_parquet(path, index=False),
+    ".parquet": lambda table, wording, path: table.to_parquet(path, index=False),
     ".sav": _labelled,
     ".dta": _labelled,
 }

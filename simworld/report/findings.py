@@ -68,10 +68,8 @@ def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     effects = scores[(scores["metric"] == "form_effect") & (scores["value"].abs() > 1e-9)]
     largest = effects.sort_values("value", key=abs, ascending=False).drop_duplicates(["question", "group"])
     for row in largest.head(5).itertuples():
-        yield (
-            f"On the form {row.group}, the largest change in {row.question} is that “{row.item or row.option}” is "
-            f"chosen {_points(row.value)} than on {next(iter(run.plan.forms))}{_doubt(row)}"
-        )
+        change = f"“{row.item or row.option}” is chosen {_points(row.value)} than on {next(iter(run.plan.forms))}"
+        yield f"On the form {row.group}, the largest change in {row.question} is that {change}{_doubt(row)}"
 
 
 def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
@@ -82,17 +80,13 @@ def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
             lead = f"After {row.arm}, of" if row.round else "Before any talk, of"
         floor = "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
         verdict = " That is no better than guessing." if row.value >= row.baseline else ""
-        yield (
-            f"{lead} 100 simulated people, about {100 * row.value:.0f} would have to answer differently to match the "
-            f"real ones; a blind guess misses by {100 * row.baseline:.0f}{floor}.{verdict}{_averaged(scores)} "
-            f"Basis: {_BASES.get(row.basis, row.basis)}."
-        )
+        miss = f"about {100 * row.value:.0f} would have to answer differently to match the real ones"
+        guess = f"a blind guess misses by {100 * row.baseline:.0f}{floor}"
+        yield f"{lead} 100 simulated people, {miss}; {guess}.{verdict}{_averaged(scores)} {_basis(row)}"
     numbers = scores[(scores["metric"] == "ks") & (scores["by"] == "") & (scores["round"] == 0)]
     for row in numbers[numbers["question"] != ALL].head(3).itertuples():
-        yield (
-            f"On {row.question}, the share of people below any given number is off by at most {100 * row.value:.0f} in "
-            f"100; a blind guess misses by {100 * row.baseline:.0f}. Basis: {_BASES.get(row.basis, row.basis)}."
-        )
+        miss = f"the share of people below any given number is off by at most {100 * row.value:.0f} in 100"
+        yield f"On {row.question}, {miss}; a blind guess misses by {100 * row.baseline:.0f}. {_basis(row)}"
     groups = means[(means["group"] != ALL) & (means["evaluator"] == "match") & (means["round"] == 0)]
     for row in groups.dropna(subset="value").sort_values("value").tail(1).itertuples():
         floor = "" if pd.isna(row.floor) else f", where the real sample's own error is about {100 * row.floor:.0f}"
@@ -126,10 +120,9 @@ def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
     for id, part in list(single.groupby("question", sort=False))[:3]:
         top = next(part.nlargest(1, "share").itertuples())
         tied = ", and as many give another answer" if (part["share"] > top.share - 1e-9).sum() > 1 else ""
-        yield (
-            f"Asked “{run.questions[id].text[:200]}”, about {100 * top.share:.0f} of 100 simulated people"
-            f"{percent_interval(top)} answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
-        )
+        share = f"about {100 * top.share:.0f} of 100 simulated people{percent_interval(top)}"
+        text = run.questions[id].text[:200]
+        yield f"Asked “{text}”, {share} answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:
@@ -137,15 +130,15 @@ def _consistency(scores: pd.DataFrame) -> Iterator[str]:
         return float((part[column] * part["n"]).sum() / part["n"].sum())
 
     if len(part := scores[scores["metric"] == "order_sensitivity"]):
-        yield (
-            f"Listing the options in another order changes about {100 * mean(part, 'value'):.0f} in 100 of the model's "
-            "answers. The orders were averaged."
-        )
+        changed = f"about {100 * mean(part, 'value'):.0f} in 100 of the model's answers"
+        yield f"Listing the options in another order changes {changed}. The orders were averaged."
     if len(part := scores[scores["metric"] == "speech_agreement"]):
-        yield (
-            f"A second model, as judge, puts {mean(part, 'value'):.0%} of the reasons given on the speaker's own side; "
-            f"shuffled speakers would get {mean(part, 'baseline'):.0%}."
-        )
+        agreed = f"{mean(part, 'value'):.0%} of the reasons given on the speaker's own side"
+        yield f"A second model, as judge, puts {agreed}; shuffled speakers would get {mean(part, 'baseline'):.0%}."
+
+
+def _basis(row: Any) -> str:
+    return f"Basis: {_BASES.get(row.basis, row.basis)}."
 
 
 def _points(value: float) -> str:

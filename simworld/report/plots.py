@@ -69,9 +69,9 @@ def by_group(shares: pd.DataFrame, note: str) -> go.Figure:
     figure = _figure(height, f"{title}<br>{note}" if note else title)
     real = shares.assign(share=shares["real"], low=shares["low_real"], high=shares["high_real"]).dropna(subset="share")
     places = pd.Series(np.arange(len(shares)) + 1.2 * pd.factorize(shares["option"])[0], shares.index)
-    for n, (name, part) in enumerate({"simulated": shares, "real": real}.items()):
-        offset = 0.36 * n - 0.18 if len(real) else 0
-        _dots(figure, part, "share", places[part.index] + offset, name, n, ".0%")
+    offset = 0.18 if len(real) else 0
+    _dots(figure, shares, "share", places - offset, "simulated", 0, ".0%")
+    _dots(figure, real, "share", places[real.index] + offset, "real", 1, ".0%")
     for option, rows in places.groupby(shares["option"], sort=False):
         heading = {"text": f"<b>{_text(str(option)[:45])}</b>", "xref": "paper", "xanchor": "left", "showarrow": False}
         figure.add_annotation(x=0, y=rows.min() - 0.9, bgcolor="white", **heading)

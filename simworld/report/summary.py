@@ -62,10 +62,9 @@ def overview(run: StoredRun, n: dict[str, int]) -> str:
 def sources(run: StoredRun) -> str:
     """How the answers' probabilities were had."""
     found = run.query("SELECT source, count(*) FROM v_answers WHERE run_id = :run_id AND status = 'ok' GROUP BY 1")
-    parts = [
-        f"{count:,} {', then moved by '.join(_SOURCES.get(each, each) for each in source.split('+'))}"
-        for source, count in found.to_numpy()
-    ]
+    parts = []
+    for source, count in found.to_numpy():
+        parts.append(f"{count:,} " + ", then moved by ".join(_SOURCES.get(each, each) for each in source.split("+")))
     return f"Answers: {'; '.join(parts)}." if parts else "There is no usable answer."
 
 
@@ -107,9 +106,8 @@ def _accuracy_notes(questions: dict[str, dict[str, Any]]) -> list[str]:
     """What the mind's tests of itself found, once for all the questions that it holds for."""
     found: dict[str, list[str]] = {}
     for id, about in questions.items():
-        if text := _accuracy(about):
-            found.setdefault(text, []).append(id)
-    return [f"{listing(ids)}: {text}" for text, ids in found.items()]
+        found.setdefault(_accuracy(about), []).append(id)
+    return [f"{listing(ids)}: {text}" for text, ids in found.items() if text]
 
 
 def _accuracy(about: dict[str, Any]) -> str:
@@ -120,10 +118,8 @@ def _accuracy(about: dict[str, Any]) -> str:
         in_groups = f" and {about['group_tv']:.2f} in groups" if "group_tv" in about else ""
         uniform = f"; a uniform guess missed by {about['uniform_tv']:.2f}" if "uniform_tv" in about else ""
         failed = f" The model failed on {counted(about['failed'], 'question')}." if about.get("failed") else ""
-        return (
-            f"estimated from {about['basis']}. Tested {how}, such estimates missed by {about['tv']:.2f} overall"
-            f"{in_groups} (TV: the share who would have to answer differently){uniform}.{failed}"
-        )
+        missed = f"{about['tv']:.2f} overall{in_groups} (TV: the share who would have to answer differently)"
+        return f"estimated from {about['basis']}. Tested {how}, such estimates missed by {missed}{uniform}.{failed}"
     if about["kind"] == "piloted":
         return f"estimated from {about['basis']}, with too few known questions to test that on. Go by the intervals."
     return "taken to be answered as in the fit's own wording." if about["kind"] == "reworded" else ""
