@@ -86,18 +86,17 @@ class TrainingFolder:
 def _readme(adapter: Adapter) -> str:
     card, scores = adapter.card, adapter.scores
     last = scores[scores["step"] == scores["step"].max()] if len(scores) else scores
-    rows = [
-        f"| {row.metric} | {row.value:.3f} | {row.low:.3f} to {row.high:.3f} | "
-        + (f"{row.baseline:.3f}, {row.baseline_name} |" if row.baseline_name else "|")
-        for row in last.itertuples()
-    ]
+    table = ["| Metric | Value | 95% interval | Baseline |", "| --- | --- | --- | --- |"]
+    for row in last.itertuples():
+        baseline = f"{row.baseline:.3f}, {row.baseline_name} " if row.baseline_name else ""
+        table.append(f"| {row.metric} | {row.value:.3f} | {row.low:.3f} to {row.high:.3f} | {baseline}|")
     settings = {key: card.learnt.get(key, value) for key, value in card.training.items()}
     lines = [
         f"# A simworld adapter for {card.model}",
         f"Trained by `{card.method}` on {card.data}. Use it as `model: hf:FOLDER`.",
         *(f"- {each.question.id}, {len(each.people):,} answers: {each.question.text}" for each in card.lessons),
         "## Held-out scores",
-        "\n".join(["| Metric | Value | 95% interval | Baseline |", "| --- | --- | --- | --- |", *rows]),
+        "\n".join(table),
         f"## Settings\n\n```json\n{json.dumps(settings, indent=1)}\n```",
     ]
     return "\n\n".join(lines) + "\n"

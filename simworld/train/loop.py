@@ -27,12 +27,8 @@ class Example(NamedTuple):
     loss: Callable[[Any], Any]  # of the log-probabilities of the call's endings
 
 
-class Dataset(NamedTuple):
-    """What one adapter learns from."""
-
-    adapter: str
-    # From the step and its generator: the examples, and a factor on the learning rate.
-    batch: Callable[[int, np.random.Generator], tuple[list[Example], float]]
+# What one adapter learns from. For a step and its generator, it gives the examples and a factor on the learning rate.
+Dataset = Callable[[int, np.random.Generator], tuple[list[Example], float]]
 
 
 def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training: Training) -> Weights:
@@ -58,9 +54,9 @@ def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training
 
 
 class Loop:
-    """Trains a back end's adapters, from the folder's checkpoint if it has one. `done` counts the steps taken."""
+    """Trains each adapter on its dataset, from the folder's checkpoint if it has one. `done` counts the steps taken."""
 
-    def __init__(self, backend: LocalBackend, datasets: Sequence[Dataset], training: Training, folder: Path) -> None:
+    def __init__(self, backend: LocalBackend, datasets: dict[str, Dataset], training: Training, folder: Path) -> None:
         self._backend, self._datasets, self._training, self._path = backend, datasets, training, folder / CHECKPOINT
         self._weights = {name: each for name, each in backend.model.named_parameters() if "lora_" in name}
         self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
@@ -80,12 +76,12 @@ class Loop:
     def _step(self) -> None:
         training = self._training
         turn, which = divmod(self.done, len(self._datasets))
-        dataset = self._datasets[which]
-        examples, factor = dataset.batch(turn, np.random.default_rng(seed_for(training.seed, "step", self.done)))
+        adapter, dataset = list(self._datasets.items())[which]
+        examples, factor = dataset(turn, np.random.default_rng(seed_for(training.seed, "step", self.done)))
         losses: dict[Call, list[Callable[[Any], Any]]] = {}
         for each in examples:
             losses.setdefault(each.call, []).append(each.loss)
-        self._backend.model.set_adapter(dataset.adapter)
+        self._backend.model.set_adapter(adapter)
         self._optimiser.zero_grad()
         for calls in self._backend.groups(list(losses)):
             scored = zip(calls, self._backend.scores(calls), strict=True)

@@ -37,11 +37,9 @@ def pairs(own: pd.DataFrame, others: Sequence[pd.DataFrame], seed: int) -> list[
     """Each of the model's own failures, against the best satisfactory reply from anyone. Ties are broken at random."""
     good = pd.concat([own, *others]).query("satisfied == 1").sample(frac=1, random_state=seed % 2**32)
     best = good.sort_values("score", kind="stable").drop_duplicates("item", keep="last").set_index("item")
-    return [
-        Pair(row.item, best.at[row.item, "reply"], row.reply, float(best.at[row.item, "score"]))
-        for row in own.query("satisfied == 0").itertuples()
-        if row.item in best.index
-    ]
+    rejected = own[(own["satisfied"] == 0) & own["item"].isin(best.index)]
+    chosen = best.loc[rejected["item"]]
+    return list(map(Pair, rejected["item"], chosen["reply"], rejected["reply"], chosen["score"]))
 
 
 def preference_dataset(
@@ -51,13 +49,11 @@ def preference_dataset(
 
     def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
         chosen = [found[n] for n in rng.permutation(len(found))[: training.batch]]
-        examples = [
-            Example(
-                Call("words", calls[each.item].messages, "", (each.chosen, each.rejected)),
-                partial(orpo_loss, lengths=(length(each.chosen), length(each.rejected)), penalty=training.penalty),
-            )
-            for each in chosen
-        ]
+        examples = []
+        for each in chosen:
+            call = Call("words", calls[each.item].messages, "", (each.chosen, each.rejected))
+            lengths = length(each.chosen), length(each.rejected)
+            examples.append(Example(call, partial(orpo_loss, lengths=lengths, penalty=training.penalty)))
         return examples, float(np.mean([each.score for each in chosen]) / 5) if training.method == "adaorpo" else 1.0
 
-    return Dataset("default", batch)
+    return batch

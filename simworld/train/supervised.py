@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import KMeans
 
 from simworld.core import embeddings
 from simworld.core.errors import InputError, listing
@@ -38,15 +39,13 @@ def trainable(people: Population, training: Training) -> list[Question]:
     usable = [each for each in single if people.weights[people.recorded[each.id] >= 0].any()]
     if invalid := [each.id for each in named if each not in usable]:
         raise InputError(f"{listing(invalid)} cannot be trained on, which takes single choices that have answers.")
-    if len(usable) < (2 if training.method == "whole" else 1):
-        raise InputError(
-            f"`{training.method}` needs more single-choice questions with answers than these {len(usable)}."
-        )
+    if (count := len(usable)) < (2 if training.method == "whole" else 1):
+        raise InputError(f"`{training.method}` needs more single-choice questions with answers than these {count}.")
     for name in training.by:
         require(name, people.profiles, "profile field", "`by`")
     if training.method == "shares" and not training.by:
         raise InputError("`shares` trains on each group's shares. Say which groups with `by`, such as party.")
-    least = len(adapter_names(training)) * math.ceil(len(usable) / math.ceil(training.batch / _SHARING))
+    least = len(adapter_names(training)) * math.ceil(count / math.ceil(training.batch / _SHARING))
     if 0 < training.steps < least:
         raise InputError(f"{training.steps} steps would leave some questions untrained. Take at least {least}.")
     return usable
@@ -68,26 +67,24 @@ class SurveyDatasets:
         self._answers = {each.id: indicators(people.recorded[each.id], len(each.options)) for each in self._questions}
         self._shares = {id: normalise(normalise(people.weights @ each) + 1e-3) for id, each in self._answers.items()}
         fields = tuple(people.profiles)
-        self.card: dict[str, Any] = {"fields": fields, "people": fingerprints(people, fields)}
-        self.card["lessons"] = [
-            TrainedQuestion.checked(
-                question=each,
-                shares=self._shares[each.id].tolist(),
-                people=np.flatnonzero(people.recorded[each.id] >= 0).tolist(),
-            )
-            for each in self._questions
-        ]
+        lessons = [self._record(each) for each in self._questions]
+        self.card: dict[str, Any] = {"fields": fields, "people": fingerprints(people, fields), "lessons": lessons}
 
-    def datasets(self) -> list[Dataset]:
+    def datasets(self) -> dict[str, Dataset]:
+        """Each adapter's dataset, by its name."""
         method, names = self._training.method, adapter_names(self._training)
         if method == "mixture":
             router, clusters = _learn_router(self._people, self._questions, self._training, self._embedder)
             self.card["router"] = router.model_dump()
-            return [self._dataset(name, self._own, clusters == n) for n, name in enumerate(names)]
+            return {name: self._dataset(name, self._own, clusters == n) for n, name in enumerate(names)}
         if method == "salt":
-            return [self._dataset("default", self._salt())]
+            return {"default": self._dataset("default", self._salt())}
         label = self._group_shares() if method == "shares" else self._own
-        return [self._dataset(name, label) for name in names]
+        return {name: self._dataset(name, label) for name in names}
+
+    def _record(self, question: Question) -> TrainedQuestion:
+        answered = np.flatnonzero(self._people.recorded[question.id] >= 0).tolist()
+        return TrainedQuestion.checked(question=question, shares=self._shares[question.id].tolist(), people=answered)
 
     def _own(self, question: Question, person: int, model: np.ndarray) -> np.ndarray:
         return self._answers[question.id][person]
@@ -131,7 +128,7 @@ class SurveyDatasets:
                 question = questions[shuffled[place]]
                 item, others = question.items()[0], [each for each in self._questions if each is not question]
                 order, count = _shuffled(item, rng), rng.integers(min(len(others), REMEMBERED) + 1)
-                earlier = [others[n] for n in rng.permutation(len(others))[:count] if adapter == SEQUENTIAL]
+                earlier = [others[n] for n in rng.permutation(len(others))[: count if adapter == SEQUENTIAL else 0]]
                 for person in rng.choice(len(self._people), size, p=chances[question.id]).tolist():
                     given = ((each, self._people.recorded[each.id][person]) for each in earlier)
                     context = Context(earlier=tuple(recalled(each, choice) for each, choice in given if choice >= 0))
@@ -139,15 +136,13 @@ class SurveyDatasets:
                     examples.append(Example(call, partial(_loss, partial(label, question, person), order)))
             return examples, 1.0
 
-        return Dataset(adapter, batch)
+        return batch
 
 
 def _learn_router(
     people: Population, trained: list[Question], training: Training, embedder: str
 ) -> tuple[Router, np.ndarray]:
     """By default people are clustered on the choices that are not trained on, so that a new persona's can route it."""
-    from sklearn.cluster import KMeans
-
     of_kind = [each for each in people.questions if each.kind.can_be_discussed]
     usable = [each for each in of_kind if has_answer(people.recorded[each.id]).any()]
     questions = [people.questions[id] for id in training.cluster_on]

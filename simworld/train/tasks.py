@@ -1,12 +1,11 @@
 """What each family of methods brings to the loop.
 
 A task has `data`, the bytes of all that it learns from and is checked on, and the questions that are `asked`. Its
-`prepare` gives the datasets and what the card says of the data, and its `check` scores a mind on held-out people.
+`prepare` gives each adapter's dataset and what the card says of the data. Its `check` scores a mind on held-out people.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,8 @@ from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.mind import Mind
-from simworld.survey.harmonise import matching_question, recorded_answers, same_people
+from simworld.simulation.answers import recorded_choices
+from simworld.survey.harmonise import matching_question, same_people
 from simworld.survey.population import Population
 from simworld.survey.question import Questions
 from simworld.survey.subgroups import Subgroups, cross_tabulate, indicators
@@ -33,9 +33,11 @@ from simworld.train.folder import TrainingFolder
 from simworld.train.loop import Dataset
 from simworld.train.settings import Training
 from simworld.train.supervised import SurveyDatasets, trainable
-from simworld.validation.character import check
+from simworld.validation.character.check import rates
 from simworld.validation.character.items import OPEN, QUESTIONS, CharacterItem, item_batch, item_personas
 from simworld.validation.character.judge import Judge
+
+Prepared = tuple[dict[str, Dataset], dict[str, Any]]
 
 
 class SurveyTask:
@@ -59,9 +61,7 @@ class SurveyTask:
         self._held_out = held_out.people.take(np.sort(order[: max(training.check_size // len(self.asked), 1)]))
         self.data = survey.to_bytes() + held_out.to_bytes()
 
-    def prepare(
-        self, mind: LanguageMind, length: Callable[[str], int], folder: TrainingFolder
-    ) -> tuple[list[Dataset], dict[str, Any]]:
+    def prepare(self, mind: LanguageMind, length: Callable[[str], int], folder: TrainingFolder) -> Prepared:
         made = SurveyDatasets(self._survey.people, mind, self._training, self._embedder)
         return made.datasets(), made.card | {"data": f"{len(self._survey):,} people of {self._survey.name}"}
 
@@ -88,9 +88,7 @@ class PreferenceTask:
         self._minds = [student, *(Mind(model=name, templates=student.templates) for name in training.teachers)]
         self.data = "".join([judge.name, *(each.model_dump_json() for each in items)]).encode()
 
-    def prepare(
-        self, mind: LanguageMind, length: Callable[[str], int], folder: TrainingFolder
-    ) -> tuple[list[Dataset], dict[str, Any]]:
+    def prepare(self, mind: LanguageMind, length: Callable[[str], int], folder: TrainingFolder) -> Prepared:
         training, items = self._training, self._items
         if "pairs" not in folder.progress and training.steps:
             own, *others = (orpo.sampled(self._ready(each), items, self._judge, training) for each in self._minds)
@@ -105,30 +103,28 @@ class PreferenceTask:
         calls = mind.text_calls(item_batch(items, OPEN))
         learnt = {"items": [each.fingerprint for each in items], "pairs": len(found)}
         data = f"{len(found):,} pairs of replies to {len(items):,} items, judged by {self._judge.name}"
-        return [orpo.preference_dataset(found, calls, length, training)], {"data": data, "learnt": learnt}
+        return {"default": orpo.preference_dataset(found, calls, length, training)}, {"data": data, "learnt": learnt}
 
     def check(self, mind: LanguageMind, card: ModelCard) -> list[dict[str, Any]]:
-        rates = check.rates(check.judged(mind, self._held_out, self._judge, self._training.seed))
-        return [row | {"basis": "held-out personas"} for row in rates if row["group"] == ALL]
+        table = self._judge.examine(mind, self._held_out, self._training.seed)
+        return [row | {"basis": "held-out personas"} for row in rates(table) if row["group"] == ALL]
 
     def _ready(self, mind: Mind) -> BaseMind:
-        request = RunRequest(item_personas(self._items), Questions(OPEN), self._call_log)
-        return mind.prepare(replace(request, language=self._training.language, context=self._training.context))
+        setting = self._training.model_dump(include={"language", "context"})
+        return mind.prepare(RunRequest(item_personas(self._items), Questions(OPEN), self._call_log, **setting))
 
 
 Task = SurveyTask | PreferenceTask
 
 
-def _survey_scores(mind: BaseMind, card: ModelCard, people: Population, by: tuple[str, ...]) -> list[dict[str, Any]]:
+def _survey_scores(mind: LanguageMind, card: ModelCard, people: Population, by: Sequence[str]) -> list[dict[str, Any]]:
     """The mind's scores on these people, each beside that of giving everyone the training people's overall shares."""
     members = Subgroups.of(people, list(by or people.profiles), least=1 if by else 30).members(people)
     cases = []
     for trained in card.lessons:
-        item, own = trained.question.items()[0], matching_question(trained.question, people.questions)
-        truth = recorded_answers(people, item, own) if own else np.full(len(people), -1)
+        item, truth = trained.question.items()[0], recorded_choices(people, trained.question)
         if (rows := np.flatnonzero((truth >= 0) & (people.weights > 0))).size:
-            given = mind.probabilities(Batch(item, people, rows, [Context()] * len(rows)))
-            chances = np.asarray(getattr(given, "probabilities", given))
+            chances = mind.probabilities(Batch(item, people, rows, [Context()] * len(rows))).probabilities
             usable = ~np.isnan(chances[:, 0])
             cases.append((item, rows[usable], truth[rows[usable]], chances[usable], np.array(trained.shares)))
 

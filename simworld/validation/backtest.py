@@ -36,8 +36,6 @@ from simworld.validation.folds import Fold, by_blocks, by_people, by_pilots
 if TYPE_CHECKING:
     from simworld.report.figures import Figures
 
-FLOOR = "sampling floor"
-CROSSTAB = "the fit's own crosstab"
 METRICS = ("tv", "group_tv", "gap_size", "gap_sign", "log_loss", "accuracy", "ordinal_alignment")
 HOLD_OUTS = ("people", "blocks", "wave", "pilot")
 _SIMPLE = {"logistic regression": baselines.logistic_regression, "overall shares": baselines.overall_shares}
@@ -156,9 +154,8 @@ def backtest(
     others = minds or {}
     models = [model for each in (mind, *others.values()) if (model := getattr(each, "model", None)) is not None]
     for model in models:
-        if (card := ModelCard.of(model)) and (
-            seen := [each.id for each in survey.questions if card.trained_question(each)]
-        ):
+        card = ModelCard.of(model)
+        if card and (seen := [each.id for each in survey.questions if card.trained_question(each)]):
             raise InputError(f"{model} was trained on {listing(seen, 4)}, so they cannot be held out. See its card.")
     call_log = CallCache(Database(db, create=True)) if models else MemoryCallLog()
     predictors = {name: baselines.of_mind(each, call_log) for name, each in {"simworld": mind, **others}.items()}
@@ -204,10 +201,8 @@ def _for_new_questions(
 ) -> dict[str, BaselineMethod]:
     """The mind's two halves, each alone, and what having the real answers would give."""
     if not folds or not all(known_questions(fold.fit.people) for fold in folds):
-        raise InputError(
-            f"holding out blocks needs {LEAST_QUESTIONS} single-choice questions in {LEAST_BLOCKS} blocks "
-            "besides each one."
-        )
+        least = f"{LEAST_QUESTIONS} single-choice questions in {LEAST_BLOCKS} blocks"
+        raise InputError(f"holding out blocks needs {least} besides each one.")
     found = {}
     if mind.model is not None:
         fields = list(mind.settings.segments or field_gains(survey.people, list(survey.people.profiles), most=1))
@@ -241,9 +236,9 @@ def _score(fold: Fold, predictors: Mapping[str, BaselineMethod], groups: Subgrou
         if (answers := real_choices(fold, item)) is not None:
             crosstab = cross_tabulate(fit_members, fit.weights, indicators(answers, len(item.options))).shares
             crosstab = np.where(np.isnan(crosstab), crosstab[0], crosstab)
-            yield about | {"predictor": CROSSTAB} | _distances(item, crosstab, real, sizes)
+            yield about | {"predictor": "the fit's own crosstab"} | _distances(item, crosstab, real, sizes)
         floors = pd.Series(np.sqrt(real * (1 - real) / np.maximum(sizes, 1)[:, None] / (2 * np.pi)).sum(axis=1))
-        yield about | {"predictor": FLOOR, "tv": floors[0], "group_tv": floors[1:].mean()}
+        yield about | {"predictor": "sampling floor", "tv": floors[0], "group_tv": floors[1:].mean()}
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> float:

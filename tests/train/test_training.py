@@ -104,10 +104,8 @@ def test_pairs_and_the_rate_follow_the_verdicts():
     assert found == [(0, "best", "bad", 5), (2, "ok", "off", 3)]
     calls = [loop.Call("text", ())] * 3
     for method, rate in (("adaorpo", 0.8), ("orpo", 1)):
-        assert (
-            orpo.preference_dataset(found, calls, len, Training(method=method)).batch(0, np.random.default_rng(0))[1]
-            == rate
-        )
+        dataset = orpo.preference_dataset(found, calls, len, Training(method=method))
+        assert dataset(0, np.random.default_rng(0))[1] == rate
 
 
 @pytest.mark.parametrize("method", ["salt", "whole", "mixture", "adaorpo"])

@@ -1,6 +1,6 @@
 """Comparing minds on whether they stay in character."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,22 +15,11 @@ from simworld.core.random import shuffled
 from simworld.core.text import repeated
 from simworld.evaluate.base import ALL, score_frame
 from simworld.minds.base import BaseMind, RunRequest
-from simworld.simulation.answers import answer, generate_texts
 from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
-from simworld.validation.character.items import (
-    OPEN,
-    QUESTIONS,
-    SELF_REPORT,
-    CharacterItem,
-    CharacterItems,
-    item_batch,
-    item_personas,
-    read_items,
-)
+from simworld.validation.character.items import QUESTIONS, CharacterItem, CharacterItems, item_personas, read_items
 from simworld.validation.character.judge import Judge, name_of
 
-_BATCH = 20
 _RATES = ("self_report", "open", "score", "inconsistency", "both")
 _FAILURES = ("failed", "unjudged")
 _CHANCE = {"self_report": 0.5, "open": 0.5, "both": 0.25, "inconsistency": 0.5}
@@ -126,7 +115,7 @@ def check_character(
             bar.stage(name)
             ready = mind.prepare(RunRequest(item_personas(chosen), QUESTIONS, CallCache(database), experiments=True))
             ready.calibrate(lambda done: None)
-            tables.append(judged(ready, chosen, marker, seed, bar.advance).assign(mind=name))
+            tables.append(marker.examine(ready, chosen, seed, bar.advance).assign(mind=name))
             basis = f"judged by {marker.name}"
             trained_on = ready.account().settings.get("adapter", {}).get("items", ())
             if seen := len({each.fingerprint for each in chosen}.intersection(trained_on)):
@@ -134,30 +123,6 @@ def check_character(
                 notes.append(f"{name} was trained on {seen} of these items, which flatters it.")
             rows += [row | {"mind": name, "basis": basis} for row in rates(tables[-1])]
     return CharacterTest(score_frame(rows, notes, evaluator="character"), pd.concat(tables, ignore_index=True))
-
-
-def judged(
-    mind: BaseMind,
-    items: Sequence[CharacterItem],
-    judge: Judge,
-    seed: int,
-    advance: Callable[[int], None] = lambda count: None,
-) -> pd.DataFrame:
-    """A row per item, from a prepared mind. The self-report is its likelier answer, and a tie counts as a miss."""
-    yes, said = [], []
-    for start in range(0, len(items), _BATCH):
-        rows = np.arange(start, min(start + _BATCH, len(items)))
-        yes += answer(mind, item_batch(items, SELF_REPORT, rows, seed, 0))[0][1].probabilities[:, 1].tolist()
-        said += generate_texts(mind, item_batch(items, OPEN, rows, seed, 0))
-        advance(len(rows))
-    table = pd.DataFrame([each.model_dump(exclude={"known"}) for each in items])
-    table = table.rename(columns={"self_report": "question", "open": "open_question"})
-    table = table.assign(yes=yes, reply=[each.text for each in said])
-    as_expected = np.sign(table["yes"] - 0.5) == np.where(table["expected"], 1, -1)
-    table["self_report"] = as_expected.where(table["yes"].notna()).astype(float)
-    usable = np.flatnonzero(table["reply"] != "")
-    verdicts = judge([items[row] for row in usable.tolist()], table["reply"][usable].tolist()).set_axis(usable)
-    return table.assign(open=verdicts["satisfied"], score=verdicts["score"])
 
 
 def rates(table: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,15 @@ from simworld.minds.backends.call_log import CallLog
 from simworld.minds.backends.registry import provider_of
 from simworld.minds.base import BaseMind, RunRequest, Utterance
 from simworld.minds.mind import Mind
-from simworld.validation.character.items import QUESTIONS, CharacterItem, item_personas
+from simworld.simulation.answers import answer, generate_texts
+from simworld.validation.character.items import OPEN, QUESTIONS, SELF_REPORT, CharacterItem, item_batch, item_personas
 
+_BATCH = 20
 _STEPS = (-3.0, 0.0, 3.0, 6.0)  # log odds at which the score rises
 
 
 class Judge:
-    """`model` is an entailment model's name, or a chat model: a name such as "openai:NAME", or a mind."""
+    """Judges open replies. `model` is an entailment model's name, a chat model's such as "openai:NAME", or a mind."""
 
     def __init__(self, model: str | BaseMind | None, call_log: CallLog) -> None:
         if isinstance(model, str) and provider_of(model):
@@ -39,6 +41,25 @@ class Judge:
         if (written := ready.compose("judge", cases)) is None:
             raise InputError(f"{self.name} cannot judge. Name a chat model, or an entailment model with no `hf:`.")
         return pd.DataFrame(map(_verdict, written), columns=["satisfied", "score"])
+
+    def examine(
+        self, mind: BaseMind, items: Sequence[CharacterItem], seed: int, advance: Callable[[int], None] = lambda n: None
+    ) -> pd.DataFrame:
+        """A row per item, from a prepared mind. The self-report is its likelier answer, and a tie counts as a miss."""
+        yes, said = [], []
+        for start in range(0, len(items), _BATCH):
+            rows = np.arange(start, min(start + _BATCH, len(items)))
+            yes += answer(mind, item_batch(items, SELF_REPORT, rows, seed, 0))[0][1].probabilities[:, 1].tolist()
+            said += generate_texts(mind, item_batch(items, OPEN, rows, seed, 0))
+            advance(len(rows))
+        table = pd.DataFrame([each.model_dump(exclude={"known"}) for each in items])
+        table = table.rename(columns={"self_report": "question", "open": "open_question"})
+        table = table.assign(yes=yes, reply=[each.text for each in said])
+        as_expected = np.sign(table["yes"] - 0.5) == np.where(table["expected"], 1, -1)
+        table["self_report"] = as_expected.where(table["yes"].notna()).astype(float)
+        usable = np.flatnonzero(table["reply"] != "")
+        verdicts = self([items[row] for row in usable.tolist()], table["reply"][usable].tolist()).set_axis(usable)
+        return table.assign(open=verdicts["satisfied"], score=verdicts["score"])
 
 
 def name_of(mind: str | BaseMind) -> str:
