@@ -32,6 +32,7 @@ _ADVICE = {
     sqlite3.SQLITE_CORRUPT: "Restore it from a copy, or try the sqlite3 shell's .recover.",
 }
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_FILE_MARKS = text("SELECT * FROM pragma_application_id, pragma_user_version, (SELECT count(*) FROM sqlite_master)")
 
 
 class Database:
@@ -119,10 +120,9 @@ class Database:
 
     def _revision(self) -> str | None:
         """None for a file with nothing in it, which is what a kill leaves while a database is being made."""
-        ((owner, tables),) = self.rows(
-            text("SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id")
-        )
-        if not tables and not owner and self.path.stat().st_size != 1:  # SQLite takes any one byte for an empty file
+        ((owner, version, tables),) = self.rows(_FILE_MARKS)
+        # SQLite takes a file of any one byte for an empty one.
+        if not (owner or version or tables) and self.path.stat().st_size != 1:
             return None
         if owner != _APPLICATION_ID:
             raise InputError(

@@ -163,7 +163,9 @@ def test_another_programs_file_is_left_alone_even_with_next_to_nothing_in_it(toy
     Path("line.txt").write_text("\n")
     with closing(sqlite3.connect("other.db")) as other:
         other.execute("PRAGMA application_id = 7")
-    for name in ("line.txt", "other.db"):
+    with closing(sqlite3.connect("versioned.db")) as other:
+        other.execute("PRAGMA user_version = 7")
+    for name in ("line.txt", "other.db", "versioned.db"):
         before = Path(name).read_bytes()
         assert "not a simworld database" in cli(*command, "--db", name).err
         assert Path(name).read_bytes() == before
