@@ -158,18 +158,26 @@ def run_lock(database: Database, run_id: str) -> Iterator[None]:
     """Keep a run to this process. The system lets go of the lock if the process is killed."""
     path = database.path.with_name(f"{database.path.name}-{run_id}.lock")
     lock = FileLock(path, timeout=0, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"run {run_id} is going on in another process. Wait for it, or stop it first.") from None
-    except OSError as error:
-        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
+    with writing_beside(database):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"run {run_id} is going on in another process. Wait for it, or stop it first.") from None
     try:
         yield
     finally:
         with suppress(OSError):  # Windows removes it on release
             path.unlink()
         lock.release()
+
+
+@contextmanager
+def writing_beside(database: Database) -> Iterator[None]:
+    """Turn a failure to write a file in the database's folder into a `RunStopped`."""
+    try:
+        yield
+    except OSError as error:
+        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
 
 
 def driver_sql(statement: Insert, columns: Sequence[str]) -> str:

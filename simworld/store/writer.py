@@ -1,6 +1,5 @@
 """Writing runs and sweeps. Every write commits, so whatever was paid for survives a crash."""
 
-import errno
 import json
 import logging
 import pickle
@@ -8,7 +7,7 @@ import platform
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -19,14 +18,13 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Insert, Table, insert, literal, select, update
 
-from simworld.core.errors import RunStopped
 from simworld.core.random import DRAW_VERSION
 from simworld.graphs.network import Network
 from simworld.minds.backends.call_log import Json
 from simworld.minds.base import MindMetadata, Utterance
 from simworld.store import tables
 from simworld.store.calls import RunCallLog
-from simworld.store.database import Database, driver_sql, run_lock
+from simworld.store.database import Database, driver_sql, run_lock, writing_beside
 from simworld.store.history import copy_past, drop_failures
 from simworld.store.records import OK, Answers, Step, as_json, json_arrays, json_objects
 from simworld.store.tables import graphs, items, runs, steps
@@ -35,7 +33,6 @@ from simworld.survey.question import Item, Questions
 
 logger = logging.getLogger(__name__)
 _EDGES_AT_A_TIME = 200_000
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 _PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core", "torch", "transformers")
 
 
@@ -264,18 +261,20 @@ def _set_aside(database: Database, values: Iterable[Any]) -> Iterator[Iterator[A
     Runs are slow to make, which must not hold up other writers, and too large to keep in memory. They wait on disk, in
     a file with no name, which not even a kill can leave behind.
     """
+    with writing_beside(database):
+        file = tempfile.TemporaryFile(dir=database.path.parent)  # noqa: SIM115 (it is closed below)
     try:
-        with tempfile.TemporaryFile(dir=database.path.parent) as file:
-            written = 0
-            for value in values:
+        written = 0
+        for value in values:
+            with writing_beside(database):
                 pickle.dump(value, file)
-                written += 1
-            file.seek(0)
-            yield (pickle.load(file) for _ in range(written))
-    except OSError as error:
-        if error.errno not in _CANNOT_WRITE:  # it came from making a value
-            raise
-        raise RunStopped(f"cannot write beside {database.path}: {error.strerror}.") from None
+                file.flush()
+            written += 1
+        file.seek(0)
+        yield (pickle.load(file) for _ in range(written))
+    finally:
+        with suppress(OSError):  # closing tries a failed write again
+            file.close()
 
 
 @cache

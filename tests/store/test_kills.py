@@ -1,5 +1,6 @@
 """What is left when a process is killed while it stores a sweep, or makes the database."""
 
+import errno
 import signal
 import sqlite3
 import subprocess
@@ -76,7 +77,14 @@ def test_a_kill_while_an_audit_is_stored_leaves_only_the_run_that_it_varies():
     assert (sw.runs()["run_id"].tolist(), len(sw.query("SELECT * FROM v_sweeps"))) == ([run.id], 0)
 
 
-@pytest.mark.parametrize("error", [sw.InputError("no"), KeyboardInterrupt(), FileNotFoundError(2, "no")])
+@pytest.mark.parametrize(
+    "error",
+    [
+        sw.InputError("no"),
+        KeyboardInterrupt(),
+        *(OSError(code, "no") for code in (errno.ENOENT, errno.EACCES, errno.ENOSPC)),
+    ],
+)
 def test_an_error_in_a_later_run_of_a_sweep_leaves_nothing_of_it(error):
     class Failing(Follower):
         prepared = 0
@@ -125,3 +133,17 @@ def test_a_kill_while_the_database_is_made_leaves_one_with_no_runs(cli, moment):
     for path, data in left.items():
         path.write_bytes(data)
     assert sw.World(personas(2), Follower()).survey(SCALE).status == "finished"
+
+
+def test_a_disk_that_fills_while_a_sweep_is_made_leaves_nothing_of_it():
+    resource = pytest.importorskip("resource")
+    sw.World(personas(2), Follower()).survey(SCALE)
+    script = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})" + SCRIPT
+    done = subprocess.run(
+        [sys.executable, "-c", script, "world.sweep(SCALE, {'seed': range(100)})", "never", "", "0"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert "RunStopped: cannot write beside" in done.stderr.splitlines()[-1]
+    assert (len(sw.runs()), files_left()) == (1, set())
