@@ -10,7 +10,7 @@ from sqlalchemy.dialects.sqlite import insert
 from simworld.minds.backends.call_log import CallRecord, Json, MemoryCallLog, Usage
 from simworld.store.database import Database, driver_sql
 from simworld.store.records import as_json
-from simworld.store.tables import cache, calls, files, json_values, rowid, runs
+from simworld.store.tables import among, cache, calls, files, json_values, rowid, runs
 
 _ROWS = 500  # in one statement, which keeps it within SQLite's limit on parameters
 
@@ -62,18 +62,16 @@ class RunCallLog:
         rows = []
         for key, usage, prompt, reply in entries:
             asked = as_json(prompt) if prompt else ""
+            answered = None if reply is None else as_json(reply)
             shared = scope if _is_usable(reply) else None
-            rows.append(
-                (self._run, key, asked, reply and as_json(reply), usage.calls, usage.tokens, usage.money, shared)
-            )
+            rows.append((self._run, key, asked, answered, usage.calls, usage.tokens, usage.money, shared))
         with self._database.writing(self._connection) as db:
             add_to_calls(db, rows)
         self._spent = sum((each.usage for each in entries), self._spent)
 
     def withdraw(self, keys: Sequence[str]) -> None:
         with self._database.writing(self._connection) as db:
-            own = update(calls).where(calls.c.run == self._run, _WANTED)
-            db.execute(own.values(scope=None), {"keys": json.dumps(keys)})
+            db.execute(update(calls).where(calls.c.run == self._run, among(calls.c.id, keys)).values(scope=None))
 
     def spent(self) -> Usage:
         return self._spent
@@ -96,7 +94,7 @@ class CallCache(MemoryCallLog):
         self._database = database
 
     def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
-        wanted = cache.c.id.in_(json_values(json.dumps(keys)))
+        wanted = among(cache.c.id, keys)
         stored = self._database.rows(select(cache.c.id, cache.c.reply).where(cache.c.scope == scope, wanted))
         return {key: json.loads(reply) for key, reply in stored} | super().replies(keys, scope)
 
@@ -110,7 +108,7 @@ class CallCache(MemoryCallLog):
 
     def withdraw(self, keys: Sequence[str]) -> None:
         with self._database.writing() as db:
-            db.execute(delete(cache).where(cache.c.id.in_(json_values(json.dumps(keys)))))
+            db.execute(delete(cache).where(among(cache.c.id, keys)))
 
 
 def add_to_calls(db: Connection, rows: Sequence[tuple[object, ...]]) -> None:

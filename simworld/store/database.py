@@ -141,11 +141,8 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "simworld.store:migrations")
         # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
-        with (
-            _MIGRATING,
-            self._failing(),
-            _engine(self.path, "BEGIN IMMEDIATE", "journal_mode = WAL").begin() as connection,
-        ):
+        engine = _engine(self.path, "BEGIN IMMEDIATE", "journal_mode = WAL")
+        with _MIGRATING, self._failing(), engine.begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
             connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")

@@ -6,26 +6,10 @@ from typing import Any
 
 from sqlalchemy import CompoundSelect, Connection, Table, delete, func, insert, literal, select, tuple_, union, update
 
+from simworld.store import tables
 from simworld.store.database import Database, run_lock
 from simworld.store.records import FAILED
-from simworld.store.tables import (
-    answers,
-    calls,
-    edges,
-    files,
-    graphs,
-    heard,
-    items,
-    json_values,
-    probes,
-    runs,
-    states,
-    steps,
-    sweeps,
-    swept,
-    utterances,
-    votes,
-)
+from simworld.store.tables import among, answers, calls, graphs, probes, runs, steps, sweeps, swept, utterances
 
 _CALL_ERROR = func.json_extract(calls.c.reply, "$.error")
 
@@ -33,19 +17,17 @@ _CALL_ERROR = func.json_extract(calls.c.reply, "$.error")
 def copy_past(db: Connection, run: int, parent_id: str, round: int, arms: list[str]) -> None:
     """Give a fork its parent's steps in these arms, up to the end of `round`, and the calls behind them."""
     parent = db.execute(select(runs.c.key).filter_by(id=parent_id)).scalar_one()
-    past = select(steps.c.key, steps.c.graph).where(
-        steps.c.run == parent, steps.c.round <= round, steps.c.arm.in_(arms)
-    )
-    ours, theirs = items.alias(), items.alias()
+    in_past = (steps.c.run == parent) & (steps.c.round <= round) & steps.c.arm.in_(arms)
+    ours, theirs = tables.items.alias(), tables.items.alias()
     same_item = (ours.c.run == run) & (ours.c.question_id == theirs.c.question_id) & (ours.c.item == theirs.c.item)
     new_graphs: dict[int, int] = {}
-    for step, graph in db.execute(past.order_by(steps.c.key)).all():
+    for step, graph in db.execute(select(steps.c.key, steps.c.graph).where(in_past).order_by(steps.c.key)).all():
         if graph is not None and graph not in new_graphs:
             new_graphs[graph] = _copy(db, graphs, graphs.c.key == graph, run=run)
-            _copy(db, edges, edges.c.graph == graph, graph=new_graphs[graph])
+            _copy(db, tables.edges, tables.edges.c.graph == graph, graph=new_graphs[graph])
         new = _copy(db, steps, steps.c.key == step, run=run, graph=new_graphs.get(graph))
         _copy(db, answers, answers.c.step == step, answers.c.item == theirs.c.key, same_item, step=new, item=ours.c.key)
-        for table in (utterances, heard, states, probes):
+        for table in (utterances, tables.heard, tables.states, probes):
             _copy(db, table, table.c.step == step, step=new)
     # The calls behind the past, and those behind no step, such as a mind's test of itself. The fork paid for none.
     needed = calls.c.id.in_(_calls_used(run)) | calls.c.id.not_in(_calls_used(parent))
@@ -69,7 +51,7 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
             details = json.loads(text)
             unusable.update(details.get("unusable", details.get("calls", ())))
     errors = set(db.scalars(select(calls.c.id).where(calls.c.run == run, _CALL_ERROR.is_not(None))))
-    rejected = (calls.c.run == run) & calls.c.reply.is_not(None) & _among(calls.c.id, unusable | errors)
+    rejected = (calls.c.run == run) & calls.c.reply.is_not(None) & among(calls.c.id, unusable | errors)
     db.execute(update(calls).where(rejected).values(rejected=calls.c.reply, reply=None, scope=None))
 
     # A new answer can change the later rounds, and a new speech its own round too. Prompts that come out the same are
@@ -87,17 +69,17 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
     unprobed = select(probes.c.step, probes.c.persona).where(failed_probe).subquery()
     for table, whose in ((probes, unprobed), (probes, unanswered), (answers, unanswered)):
         db.execute(delete(table).where(tuple_(table.c.step, table.c.persona).in_(select(whose))))
-    for table in (answers, utterances, heard, probes):
-        db.execute(delete(table).where(_among(table.c.step, stale)))
-    for table in (votes, states):
-        db.execute(delete(table).where(_among(table.c.step, stale | reasked)))
+    for table in (answers, utterances, tables.heard, probes):
+        db.execute(delete(table).where(among(table.c.step, stale)))
+    for table in (tables.votes, tables.states):
+        db.execute(delete(table).where(among(table.c.step, stale | reasked)))
 
     # Only a graph drawn after round 0 rests on that round's answers. Later ones rest on the round before.
-    redrawn = _among(steps.c.key, stale) | (_among(steps.c.key, reasked) & (steps.c.round == 0))
+    redrawn = among(steps.c.key, stale) | (among(steps.c.key, reasked) & (steps.c.round == 0))
     db.execute(update(steps).where(redrawn).values(graph=None))
     in_use = select(steps.c.graph).where(steps.c.graph.is_not(None))
     db.execute(delete(graphs).where(graphs.c.run == run, graphs.c.key.not_in(in_use)))
-    db.execute(delete(files).filter_by(run=run, derived=1))
+    db.execute(delete(tables.files).filter_by(run=run, derived=1))
 
 
 def remove_run(database: Database, run_id: str) -> None:
@@ -132,10 +114,5 @@ def _later_steps(db: Connection, keys: Collection[int]) -> set[int]:
     """The steps that come after any of these, in the same arm and replicate."""
     earlier = steps.alias()
     same = [steps.c[name] == earlier.c[name] for name in ("run", "arm", "replicate")]
-    return set(
-        db.scalars(select(steps.c.key).where(_among(earlier.c.key, keys), steps.c.round > earlier.c.round, *same))
-    )
-
-
-def _among(column: Any, values: Collection[Any]) -> Any:
-    return column.in_(json_values(json.dumps(list(values))))
+    later = select(steps.c.key).where(among(earlier.c.key, keys), steps.c.round > earlier.c.round, *same)
+    return set(db.scalars(later))

@@ -65,7 +65,7 @@ class StoredRun:
         id: The run's id, which is `run_id` in the views.
         name: The name of its study.
         seed: The seed of all of its draws.
-        created_at: When it was stored, as an ISO 8601 time in UTC.
+        created_at: When it was made, as an ISO 8601 time in UTC.
         study: Its `plan`, as plain JSON values.
         mind: What its mind said of itself: its settings, its notes and what each question's answers rest on.
         versions: The versions of Python and of the packages that it began with.
@@ -236,9 +236,8 @@ class StoredRun:
             rows = self.database.rows(_ALL_ANSWERS, which)
         else:
             rows = self.database.rows(_SOME_ANSWERS, which | {"personas": as_json(personas.astype(int))})
-        ids, status, choices, values, arrays, sources, texts, given, details = (
-            zip(*rows, strict=True) if rows else [()] * 9
-        )
+        columns = zip(*rows, strict=True) if rows else [()] * len(_ALL_ANSWERS.selected_columns)
+        ids, status, choices, values, arrays, sources, texts, given, details = columns
         # Probabilities repeat, so each distinct array is parsed once. A code of -1 is NULL, and takes the row of NaN.
         codes, distinct = pd.factorize(np.array(arrays, object))
         table = np.array([*json.loads(f"[{','.join(distinct)}]"), [np.nan] * len(item.options)], float)

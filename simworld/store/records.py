@@ -132,10 +132,9 @@ def json_arrays(probabilities: np.ndarray) -> np.ndarray:
     """A JSON array for each row, or None for a row of NaN."""
     if not probabilities.size:
         return np.full(len(probabilities), None, object)
-    numbers = pa.FixedSizeListArray.from_arrays(
-        pc.cast(pa.array(probabilities.ravel()), pa.string()), probabilities.shape[1]
-    )
-    texts = pc.binary_join_element_wise("[", pc.binary_join(numbers.cast(pa.list_(pa.string())), ","), "]", "")
+    numbers = pc.cast(pa.array(probabilities.ravel()), pa.string())
+    rows = pa.FixedSizeListArray.from_arrays(numbers, probabilities.shape[1]).cast(pa.list_(pa.string()))
+    texts = pc.binary_join_element_wise("[", pc.binary_join(rows, ","), "]", "")
     found = texts.to_numpy(zero_copy_only=False)
     found[np.isnan(probabilities[:, 0])] = None
     return found

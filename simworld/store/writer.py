@@ -171,12 +171,8 @@ class RunWriter:
         for row, persona in enumerate(answers.personas.tolist()):
             chances = dict(zip(item.options, answers.probabilities[row].tolist(), strict=True))
             usable = as_json(chances) if answers.status[row] == OK and chances else None
-            reply = {
-                "probabilities": usable,
-                "text": answers.texts[row],
-                "details": as_json(answers.details.get(row, {})),
-            }
-            rows.append(which | reply | {"persona": persona})
+            text, details = answers.texts[row], as_json(answers.details.get(row, {}))
+            rows.append(which | {"persona": persona, "probabilities": usable, "text": text, "details": details})
         self._add(step, insert(tables.probes), rows)
 
     def votes(self, step: Step, question_id: str, votes: Sequence[str | None]) -> None:
