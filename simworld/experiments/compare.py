@@ -13,14 +13,13 @@ from simworld.report.findings import findings, validation_caveats
 from simworld.report.methods import digests
 from simworld.report.tables import labels
 from simworld.store.database import DEFAULT_PATH
+from simworld.store.reader import StoredRun
 from simworld.study.run import Run, load_run
 
 if TYPE_CHECKING:
     from simworld.report.figures import Figures
 
-_MOST_FINDINGS = 12
 _MOST_NOTES = 30
-_LEADING_CHARTS = 3  # of scores, which come before those of shares
 _NOT_SETTINGS = {"name", "source", "questions", "version", "past", "pool", "panel"}
 
 
@@ -72,10 +71,8 @@ class RunCollection(NotebookDisplay):
         from simworld.report import comparison  # imports plotly
 
         runs = self.runs
-        names = labels(runs, self.settings)
-        of_scores = comparison.score_figures(self.evaluate() if scores is None else scores, names)
-        leading = dict(list(of_scores.items())[:_LEADING_CHARTS])
-        return type(of_scores)({**leading, **comparison.share_figures(runs, names), **of_scores})
+        scores = self.evaluate() if scores is None else scores
+        return comparison.all_figures(scores, comparison.leading_shares(runs), labels(runs, self.settings))
 
     def report(self, path: str | Path, *, scores: pd.DataFrame | None = None) -> Path:
         """Write one HTML file that sets the runs side by side and works offline, and return its path.
@@ -84,33 +81,18 @@ class RunCollection(NotebookDisplay):
             path: The file to write.
             scores: The scores to show, from `evaluate`. The default is `evaluate()`.
         """
-        from simworld.report.comparison import write_several
+        from simworld.report.comparison import all_figures, leading_shares, write_several
 
         runs = self.runs
-        if scores is None:
-            scores = self.evaluate()
+        scores = self.evaluate() if scores is None else scores
         notes = [*self.notes, *self._attributed({run.id: run.notes for run in runs}), *scores.attrs.get("notes", [])]
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES} more notes."]
-        found, figures = self._findings(runs, scores), self.figures(scores=scores)
+        shares, names = leading_shares(runs), labels(runs, self.settings)
+        found, figures = _findings(scores, shares, names), all_figures(scores, shares, names)
         return write_several(
-            Path(path), self.name, runs, self.settings, scores=scores, findings=found, notes=notes, figures=figures
+            Path(path), self.name, runs, self.settings, scores, findings=found, notes=notes, figures=figures
         )
-
-    def _findings(self, runs: Sequence[Run], scores: pd.DataFrame) -> list[str]:
-        """Each run's main finding, and then their caveats, once each."""
-        names = labels(runs, self.settings)
-        found = []
-        caveats: list[str] = []
-        for run in runs[:_MOST_FINDINGS]:
-            own = scores[scores["run_id"] == run.id]
-            caveats += validation_caveats(run, own)
-            lines = findings(run, own, run.shares() if own.empty or not run.plan.deliberation else None)
-            if lines and lines[0] not in caveats:
-                found.append(f"{names[run.id]}. {lines[0]}")
-        if len(runs) > _MOST_FINDINGS:
-            found.append(f"Those are the first {_MOST_FINDINGS} of {len(runs)} runs.")
-        return [*found, *dict.fromkeys(caveats)]
 
     def _attributed(self, notes: Mapping[str, Sequence[str]]) -> list[str]:
         """Each note once, with its runs unless it holds for all."""
@@ -138,13 +120,11 @@ class RunCollection(NotebookDisplay):
         def charts() -> Iterator[Any]:
             from simworld.report import comparison
 
-            yield from comparison.share_figures(runs, labels(runs, self.settings)).values()
+            yield from comparison.share_figures(comparison.leading_shares(runs), labels(runs, self.settings)).values()
 
         runs = self.runs
-        table = pd.DataFrame(
-            {"run_id": run.id, "name": run.name, **self.settings[run.id], "status": run.status} for run in runs
-        )
-        return Summary(f"{self.name}: a {self.kind} of {len(runs)} runs", self.notes, [table], charts())
+        rows = [{"run_id": run.id, "name": run.name, **self.settings[run.id], "status": run.status} for run in runs]
+        return Summary(f"{self.name}: a {self.kind} of {len(runs)} runs", self.notes, [pd.DataFrame(rows)], charts())
 
 
 class Comparison(RunCollection):
@@ -201,6 +181,21 @@ def compare(*runs: Run | str, db: str | Path = DEFAULT_PATH) -> Comparison:
     return Comparison(list(distinct.values()))
 
 
+def _findings(scores: pd.DataFrame, shares: Mapping[StoredRun, pd.DataFrame], names: Mapping[str, str]) -> list[str]:
+    """The main finding of each run in `shares`, and then their caveats, once each. `names` labels all of the runs."""
+    found = []
+    caveats: list[str] = []
+    for run in shares:
+        own = scores[scores["run_id"] == run.id]
+        caveats += validation_caveats(run, own)
+        lines = findings(run, own, shares[run] if own.empty or not run.plan.deliberation else None)
+        if lines and lines[0] not in caveats:
+            found.append(f"{names[run.id]}. {lines[0]}")
+    if len(names) > len(shares):
+        found.append(f"Those are the first {len(shares)} of {len(names)} runs.")
+    return [*found, *dict.fromkeys(caveats)]
+
+
 def _described(run: Run) -> dict[str, Any]:
     """All that could set a run apart from another."""
     plan = {key: value for key, value in run.study.items() if key not in _NOT_SETTINGS}
@@ -208,9 +203,9 @@ def _described(run: Run) -> dict[str, Any]:
     talk = plan.pop("deliberation") or {}
     if talk:
         talk = talk | {"arms": list(talk["arms"])} | {f"arms.{name}": own for name, own in talk["arms"].items()}
-    fit = run.mind.get("fit", {})
+    fit = run.mind.get("fit")
     mind = run.mind.get("settings", {}) | {"class": run.mind.get("class"), "templates": run.mind.get("templates")}
-    mind |= {"fit": fit and f"{fit['name']} ({fit['people']:,})"}
+    mind["fit"] = f"{fit['name']} ({fit['people']:,})" if fit else None
     return {
         "people": len(run.people),
         "profile": list(run.people.profiles),

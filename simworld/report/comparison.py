@@ -16,7 +16,7 @@ from simworld.report.tables import MEANINGS, headlines, labels, score_tables
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 
-_MOST_FIGURES, _MOST_BARS = 40, 12
+_LEADING_FIGURES, _MOST_FIGURES, _MOST_BARS = 3, 40, 12
 _SCORE_KEYS = ["metric", "question", "item", "option", "by"]
 
 
@@ -72,14 +72,26 @@ def _series_name(arm: str, control: str, round: int) -> str:
     return f"{name}, at the start" if arm != "main" and round == 0 else name
 
 
-def share_figures(runs: Sequence[StoredRun], names: Mapping[str, str]) -> Figures:
+def leading_shares(runs: Sequence[StoredRun]) -> dict[StoredRun, pd.DataFrame]:
+    """The shares of the first runs, which are all that a report has room to chart and describe."""
+    return {run: toplines(run) for run in runs[:_MOST_BARS]}
+
+
+def all_figures(scores: pd.DataFrame, shares: Mapping[StoredRun, pd.DataFrame], names: Mapping[str, str]) -> Figures:
+    """The first few figures of scores, then those of shares, and then the rest."""
+    of_scores = score_figures(scores, names)
+    leading = dict(list(of_scores.items())[:_LEADING_FIGURES])
+    return Figures({**leading, **share_figures(shares, names), **of_scores})
+
+
+def share_figures(shares: Mapping[StoredRun, pd.DataFrame], names: Mapping[str, str]) -> Figures:
     """Each question as the first arm ended on it. Only runs that ask it with the same options stand together."""
     charts: dict[tuple[str, ...], tuple[Question, dict[str, pd.DataFrame]]] = {}
-    for run in (each for each in runs[:_MOST_BARS] if each.steps):
+    for run in (each for each in shares if each.steps):
         start, *ends = endpoints(run)
         arm, round = ends[0] if ends else start
         label = f"{names[run.id]}, after {arm}" if round else names[run.id]
-        for id, part in toplines(run).query("arm == @arm and round == @round").groupby("question", sort=False):
+        for id, part in shares[run].query("arm == @arm and round == @round").groupby("question", sort=False):
             question = run.questions[id]
             key = (question.id, question.text, *question.options, *question.items()[0].options)
             bars = charts[key][1] if key in charts else {}

@@ -8,6 +8,7 @@ from helpers import SCALE, Follower, personas, stored, write
 from server import options_in
 
 import simworld as sw
+from simworld.evaluate.toplines import toplines
 
 SHORT = {"earlier": 0}
 
@@ -172,3 +173,18 @@ def test_an_audit_shows_other_scores_only_if_it_is_given_them():
     assert len(audit.figures(scores=scores)) > 1
     pages = [audit.report("audit.html", scores=each).read_text(encoding="utf-8") for each in (None, scores)]
     assert ["homogenisation" in page for page in pages] == [False, True]
+
+
+def test_a_sweeps_report_works_out_the_shares_of_each_run_that_it_shows_once(monkeypatch):
+    sweep = sw.World(personas(3), Follower()).sweep(SCALE, {"seed": range(13)})
+    scores, seen = sweep.evaluate(), []
+
+    def counted(run, by=None):
+        seen.append(run.id)
+        return toplines(run, by)
+
+    for module in ("report.comparison", "study.run"):
+        monkeypatch.setattr(f"simworld.{module}.toplines", counted)
+    page = sweep.report("sweep.html", scores=scores).read_text(encoding="utf-8")
+    assert seen == list(sweep.settings)[:12]
+    assert "Those are the first 12 of 13 runs." in page
