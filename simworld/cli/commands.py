@@ -74,10 +74,8 @@ def audit(options: Namespace) -> None:
         run = sw.run_study(options.study, options.db, workers=options.workers, progress=True)
     else:
         run = sw.load_run(options.study, options.db)
-    found = sw.audit(
-        run, effect, where, vary=vary, models=options.model, wording=wording, workers=options.workers, progress=True
-    )
-    output.print_sweep(found, options.json)
+    settings = {"vary": vary, "models": options.model, "wording": wording, "workers": options.workers}
+    output.print_sweep(sw.audit(run, effect, where, progress=True, **settings), options.json)
 
 
 def panel(options: Namespace) -> int:
@@ -140,10 +138,9 @@ def export(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    if sweep := _named_sweep(options):
-        say(f"Wrote {sweep.report(options.output)}")
-    else:
-        say(f"Wrote {_load_run(options).report(options.output, by=options.by)}")
+    sweep = _named_sweep(options)
+    path = sweep.report(options.output) if sweep else _load_run(options).report(options.output, by=options.by)
+    say(f"Wrote {path}")
 
 
 def compare(options: Namespace) -> None:

@@ -13,15 +13,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+import simworld as sw
 from simworld.report import summary
 from simworld.report.findings import findings
 from simworld.report.tables import group_table, headline, headlines, labels, score_table, score_tables, share_table
 
 if TYPE_CHECKING:
-    from simworld.experiments.compare import Comparison, RunCollection
     from simworld.experiments.cost import CostEstimate
-    from simworld.experiments.sweep import Sweep
-    from simworld.study.run import Run
     from simworld.train.folder import Adapter
     from simworld.validation.character.check import CharacterTest
 
@@ -60,7 +58,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), default=str, indent=1))
 
 
-def describe(run: "Run", scores: pd.DataFrame, by: str | None = None) -> dict[str, Any]:
+def describe(run: "sw.Run", scores: pd.DataFrame, by: str | None = None) -> dict[str, Any]:
     """All that `print_run` shows, in full."""
     return {
         "run_id": run.id,
@@ -77,7 +75,7 @@ def describe(run: "Run", scores: pd.DataFrame, by: str | None = None) -> dict[st
     }
 
 
-def print_run(run: "Run", scores: pd.DataFrame, answers: bool = True, by: str | None = None) -> None:
+def print_run(run: "sw.Run", scores: pd.DataFrame, answers: bool = True, by: str | None = None) -> None:
     say(f"{run.name}: run {run.id}, {run.status}", "bold")
     say(f"{summary.overview(run, summary.counts(run))} {summary.sources(run)}")
     if answers and len(shares := share_table(run, run.shares())):
@@ -104,11 +102,9 @@ def print_estimate(estimate: "CostEstimate", as_json: bool) -> None:
     say(str(estimate))
 
 
-def print_sweep(sweep: "Sweep", as_json: bool) -> None:
-    from simworld.experiments.audit import Audit
-
+def print_sweep(sweep: "sw.Sweep", as_json: bool) -> None:
     about: dict[str, Any] = {"sweep_id": sweep.id, "name": sweep.name, "kind": sweep.kind}
-    if isinstance(sweep, Audit):
+    if isinstance(sweep, sw.Audit):
         about |= {"stable": sweep.stable, "verdict": sweep.verdict, "variants": sweep.table, **sweep.about}
     else:
         scores = sweep.evaluate()
@@ -119,14 +115,14 @@ def print_sweep(sweep: "Sweep", as_json: bool) -> None:
     if unfinished := sum(run.status != "finished" for run in sweep.runs):
         title += f", {unfinished} unfinished"
     say(title, "bold")
-    if isinstance(sweep, Audit):
+    if isinstance(sweep, sw.Audit):
         print_table(sweep.table)
         return say("\n" + "\n".join(sweep.verdict))
     _print_side_by_side(sweep, scores)
     _print_notes(about["notes"])
 
 
-def print_comparison(comparison: "Comparison", as_json: bool) -> None:
+def print_comparison(comparison: "sw.Comparison", as_json: bool) -> None:
     scores, shares = comparison.evaluate(), comparison.shares()
     notes = [*comparison.notes, *scores.attrs["notes"]]
     if as_json:
@@ -189,7 +185,7 @@ def _print_scores(scores: pd.DataFrame, most: int) -> None:
         print_table(*table, most=most)
 
 
-def _print_side_by_side(runs: "RunCollection", scores: pd.DataFrame) -> None:
+def _print_side_by_side(runs: "sw.Sweep | sw.Comparison", scores: pd.DataFrame) -> None:
     shown = headlines(scores)
     _print_scores(shown.assign(run=shown["run_id"].map(labels(runs.runs, runs.settings))), 2 * _MOST_ROWS)
 
@@ -199,7 +195,7 @@ def _print_notes(notes: list[str]) -> None:
         say(f"Note: {text}", "yellow")
 
 
-def _vote_table(run: "Run") -> pd.DataFrame:
+def _vote_table(run: "sw.Run") -> pd.DataFrame:
     if run.query("SELECT 1 FROM v_votes WHERE run_id = :run_id LIMIT 1").empty:
         return pd.DataFrame()
     votes = run.votes()

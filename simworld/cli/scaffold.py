@@ -16,19 +16,19 @@ from simworld.survey.io.readers import read_table
 from simworld.survey.io.table import Table
 
 _TEMPLATES = Path(__file__).parent
+_SCHEMA_LINE = "# yaml-language-server: $schema={}.schema.json\n"
 
 
 def init(options: Namespace) -> None:
     folder = Path(options.folder)
-    files = {"study.yaml": (_TEMPLATES / "starter.yaml").read_text(encoding="utf-8")}
+    starter = "starter_from_table.yaml" if options.table else "starter.yaml"
+    texts = {"study": (_TEMPLATES / starter).read_text(encoding="utf-8")}
     if options.table:
         table = read_table(options.table, encoding=options.encoding, sheet=options.sheet)
-        files["study.yaml"] = (_TEMPLATES / "starter_from_table.yaml").read_text(encoding="utf-8")
-        files["survey.yaml"] = _draft(table, options.table, folder, options)
-    for kind in [name.removesuffix(".yaml") for name in files]:  # an editor then completes and checks the keys
-        files[f"{kind}.yaml"] = f"# yaml-language-server: $schema={kind}.schema.json\n" + files[f"{kind}.yaml"]
-        files[f"{kind}.schema.json"] = _schema(kind)
-    _write_new({folder / name: text for name, text in files.items()})
+        texts["survey"] = _draft(table, options.table, folder, options)
+    # With its schema named at the top, an editor completes and checks a file's keys.
+    files = {folder / f"{kind}.yaml": _SCHEMA_LINE.format(kind) + text for kind, text in texts.items()}
+    _write_new(files | {folder / f"{kind}.schema.json": _schema(kind) for kind in texts})
     say(f"Next: simworld run {shlex.quote(str(folder / 'study.yaml'))}")
 
 

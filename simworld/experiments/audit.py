@@ -126,17 +126,11 @@ class Audit(Sweep):
         from simworld.report.comparison import write_several
 
         runs = self.runs
-        return write_several(
-            Path(path),
-            self.name,
-            runs,
-            self.settings,
-            scores=pd.DataFrame(columns=["run_id"]) if scores is None else scores,
-            findings=[f"The effect is {MEANINGS[self.about['effect']['metric']]}.", *self.verdict],
-            notes=runs[0].notes,
-            figures=self.figures(scores=scores),
-            variants=self.table.round(3).astype(object).fillna(""),
-        )
+        shown = pd.DataFrame(columns=["run_id"]) if scores is None else scores
+        findings = [f"The effect is {MEANINGS[self.about['effect']['metric']]}.", *self.verdict]
+        parts = {"findings": findings, "notes": runs[0].notes, "figures": self.figures(scores=scores)}
+        variants = self.table.round(3).astype(object).fillna("")
+        return write_several(Path(path), self.name, runs, self.settings, shown, variants=variants, **parts)
 
     def _summary(self) -> Summary:
         return Summary(f"{self.name}: an audit", self.verdict, [self.table], self.figures().values())
@@ -195,7 +189,7 @@ def audit(
         raise InputError(f"nothing can be varied: {'; '.join(f'{name} ({skipped[name]})' for name in wanted)}.")
     about = {"effect": row, "skipped": skipped}
     with executor_for(workers) as executor:
-        sweep = start_sweep(f"{run.name}-audit", cells, run.database.path, executor, "audit", about, beside=run)
+        sweep = start_sweep(f"{run.name}-audit", cells, run.database.path, executor, "audit", about, run.id)
         return Audit(run.database, sweep.finish(cells, None, progress, executor).id)
 
 
@@ -229,10 +223,8 @@ def _effect_row(run: Run, effect: str, where: Mapping[str, Any]) -> dict[str, An
 
 def _effect_scores(run: Run, where: Mapping[str, Any]) -> pd.DataFrame:
     name = next(name for name, metrics in _EFFECTS.items() if where["metric"] in metrics)
-    settings: dict[str, Any] = {
-        "drift": {"speech": False},
-        "peers": {key: where.get(key) for key in ("arm", "control")},
-    }
+    arms = {key: where.get(key) for key in ("arm", "control")}
+    settings: dict[str, Any] = {"drift": {"speech": False}, "peers": arms}
     scores = run.evaluate(plugins.build("evaluator", name, settings.get(name, {})))
     if scores.empty:
         return scores

@@ -96,7 +96,7 @@ class Pool:
                 f"{self._failed:.0%} of the replies in the pool {run.id} failed. See v_failures, and make it again."
             )
         self.run, self.people = run, run.people
-        self._design = Design.of(run, mind and _without_fit(mind))
+        self._design = Design.of(run, _without_fit(mind) if mind else None)
         self._progress = progress
         self._space = ReplySpace(run.plan.pool.embedder, run.plan.pool.judge)
 
@@ -121,10 +121,8 @@ class Pool:
         asked, people = open_question("panel", question), self.people
         rows, who = _eligible(self._design, asked.text, where, k)
         reminders = _reminders(people, [asked], self._space.embedder)
-        views = {
-            each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options)
-            for each in map(people.questions.__getitem__, reminders.get(asked.id, ()))
-        }
+        related = [people.questions[id] for id in reminders.get(asked.id, ())]
+        views = {each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options) for each in related}
         traits = grouping_fields(people).assign(**views).iloc[rows].reset_index(drop=True)
         found = seating_fields(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
         about = {"pool": self.run.id, "who": who, "tested": self._reliability(), "quote": quote, "check": check}
@@ -167,11 +165,9 @@ class Pool:
             and a random slate passed on the real replies.
         """
         checked_seats(k, len(self.people))
-        results = [
-            baselines.passes(each.predicted, each.true, k, self.people.weights[each.rows], each.prompt)
-            for each in self._held_out()
-            if len(each.rows) > k
-        ]
+        weights = self.people.weights
+        usable = (each for each in self._held_out() if len(each.rows) > k)
+        results = [baselines.passes(each.predicted, each.true, k, weights[each.rows], each.prompt) for each in usable]
         if not results:
             raise InputError(f"a test needs {LEAST_PROMPTS} or more earlier prompts, with over {k} usable replies.")
         basis = f"{len(results)} held-out prompts"
@@ -287,12 +283,10 @@ def load_pool(
         progress: Whether to show progress. By default it is shown in a terminal or a notebook.
     """
     database = Database(db)
-    if pool_id == "latest":
-        latest = latest_pool_id(database)
-        if latest is None:
-            raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
-        pool_id = latest
-    return Pool(Run(database, pool_id), mind, progress)
+    run_id = latest_pool_id(database) if pool_id == "latest" else pool_id
+    if run_id is None:
+        raise InputError(f"{database.path}: there is no pool yet. Make one with --study FILE, or World.pool.")
+    return Pool(Run(database, run_id), mind, progress)
 
 
 def pool_run(
@@ -373,9 +367,8 @@ def _reminders(people: Population, prompts: Iterable[Question], embedder: str) -
 def _with_predictions(people: Population, mind: Mind, seed: int) -> Population:
     """People with no answers of their own to the fit's questions get a coherent set from the fit."""
     known = _answered_questions(mind.fit.people) if mind.fit else []
-    lacking = [
-        each for each in known if each.id not in people.questions and not matching_question(each, people.questions)
-    ]
+    own = people.questions
+    lacking = [each for each in known if each.id not in own and not matching_question(each, own)]
     if not lacking:
         return people
     request = RunRequest(people, Questions(lacking), MemoryCallLog(), self_test=False)
@@ -386,7 +379,7 @@ def _with_predictions(people: Population, mind: Mind, seed: int) -> Population:
         for each in lacking
     }
     note = f"The personas' answers to {len(lacking)} survey questions were predicted by the fit."
-    questions = Questions([*people.questions, *lacking])
+    questions = Questions([*own, *lacking])
     return replace(people, questions=questions, recorded=people.recorded | drawn, notes=(*people.notes, note))
 
 
@@ -395,8 +388,8 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     if not isinstance(mind, Mind) or mind.settings.model is None:
         return None
     settings = mind.settings.model_dump(exclude=SENDING)
-    described = json.dumps([settings, mind.templates, rest], default=str).encode()
-    return hashlib.blake2b(described + Survey("", people).to_bytes(), digest_size=12).hexdigest()
+    encoded = json.dumps([settings, mind.templates, rest], default=str).encode()
+    return hashlib.blake2b(encoded + Survey("", people).to_bytes(), digest_size=12).hexdigest()
 
 
 def _eligible(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:

@@ -85,13 +85,8 @@ class Sweep(StoredSweep, RunCollection):
         """
         runs: dict[str, ResumeOptions] = {}
         for id, (_, design) in zip(list(self.settings)[-len(cells) :], cells, strict=True):
-            protocols = list(design.own.protocols.values())
-            runs[id] = {
-                "mind": design.mind,
-                "agent": design.own.agent,
-                "protocols": protocols,
-                "batch_size": batch_size,
-            }
+            agent, protocols = design.own.agent, list(design.own.protocols.values())
+            runs[id] = {"mind": design.mind, "agent": agent, "protocols": protocols, "batch_size": batch_size}
         return self._finish(runs, workers, progress)
 
     def _finish(self, runs: Mapping[str, ResumeOptions], workers: Cluster, progress: bool | None) -> Self:
@@ -159,9 +154,9 @@ def start_sweep(
     executor: Executor,
     kind: str = "sweep",
     about: Any = None,
-    beside: Run | None = None,
+    base_id: str | None = None,
 ) -> Sweep:
-    """Store every run, with nothing asked yet, or none of them. `beside` is a run already made, which comes first."""
+    """Store every run, with nothing asked yet, or none of them. `base_id` is the stored run that an audit varies."""
     for _, design in cells:
         design.check()
     # A file that is not ours is refused before a model loads, and none is made until a mind is ready.
@@ -169,7 +164,6 @@ def start_sweep(
     members = _new_runs(name, cells, executor)
     first = next(members)
     database = database or Database(db, create=True)
-    base_id = beside.id if beside else None
     return Sweep(database, add_sweep(database, name, kind, about, chain([first], members), base_id))
 
 
