@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_list_like
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.metrics import effective_size
 from simworld.core.random import shuffled, uniforms
-from simworld.core.text import as_text, lookup, normalise_label, normalise_name, require
+from simworld.core.text import as_text, lookup, normalise_label, normalise_name, repeated, require
 from simworld.survey.conditions import described, holds
 from simworld.survey.question import MAX_TEXT, Question, Questions
 from simworld.survey.weights import Margins, apportion, as_shares, fill_quotas, rake
@@ -70,10 +70,11 @@ class Population:
             personas: A dict for each person, or a frame with a row for each, which gives the same as its rows as
                 dicts. The keys `id` and `weight`, in any letter case, are the persona's id and weight, and so is a
                 frame's index if it is named `id`. The other keys are its profile. Missing values are left out, and a
-                list reads as "cat, dog". Where two keys are the same name, the later one's value is kept.
+                list reads as "cat, dog". Of two keys in a dict that differ only in case, the later one's value is kept.
 
         Raises:
-            InputError: If there is nobody, an id is repeated, a weight is not above 0, or a value is nested.
+            InputError: If there is nobody, an id is repeated, a weight is not above 0, a value is nested, or two of a
+                frame's columns have the same name in any letter case.
         """
         texts = _frame_as_texts(personas) if isinstance(personas, pd.DataFrame) else _rows_as_texts(personas)
         if not len(texts):
@@ -316,16 +317,24 @@ def _rows_as_texts(personas: Any) -> pd.DataFrame:
 
 def _frame_as_texts(frame: pd.DataFrame) -> pd.DataFrame:
     """What `_rows_as_texts` makes of the frame's rows, but a column at a time."""
-    index = {name: frame.index.get_level_values(name) for name in frame.index.names if normalise_name(name) == "id"}
-    columns = {key: _column_as_texts(cells, key) for key, cells in (index | dict(frame.items())).items()}
-    # In rows, a field takes its place and its spelling from the first persona that has a value for it.
-    first_rows = {key: texts.first_valid_index() for key, texts in columns.items() if texts.notna().any()}
+    columns = [*_id_levels(frame), *frame.items()]
+    if again := repeated(str(key) for key, _ in columns):
+        raise InputError(
+            f"the frame has more than one column named {listing(dict.fromkeys(again))}, in any letter case. "
+            "Rename or drop the others. An index named id counts as a column."
+        )
     spelling = {"id": "id", "weight": "weight"}
-    names = {key: _field_name(key, spelling) for key in sorted(first_rows, key=first_rows.__getitem__)}
-    merged = dict.fromkeys(names.values(), np.nan)
-    for key in first_rows:
-        merged[names[key]] = columns[key].fillna(merged[names[key]])
-    return pd.DataFrame(merged, index=range(len(frame)))
+    named = {_field_name(key, spelling): _column_as_texts(cells, key) for key, cells in columns}
+    texts = pd.DataFrame(named, index=range(len(frame))).dropna(axis="columns", how="all")
+    # In rows, a field takes its place from the first persona that has a value for it.
+    return texts[sorted(texts, key=lambda name: texts[name].first_valid_index())]
+
+
+def _id_levels(frame: pd.DataFrame) -> list[tuple[object, pd.Index]]:
+    """The levels of the index that are named id, unless they only repeat the id column."""
+    levels = [frame.index.get_level_values(n) for n, key in enumerate(frame.index.names) if normalise_name(key) == "id"]
+    own = [pd.Index(cells) for key, cells in frame.items() if normalise_name(key) == "id"]
+    return [(ids.name, ids) for ids in levels if not any(map(ids.equals, own))]
 
 
 def _column_as_texts(cells: pd.Series | pd.Index, key: object) -> pd.Series:

@@ -25,7 +25,6 @@ FRAMES = {
     "arrow": {"pets": pd.array([["cat", "dog"], None, []], pd.ArrowDtype(pa.list_(pa.string())))},
     "a late first value": {"a": [None, "x", "y"], "empty": [None] * 3, "b": [1, 2, 3]},
     "names that are not text": {0: [1, 2, 3], 2.0: [4, 5, 6], ("a", "b"): [7, 8, 9]},
-    "two spellings of a name": {"Age": [None, 2, 3], "party": ["a", "b", "c"], "age ": [4, None, 6]},
     "id and weight": {"ID": [7.0, np.nan, 9.0], "Weight": [1 / 3, None, 2], "age": [1, 2, 3]},
     "no profile": {"id": ["a", "b", "c"]},
 }
@@ -49,9 +48,22 @@ def test_a_world_takes_a_frame():
     assert records(people.profiles) == [{"age": "30", "2020": "Left"}, {"2020": "Left"}]
 
 
-def test_of_two_columns_with_one_name_the_later_is_kept_as_in_a_dict():
-    frame = pd.DataFrame([[1, "a", 2]], columns=["age", "party", "age"])
-    assert_same(sw.Population.of(frame), sw.Population.of([{"age": 2, "party": "a"}]))
+@pytest.mark.parametrize("names", [("age", "age"), ("Age", "age "), ("ID", "id"), (2020, "2020"), (2, 2.0)], ids=str)
+def test_two_columns_with_one_name_are_refused(names):
+    frame = pd.DataFrame([[1, "a", 2]], columns=pd.Index([names[0], "party", names[1]], dtype=object))
+    with pytest.raises(sw.InputError, match=f"more than one column named '{names[1]}'.*Rename or drop"):
+        sw.Population.of(frame)
+
+
+@pytest.mark.parametrize("name", ["id", "ID"])
+def test_an_id_index_that_differs_from_the_id_column_is_refused(name):
+    frame = pd.DataFrame({"id": ["a", "b"]}, pd.Index(["c", "d"], name=name))
+    with pytest.raises(sw.InputError, match=r"more than one column named 'id'.*An index named id counts"):
+        sw.Population.of(frame)
+
+
+def test_numbers_that_differ_as_names_are_two_columns():
+    assert sw.Population.of(pd.DataFrame({"1.1": ["a"], "1.10": ["b"]})).fields == ["1.1", "1.10"]
 
 
 def test_an_index_counts_only_if_it_is_named_id():
