@@ -31,7 +31,8 @@ def partial_changes(changes: Mapping[str, Any], partial: Collection[str]) -> dic
     paths: dict[KeyPath, Any] = {}
     for key, value in changes.items():
         parts = _expanded(key, value)
-        if key in partial and isinstance(parts, Mapping) and parts:
+        # `graph: {}` is the default graph, but `budget={}` must not lift a limit.
+        if normalise_name(key) in partial and isinstance(parts, Mapping) and (parts or key not in SHORTHAND):
             paths |= {(key, normalise_name(name)): each for name, each in parts.items()}
         else:
             paths[key,] = value
@@ -50,8 +51,6 @@ def _set(place: Any, path: KeyPath, value: Any) -> None:
     key: Any
     if isinstance(place, dict):
         key = lookup(name, place) or name
-        if normalise_name(name) == "kind" and normalise_name(place.get(key)) != normalise_name(value):
-            place.clear()
     elif isinstance(place, list) and name.isdecimal() and int(name) < len(place):
         key = int(name)
     elif isinstance(place, list) and (holders := [n for n, each in enumerate(place) if _holds(each, name, len(place))]):
@@ -62,10 +61,16 @@ def _set(place: Any, path: KeyPath, value: Any) -> None:
         place[key] = value
         return
     inner = _expanded(name, place.get(key) if isinstance(place, dict) else place[key])
-    if inner is None:
+    if inner is None or _is_new_kind(inner, rest[0], value):
         inner = {}
     place[key] = list(inner) if isinstance(inner, tuple) else copy.copy(inner)
     _set(place[key], rest, value)
+
+
+def _is_new_kind(settings: Any, name: str, value: Any) -> bool:
+    if not isinstance(settings, dict) or normalise_name(name) != "kind":
+        return False
+    return normalise_name(settings.get(lookup(name, settings))) != normalise_name(value)
 
 
 def _holds(entry: Any, name: str, among: int) -> bool:
