@@ -176,7 +176,7 @@ class _ItemPerOption(QuestionType):
     picked: int
 
     def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
-        named = holds(self.question.id, pd.Series(self.question.options, dtype="category"), wanted)
+        named = super().matches([np.arange(len(self.question.options))], wanted)
         return (np.array(coded)[named] == self.picked).any(axis=0)
 
 

@@ -113,3 +113,9 @@ def test_open_answers_are_matched_by_meaning():
     )
     assert (near.metric, near.n) == ("text_distance", 3)
     assert near.value < near.baseline / 2 < far.value
+
+
+@pytest.mark.parametrize(("id", "options"), [("own", "'Car', 'Bike'"), ("best", "'Tea', 'Milk', 'Soda'")])
+def test_a_condition_on_an_unknown_option_lists_the_options_in_their_order(survey, id, options):
+    with pytest.raises(sw.InputError, match=f"Choose from {options}"):
+        survey.people.where({id: "Horse"})
