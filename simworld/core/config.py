@@ -175,7 +175,10 @@ class Document:
     def _check_depth(self, text: str) -> None:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH:
                 raise InputError(f"{self.path}: nested more than {MAX_DEPTH} levels deep, which is the limit.")
 

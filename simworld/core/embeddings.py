@@ -14,6 +14,7 @@ from simworld.core.metrics import softmax
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 JUDGE = "cross-encoder/nli-deberta-v3-base"
+_DIRECTIONS = {"entailment": 1.0, "contradiction": -1.0}
 _IN_USE = threading.Lock()  # a sweep's runs may share an embedder, and its tokenizer takes one thread at a time
 
 
@@ -48,12 +49,10 @@ def agreement(pairs: Sequence[tuple[str, str]], model: str) -> np.ndarray:
 def _nli_logits(pairs: Sequence[tuple[str, str]], model: str) -> tuple[np.ndarray, np.ndarray]:
     """Pairs by labels, and a vector that is 1 at entailment and -1 at contradiction."""
     nli = _load("CrossEncoder", model)
-    labels = np.array([label.lower() for _, label in sorted(nli.model.config.id2label.items())])
-    if not {"entailment", "contradiction"} <= set(labels):
-        raise InputError(
-            f"the judge {model!r} must be an entailment (NLI) model, and its labels are {labels.tolist()}."
-        )
-    direction = np.select([labels == "entailment", labels == "contradiction"], [1.0, -1.0])
+    labels = [label.lower() for _, label in sorted(nli.model.config.id2label.items())]
+    if not _DIRECTIONS.keys() <= set(labels):
+        raise InputError(f"the judge {model!r} must be an entailment (NLI) model, and its labels are {labels}.")
+    direction = np.array([_DIRECTIONS.get(label, 0.0) for label in labels])
     return np.asarray(nli.predict(list(pairs)), float), direction
 
 

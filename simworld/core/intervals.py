@@ -119,7 +119,8 @@ def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tu
     mean, cluster = float(np.average(x, weights=w)), np.unique(np.asarray(clusters)[keep], return_inverse=True)[1]
     shares, residuals = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * (x - mean)) / w.sum()
     count = effective_size(shares)
-    return mean, float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= MIN_CLUSTERS else np.nan, count
+    error = float(np.sqrt((residuals**2 / (1 - shares)).sum())) if count >= MIN_CLUSTERS else np.nan
+    return mean, error, count
 
 
 def _estimate(value: float, error: float, count: float) -> Estimate:

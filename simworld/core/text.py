@@ -62,6 +62,14 @@ def require(name: object, known: Iterable[str], what: str, place: str = "", key:
     return found
 
 
+def first_spellings(texts: Iterable[str], key: Key = normalise_label) -> dict[str, str]:
+    """By the form in which it is compared, each distinct text as it is first spelt."""
+    first: dict[str, str] = {}
+    for text in texts:
+        first.setdefault(key(text), text)
+    return first
+
+
 def repeated(names: Iterable[str], key: Key = normalise_name) -> list[str]:
     """The names that stand more than once."""
     seen: set[str] = set()

@@ -10,13 +10,12 @@ from scipy import optimize
 from simworld.core.errors import InputError
 from simworld.core.metrics import normalise, softmax
 from simworld.graphs.generators import GraphInputs, Rooms
-from simworld.graphs.network import Network
 from simworld.rules.classical import Opinions, Rule
 from simworld.survey.conditions import Condition
 from simworld.survey.harmonise import answers_by_id
 from simworld.survey.io.survey_file import read_survey
 from simworld.survey.population import Population
-from simworld.survey.question import Item, Question
+from simworld.survey.question import Question
 from simworld.survey.survey import Survey
 
 FORMAT_VERSION = 1
@@ -74,9 +73,9 @@ class Fitted(Rule):
         people.meets_all(self.informed or {})
 
     def update(self, opinions: Opinions) -> np.ndarray:
-        item, start = opinions.item, opinions.start
-        probabilities = np.zeros((len(start), len(item.options)))
-        terms = zip(TERMS, _terms(item, start, opinions.people, opinions.network, self.by, self.informed), strict=True)
+        item = opinions.item
+        probabilities = np.zeros((len(opinions.start), len(item.options)))
+        terms = zip(TERMS, _terms(opinions, self.by, self.informed), strict=True)
         probabilities[:, item.on_scale] = softmax(np.asarray(sum(self.weights[name] * term for name, term in terms)))
         return probabilities
 
@@ -117,7 +116,8 @@ def fit(
         first, second = (answers_by_id(each.people, item, people.source_ids) for each in (before, after))
         start, end = np.append(item.values, np.nan)[[first, second]]
         if (rows := np.flatnonzero(~np.isnan(start + end))).size:
-            terms = np.stack(np.broadcast_arrays(*_terms(item, start, people, network, by, informed)), axis=-1)
+            opinions = Opinions(item, people, start, now=start, network=network, key=())
+            terms = np.stack(np.broadcast_arrays(*_terms(opinions, by, informed)), axis=-1)
             chosen = np.searchsorted(item.values[item.on_scale], end[rows])
             cases.append((terms[rows], chosen, people.weights[rows] / people.weights.mean()))
     if not cases:
@@ -166,15 +166,9 @@ class FitSpec(Rule):
         return fit(before, after, rooms=self.rooms, by=self.by, informed=self.informed)
 
 
-def _terms(
-    item: Item,
-    start: np.ndarray,
-    people: Population,
-    network: Network,
-    by: str | None,
-    informed: Mapping[str, Any] | None,
-) -> list[np.ndarray]:
+def _terms(opinions: Opinions, by: str | None, informed: Mapping[str, Any] | None) -> list[np.ndarray]:
     """In the order of TERMS, each as people by options, or as a row for all. Places run from -0.5 to 0.5 here."""
+    item, people, start = opinions.item, opinions.people, opinions.start
     place, own = item.values[item.on_scale] - 0.5, start[:, None] - 0.5
     holds = np.isclose(own, place)
     subgroup = people.column(by).cat.codes.to_numpy(int) + 1 if by else np.zeros(len(start), int)
@@ -186,7 +180,7 @@ def _terms(
     known = people.weights * (people.meets_all(informed or {}) & ~np.isnan(start))
     lead = known @ np.nan_to_num(start) / known.sum() - 0.5 - everyone if informed and known.any() else 0.0
     # Someone who hears nobody is taken to be in an average room, so the peer effect is their own room's pull.
-    room = np.nan_to_num(network.heard_mean(start) - 0.5 - everyone)
+    room = np.nan_to_num(opinions.network.heard_mean(start) - 0.5 - everyone)
     return [
         holds,
         holds * np.isclose(np.abs(place), 0.5),

@@ -75,7 +75,9 @@ def bins_like(question: Question, answers: np.ndarray, weights: np.ndarray) -> Q
 
 def limits(question: Question) -> tuple[float, float]:
     """A numeric question's `min` and `max`, which are infinite where it has none."""
-    return -np.inf if question.min is None else question.min, np.inf if question.max is None else question.max
+    low = -np.inf if question.min is None else question.min
+    high = np.inf if question.max is None else question.max
+    return low, high
 
 
 def bin_of(question: Question, answers: np.ndarray) -> np.ndarray:

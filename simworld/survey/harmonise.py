@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError, listing
-from simworld.core.text import lookup, normalise_label, normalise_name
+from simworld.core.text import first_spellings, lookup, normalise_label, normalise_name
 from simworld.survey.binning import banded
 from simworld.survey.population import Population, has_answer, one_spelling
 from simworld.survey.question import Item, Question, Questions
@@ -130,11 +130,11 @@ def pool_surveys(surveys: Sequence[Survey]) -> Survey:
 
 
 def _pooled_profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tuple[float, ...]]]:
-    names: dict[str, str] = {}
+    names = first_spellings((name for people in populations for name in people.profiles), normalise_name)
     bands: dict[str, tuple[float, ...]] = {}
     for people in populations:
         for own in people.profiles:
-            name = names.setdefault(normalise_name(own), own)
+            name = names[normalise_name(own)]
             if own in people.bands and bands.setdefault(name, people.bands[own]) != people.bands[own]:
                 raise InputError(f"the surveys in `fit` cut {name} into different `bands`. Give them the same.")
     frames = []

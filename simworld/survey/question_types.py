@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 TypeName = Literal["single", "open", "multi", "numeric", "ranking"]
 SELECTION = ("Not selected", "Selected")
+PerItem = list[np.ndarray]  # an array for each of a question's items
 ItemParts = tuple[str, tuple[str, ...], bool]  # an item's name, its options, and whether they are ordered
 
 
@@ -105,9 +106,7 @@ class QuestionType:
         """What sets the draw for the item at this position apart. It is hashed, so changing it changes answers."""
         return ()
 
-    def choose(
-        self, probabilities: list[np.ndarray], draws: list[np.ndarray], shared: Callable[[], np.ndarray]
-    ) -> np.ndarray:
+    def choose(self, probabilities: PerItem, draws: PerItem, shared: Callable[[], np.ndarray]) -> np.ndarray:
         """Turn probabilities into answers.
 
         Args:
@@ -124,7 +123,7 @@ class QuestionType:
         """One person's answer as a user would write it, from the code for each item. None if there is none."""
         return self.question.options[coded[0]] if coded[0] >= 0 else None
 
-    def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
+    def matches(self, coded: PerItem, wanted: Any) -> np.ndarray:
         """Who gave an answer that a condition wants, from each item's coded answers."""
         return holds(self.question.id, pd.Series(pd.Categorical.from_codes(coded[0], self.question.options)), wanted)
 
@@ -145,7 +144,7 @@ class Open(QuestionType):
     def answer(self, coded: Sequence[Any]) -> Any:
         return coded[0] or None
 
-    def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
+    def matches(self, coded: PerItem, wanted: Any) -> np.ndarray:
         raise InputError(f"{self.question.id} is an open question, so a condition cannot test it.")
 
 
@@ -166,7 +165,7 @@ class Numeric(QuestionType):
     def answer(self, coded: Sequence[Any]) -> Any:
         return None if np.isnan(coded[0]) else float(coded[0])
 
-    def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
+    def matches(self, coded: PerItem, wanted: Any) -> np.ndarray:
         return holds(self.question.id, pd.Series(coded[0]), wanted)
 
 
@@ -175,7 +174,7 @@ class _ItemPerOption(QuestionType):
 
     picked: int
 
-    def matches(self, coded: list[np.ndarray], wanted: Any) -> np.ndarray:
+    def matches(self, coded: PerItem, wanted: Any) -> np.ndarray:
         named = super().matches([np.arange(len(self.question.options))], wanted)
         return (np.array(coded)[named] == self.picked).any(axis=0)
 
@@ -198,9 +197,7 @@ class Multi(_ItemPerOption):
     def draw_key(self, number: int) -> tuple[object, ...]:
         return (self.question.options[number],)
 
-    def choose(
-        self, probabilities: list[np.ndarray], draws: list[np.ndarray], shared: Callable[[], np.ndarray]
-    ) -> np.ndarray:
+    def choose(self, probabilities: PerItem, draws: PerItem, shared: Callable[[], np.ndarray]) -> np.ndarray:
         """An option such as "None of these" is settled first, and the rest keep their overall chances."""
         question = self.question
         chances = np.column_stack([each[:, 1] for each in probabilities])
@@ -236,9 +233,7 @@ class Ranking(_ItemPerOption):
     def draw_key(self, number: int) -> tuple[object, ...]:
         return (number,)
 
-    def choose(
-        self, probabilities: list[np.ndarray], draws: list[np.ndarray], shared: Callable[[], np.ndarray]
-    ) -> np.ndarray:
+    def choose(self, probabilities: PerItem, draws: PerItem, shared: Callable[[], np.ndarray]) -> np.ndarray:
         """Fill the ranks from first to last, each by the items' chances of that rank given that they are still left."""
         chances = np.stack(probabilities, axis=1) + 1e-12
         hazard = chances / np.cumsum(chances[..., ::-1], axis=2)[..., ::-1]

@@ -1,6 +1,6 @@
 """Meeting target shares: raking and quotas."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from simworld.core.text import as_text, normalise_label, repeated, require
 
 # For each field, each value's share: fractions, percentages or counts of people.
 Margins = Mapping[str, Mapping[str, float | str]]
+_Margin = tuple[np.ndarray, np.ndarray]  # a column of codes, and each code's target share
 
 
 def rake(
@@ -20,8 +21,8 @@ def rake(
     if trim is not None and trim <= 1:
         raise InputError(f"trim is the largest weight as a multiple of the mean, so it must be above 1, not {trim:g}.")
     codes = {name: _target_codes(name, columns[name], targets[name], weights) for name in targets}
-    wanted = [shares.to_numpy() for shares in targets.values()]
-    raked = _fit(list(codes.values()), weights / weights.mean(), wanted, sweeps=2000, tolerance=1e-11, trim=trim)
+    margins = [(codes[name], shares.to_numpy()) for name, shares in targets.items()]
+    raked = _fit(margins, weights / weights.mean(), sweeps=2000, tolerance=1e-11, trim=trim)
     reached = {name: _shares(code, raked, len(targets[name])) for name, code in codes.items()}
     gaps = {name: (reached[name] - targets[name]).abs() for name in codes}
     worst = max(gaps, key=lambda name: gaps[name].max())
@@ -40,7 +41,8 @@ def ipf(rows: np.ndarray, base: np.ndarray, targets: Sequence[np.ndarray], sweep
 
     If the targets cannot all be met, the last column's still are, as far as its options occur.
     """
-    return normalise(_fit(np.ascontiguousarray(rows.T), base, targets, sweeps, tolerance=1e-8))
+    margins = list(zip(np.ascontiguousarray(rows.T), targets, strict=True))
+    return normalise(_fit(margins, base, sweeps, tolerance=1e-8, trim=None))
 
 
 def fill_quotas(
@@ -97,20 +99,12 @@ def apportion(shares: np.ndarray, size: int) -> np.ndarray:
     return counts
 
 
-def _fit(
-    columns: Iterable[np.ndarray],
-    weights: np.ndarray,
-    targets: Sequence[np.ndarray],
-    sweeps: int,
-    tolerance: float,
-    trim: float | None = None,
-) -> np.ndarray:
+def _fit(margins: list[_Margin], weights: np.ndarray, sweeps: int, tolerance: float, trim: float | None) -> np.ndarray:
     """Iterative proportional fitting, which keeps the odds ratios between columns. The weights' scale is arbitrary.
 
     The code after a column's last target means no value. Those rows keep their share of the weight, and the column's
     targets hold among the rest.
     """
-    margins = list(zip(columns, targets, strict=True))
     for _ in range(sweeps):
         for codes, target in margins:
             current = _shares(codes, weights, len(target))

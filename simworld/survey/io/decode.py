@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
 from simworld.core.metrics import normalise
-from simworld.core.text import normalise_label, normalise_whitespace
+from simworld.core.text import first_spellings, normalise_label, normalise_whitespace
 from simworld.survey.binning import in_bands, limits
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.io.table import Column, Table, is_number, read_numbers
 from simworld.survey.population import numbered_ids
 from simworld.survey.question import MAX_TEXT, Question
+
+Positions = Mapping[str, int]  # by normalised cell value, the position of its option
 
 TICKED = ("1", "yes", "true", "x", "selected", "checked")
 UNTICKED = ("0", "no", "false", "not selected", "unchecked")
@@ -59,15 +62,12 @@ class Decoder:
         missing = self._missing(column, spec.missing)
         self._check_length(column)
         # Spellings that differ only in case or spacing are one value, shown as it is most often written.
-        shown: dict[str, str] = {}
-        written = [normalise_whitespace(column.label(value)) for value in column.values]
-        keys = [None if absent else normalise_label(text) for text, absent in zip(written, missing, strict=True)]
-        counts = column.counts
-        for at in np.argsort(-counts, kind="stable"):
-            if (key := keys[at]) is not None and counts[at]:
-                shown.setdefault(key, written[at])
+        given = compress(column.values, ~missing)
+        written = {value: normalise_whitespace(column.label(value)) for value in given}
+        shown = first_spellings(written[value] for value in column.commonest if value in written)
         order = {key: n for n, key in enumerate(sorted(shown, key=_numbers_first))}
-        codes = np.array([order.get(key or "", -1) for key in keys])[column.codes]
+        positions = {value: order.get(normalise_label(text), _MISSING) for value, text in written.items()}
+        codes = np.array([positions.get(value, _MISSING) for value in column.values])[column.codes]
         return pd.Categorical.from_codes(codes, [shown[key] for key in order])
 
     def answers(self, spec: QuestionSpec, question: Question) -> list[np.ndarray]:
@@ -111,9 +111,7 @@ class Decoder:
         long = [at for at, value in enumerate(column.values) if len(value) > MAX_TEXT]
         self.table.refuse(column, long, f"longer than the limit of {MAX_TEXT:,} characters", "Shorten it.")
 
-    def _choices(
-        self, column: Column, positions: Mapping[str, int], missing: Iterable[str | None], key: str
-    ) -> np.ndarray:
+    def _choices(self, column: Column, positions: Positions, missing: Iterable[str | None], key: str) -> np.ndarray:
         """Each row's position. A declared option wins over a missing code, so `NA` or `None` can be an answer."""
         spellings = (_spellings(column, value) for value in column.values)
         found = np.array([positions.get(code, positions.get(label, _UNKNOWN)) for code, label in spellings])
@@ -142,9 +140,7 @@ class Decoder:
         key = f"ranks 1 to {len(ranks)}"
         return [self._choices(self.table[name], ranks, spec.missing, key) for name in spec.columns or {}]
 
-    def _lists(
-        self, column: Column, positions: Mapping[str, int], spec: QuestionSpec, question: Question
-    ) -> list[np.ndarray]:
+    def _lists(self, column: Column, positions: Positions, spec: QuestionSpec, question: Question) -> list[np.ndarray]:
         """One cell that lists the chosen options, in order of rank if they are ranked."""
         decoded = np.full((len(column.values), len(question.options)), _MISSING, np.int16)
         missing = self._missing(column, spec.missing)
@@ -167,14 +163,14 @@ def _spellings(column: Column, value: str) -> tuple[str, str]:
     return code, normalise_label(column.labels[code]) if code in column.labels else code
 
 
-def _positions(codes: Mapping[str, str], labels: Iterable[str]) -> dict[str, int]:
+def _positions(codes: Mapping[str, str], labels: Iterable[str]) -> Positions:
     """Where each cell value leads. Cells may hold the code or the label, but a number is always read as a code."""
     position = {normalise_label(label): n for n, label in enumerate(labels)}
     by_label = {label: n for label, n in position.items() if not is_number(label)}
     return by_label | {normalise_label(code): position[normalise_label(label)] for code, label in codes.items()}
 
 
-def _split(cell: str, positions: Mapping[str, int]) -> list[int]:
+def _split(cell: str, positions: Positions) -> list[int]:
     """The options listed in a cell, or none if any part is not an option. Labels may hold commas themselves."""
     pieces = re.split(r"([,;|\n])", cell.strip(",;| "))
     reach = 2 * max(len(re.findall(r"[,;|]", label)) for label in positions) + 1

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from simworld.core.text import as_text, lookup, normalise_label, normalise_name, repeated
+from simworld.core.text import as_text, first_spellings, lookup, normalise_label, normalise_name, repeated
 from simworld.survey.io.table import Column, Table, is_number, parse
 from simworld.survey.question import MAX_OPTIONS, MAX_TEXT, is_non_answer
 
@@ -85,9 +85,8 @@ def draft_survey(table: Table, source: dict[str, str | None]) -> str:
         lines.append("profile:  # GUESS from names and texts. This is what a persona knows of itself.")
         lines += [f"  {_line(name, _field(column))}" for name, column in _named(profile).items()]
     else:
-        lines.append(
-            "# No column looks demographic. Name some, such as `profile: {age: COLUMN}`, or all personas are alike."
-        )
+        example = "`profile: {age: COLUMN}`"
+        lines.append(f"# No column looks demographic. Name some, such as {example}, or all personas are alike.")
     lines.append("questions:")
     for entry in _guess_questions(asked, left_out):
         written = [_line(key, value, guess) for key, value, guess in entry if value]
@@ -343,12 +342,7 @@ def _amount(label: str) -> float | None:
 
 def _held_values(column: Column) -> list[str]:
     """The values that rows hold, most common first, one spelling of each, without the file's own missing codes."""
-    counts = column.counts
-    found: dict[str, str] = {}
-    for at in np.argsort(-counts, kind="stable"):
-        if counts[at] and column.values[at] and normalise_label(column.values[at]) not in column.missing:
-            found.setdefault(normalise_label(column.values[at]), column.values[at])
-    return list(found.values())
+    return [value for code, value in first_spellings(column.commonest).items() if code not in column.missing]
 
 
 def _given_values(column: Column) -> list[str]:

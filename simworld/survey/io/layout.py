@@ -3,13 +3,13 @@
 import html
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from simworld.core.errors import InputError
 from simworld.core.text import normalise_label, normalise_name, normalise_whitespace
-from simworld.survey.io.table import Column, is_number
+from simworld.survey.io.table import Column, Heading, is_number
 
 ROWS_SEARCHED = 50
 
@@ -29,24 +29,12 @@ _MOST_NOTES = 20
 
 
 @dataclass
-class Heading:
-    """What the header says of one column. The fields are those of `Column`."""
-
-    name: str
-    text: str = ""
-    kind: str = ""
-    item: str = ""
-    block: str = ""
-
-
-@dataclass
 class Header:
     """The headings of a sheet's columns, and the survey tool that wrote them, if it is recognised."""
 
     headings: list[Heading]
-    rows: int  # how many rows come before the first respondent
+    rows: list[list[str]]  # all those before the first respondent
     tool: str = ""
-    cells: list[list[str]] = field(default_factory=list)  # those rows
 
 
 def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header:
@@ -54,9 +42,24 @@ def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header
     rows = [[cell.strip() for cell in row] for row in rows]
     width = max((max((n + 1 for n, cell in enumerate(row) if cell), default=0) for row in rows), default=0)
     rows = [(row + [""] * width)[:width] for row in rows]
-    header = _header(rows, expected)
-    header.cells = rows[: header.rows]
-    return header
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Header([], [])
+    for at, number in enumerate(filled):
+        above = [rows[each] for each in filled[:at]]
+        if at >= 2 and any(cell.startswith('{"ImportId"') for cell in rows[number]):
+            return Header(list(map(_qualtrics, above[-2], above[-1], rows[number])), rows[: number + 1], "Qualtrics")
+        if at >= 1 and _is_surveymonkey(above[-1], rows[number]):
+            return Header(_surveymonkey(above[-1], rows[number]), rows[: number + 1], "SurveyMonkey")
+        # Qualtrics leaves the third row out of its Excel and legacy exports.
+        if at >= 1 and _is_qualtrics(above[-1], rows[number]):
+            following = rows[filled[at + 1]] if at + 1 < len(filled) else []
+            if not any(cell.startswith('{"ImportId"') for cell in following):
+                return Header(list(map(_qualtrics, above[-1], rows[number])), rows[: number + 1], "Qualtrics")
+    number = _plain_header(rows, filled, expected)
+    forms = normalise_name(rows[number][0]) == "timestamp"
+    headings = list(map(_google_forms if forms else Heading, rows[number]))
+    return Header(headings, rows[: number + 1], "Google Forms" if forms else "")
 
 
 def repeated_headers(columns: list[Column], rows: list[list[str]]) -> np.ndarray:
@@ -107,27 +110,6 @@ def footer_rows(source: str, columns: list[Column], skipped: np.ndarray, first_r
                 "total. Delete the row, or if it is a respondent, move it up among the others."
             )
     return found
-
-
-def _header(rows: list[list[str]], expected: Collection[str]) -> Header:
-    filled = [number for number, row in enumerate(rows) if any(row)]
-    if not filled:
-        return Header([], 0)
-    for at, number in enumerate(filled):
-        above = [rows[each] for each in filled[:at]]
-        if at >= 2 and any(cell.startswith('{"ImportId"') for cell in rows[number]):
-            return Header(list(map(_qualtrics, above[-2], above[-1], rows[number])), number + 1, "Qualtrics")
-        if at >= 1 and _is_surveymonkey(above[-1], rows[number]):
-            return Header(_surveymonkey(above[-1], rows[number]), number + 1, "SurveyMonkey")
-        # Qualtrics leaves the third row out of its Excel and legacy exports.
-        if at >= 1 and _is_qualtrics(above[-1], rows[number]):
-            following = rows[filled[at + 1]] if at + 1 < len(filled) else []
-            if not any(cell.startswith('{"ImportId"') for cell in following):
-                return Header(list(map(_qualtrics, above[-1], rows[number])), number + 1, "Qualtrics")
-    number = _plain_header(rows, filled, expected)
-    forms = normalise_name(rows[number][0]) == "timestamp"
-    headings = list(map(_google_forms if forms else Heading, rows[number]))
-    return Header(headings, number + 1, "Google Forms" if forms else "")
 
 
 def _plain_header(rows: list[list[str]], filled: list[int], expected: Collection[str]) -> int:

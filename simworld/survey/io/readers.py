@@ -18,8 +18,8 @@ from simworld.core.errors import InputError, listing
 from simworld.core.io import check_file, read_text
 from simworld.core.text import as_text, normalise_label, normalise_name, normalise_whitespace, require
 from simworld.survey.binning import as_numbers
-from simworld.survey.io.layout import ROWS_SEARCHED, Header, Heading, find_header, footer_rows, repeated_headers
-from simworld.survey.io.table import MAX_COLUMNS, Column, Table
+from simworld.survey.io.layout import ROWS_SEARCHED, Header, find_header, footer_rows, repeated_headers
+from simworld.survey.io.table import MAX_COLUMNS, Column, Heading, Table
 
 MAX_MB = 2000
 MAX_UNZIPPED_MB = 2000
@@ -71,11 +71,12 @@ def _split_table(path: Path, data: bytes, separator: str, expected: Collection[s
     hint = rows and separator.join(rows[0]).lower().startswith("sep=")  # Excel's note of the separator
     header = _checked_header(path, find_header([[], *rows[1:]] if hint else list(rows), expected))
     width = max(map(len, rows))
-    if separator == "," and width > 1 and len(rows[header.rows - 1]) == 1:
+    above = len(header.rows)
+    if separator == "," and width > 1 and len(rows[above - 1]) == 1:
         # Where Excel separates with semicolons, it leaves the commas of a single column unquoted.
         return _split_table(path, data, _NO_SEPARATOR, expected)
     body = io.BytesIO(data)
-    body.seek(ends[header.rows - 1])
+    body.seek(ends[above - 1])
     try:
         frame = pd.read_csv(
             body,
@@ -87,7 +88,8 @@ def _split_table(path: Path, data: bytes, separator: str, expected: Collection[s
             skipinitialspace=separator != "\t",
         )
     except pd.errors.ParserError as error:
-        cause = re.sub(r"(line|row) (\d+)", lambda m: f"row {int(m[2]) + header.rows + (m[1] == 'row')}", str(error))
+        offsets = {"line": above, "row": above + 1}  # pandas counts lines from 1 and rows from 0
+        cause = re.sub(r"(line|row) (\d+)", lambda found: f"row {int(found[2]) + offsets[found[1]]}", str(error))
         raise InputError(
             f"{path}: {cause.rpartition('error: ')[2].strip()}. Put quotes around a cell that holds {separator!r}, "
             "and close every quote."
@@ -157,7 +159,7 @@ def _read_excel(path: Path, sheet: str | None, expected: Collection[str]) -> Tab
                 f"{path}: the sheets {listing(alike)} have the same columns. "
                 "Name one (`sheet:` in a survey file, `--sheet` for inspect and init)."
             )
-        frame = pd.DataFrame(list(islice(sheets[name].values, header.rows, None)), dtype=object)
+        frame = pd.DataFrame(list(islice(sheets[name].values, len(header.rows), None)), dtype=object)
     finally:
         book.close()
     return _table(f"{path} (sheet {name!r})" if len(sheets) > 1 else str(path), header, frame)
@@ -224,9 +226,9 @@ def _table(source: str, header: Header, frame: pd.DataFrame) -> Table:
     headings = chain(header.headings, repeat(Heading("")))
     columns = [replace(Column.of("", frame[n]), **vars(heading)) for n, heading in zip(frame, headings, strict=False)]
     named = max(n for n, heading in enumerate(header.headings, 1) if heading.name or n == 1)
-    skip = repeated_headers(columns, header.cells)
-    skip |= footer_rows(source, columns, skip, header.rows + 1)
-    table = Table(source, columns, header.rows + 1, header.tool, skip)
+    skip = repeated_headers(columns, header.rows)
+    skip |= footer_rows(source, columns, skip, len(header.rows) + 1)
+    table = Table(source, columns, len(header.rows) + 1, header.tool, skip)
     for column in columns[named:]:
         # Cells beyond the header mean that a row has slipped, and its other cells are then in the wrong columns.
         if column.name in table.columns:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.text import Key, normalise_label, normalise_name, repeated
+from simworld.core.text import Key, first_spellings, normalise_label, normalise_name, repeated
 from simworld.survey.conditions import Condition
 from simworld.survey.question import Question, Text
 from simworld.survey.question_types import TYPES, TypeName
@@ -103,14 +103,13 @@ class QuestionSpec(Spec):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        name = f"question {self.id!r}"
         if (self.type == "grid") != bool(self.rows):
-            raise ValueError(f"question {self.id!r}: `type: grid` and `rows` go together.")
+            raise ValueError(f"{name}: `type: grid` and `rows` go together.")
         if self.columns and (self.options or self.type not in _BY_COLUMNS):
-            raise ValueError(f"question {self.id!r}: `columns` replaces `options`, with `type: multi` or `ranking`.")
+            raise ValueError(f"{name}: `columns` replaces `options`, with `type: multi` or `ranking`.")
         if self.distribution and (self.options or self.columns or self.column or self.type not in (None, "single")):
-            raise ValueError(
-                f"question {self.id!r}: `distribution` replaces `column` and `options` in a single choice."
-            )
+            raise ValueError(f"{name}: `distribution` replaces `column` and `options` in a single choice.")
         try:
             for each in self.expanded():
                 each.question()
@@ -128,9 +127,7 @@ class QuestionSpec(Spec):
 
     def question(self) -> Question:
         """The question as it is asked, without what concerns the table."""
-        labels: dict[str, str] = {}
-        for label in (self.options or {}).values():
-            labels.setdefault(normalise_label(label), label)
+        labels = first_spellings((self.options or {}).values())
         settings = self.model_dump(include=set(Question.model_fields))
         settings["type"] = self.type or ("open" if self.options is None and not self.distribution else "single")
         settings["options"] = list((self.columns or self.distribution or labels).values())

@@ -45,7 +45,8 @@ def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | 
     at: At = _at_key
     if isinstance(description, Mapping):
         spec = SurveySpec(**description)
-        name, named = "survey", Path(spec.data) if spec.data else None
+        name = "survey"
+        named = Path(spec.data) if spec.data else None
     else:
         path = Path(description)
         if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".sav", ".dta", ".parquet"):
@@ -55,7 +56,8 @@ def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | 
             )
         document = Document(path)
         spec, at = document.parse(SurveySpec), document.at
-        name, named = path.name, document.beside(spec.data) if spec.data else None
+        name = path.name
+        named = document.beside(spec.data) if spec.data else None
     with at("data"):
         source = named if data is None else data
         if source is None:

@@ -16,25 +16,31 @@ MAX_COLUMNS = 20_000
 
 
 @dataclass
-class Column:
-    """One column as its distinct values and each row's position among them, so that work follows the former."""
+class Heading:
+    """What a table's header says of one column."""
 
     name: str
-    values: list[str]
-    codes: np.ndarray
     text: str = ""  # the question or variable label, where the file has one
-    labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by normalised code
-    missing: frozenset[str] = frozenset()  # normalised codes that the file itself marks as missing
     kind: str = ""  # what the export says this column is: "metadata", "embedded", "text", "item" or nothing
     item: str = ""  # for an "item" column, the option or grid row that it stands for
     block: str = ""  # and the export's name for its whole question
+
+
+@dataclass(kw_only=True)
+class Column(Heading):
+    """One column as its distinct values and each row's position among them, so that work follows the former."""
+
+    values: list[str]
+    codes: np.ndarray
+    labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by normalised code
+    missing: frozenset[str] = frozenset()  # normalised codes that the file itself marks as missing
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> "Column":
         codes, distinct = pd.factorize(cells)
         # A missing cell has code -1, which lands on the "" appended here.
         merged, values = pd.factorize(np.array([*map(as_text, distinct.tolist()), ""], object))
-        return cls(name, values.tolist(), merged.astype(np.min_scalar_type(len(values)))[codes])
+        return cls(name, values=values.tolist(), codes=merged.astype(np.min_scalar_type(len(values)))[codes])
 
     @property
     def wording(self) -> str:
@@ -45,6 +51,12 @@ class Column:
     def counts(self) -> np.ndarray:
         """How many rows hold each of the values."""
         return np.bincount(self.codes, minlength=len(self.values))
+
+    @property
+    def commonest(self) -> list[str]:
+        """The values that rows hold, most common first, without the empty one."""
+        counts = self.counts
+        return [self.values[at] for at in np.argsort(-counts, kind="stable") if counts[at] and self.values[at]]
 
     @property
     def filled(self) -> np.ndarray:
