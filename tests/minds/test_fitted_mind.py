@@ -55,6 +55,16 @@ def test_a_reused_id_proves_nothing(toy):
         sw.World(toy.people, sw.Mind(fit=toy)).survey(impostor)
 
 
+def test_the_texts_1_1_and_1_10_are_different_questions():
+    questions = yaml.load(TOY_SURVEY, yaml.BaseLoader)["questions"]
+    questions[1]["text"], questions[2]["text"] = "1.1", "1.10"
+    survey = survey_of(toy_frame(), questions=questions)
+    world = sw.World(survey.people, sw.Mind(fit=survey))
+    assert world.survey(survey.questions["pet"]).mind["fit"]["inputs"] == ["tax", "dogs"]
+    reworded = PETS.changed(text="1.10", same_as="pet")
+    assert world.survey(reworded).basis == {"pet": "600 real answers to other wording"}
+
+
 def test_options_are_matched_by_label_whatever_their_order(toy):
     world = sw.World(toy.people.sample(20), sw.Mind(fit=toy))
     flipped = SCALE.changed(id="other", text="should  taxes rise?", options=["AGREE", "Unsure", "Disagree"])

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simworld.core.text import normalise_label, normalise_name
+from simworld.core.text import normalise_name
 from simworld.survey.binning import bin_of
 from simworld.survey.harmonise import matching_question, recorded_answers
 from simworld.survey.population import Population, has_answer
@@ -32,7 +32,7 @@ def question_coverage(fit: Population, question: Question) -> Coverage:
         return Coverage("new")
     if answers < len(fit) / 2 and not (source.ask_if or source.skip_if):
         return Coverage("piloted", answers, source)
-    same_text = normalise_label(source.text) == normalise_label(question.text)
+    same_text = normalise_name(source.text) == normalise_name(question.text)
     return Coverage("known" if same_text else "reworded", answers, source)
 
 
@@ -66,14 +66,14 @@ def non_leaking_features(
     names = {normalise_name(name) for each in asked for name in (each.id, each.same_as or each.id)}
     names |= {normalise_name(other.id) for each in asked if (other := matching_question(each, fit.questions))}
     names |= {normalise_name(name) for each in asked for name in aliases(people, each)}
-    texts = {normalise_label(each.text) for each in asked}
+    texts = {normalise_name(each.text) for each in asked}
     inputs = {}
     for own in people.questions:
         other = matching_question(own, fit.questions)
         versions = [own, other] if other else [own]
         # Having an answer to a follow-up reveals the answer that led to it.
         gates = {normalise_name(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
-        is_asked = any(normalise_name(each.id) in names or normalise_label(each.text) in texts for each in versions)
+        is_asked = any(normalise_name(each.id) in names or normalise_name(each.text) in texts for each in versions)
         if is_asked or gates & names:
             names |= {normalise_name(each.id) for each in versions}
         elif other and (writing or not other.kind.is_text) and has_answer(people.recorded[own.items()[0].key]).any():
