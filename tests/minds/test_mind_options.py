@@ -50,6 +50,12 @@ def test_none_is_every_options_default():
     )
 
 
+def test_an_empty_budget_or_prices_changes_nothing_and_none_lifts_the_budget():
+    mind = sw.Mind(model="openai:x", budget={"calls": 5}, prices={"input": 1, "output": 2})
+    assert mind.changed(budget={}, prices={}).settings == mind.settings
+    assert mind.changed(budget=None).settings.budget.calls is None
+
+
 def test_mypy_passes_a_correct_script_and_fails_a_misspelt_setting(monkeypatch):
     scripts = [write("right.py", RIGHT).resolve(), write("wrong.py", WRONG).resolve()]
     monkeypatch.chdir(ROOT)  # for the project's configuration, and the cache that linting leaves there
