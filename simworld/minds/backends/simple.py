@@ -84,8 +84,10 @@ class SimpleBackend:
         replies = []
         for call in calls:
             given, needed = self.reply(call), _NEEDED.get(call.kind, "text")
-            reply = {"text": given} if isinstance(given, str) else given
-            if not isinstance(reply, dict) or (reply.get(needed) is None and "error" not in reply):
+            reply = {"text": given} if isinstance(given, str) else {}
+            if isinstance(given, dict):
+                reply = {key: value for key, value in given.items() if value is not None}
+            if needed not in reply and "error" not in reply:
                 raise RunStopped(f"{type(self).__name__}.reply gave no {needed!r} or 'error' for a {call.kind} call.")
             replies.append(reply | {key: self.scrub(reply[key]) for key in ("text", "error") if key in reply})
         return replies

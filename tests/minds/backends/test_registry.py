@@ -53,6 +53,13 @@ class Lettered(sw.SimpleBackend):
         return {"text": "B", "logprobs": [["B", 0.0], ["A", -50.0]], "input_tokens": 7, "output_tokens": 1}
 
 
+class Gappy(sw.SimpleBackend):
+    def reply(self, call):
+        if "age: 21" in str(call.messages):
+            return {"text": None, "error": "refused"}
+        return {"text": "B", "error": None, "input_tokens": None, "output_tokens": None}
+
+
 class Malformed(sw.SimpleBackend):
     def reply(self, call):
         return {"content": "B"}
@@ -60,6 +67,7 @@ class Malformed(sw.SimpleBackend):
 
 scorer = sw.Provider(Scorer, local=True, scores_words=True)
 lettered = sw.Provider("others:Lettered", logprobs=True)
+gappy = sw.Provider(Gappy)
 malformed = sw.Provider(Malformed)
 heavy = sw.Provider("not_installed:Backend")
 """
@@ -68,6 +76,7 @@ Acme = acme:provider
 scorer = others:scorer
 lettered = others:lettered
 malformed = others:malformed
+gappy = others:gappy
 heavy = others:heavy
 bare = others:Scorer
 missing = not_installed:provider
@@ -116,6 +125,10 @@ def test_a_deliberation_that_is_stopped_and_meets_faults_resumes_to_the_same_row
 def test_a_refused_prompt_is_one_failed_answer(server):
     server.fault = lambda body: "age: 21" in str(body) and (400, "no", {})
     assert world(server).survey(SCALE).answers()["status"].tolist() == ["ok", "failed", "ok", "ok"]
+
+
+def test_a_replys_keys_that_are_none_count_as_absent(server):
+    assert world(server, "gappy:x").survey(SCALE).answers()["status"].tolist() == ["ok", "failed", "ok", "ok"]
 
 
 def test_a_dry_run_counts_the_calls_and_builds_no_back_end(server):
