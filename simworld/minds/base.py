@@ -266,9 +266,8 @@ class BaseMind:
         """
         writes = assignment.talks or any(question.kind.is_text for question in assignment.questions)
         if writes and type(self).text is BaseMind.text:
-            raise InputError(
-                f"{type(self).__name__} has no `text` method, so it cannot speak or answer open questions."
-            )
+            name = type(self).__name__
+            raise InputError(f"{name} has no `text` method, so it cannot speak or answer open questions.")
         return self
 
     def calibrate(self, advance: Callable[[float], None]) -> None:

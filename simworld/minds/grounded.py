@@ -1,7 +1,7 @@
 """Real answers set where a persona starts, and a language model moves it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,63 +14,60 @@ from simworld.minds.unseen.estimator import NewQuestionMind
 from simworld.survey.question import Item
 
 _FLOOR = 1e-4
-_BLANK = Context()
+_BLANK = Context()  # most contexts are this, and comparing is quicker than blanking
 
 
+@dataclass(eq=False, repr=False)
 class GroundedMind(BaseMind):
     """A `Mind` made ready for one run. It has the parts that the run needs."""
 
-    def __init__(
-        self,
-        fitted: FittedMind | None,
-        estimator: NewQuestionMind | None,
-        language: LanguageMind | None,
-        influence: float,
-        metadata: MindMetadata,
-    ) -> None:
-        self._fitted, self._estimator, self._language = fitted, estimator, language
-        self._influence = influence
-        self._metadata = metadata
+    fitted: FittedMind | None
+    estimator: NewQuestionMind | None
+    language: LanguageMind | None
+    influence: float
+    metadata: MindMetadata
+
+    def __post_init__(self) -> None:
         self.batch_size = 50_000
-        if language:
+        if language := self.language:
             # A local model reads the shared beginning of like profiles once.
             self.likes_together = language.settings.is_local
             self.batch_size = max(64, (128 if self.likes_together else 32) * language.client.backend.concurrency)
 
     def account(self) -> MindMetadata:
-        return replace(self._metadata, notes=self._metadata.notes + (self._language.notes if self._language else []))
+        return replace(self.metadata, notes=self.metadata.notes + (self.language.notes if self.language else []))
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
-        if self._estimator:
-            error = self._estimator.learn(advance)
-            for question in self._estimator.questions:
-                self._metadata.questions[question.id] |= error
+        if self.estimator:
+            error = self.estimator.learn(advance)
+            for question in self.estimator.questions:
+                self.metadata.questions[question.id] |= error
 
     def draws(self, batch: Batch) -> np.ndarray | None:
-        part = self._real(batch.item) or self._language
+        part = self._real(batch.item) or self.language
         return part.draws(batch) if part else None
 
     def probabilities(self, batch: Batch) -> Probabilities:
         if (real := self._real(batch.item)) is None:
-            assert self._language, "preparing refuses a question that no part can answer"
-            return self._language.probabilities(batch)
+            assert self.language, "preparing refuses a question that no part can answer"
+            return self.language.probabilities(batch)
         result = real.probabilities(batch)
         if batch.flipped:
             result.probabilities = result.probabilities[:, batch.item.mirror]
-        if self._language:
-            self._move(result, batch, self._language)
+        if self.language:
+            self._move(result, batch, self.language)
         return result
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
-        return self._language.compose(task, cases) if self._language else None
+        return self.language.compose(task, cases) if self.language else None
 
     def text(self, batch: Batch) -> Sequence[Utterance]:
-        assert self._language, "preparing refuses talk and open questions without a model"
-        return self._language.text(batch)
+        assert self.language, "preparing refuses talk and open questions without a model"
+        return self.language.text(batch)
 
     def _real(self, item: Item) -> FittedMind | NewQuestionMind | None:
         """The part that answers this item from real answers, if any does."""
-        return next((part for part in (self._fitted, self._estimator) if part and part.knows(item)), None)
+        return next((part for part in (self.fitted, self.estimator) if part and part.knows(item)), None)
 
     def _move(self, result: Probabilities, batch: Batch, language: LanguageMind) -> None:
         """Shift each persona who has a context by as much as that context shifts the model."""
@@ -81,7 +78,7 @@ class GroundedMind(BaseMind):
         before = language.probabilities(replace(now, contexts=[each.blank() for each in now.contexts]))
         after = language.probabilities(now)
         start = result.probabilities[moved]
-        result.probabilities[moved] = ground(start, before.probabilities, after.probabilities, self._influence)
+        result.probabilities[moved] = ground(start, before.probabilities, after.probabilities, self.influence)
         for n, row in enumerate(moved.tolist()):
             first, second = before.details[n], after.details[n]
             source = f"{result.source}+{second.get('source', after.source)}"

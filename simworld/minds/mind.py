@@ -125,9 +125,8 @@ class Mind(BaseMind):
             raise InputError(f"`fit` must be a survey or a survey file's path, not a {type(invalid[0]).__name__}.")
         self.settings = MindSettings.checked(model=model if isinstance(model, str) else None, **settings)
         if self.settings.budget.money is not None and not self.settings.prices:
-            raise InputError(
-                "a budget in `money` needs `prices` for a million tokens, as in {input: 0.4, output: 1.6}."
-            )
+            example = "{input: 0.4, output: 1.6}"
+            raise InputError(f"a budget in `money` needs `prices` for a million tokens, as in {example}.")
         self.model = self.settings.model or model
         self.templates = read_templates(templates)
         surveys = [each if isinstance(each, Survey) else read_survey(each) for each in fits]
@@ -212,7 +211,7 @@ class Mind(BaseMind):
         questions = list(request.questions)
         coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
         new = [each for each in questions if coverage[each.id].kind == "new"]
-        trained = {each.id: lesson for each in new if card and (lesson := card.trained_question(each))}
+        trained = {each.id: record for each in new if card and (record := card.trained_question(each))}
         estimated = []
         if fit and new and settings.new_questions != "model" and known_questions(fit.people):
             estimated = [each for each in new if each.kind.one_choice and each.id not in trained]
@@ -266,10 +265,8 @@ def _refuse_without_model(fit: Survey, request: RunRequest, unanswered: list[Que
     if request.talks:
         raise InputError(f"personas need a language model to speak. {_ADD_MODEL}.")
     if request.experiments:
-        raise InputError(
-            f"a wording or order experiment needs a language model, since a fit gives every form the same answers. "
-            f"{_ADD_MODEL}."
-        )
+        reason = "a fit gives every form the same answers"
+        raise InputError(f"a wording or order experiment needs a language model, since {reason}. {_ADD_MODEL}.")
     if request.probes:
         raise InputError(f"`probes` test a language model. {_ADD_MODEL}, or remove them.")
     if request.recall:
@@ -305,12 +302,11 @@ def _describe_adapter(
     metadata.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
     metadata.files["card"] = card.to_bytes
     if (card.training["language"], card.training["context"]) != (request.language, request.context):
-        metadata.notes.append(
-            "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
-        )
-    for id, lesson in trained.items():
-        basis = f"a model trained on {len(lesson.people):,} real answers"
-        metadata.questions[id] |= {"kind": "trained", "answers": len(lesson.people), "basis": basis}
+        note = "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
+        metadata.notes.append(note)
+    for id, record in trained.items():
+        basis = f"a model trained on {len(record.people):,} real answers"
+        metadata.questions[id] |= {"kind": "trained", "answers": len(record.people), "basis": basis}
 
 
 def _fitted_mind(fit: Survey, settings: MindSettings, request: RunRequest, metadata: MindMetadata) -> FittedMind:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypedDict
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, field_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.minds.backends.call_log import Usage
@@ -17,7 +17,6 @@ SENDING |= {"budget", "prices", "cache"}
 Readout = Literal["words", "letters", "logprobs", "stated", "similarity"]
 Dtype = Literal["float32", "bfloat16", "float16"]
 NewQuestions = Literal["estimate", "model"]
-Rate = Annotated[float, Field(gt=0)]
 
 
 class Budget(Spec):
@@ -30,9 +29,9 @@ class Budget(Spec):
         money: The most money, in the currency of `prices`, which must be given too.
     """
 
-    calls: Annotated[int, Field(ge=0)] | None = None
-    tokens: Annotated[int, Field(ge=0)] | None = None
-    money: Annotated[float, Field(ge=0)] | None = None
+    calls: NonNegativeInt | None = None
+    tokens: NonNegativeInt | None = None
+    money: NonNegativeFloat | None = None
 
     def refusal(self, total: Usage, last: Usage) -> str | None:
         """Why the call that could take `last`, and so bring the run to `total`, may not be sent."""
@@ -56,8 +55,8 @@ class Prices(Spec):
         output: The price of a million tokens of reply.
     """
 
-    input: Annotated[float, Field(ge=0)]
-    output: Annotated[float, Field(ge=0)]
+    input: NonNegativeFloat
+    output: NonNegativeFloat
 
 
 class MindSettings(Spec):
@@ -77,14 +76,14 @@ class MindSettings(Spec):
     new_questions: Annotated[NewQuestions, Keyword] | None = None
     segments: OneOrMore[str] | None = None
     embedder: str | None = None
-    influence: Annotated[float, Field(ge=0)] = 1.0
-    temperature: Annotated[float, Field(ge=0)] = 0.6
+    influence: NonNegativeFloat = 1.0
+    temperature: NonNegativeFloat = 0.6
     max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
-    timeout: Annotated[float, Field(gt=0)] = 120.0
+    timeout: PositiveFloat = 120.0
     retries: Annotated[int, Field(ge=0, le=100)] = 8
-    requests_per_minute: Rate | None = None
-    tokens_per_minute: Rate | None = None
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
     budget: Budget = Budget()
     prices: Prices | None = None
     cache: bool = True

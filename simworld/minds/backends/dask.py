@@ -63,7 +63,7 @@ class DaskExecutor(Executor):
     def __init__(self, client: Any) -> None:
         self._client, self._lock = client, threading.Lock()
         self._tasks: Counter[str] = Counter()
-        self._threads: dict[str, int] = {}
+        self._live: list[str] = []
         self._listed_at = -math.inf
         self.stopped = False
 
@@ -79,21 +79,21 @@ class DaskExecutor(Executor):
         tasks = [in_thread(partial(self.run_with_retries, work, part, *shared)) for part in parts]
         return np.vstack([task.result() for task in tasks])
 
-    def live_workers(self) -> dict[str, int]:
-        """By the address of each live worker. It waits for there to be one."""
+    def live_workers(self) -> list[str]:
+        """The live workers' addresses. It waits for there to be one."""
         with self._lock:
             deadline = time.monotonic() + _PATIENCE
-            while not self._threads or time.monotonic() > self._listed_at + 0.5:
+            while not self._live or time.monotonic() > self._listed_at + 0.5:
                 self._check()
                 try:
-                    self._threads, self._listed_at = self._client.nthreads(), time.monotonic()
+                    self._live, self._listed_at = list(self._client.nthreads()), time.monotonic()
                 except (OSError, RuntimeError) as error:
                     raise RunStopped(f"the Dask scheduler does not answer ({error}).") from None
-                if not self._threads:
+                if not self._live:
                     if time.monotonic() > deadline:
                         raise RunStopped(f"the Dask scheduler has had no worker for {_PATIENCE // 60} minutes.")
                     time.sleep(0.2)
-            return self._threads
+            return self._live
 
     def run_once(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """On the least busy worker. Raises `RetryableError` if that one dies."""
@@ -206,20 +206,14 @@ def _local_cluster(count: Any) -> Iterator[Any]:
 
     if not isinstance(count, int) or not 1 <= count <= MAX_WORKERS:
         raise InputError(f"`workers` is a number from 1 to {MAX_WORKERS} or a scheduler's address, not {count!r}.")
-    cores = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), max((os.cpu_count() or 1) // count, 1))
+    cores = max((os.cpu_count() or 1) // count, 1)
+    environment = {f"distributed.nanny.pre-spawn-environ.{name}_NUM_THREADS": cores for name in ("OMP", "MKL")}
+    size = {"n_workers": count, "threads_per_worker": _WORKER_THREADS, "memory_limit": 0}
+    private = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
     before = dict(os.environ)
-    quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL, "memory_limit": 0}
     try:
-        with (
-            dask.config.set({f"distributed.nanny.pre-spawn-environ.{name}": each for name, each in cores.items()}),
-            LocalCluster(
-                n_workers=count,
-                threads_per_worker=_WORKER_THREADS,
-                host="127.0.0.1",
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                **quiet,
-            ) as cluster,
-        ):
+        with dask.config.set(environment), LocalCluster(**size, **private, **quiet) as cluster:
             yield cluster
     finally:  # Dask sets its workers' variables in this process, and leaves them
         for name in os.environ.keys() - before.keys():

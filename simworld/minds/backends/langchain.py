@@ -50,10 +50,9 @@ class ChatBackend(ServerBackend):
         shared["model"] = self.name
         if self.settings.base_url:
             shared["base_url"] = self.settings.base_url
-        self._models = {
-            kind: chat_class(**shared, **{limit_name: most}, **self.options[kind])
-            for kind, most in self.reply_limits.items()
-        }
+        self._models = {}
+        for kind, most in self.reply_limits.items():
+            self._models[kind] = chat_class(**shared, **{limit_name: most}, **self.options[kind])
 
 
 class ObjectBackend(ChatBackend):

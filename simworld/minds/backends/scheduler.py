@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -153,16 +154,15 @@ class Scheduler:
             reserved = self._affordable(job.calls, alone=not (jobs or self._in_flight))
             if not reserved:
                 break
-            size = sum(
-                call.likely_tokens + self._backend.reply_limits[call.kind] for call in job.calls[: len(reserved)]
-            )
-            if pause := self._client.rate_limiter.take(len(reserved), size):
+            sending, rest = job.calls[: len(reserved)], job.calls[len(reserved) :]
+            size = sum(call.likely_tokens + self._backend.reply_limits[call.kind] for call in sending)
+            if pause := self._client.rate_limiter.take(len(sending), size):
                 logger.debug("%s: waiting %.2f s for the limit per minute.", self._client.model, pause)
                 return jobs, pause
             del source[0]
-            if len(reserved) < len(job.calls):
-                self._waiting.appendleft(_Job(job.calls[len(reserved) :], job.failures))
-            job.calls, job.reserved, job.sent = job.calls[: len(reserved)], reserved, now
+            if rest:
+                self._waiting.appendleft(_Job(rest, job.failures))
+            job.calls, job.reserved, job.sent = sending, reserved, now
             for call, usage in zip(job.calls, reserved, strict=True):
                 self._add_record(CallRecord(self._keys[call], usage, call.as_json()))
             jobs.append(job)
@@ -182,13 +182,11 @@ class Scheduler:
         return reserved
 
     def _collect(self, wait: float) -> None:
-        try:
+        with suppress(queue.Empty):
             attempt = self._done.get(timeout=wait)
             while True:
                 self._settle(self._in_flight.pop(attempt), attempt)
                 attempt = self._done.get_nowait()
-        except queue.Empty:
-            pass
 
     def _settle(self, job: _Job, attempt: Attempt) -> None:
         if (error := attempt.exception()) is None:

@@ -49,8 +49,8 @@ class Mixture(LanguageMind):
     def probabilities(self, batch: Batch) -> Probabilities:
         """The adapters saw every answer equally often, so how common each really is has to be put back."""
         result = super().probabilities(batch)
-        if batch.question.kind.one_choice and (lesson := self._card.trained_question(batch.question)):
-            shares = np.array(lesson.shares)[option_positions(batch.question, lesson.question)]
+        if batch.question.kind.one_choice and (trained := self._card.trained_question(batch.question)):
+            shares = np.array(trained.shares)[option_positions(batch.question, trained.question)]
             result.probabilities = normalise(result.probabilities * shares)
         return result
 
@@ -72,16 +72,14 @@ class WholeRespondents(LanguageMind):
     def _questionnaires(self, people: Population, key: tuple[object, ...]) -> np.ndarray:
         """Each persona's draws, placed so that they give its chosen questionnaire."""
         size, everyone = len(people), np.arange(len(people))
-        marginals = [self._chances(self, each, people, everyone, [Context()] * size) for each in self._linked]
+        marginals = [self._chances(each, people, everyone, [Context()] * size) for each in self._linked]
         owners, rows = np.repeat(everyone, _PROPOSALS), self._proposals(people, key)
         weights = normalise(np.maximum(people.weights, 1e-12))
         # The persona is one more column, and the last, so that each keeps its own weight exactly.
         targets = [*(weights @ each for each in marginals), weights]
         shares = ipf(np.column_stack([rows, owners]), weights[owners], targets).reshape(size, _PROPOSALS)
-        missed = max(
-            np.abs(np.bincount(column, shares.ravel(), len(target)) - target).max()
-            for column, target in zip(rows.T, targets, strict=False)
-        )
+        pairs = zip(rows.T, targets, strict=False)
+        missed = max(np.abs(np.bincount(own, shares.ravel(), len(target)) - target).max() for own, target in pairs)
         self.notes[:] = [
             f"Whole respondents: {len(rows):,} questionnaires, worth {effective_size(shares.ravel()):,.0f} once "
             f"reweighted, meet the single items' overall shares to within {missed:.3f}."
@@ -99,19 +97,16 @@ class WholeRespondents(LanguageMind):
         rows, contexts = np.zeros((len(owners), len(self._linked)), int), [Context()] * len(owners)
         for number in np.random.default_rng(seed_for(*key, "item order")).permutation(len(self._linked)).tolist():
             question = self._linked[number]
-            chances = self._chances(sequential, question, people, owners, contexts)
+            chances = sequential._chances(question, people, owners, contexts)
             rows[:, number] = choose(chances, uniforms(np.arange(len(owners)), *key, "proposal", number))
             pairs = zip(contexts, rows[:, number].tolist(), strict=True)
             contexts = [Context(earlier=(*each.earlier, recalled(question, own))[-REMEMBERED:]) for each, own in pairs]
         return rows
 
-    @staticmethod
-    def _chances(
-        mind: LanguageMind, question: Question, people: Population, personas: np.ndarray, contexts: list[Context]
-    ) -> np.ndarray:
+    def _chances(self, question: Question, people: Population, ids: np.ndarray, contexts: list[Context]) -> np.ndarray:
         """A call that failed counts as even chances here. If it was a marginal one, that answer is stored as failed."""
-        batch = Batch(question.items()[0], people, personas, contexts)
-        return normalise(np.nan_to_num(mind.probabilities(batch).probabilities, nan=1.0))
+        batch = Batch(question.items()[0], people, ids, contexts)
+        return normalise(np.nan_to_num(self.probabilities(batch).probabilities, nan=1.0))
 
 
 class Router(Spec):
@@ -133,9 +128,7 @@ class Router(Spec):
 
     def route(self, people: Population, asked: Iterable[Question]) -> np.ndarray:
         """The nearest centre, by any answers that give no asked one away. Without those, a draw by profile."""
-        known = Population(
-            people.profiles, people.weights, people.source_ids, people.extra, questions=Questions(self.questions)
-        )
+        known = Questions(self.questions)
         safe = {each.id for each in non_leaking_features(known, people, Questions(asked), writing=True)}
         gaps, placed = np.zeros((len(people), len(self.sizes))), np.zeros(len(people), bool)
         for question, centres in zip(self.questions, self.centres, strict=True):

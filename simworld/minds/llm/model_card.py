@@ -102,31 +102,27 @@ class ModelCard(Spec):
         own = matching_question(question, Questions(each.question for each in self.lessons))
         return next((each for each in self.lessons if each.question is own), None)
 
-    def overlap(self, people: Population, lesson: TrainedQuestion) -> tuple[float, float]:
+    def overlap(self, people: Population, record: TrainedQuestion) -> tuple[float, float]:
         """The share of these people who have the id of someone trained on, and the share who are that someone.
 
         Two files are often both numbered from 1, so the profile must match too, beyond how often it does by chance.
         """
-        trained = {self.people[n] for n in lesson.people}
+        trained = {self.people[n] for n in record.people}
         ids = {each[:_HALF] for each in trained}
         by_id = float(np.mean([each[:_HALF] in ids for each in fingerprints(people, ())]))
         if not all(lookup(name, people.profiles) for name in self.fields):
             return by_id, 0.0
         shifted = replace(people, source_ids=np.roll(people.source_ids, len(people) // 2))
-        own, chance = (
-            np.mean([each in trained for each in fingerprints(them, self.fields)]) for them in (people, shifted)
-        )
+        own = np.mean([each in trained for each in fingerprints(people, self.fields)])
+        chance = np.mean([each in trained for each in fingerprints(shifted, self.fields)])
         return by_id, 1.0 if own == 1 else float(np.maximum(own - chance, 0) / np.maximum(1 - chance, 1e-9))
 
 
 def fingerprints(people: Population, fields: tuple[str, ...]) -> list[str]:
     """A hash of each person's id, then one of their id and profile."""
-    rows = zip(
-        map(normalise_label, people.source_ids),
-        *(normalised_labels(people.column(name)) for name in fields),
-        strict=True,
-    )
-    return [_hashed(row[:1]) + _hashed(row) for row in rows]
+    ids = map(normalise_label, people.source_ids)  # not `normalise_name`, since cards store these hashes
+    columns = [normalised_labels(people.column(name)) for name in fields]
+    return [_hashed(row[:1]) + _hashed(row) for row in zip(ids, *columns, strict=True)]
 
 
 def _hashed(values: tuple[str, ...]) -> str:

@@ -101,13 +101,12 @@ class Prompts:
             parts = ["", *reversed(parts)]
         if context.heard:
             # People are numbered within the talk, so that a prompt does not depend on the population's size.
-            speakers = sorted({persona, *(remark.speaker for remark in context.heard if remark.speaker >= 0)})
+            speakers = sorted({persona, *(each.speaker for each in context.heard if each.speaker >= 0)})
             numbers = {id: n for n, id in enumerate(speakers, 1)}
-            heard = [
-                {"speaker": numbers.get(r.speaker), "role": _ROLES.get(r.speaker), "text": r.text}
-                | {"own": r.speaker == persona}
-                for r in context.heard
-            ]
+            heard = []
+            for each in context.heard:
+                who = {"speaker": numbers.get(each.speaker), "role": _ROLES.get(each.speaker)}
+                heard.append(who | {"text": each.text, "own": each.speaker == persona})
             parts[0] = f"{self.render('heard', profile, heard=heard, speaker=numbers[persona])} {parts[0]}".strip()
         system = self.render("system", profile)
         user = ("user", "\n\n".join(filter(None, parts)))

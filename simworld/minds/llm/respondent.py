@@ -48,9 +48,7 @@ class LanguageMind(BaseMind):
         if self._readout == "similarity" and item.question.kind.one_choice:
             return self._rated(batch)
         asked = list(zip(batch.personas.tolist(), batch.profiles, batch.contexts, strict=True))
-        by_form = {
-            each: orders_for(item, self.settings.orders, each, self.settings.reverse) for each in (None, False, True)
-        }
+        by_form = {reverse: _orders(item, self.settings, reverse) for reverse in (None, False, True)}
         orders = [by_form[context.reverse] for context in batch.contexts]
         kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
         calls = []
@@ -174,17 +172,14 @@ class LanguageMind(BaseMind):
     def _call(
         self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
     ) -> Call:
-        # Remarks open with the statements, and a small model cannot tell that "spend more" means "too little".
+        # Speeches open with the statements, and a small model cannot tell that "spend more" means "too little".
         by_statement = kind == "words" and item.question.kind.one_choice and item.question.statements
         labels = by_statement or self.prompts.options(item, profile)
         options = tuple(labels[n] for n in order.tolist())
-        task = self.prompts.render(
-            "letters" if kind == "logprobs" else kind,
-            profile,
-            question=self.prompts.question(item, profile, context),
-            options=options,
-            lettered=tuple(zip(parse.LETTERS, options, strict=False)),
-        )
+        template = "letters" if kind == "logprobs" else kind
+        question = self.prompts.question(item, profile, context)
+        lettered = tuple(zip(parse.LETTERS, options, strict=False))
+        task = self.prompts.render(template, profile, question=question, options=options, lettered=lettered)
         messages = self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last))
         repeat = context.repeat or None
         if kind == "letters":
@@ -197,19 +192,19 @@ class LanguageMind(BaseMind):
         return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
 
 
-def orders_for(item: Item, most: int | None, reverse: bool | None, backwards: bool = False) -> list[np.ndarray]:
+def _orders(item: Item, settings: MindSettings, reverse: bool | None) -> list[np.ndarray]:
     """Forward and reversed for a scale, otherwise every rotation. "Don't know" stays last on a scale.
 
-    A form's `reverse` fixes one order. `backwards` only starts from the other end.
+    A form's `reverse` fixes one order. The setting of that name only starts from the other end.
     """
     declared, flipped = np.arange(len(item.options)), item.mirror
     if reverse is not None and not item.name:
         return [flipped if reverse else declared]
-    if backwards:
+    if settings.reverse:
         declared, flipped = flipped, declared
     if item.ordered:
-        return [declared, flipped][:most]
-    count = min(most or len(declared), len(declared))
+        return [declared, flipped][: settings.orders]
+    count = min(settings.orders or len(declared), len(declared))
     return [np.roll(declared, -(n * len(declared) // count)) for n in range(count)]
 
 

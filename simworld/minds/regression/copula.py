@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from simworld.core.metrics import correlations, softmax
-from simworld.core.random import choose, seed_for
+from simworld.core.random import choose, draw_interval, seed_for
 from simworld.survey.question import Item
 from simworld.survey.subgroups import indicators
 from simworld.survey.weights import ipf
@@ -32,10 +32,8 @@ def fit_copula(
 ) -> GaussianCopula:
     """Adjust the latent's correlations until simulated answers correlate as the real ones do."""
     orders = _orders(items, choices)
-    places = [
-        np.append(np.where(item.on_scale, np.argsort(order), np.nan), np.nan)
-        for item, order in zip(items, orders, strict=True)
-    ]
+    ranks = [np.where(item.on_scale, np.argsort(order), np.nan) for item, order in zip(items, orders, strict=True)]
+    places = [np.append(each, np.nan) for each in ranks]  # the last is for no answer
     rows = np.arange(_ROWS) * len(weights) // _ROWS
     absent = np.column_stack([each[rows] < 0 for each in choices])
     real = correlations(np.column_stack([place[each] for place, each in zip(places, choices, strict=True)]), weights)
@@ -45,12 +43,9 @@ def fit_copula(
     noise = np.random.default_rng(0).standard_normal((_ROWS, len(items)))
     root, start = np.eye(len(items)), None
     for _ in range(_UPDATES):
-        draws = ndtr(noise @ root.T).T
-        drawn = [
-            place[order[choose(p[rows][:, order], u)]]
-            for place, order, p, u in zip(places, orders, probabilities, draws, strict=True)
-        ]
-        simulated = correlations(np.where(absent, np.nan, np.column_stack(drawn)), weights[rows])
+        chosen = _landed(ndtr(noise @ root.T), probabilities, rows, orders).T
+        drawn = np.column_stack([place[each] for place, each in zip(places, chosen, strict=True)])
+        simulated = correlations(np.where(absent, np.nan, drawn), weights[rows])
         start = simulated if start is None else start
         target = start + (real - start) * together / (together + 20)
         root = _root(root @ root.T + 1.2 * np.nan_to_num(target - simulated))
@@ -64,33 +59,34 @@ def block_draws(
     rng, count = np.random.default_rng(seed_for(*key)), len(weights)
     owner = np.repeat(np.arange(count), _CANDIDATES)
     latent = ndtr(rng.standard_normal((len(owner), len(probabilities))) @ copula.root.T)
-    pairs = zip(probabilities, copula.orders, latent.T, strict=True)
-    candidates = np.column_stack([order[choose(p[owner][:, order], u)] for p, order, u in pairs])
+    candidates = _landed(latent, probabilities, owner, copula.orders)
     kept = np.arange(count) * _CANDIDATES
     if count >= _LEAST_FOR_PROJECTION and weights.any():
         weights = np.maximum(weights / weights.mean(), 1e-9)
         targets = [weights @ p / count for p in probabilities]
         mass = ipf(np.column_stack([candidates, owner]), weights[owner], [*targets, weights / count], sweeps=10)
         kept += _steer(candidates, mass, probabilities, weights, rng)
-    draws, rows = [], np.arange(count)
+    draws = []
     for p, order, u, chosen in zip(probabilities, copula.orders, latent[kept].T, candidates[kept].T, strict=True):
-        below_latent = np.cumsum(p[:, order], axis=1)[:, np.argsort(order)] - p
-        below = np.cumsum(p, axis=1) - p
-        draws.append(below[rows, chosen] + u - below_latent[rows, chosen])
+        declared_start, _ = draw_interval(p, chosen)
+        latent_start, _ = draw_interval(p[:, order], np.argsort(order)[chosen])
+        draws.append(declared_start + u - latent_start)
     return np.clip(np.column_stack(draws), 0, 1 - 1e-12)
 
 
+def _landed(latent: np.ndarray, chances: list[np.ndarray], rows: np.ndarray, orders: list[np.ndarray]) -> np.ndarray:
+    """Rows by items: the options that these rows' latent draws land on."""
+    by_item = zip(chances, orders, latent.T, strict=True)
+    return np.column_stack([order[choose(p[rows][:, order], u)] for p, order, u in by_item])
+
+
 def _steer(
-    candidates: np.ndarray,
-    mass: np.ndarray,
-    probabilities: list[np.ndarray],
-    weights: np.ndarray,
-    rng: np.random.Generator,
+    candidates: np.ndarray, mass: np.ndarray, chances: list[np.ndarray], weights: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Pick each persona's candidate by its mass, leaning against the surplus so far, or the picking adds noise back."""
-    starts = np.cumsum([0, *(p.shape[1] for p in probabilities)])
+    starts = np.cumsum([0, *(p.shape[1] for p in chances)])
     cells = (candidates + starts[:-1]).reshape(len(weights), _CANDIDATES, -1)
-    log_mass, due = np.log(mass + 1e-300).reshape(len(weights), -1), np.hstack(probabilities)
+    log_mass, due = np.log(mass + 1e-300).reshape(len(weights), -1), np.hstack(chances)
     surplus, picks, draws = np.zeros(starts[-1]), np.zeros(len(weights), int), rng.random(len(weights))
     for persona in np.argsort(-weights, kind="stable"):  # the lightest come last, to make the finest corrections
         odds = softmax(log_mass[persona] - _STEERING * weights[persona] * surplus[cells[persona]].sum(axis=1))

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from simworld.core.text import normalise_name
 from simworld.survey.binning import bin_of
 from simworld.survey.harmonise import matching_question, recorded_answers
 from simworld.survey.population import Population, has_answer
 from simworld.survey.question import Item, Question, Questions
-
-_EVERYONE = slice(None)
 
 
 class Coverage(NamedTuple):
@@ -42,12 +41,10 @@ def choices(fit: Population, item: Item, source: Question) -> np.ndarray:
     return np.where(fit.weights > 0, bin_of(item.question, answers) if source.kind.is_number else answers, -1)
 
 
-def answered_by_most(
-    fit: Population, among: Iterable[Question], rows: np.ndarray | slice = _EVERYONE
-) -> list[Question]:
+def answered_by_most(fit: Population, among: Iterable[Question]) -> list[Question]:
     """Those that at least half of these people answered. The rest would be mostly filled in, and mislead."""
     closed = (each for each in among if not each.kind.is_text)
-    return [each for each in closed if has_answer(fit.recorded[each.items()[0].key][rows]).mean() >= 0.5]
+    return [each for each in closed if has_answer(fit.recorded[each.items()[0].key]).mean() >= 0.5]
 
 
 def aliases(people: Population, question: Question) -> tuple[str, ...]:
@@ -57,19 +54,19 @@ def aliases(people: Population, question: Question) -> tuple[str, ...]:
 
 
 def non_leaking_features(
-    fit: Population, people: Population, asked: Questions, writing: bool = False
+    known: Questions, people: Population, asked: Questions, writing: bool = False
 ) -> list[Question]:
-    """The fit's questions that the personas have answered too, less any that could give an asked answer away.
+    """The known questions that the personas have answered too, less any that could give an asked answer away.
 
     Open ones count only with `writing`.
     """
     names = {normalise_name(name) for each in asked for name in (each.id, each.same_as or each.id)}
-    names |= {normalise_name(other.id) for each in asked if (other := matching_question(each, fit.questions))}
+    names |= {normalise_name(other.id) for each in asked if (other := matching_question(each, known))}
     names |= {normalise_name(name) for each in asked for name in aliases(people, each)}
     texts = {normalise_name(each.text) for each in asked}
     inputs = {}
     for own in people.questions:
-        other = matching_question(own, fit.questions)
+        other = matching_question(own, known)
         versions = [own, other] if other else [own]
         # Having an answer to a follow-up reveals the answer that led to it.
         gates = {normalise_name(name) for each in versions for rule in (*each.ask_if, *each.skip_if) for name in rule}
@@ -84,8 +81,7 @@ def non_leaking_features(
 def blocks(questions: list[Question]) -> np.ndarray:
     """Each question's block as a number. A question with no block is one by itself."""
     names = [f"block {each.block}" if each.block else f"question {each.id}" for each in questions]
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    return np.array([numbers[name] for name in names], int)
+    return pd.Index(names).factorize()[0]
 
 
 def complete_choices(fit: Population, most: int) -> list[Question]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from simworld.core.metrics import softmax
 from simworld.minds.regression.features import Features
-from simworld.minds.regression.logit import Prior, contrasts, empirical_bayes_prior, fit_choices, plain_prior
+from simworld.minds.regression.logit import Prior, empirical_bayes_prior, fit_choices, plain_prior
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question
 from simworld.survey.subgroups import indicators
@@ -32,7 +32,7 @@ class Learner:
         rows = np.flatnonzero(choices >= 0)
         targets = indicators(choices[rows], len(item.options))
         prior = self._empirical if len(rows) < len(self.fit) / 2 else self._plain
-        return fit_choices(self.table[rows], prior, targets, self.fit.weights[rows], contrasts(item))
+        return fit_choices(self.table[rows], prior, targets, self.fit.weights[rows], item)
 
     def predict(self, item: Item, choices: np.ndarray) -> np.ndarray:
         """Everyone's probabilities, those who did not answer included."""
@@ -40,7 +40,7 @@ class Learner:
 
     def imitate(self, item: Item, probabilities: np.ndarray) -> np.ndarray:
         """Coefficients that follow another learner's predictions. Those hold no noise, so they are hardly shrunk."""
-        return fit_choices(self.table, self._plain, probabilities, self.fit.weights, contrasts(item), trust=20)
+        return fit_choices(self.table, self._plain, probabilities, self.fit.weights, item, trust=20)
 
     def gain(self, item: Item, choices: np.ndarray) -> float:
         """How many times its size a pilot is worth for the overall shares, as in prediction-powered inference.

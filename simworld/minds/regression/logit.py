@@ -25,13 +25,11 @@ _PLAIN_SIZE = 0.5
 _ROWS = 10_000
 
 
-class Contrasts(NamedTuple):
-    basis: np.ndarray  # options by (options - 1), orthonormal
-    kinds: np.ndarray  # each column's place in _START
+def _contrasts(item: Item) -> tuple[np.ndarray, np.ndarray]:
+    """Ways in which the options' log odds can move. On a scale most of it is one shift, which few answers can show.
 
-
-def contrasts(item: Item) -> Contrasts:
-    """Ways in which the options' log odds can move. On a scale most of it is one shift, which few answers can show."""
+    Returns an orthonormal basis, of options by (options - 1), and each of its columns' place in `_START`.
+    """
     count = len(item.options)
     columns = [np.ones(count)]
     if item.ordered:
@@ -41,7 +39,7 @@ def contrasts(item: Item) -> Contrasts:
         columns += [position, spread][: item.on_scale.sum() - 1]
     basis = np.linalg.qr(np.column_stack(columns), mode="complete")[0][:, 1:]
     kinds = np.minimum(np.arange(count - 1), 2) if item.ordered else np.full(count - 1, 3)
-    return Contrasts(basis, kinds)
+    return basis, kinds
 
 
 class Prior(NamedTuple):
@@ -57,13 +55,13 @@ def plain_prior(groups: np.ndarray) -> Prior:
 
 
 def fit_choices(
-    features: np.ndarray, prior: Prior, targets: np.ndarray, weights: np.ndarray, moves: Contrasts, trust: float = 1
+    features: np.ndarray, prior: Prior, targets: np.ndarray, weights: np.ndarray, item: Item, trust: float = 1
 ) -> np.ndarray:
     """Coefficients, features by options. The first feature is the constant.
 
     `targets` has a row of indicators or probabilities per person, and each person counts `trust` times.
     """
-    basis, kinds = moves
+    basis, kinds = _contrasts(item)
     if not kinds.size:
         return np.zeros((features.shape[1], 1))
     weights = trust * weights * effective_size(weights) / weights.sum()
@@ -148,7 +146,8 @@ def empirical_bayes_prior(fit: Population, features: Features, table: np.ndarray
         gram = others.T @ others
         for item in (item for each in block if not each.kind.is_number for item in each.items()):
             answers = indicators(fit.recorded[item.key], len(item.options))
-            shares, (basis, kinds) = normalise(answers.sum(axis=0) + 0.5), contrasts(item)
+            shares = normalise(answers.sum(axis=0) + 0.5)
+            basis, kinds = _contrasts(item)
             residuals = (answers - shares) * answers.any(axis=1, keepdims=True) @ basis
             curvatures = (shares @ basis**2 - (shares @ basis) ** 2) * answers.any(axis=1).mean()
             # One Newton step from no effect at all, which is near enough for a prior.

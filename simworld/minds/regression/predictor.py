@@ -11,14 +11,8 @@ from simworld.core.metrics import softmax
 from simworld.core.text import lookup
 from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind, Batch, Probabilities
+from simworld.minds.regression import coverage
 from simworld.minds.regression.copula import BLOCK, GaussianCopula, block_draws, fit_copula
-from simworld.minds.regression.coverage import (
-    answered_by_most,
-    choices,
-    complete_choices,
-    non_leaking_features,
-    question_coverage,
-)
 from simworld.minds.regression.features import Features
 from simworld.minds.regression.learner import Learner
 from simworld.minds.regression.precision import pilot_error
@@ -96,22 +90,23 @@ def learn(fit: Population, people: Population, asked: Questions, coherent: bool,
     # On matrices this small, numpy's and scipy's thread pools only get in each other's way.
     with threadpool_limits(1, "blas"):
         fields = [name for name in fit.profiles if lookup(name, people.profiles)]
-        learner = Learner(fit, fields, answered_by_most(fit, non_leaking_features(fit, people, asked)))
+        inputs = coverage.answered_by_most(fit, coverage.non_leaking_features(fit.questions, people, asked))
+        learner = Learner(fit, fields, inputs)
         pilots = _Pilots(learner, self_test)
         coefficients: dict[str, np.ndarray] = {}
         answers: dict[Item, np.ndarray] = {}
         for question in asked:
-            kind, _, source = question_coverage(fit, question)
+            kind, _, source = coverage.question_coverage(fit, question)
             if source is None:
                 continue
             for item in question.items():
-                own = choices(fit, item, source)
+                own = coverage.choices(fit, item, source)
                 coefficients[item.key] = (pilots.coefficients if kind == "piloted" else learner.coefficients)(item, own)
                 if coherent and not question.kind.joint_items:
                     answers[item] = own
         copula = GaussianCopula(np.zeros((0, 0)), [])
         if answers:
-            fitted = [softmax(learner.table @ coefficients[item.key]) for item in answers]
+            fitted = [_predict(learner.table, coefficients[item.key]) for item in answers]
             copula = fit_copula(list(answers), list(answers.values()), fitted, fit.weights)
     return Parameters(learner.features, coefficients, pilots.errors, [item.key for item in answers], copula)
 
@@ -125,15 +120,15 @@ class _Pilots:
     def __init__(self, student: Learner, self_test: bool) -> None:
         self.errors: dict[str, dict[str, Any]] = {}
         self._student, self._self_test = student, self_test
-        self._teachers: dict[tuple[str, ...], Learner] = {tuple(student.features.inputs): student}
+        self._teachers: dict[tuple[str, ...], Learner] = {}
         self._tested: dict[object, dict[str, Any]] = {}
-        if list(student.features.fields) != list(student.fit.profiles):
-            self._teachers.clear()
+        if list(student.features.fields) == list(student.fit.profiles):
+            self._teachers[tuple(student.features.inputs)] = student
 
     def coefficients(self, item: Item, own: np.ndarray) -> np.ndarray:
         fit, rows = self._student.fit, np.flatnonzero(own >= 0)
         fields = list(fit.profiles)
-        inputs = answered_by_most(fit, answered_by_most(fit, fit.questions), rows)
+        inputs = coverage.answered_by_most(fit.take(rows), coverage.answered_by_most(fit, fit.questions))
         key = tuple(each.id for each in inputs)
         if key not in self._teachers:
             self._teachers[key] = Learner(fit, fields, inputs)
@@ -141,7 +136,7 @@ class _Pilots:
         if self._self_test:
             similar = key, round(np.log(len(rows)) * 5)  # pilots within a fifth of each other's size share a test
             if similar not in self._tested:
-                self._tested[similar] = pilot_error(fit, fields, inputs, complete_choices(fit, 200), len(rows))
+                self._tested[similar] = pilot_error(fit, fields, inputs, coverage.complete_choices(fit, 200), len(rows))
             gain = min(teacher.gain(item, own), self.errors.get(item.question.id, {}).get("gain", np.inf))
             self.errors[item.question.id] = self._tested[similar] | {"gain": gain}
         if teacher is self._student:

@@ -63,7 +63,11 @@ class NewQuestionMind(BaseMind):
         groups = Subgroups.of(fit, [name for name in fit.profiles if lookup(name, self.people.profiles)])
         members = groups.members(fit)
         evidence = self._evidence(known, groups, members, advance)
-        block = blocks(known)
+        tried = len(evidence.readings)
+        failed = sum(bool(np.isnan(each.answers).any()) for each in evidence.readings)
+        if failed > tried / 2:
+            raise RunStopped(f"the model gave no usable answer to {failed} of {tried} questions. See v_calls.")
+        block = evidence.blocks
         counts = block_weights(block)
         signals = [evidence.signals(n, np.flatnonzero(block != block[n])) for n in range(len(known))]
 
@@ -83,7 +87,6 @@ class NewQuestionMind(BaseMind):
             odds = final.log_odds(evidence.signals(n, everything))
             effects = np.linalg.solve(overlap + 0.05 * np.eye(len(overlap)), 1.05 * (odds[1:] - odds[0]))
             self._log_odds[question.id] = odds[0], effects
-        failed = sum(bool(np.isnan(each.answers).any()) for each in evidence.readings or ())
         segments = list(dict.fromkeys(groups.labels[n][0] for n in evidence.asked if n))
         return _errors(held_out, evidence.real) | {"mix": final.described(), "segments": segments, "failed": failed}
 
@@ -98,16 +101,9 @@ class NewQuestionMind(BaseMind):
             real.append(normalise(np.nan_to_num(shares) * sizes[:, None] + 5 * overall))
         items = [question.items()[0] for question in (*known, *self.questions)]
         vectors = embeddings.embed([item.question.text for item in items], self.embedder)
-        asked, readings = self._asked(groups), None
-        if self.language:
-            readings = ask_model(
-                self.language, items, [groups.labels[n] for n in asked], lambda: advance(1 / len(items))
-            )
-            failed = sum(np.isnan(each.answers).any() for each in readings)
-            if failed > len(readings) / 2:
-                raise RunStopped(
-                    f"the model gave no usable answer to {failed} of {len(readings)} questions. See v_calls."
-                )
+        asked = self._asked(groups)
+        segments = [groups.labels[n] for n in asked]
+        readings = ask_model(self.language, items, segments, advance) if self.language else []
         sizes = members @ self.fit.weights / self.fit.weights.sum()
         return Evidence(groups, sizes, real, blocks(known), scales(items, self.embedder), vectors, asked, readings)
 

@@ -32,7 +32,7 @@ class ModelReadings(NamedTuple):
 
 
 def ask_model(
-    language: LanguageMind, items: list[Item], segments: list[tuple[str, str]], advance: Callable[[], None]
+    language: LanguageMind, items: list[Item], segments: list[tuple[str, str]], advance: Callable[[float], None]
 ) -> list[ModelReadings]:
     """A segment's persona has one profile field, so the cost does not grow with the population."""
     people = Population.of([{}, *({field: value} if field else {} for field, value in segments)])
@@ -48,7 +48,7 @@ def ask_model(
         question = item.question
         empty = Question(id="?", text="?", **question.model_dump(include={"options", "ordered", "off_scale"}))
         readings.append(ModelReadings(logs(item, personas), logs(empty.items()[0], np.zeros(1, int))[0], own))
-        advance()
+        advance(1 / len(items))
     return readings
 
 
@@ -105,14 +105,14 @@ class Evidence:
     scales: list[Scale]
     vectors: np.ndarray  # the texts' embeddings
     asked: np.ndarray  # the groups that the model was asked about
-    readings: list[ModelReadings] | None
+    readings: list[ModelReadings]  # empty without a model
 
     def __post_init__(self) -> None:
         known = list(zip(self.scales, self.real, strict=False))
         self._spread = np.array([scale.spread(real) for scale, real in known])
         self._real_shifts = np.array([(real - real[0]) @ scale.positions for scale, real in known])
         self._fields = np.array([self.groups.labels[group][0] for group in self.asked])
-        self._model_slopes = np.array([self._slopes(n) for n in range(len(self.scales))])
+        self._model_slopes = np.array([self._slopes(n) for n in range(len(self.readings))])
 
     def signals(self, question: int, others: np.ndarray) -> Signals:
         """For one question, from the real answers to `others` alone."""
@@ -144,15 +144,12 @@ class Evidence:
 
     def _slopes(self, question: int) -> np.ndarray:
         """Segments by 2: how far towards "yes" the model's answer puts each, and its own-words score."""
-        if not self.readings:
-            return np.zeros((0, 2))
         reading, positions = self.readings[question], self.scales[question].positions
         slope = reading.answers @ positions / max(positions @ positions, 1)
         return self._centred(np.column_stack([slope, reading.own_words]))
 
     def _model_gaps(self, question: int, others: np.ndarray) -> np.ndarray:
         """Models flatten groups and favour some on every question. So take out the mean bias, and restore the size."""
-        assert self.readings
         scale = self.scales[question]
         mean_bias = _mean(self._model_slopes[others], np.ones(len(others)))
         model = np.nan_to_num(self._model_slopes[others] - mean_bias)

@@ -72,12 +72,7 @@ class LocalBackend:
 
     def scores(self, calls: Sequence[Call]) -> list[Any]:
         """For each of a group's calls, a tensor of its endings' log-probabilities. Training takes their gradients."""
-        prompts = [self._prompt(call) for call in calls]
-        pairs = [
-            (prompt, self._encode(text))
-            for prompt, call in zip(prompts, calls, strict=True)
-            for text in call.continuations
-        ]
+        pairs = [(self._prompt(call), self._encode(text)) for call in calls for text in call.continuations]
         found = self._score(pairs) if self._branches else torch.cat([self._score([pair]) for pair in pairs])
         return list(found.split([len(call.continuations) for call in calls]))
 
@@ -95,10 +90,7 @@ class LocalBackend:
         prompts = {call: self._prompt(call) for call in calls}
         room = self._window - self._max_tokens
         fitting = [call for call in calls if len(prompts[call]) <= room]
-        replies: dict[Call, Json] = {
-            call: {"error": f"the prompt has {len(prompts[call]):,} tokens and the model takes {room:,}"}
-            for call in calls
-        }
+        replies: dict[Call, Json] = {}
         if fitting and calls[0].kind == "words":
             for call, scores in zip(fitting, self.scores(fitting), strict=True):
                 replies[call] = {"scores": scores.tolist()}
@@ -106,8 +98,11 @@ class LocalBackend:
             written = self._generate([prompts[call] for call in fitting], [call.seed for call in fitting])
             for call, tokens in zip(fitting, written, strict=True):
                 replies[call] = {"text": self._decode(tokens), "output_tokens": len(tokens)}
-        for call in fitting:
-            replies[call]["input_tokens"] = len(prompts[call])
+        for call, prompt in prompts.items():
+            if call in replies:
+                replies[call]["input_tokens"] = len(prompt)
+            else:
+                replies[call] = {"error": f"the prompt has {len(prompt):,} tokens and the model takes {room:,}"}
         return [replies[call] for call in calls]
 
     def _tokens(self, call: Call) -> list[int]:
@@ -120,7 +115,7 @@ class LocalBackend:
         return self._tokenizer.encode(text + self._as_text(call.opening), add_special_tokens=False)
 
     def _as_text(self, text: str) -> str:
-        """Break up any control token that a profile or remark happens to spell, so that it cannot end a turn."""
+        """Break up any control token that a profile or speech happens to spell, so that it cannot end a turn."""
         for token in self._tokenizer.all_special_tokens:
             text = text.replace(token, f"{token[0]} {token[1:]}")
         return text

@@ -25,7 +25,7 @@ class Weights(NamedTuple):
     revision: str | None  # the commit that was loaded, or for a folder a digest of its files
 
 
-def shared(name: str, revision: str | None, device: str | None, dtype: str | None = None) -> Weights:
+def shared(name: str, revision: str | None, device: str | None, dtype: str | None) -> Weights:
     """Kept for the next run, unless the folder has changed since."""
     found = _kept(name, _digest(Path(name)) if Path(name).is_dir() else revision, device, dtype)
     if Path(name).is_dir() and revision not in (None, found.revision):
