@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo test test-light lint
+.PHONY: demo test test-quick test-light lint
 
 demo: $(VENV)/demo.installed
 	$(BIN)/simworld demo --db storage/demo.db
 
 test: $(VENV)/dev.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+# No real model, browser or Dask, and none of the tests marked slow.
+test-quick: $(VENV)/dev.installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal --quick
 
 # The newest libraries and no torch, as in: make test-light PYTHON=python3.12
 test-light:

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,7 +17,36 @@ from simworld.cli.main import main
 
 DATA = Path(os.environ.get("SIMWORLD_DATA", ROOT.parent / "shared" / "data")).resolve()
 NEED_TORCH = () if find_spec("torch") else ("torch", "transformers", "sentence_transformers", "peft")
-collect_ignore = ["minds/backends/test_hf.py", "train/test_training.py"] if NEED_TORCH else []
+HEAVY_MARKS = {"model", "browser", "dask", "slow"}
+HEAVY_MODULES = {"torch", "transformers", "sentence_transformers", "playwright", "kaleido", "distributed"}
+
+
+class NoHeavyImports:
+    """With --quick, a test that lacks its mark fails, and does not slow the run down unnoticed."""
+
+    @staticmethod
+    def find_spec(name, path, target=None):
+        if name in HEAVY_MODULES:
+            raise ImportError(f"--quick does not load {name}. Mark the test as model, browser or dask.")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out real models, browsers, Dask and slow tests")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        sys.meta_path.insert(0, NoHeavyImports)
+        config.option.markexpr = config.option.markexpr or " and ".join(f"not {mark}" for mark in sorted(HEAVY_MARKS))
+
+
+def pytest_ignore_collect(collection_path, config):
+    """These import torch, Playwright or Dask as they are collected."""
+    quick = config.getoption("quick")
+    if collection_path.name in ("test_hf.py", "test_training.py") and (NEED_TORCH or quick):
+        return True
+    if collection_path.name in ("test_report.py", "test_dask.py") and quick:
+        return True
 
 
 @pytest.hookimpl(wrapper=True)

@@ -25,6 +25,7 @@ def test_every_view_has_the_same_rows(expected):
     )
 
 
+@pytest.mark.slow
 def test_every_run_is_read_and_scored(expected):
     for id in sw.runs()["run_id"]:
         run = sw.load_run(id)
@@ -51,6 +52,7 @@ def test_a_saved_mind_gives_the_same_probabilities(expected):
     )
 
 
+@pytest.mark.model
 def test_an_adapter_gives_the_same_probabilities(expected):
     run = sw.World([{"party": "Left"}], sw.Mind(model="hf:adapter")).survey(SCALE)
     assert run.probabilities()["probability"].tolist() == pytest.approx(expected["adapter"], abs=1e-3)

@@ -51,6 +51,7 @@ def faults(path, subject):
     return [f"does not describe {name}" for name in sorted(wanted - described)]
 
 
+@pytest.mark.model
 def test_every_public_name_describes_itself_and_its_parameters():
     found = [f"{path} {fault}" for path, subject in documented().items() for fault in faults(path, subject)]
     assert not found, "\n".join(found)

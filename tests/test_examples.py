@@ -15,6 +15,7 @@ def files(folder, *patterns):
     return pytest.mark.parametrize("path", found, ids=lambda path: path.name)
 
 
+@pytest.mark.model
 @files("scenarios", "*.py", "*.yaml")
 def test_scenario(path, cli, request, monkeypatch):
     if path.suffix == ".py":
@@ -46,6 +47,7 @@ def test_ready_query(path, server, cli):
     assert None not in rows[0].values()
 
 
+@pytest.mark.model
 def test_the_starter_runs_with_a_real_model(cli):
     assert cli("init", "mine").status == 0
     result = cli("run", "mine/study.yaml", "--json")
@@ -53,6 +55,7 @@ def test_the_starter_runs_with_a_real_model(cli):
     assert "model alone" in result.json["notes"][0]
 
 
+@pytest.mark.model
 def test_the_demo_at_a_small_size(cli):
     result = cli("demo", "--model", SMALL_MODEL, "--size", 2, "--db", "out/demo.db")
     assert result.status == 0
@@ -61,6 +64,7 @@ def test_the_demo_at_a_small_size(cli):
     assert len(list(Path("out").glob("*.html"))) == 2
 
 
+@pytest.mark.model
 def test_the_readmes_script():
     (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
     exec(script.replace("360M", "135M").replace("sample(18", "sample(2").replace("rounds=2", "rounds=1"), {})

@@ -23,6 +23,7 @@ def pages(found):
     return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
+@pytest.mark.model
 @pages([page for page in PAGES[1:] if blocks(page, "python")])
 def test_the_python_examples_run(page, server, toy, monkeypatch):
     """They are given the names that they take for granted, a small model, and a loopback server for a hosted one."""

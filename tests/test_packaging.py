@@ -89,6 +89,7 @@ def test_there_are_no_circles_of_imports():
     assert list(nx.simple_cycles(graph)) == []
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy_and_a_fitted_run_no_torch(toy):
     write("study.yaml", {"population": {"survey": "toy.yaml"}, "mind": {"fit": "toy.yaml"}, "compare_with": "toy.yaml"})
     script = """

@@ -41,6 +41,7 @@ def assert_rows_as_released(*names):
             assert rows("simworld.db", view, own, name) == rows("finished.db", view, own, name), (name, view)
 
 
+@pytest.mark.model
 def test_no_name_argument_flag_key_or_column_is_gone(release):
     released = json.loads((release / "interface.json").read_text())
     assert list(interface.broken(released, interface.describe())) == []
@@ -70,6 +71,7 @@ def test_a_stopped_sweep_resumes_to_the_releases_rows(release):
     assert_rows_as_released("sweep-1", "sweep-2", "sweep-3")
 
 
+@pytest.mark.model
 def test_a_stopped_pool_resumes_and_seats_the_releases_panel(release):
     sw.resume("pool", calls=1000)
     sw.load_pool("pool").ask("Should parking be free?", k=2)

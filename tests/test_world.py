@@ -68,6 +68,7 @@ def test_every_key_is_a_keyword_that_an_editor_knows():
     assert keywords == set(MindSpec.model_fields)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("talk", [{}, TALK], ids=["survey", "deliberation"])
 def test_a_script_gives_the_same_run_estimate_and_sweep_as_a_study_file(toy, server, talk):
     study = {"population": {"survey": "toy.yaml", "size": 4}, "questions": ["pet", "tax"], "compare_with": "toy.yaml"}

@@ -20,6 +20,7 @@ PEOPLE = "population: {personas: [{age: 3}]}\n"
 MIND = "mind: {model: 'hf:never-loaded'}\n"
 
 
+@pytest.mark.slow
 def test_run_then_list_show_query_export_and_report(toy, cli):
     result = cli("run", write("study.yaml", STUDY), "--db", "my.db", "--json")
     run_id = result.json["run_id"]

@@ -24,6 +24,7 @@ def meant(cli, name):
     return id
 
 
+@pytest.mark.slow
 def test_a_name_means_the_newest_run_or_sweep_that_has_it(world, cli):
     world.survey(SCALE, name="tax")
     sweep = world.sweep(SCALE, {"seed": [1, 2]}, name="tax")

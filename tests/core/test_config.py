@@ -75,7 +75,10 @@ def pickled(error):
 
 
 @pytest.mark.parametrize(("build", "message", "faults"), BAD)
-@pytest.mark.parametrize("carry", [lambda error: error, copy.copy, copy.deepcopy, pickled, through_dask])
+@pytest.mark.parametrize(
+    "carry",
+    [lambda error: error, copy.copy, copy.deepcopy, pickled, pytest.param(through_dask, marks=pytest.mark.dask)],
+)
 def test_bad_arguments_raise_an_error_that_is_ours_and_pydantics(build, message, faults, carry):
     with pytest.raises(sw.InputError) as caught:
         build()

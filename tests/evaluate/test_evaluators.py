@@ -70,6 +70,7 @@ class Swayed(Fixed):
         return [self.lines[stance] for stance in batch.stances] if self.lines else super().text(batch)
 
 
+@pytest.mark.model
 def test_drift_finds_a_planted_shift_and_sets_it_beside_its_control():
     lines = {0: "Taxes are far too high already.", 2: "My cat sleeps on the piano."}
     drift = sw.World(personas(12), Swayed(lines), graph=sw.graphs.groups(4)).deliberate(SCALE).evaluate(sw.Drift())
@@ -95,6 +96,7 @@ def test_one_connected_group_has_no_interval_until_it_is_replicated():
     assert one(thrice, metric="changed", arm="debate").low > 0
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("honest", [True, False])
 def test_consistency_tells_those_who_say_what_they_answer_from_those_who_do_not(honest):
     class Split(Swayed):

@@ -57,6 +57,7 @@ def score_files():
     return sw.query("SELECT name FROM files WHERE name LIKE 'scores%'")["name"].tolist()
 
 
+@pytest.mark.slow
 def test_an_edited_plug_in_gives_its_new_scores(toy, install):
     install("mine")
     run_study(evaluate=["mine", "match"])
@@ -90,6 +91,7 @@ def test_built_in_scores_are_computed_once(toy, install, matches, evaluate):
     assert (len(matches), again.attrs) == (1, first.attrs)
 
 
+@pytest.mark.slow
 def test_kept_scores_last_until_the_source_changes_and_are_then_replaced(toy, tmp_path):
     copy = tmp_path / "copy"
     shutil.copytree(ROOT / "simworld", copy / "simworld", ignore=shutil.ignore_patterns("__pycache__"))

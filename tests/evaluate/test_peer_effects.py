@@ -24,6 +24,7 @@ class Deaf(Fixed):
         return softmax(np.sin(batch.personas[:, None] * [1, 2, 3]) + 0.5 * shared)
 
 
+@pytest.mark.slow
 def test_with_no_peer_effect_the_interval_holds_zero_95_times_in_100():
     run = sw.World([{}] * 9000, Deaf(), graph=sw.graphs.groups(3)).deliberate(SCALE, **PAIRED)
     table = sw.PeerEffect().differences(run, "debate", "monologue").sort_values("unit")
@@ -98,6 +99,7 @@ POINTS = [
 ]
 
 
+@pytest.mark.model
 def test_the_argument_map_and_its_coverage_of_real_replies():
     class Arguing(Fixed):
         def text(self, batch):

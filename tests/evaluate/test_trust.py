@@ -126,6 +126,7 @@ def test_items_that_cancel_out_have_no_alpha():
     assert np.isnan(one(scores, metric="alpha_error").value)
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("calls", [0, 8, 20])
 def test_a_run_stopped_at_any_point_can_be_read(toy, server, cli, calls):
     mind = sw.Mind(fit=toy, coherent=True, budget={"calls": calls}, **server.model)

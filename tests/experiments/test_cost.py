@@ -52,6 +52,7 @@ def test_a_dry_run_learns_a_wordy_model_without_logprobs_from_a_small_run(server
     assert (within_a_fifth(blind, server), within_a_fifth(informed, server)) == (False, True)
 
 
+@pytest.mark.model
 def test_a_dry_run_of_a_local_model_counts_with_its_tokenizer():
     world = sw.World(personas(2), sw.Mind(model=SMALL_MODEL))
     estimate = world.estimate(SCALE)

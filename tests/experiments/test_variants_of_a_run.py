@@ -29,6 +29,7 @@ def until(run, round):
     return [each[each["round"] <= round].drop(columns="run_id").fillna("").to_numpy().tolist() for each in frames]
 
 
+@pytest.mark.slow
 def test_a_fork_with_nothing_changed_is_its_parent_and_pays_only_for_its_future(server, toy):
     def run(rounds):
         world = sw.World(
@@ -79,6 +80,7 @@ def test_a_fork_that_makes_no_sense_is_refused(round, changes, message):
         run.fork(round, changes, mind=Follower())
 
 
+@pytest.mark.slow
 def test_a_sweep_crosses_its_settings_and_resumes_as_a_whole(server, toy, cli, tmp_path):
     path = study(server, sweep={"graph.size": [2, 3]}, replicates=2)
     whole = sw.run_sweep(path, "whole.db", over={"population.size": [6, 12]})
@@ -104,6 +106,7 @@ def test_a_bad_value_anywhere_in_a_sweep_stops_it_before_it_starts(server, toy, 
     assert "'graph.size': '1'" in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fickle", [False, True])
 def test_the_audit_flags_a_mind_that_depends_on_persona_format(server, toy, cli, fickle):
     def odds(prompt):
@@ -165,6 +168,7 @@ def test_a_sweep_reaches_into_shorthand_and_into_arms_that_keep_the_rest(toy):
         sw.run_sweep(path, over={"graph.alike": ["age"]})
 
 
+@pytest.mark.slow
 def test_an_audit_shows_other_scores_only_if_it_is_given_them():
     run = sw.World(personas(12), Follower()).deliberate(SCALE, rounds=1)
     audit = sw.audit(run, vary=["seed"], mind=Follower())
@@ -175,6 +179,7 @@ def test_an_audit_shows_other_scores_only_if_it_is_given_them():
     assert ["homogenisation" in page for page in pages] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_sweeps_report_works_out_the_shares_of_each_run_that_it_shows_once(monkeypatch):
     sweep = sw.World(personas(3), Follower()).sweep(SCALE, {"seed": range(13)})
     scores, seen = sweep.evaluate(), []

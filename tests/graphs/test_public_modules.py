@@ -1,7 +1,10 @@
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.slow
 def test_names_can_be_imported_from_the_public_modules():
     script = """
 from simworld.datasets import gss_spending

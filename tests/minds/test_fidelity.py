@@ -61,6 +61,7 @@ def everyone():
     return survey(frame())
 
 
+@pytest.mark.model
 def test_questions_are_listed_by_kind_before_the_run(cli, server):
     piloted(frame(300), 40).to_csv("all.csv", index=False)
     write(
@@ -87,6 +88,7 @@ def test_questions_are_listed_by_kind_before_the_run(cli, server):
     assert len(re.findall(r"such estimates missed by 0\.\d\d overall", result.out)) == 2
 
 
+@pytest.mark.slow
 def test_a_pilot_beats_its_own_crosstab_even_for_personas_with_only_a_profile(everyone):
     for use_answers in (True, False):
         table = sw.backtest(everyone, "pilot", pilot=40, draws=2, use_answers=use_answers).table["group_tv"]
@@ -108,6 +110,7 @@ def test_a_pilot_may_be_a_file_of_other_people_who_share_some_columns(everyone):
     assert persons.value < 0.85 * persons.baseline
 
 
+@pytest.mark.model
 def test_scrambling_held_out_answers_changes_no_piloted_new_or_coherent_prediction():
     mind = sw.Mind(fit=survey(piloted(frame(400).drop(columns="s2"), 60)), coherent=True, new_questions="estimate")
     rows = frame(150, seed=1)
@@ -148,6 +151,7 @@ def test_weights_and_a_design_effect_widen_intervals():
         )
 
 
+@pytest.mark.slow
 def test_a_pilots_intervals_gain_from_prediction_and_mostly_hold_the_truth(everyone):
     held = []
     for seed in range(8):
@@ -181,6 +185,7 @@ def flattening_model(prompt):
     return {letter: np.exp(slope * OPTIONS.index(label)) for letter, label in options_in(prompt).items()}
 
 
+@pytest.mark.model
 def test_new_questions_correct_a_models_bias_and_restore_the_gaps_that_it_flattens(everyone, server):
     server.odds = flattening_model
     table = sw.backtest(everyone, "blocks", by="party", **server.model).table
@@ -192,6 +197,7 @@ def test_new_questions_correct_a_models_bias_and_restore_the_gaps_that_it_flatte
     assert len(server.requests) == paid
 
 
+@pytest.mark.model
 def test_a_new_question_costs_calls_per_segment_carries_its_error_and_resumes(everyone, server):
     server.odds = flattening_model
     past, asked = survey(frame().drop(columns="s5")), everyone.questions["s5"]
@@ -220,6 +226,7 @@ def test_alpha_and_subjectivity_match_their_definitions():
     assert subjectivity(np.array([0.5, 0.5, 0, 0])) == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 def test_coherent_personas_correlate_as_real_ones_do_and_keep_their_shares(everyone):
     people, real = profiles(frame(1500, seed=1)), survey(frame(4000, seed=2))
     run, again, apart = (
@@ -307,6 +314,7 @@ def test_segments_keep_the_field_that_matters_and_its_real_shares(everyone, toy)
     assert one(run.evaluate(), metric="tv", question="all", by="").value < 0.01
 
 
+@pytest.mark.model
 def test_free_text_is_rated_by_similarity(server):
     asked = sw.Question(id="trip", text="How do you get to work?", options=["Car", "Bicycle", "Train"])
     server.says = lambda prompt: "I cycle on my bike." if "Left" in prompt else "I take the railway."

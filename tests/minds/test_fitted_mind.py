@@ -102,6 +102,7 @@ def test_what_needs_a_model_is_refused_before_a_run_is_stored(toy, tmp_path):
     assert not (tmp_path / "simworld.db").exists()
 
 
+@pytest.mark.slow
 def test_a_fitted_run_imports_no_torch_even_when_the_mind_has_a_model(toy):
     script = (
         "import sys, simworld as sw; assert 'numpy' not in sys.modules; s = sw.read_survey('toy.yaml');"

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from helpers import ROOT, write
 
 import simworld as sw
@@ -56,6 +57,7 @@ def test_an_empty_budget_or_prices_changes_nothing_and_none_lifts_the_budget():
     assert mind.changed(budget=None).settings.budget.calls is None
 
 
+@pytest.mark.slow
 def test_mypy_passes_a_correct_script_and_fails_a_misspelt_setting(monkeypatch):
     scripts = [write("right.py", RIGHT).resolve(), write("wrong.py", WRONG).resolve()]
     monkeypatch.chdir(ROOT)  # for the project's configuration, and the cache that linting leaves there

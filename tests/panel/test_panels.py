@@ -31,6 +31,7 @@ def pool(server):
     return sw.World(people(), sw.Mind(**server.model)).pool(prompts=PROMPTS)
 
 
+@pytest.mark.model
 def test_seats_follow_the_camps_and_cost_k_generations_and_a_synthesis(pool, server):
     server.requests.clear()
     panel = pool.ask(NEW, k=3)
@@ -46,6 +47,7 @@ def test_seats_follow_the_camps_and_cost_k_generations_and_a_synthesis(pool, ser
     assert '"Speakers"' in sw.load_run(panel.run.id).report("panel.html").read_text("utf-8")
 
 
+@pytest.mark.model
 def test_a_pool_of_any_size_costs_the_same_and_is_paid_for_once(server):
     server.says = partisan
     world = sw.World(people(), sw.Mind(**server.model))
@@ -57,6 +59,7 @@ def test_a_pool_of_any_size_costs_the_same_and_is_paid_for_once(server):
     assert world.pool(5, PROMPTS[:2]).run.id != first.run.id
 
 
+@pytest.mark.model
 def test_the_check_finds_a_question_that_divides_people_in_a_new_way(server):
     server.says = partisan
     crowd = sw.Population.of({"camp": "Blue", "n": n} for n in range(12))
@@ -68,6 +71,7 @@ def test_the_check_finds_a_question_that_divides_people_in_a_new_way(server):
     assert "it fails" in panel.notes[-1]
 
 
+@pytest.mark.model
 def test_the_space_separates_stances_and_the_predictor_is_tested_on_held_out_prompts(pool):
     distances = pool.viewpoints(NEW).distances()
     assert distances[0, 1] > 1.2 > 0.3 > distances[1, 2]
@@ -76,6 +80,7 @@ def test_the_space_separates_stances_and_the_predictor_is_tested_on_held_out_pro
     assert one(scores, group="routed").value == 1 > one(scores, group="random").value
 
 
+@pytest.mark.model
 def test_replies_that_are_noise_are_not_predicted(server):
     words = ["rain", "piano", "football", "soup", "Venus", "taxes", "horses", "glass"]
     rng = np.random.default_rng(0)
@@ -84,6 +89,7 @@ def test_replies_that_are_noise_are_not_predicted(server):
     assert abs(one(pool.test(3), metric="distance_correlation").value) < 0.1
 
 
+@pytest.mark.model
 def test_personas_speak_from_their_own_or_the_fits_answers_and_are_routed_by_them(server, toy):
     server.says = lambda prompt: "No, I oppose it." if "Disagree" in prompt else "Yes, I support it."
     prompts = ["Should taxes on fuel rise?", "Should income taxes rise?", "Are taxes too low?"]
@@ -93,6 +99,7 @@ def test_personas_speak_from_their_own_or_the_fits_answers_and_are_routed_by_the
         assert pool.ask("Should taxes on land rise?", k=4, check=True, quote=True).verdict.satisfied
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     ("written", "fault"),
     [
@@ -120,6 +127,7 @@ def test_a_synthesis_that_invents_is_replaced_by_quotes(pool, server, written, f
     assert all(f"[{seat}]" in panel.synthesis for seat in (1, 2, 3))
 
 
+@pytest.mark.model
 def test_the_pool_is_narrowed_by_a_filter_or_by_the_model(pool, server):
     assert set(pool.ask(NEW, k=2, where={"camp": "red"}).voices["reply"]) == {"I oppose a carbon tax."}
     server.says = lambda prompt: partisan(prompt) or '```json\n{"Home": ["island"], "camp": []}\n```'
@@ -131,6 +139,7 @@ def test_the_pool_is_narrowed_by_a_filter_or_by_the_model(pool, server):
         pool.ask("Should we have rain?", where="auto")
 
 
+@pytest.mark.model
 def test_a_failed_voice_is_shown_and_a_stopped_panel_resumes(pool, server, cli):
     server.says = lambda prompt: " " if "Red" in prompt else partisan(prompt)
     server.fault = lambda body: (401, "no", {}) if "Sum up" in str(body) else None
@@ -142,6 +151,7 @@ def test_a_failed_voice_is_shown_and_a_stopped_panel_resumes(pool, server, cli):
     assert "gave no usable reply, so those people go unheard" in result.out
 
 
+@pytest.mark.model
 def test_the_command_prepares_a_pool_from_a_study_once(server, toy, cli):
     assert "--study" in cli("panel", NEW).err
     questions = [{"id": f"q{n}", "text": text} for n, text in enumerate(PROMPTS[:2])]
@@ -156,6 +166,7 @@ def test_the_command_prepares_a_pool_from_a_study_once(server, toy, cli):
     assert "whose party is Left" in result["included"]
 
 
+@pytest.mark.model
 def test_langchain_can_call_a_panel(pool):
     assert (pool.as_runnable(3, quote=True) | (lambda panel: len(panel.voices))).invoke(NEW) == 3
     assert "I oppose a carbon tax." in pool.as_tool(3).invoke({"question": NEW})
@@ -167,6 +178,7 @@ def test_representatives_from_a_surveys_predicted_answers(toy):
     assert sorted(chosen.profiles["party"]) == ["Left", "Left", "Left", "Right"]
 
 
+@pytest.mark.model
 def test_someone_who_weighs_four_seats_holds_four(server):
     server.says = partisan
     crowd = sw.Population.of([{"camp": "Blue", "weight": 80}, *[{"camp": "Red", "weight": 2}] * 10]).where(
@@ -178,6 +190,7 @@ def test_someone_who_weighs_four_seats_holds_four(server):
     panel.run.report("heavy.html")
 
 
+@pytest.mark.model
 def test_a_pool_that_failed_is_not_kept(server):
     server.says = lambda prompt: " "
     world = sw.World(personas(3), sw.Mind(**server.model))

@@ -65,6 +65,7 @@ def check_witness(distances, slate, weights, witness):
     assert witness.seated == (distances[slate][:, group].min(axis=1) <= witness.radius).sum() < witness.owed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "least", "most"), [(400, 1, 5), (60, 13, 16)])
 def test_select_always_passes_and_verify_always_agrees_with_brute_force(count, least, most):
     failures = 0
@@ -82,6 +83,7 @@ def test_select_always_passes_and_verify_always_agrees_with_brute_force(count, l
     assert failures > count / 4
 
 
+@pytest.mark.slow
 def test_a_larger_pool_with_survey_weights_gets_the_plain_rules_slate():
     rng = np.random.default_rng(0)
     points, weights = rng.normal(size=(70, 2)), rng.integers(1, 9, 70)

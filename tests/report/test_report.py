@@ -9,6 +9,8 @@ from playwright.sync_api import sync_playwright
 
 import simworld as sw
 
+pytestmark = pytest.mark.browser
+
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b>"
 FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 

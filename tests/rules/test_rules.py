@@ -105,6 +105,7 @@ def test_persistence_is_recovered_and_the_arms_waver_alike():
     assert both.groupby("persona_id")["answer"].nunique().max() == 1
 
 
+@pytest.mark.slow
 def test_influence_is_recovered(server, tmp_path):
     toy = sw.read_survey(write_toy_survey(tmp_path, 3000))
     server.odds = lambda prompt: {"A": 1, "B": 1, "C": 4 if "Briefing" in prompt else 1}

@@ -65,6 +65,7 @@ def test_pairs_hear_one_partner_a_round():
     assert partners[0] != partners[1]
 
 
+@pytest.mark.model
 def test_a_poll_briefs_talks_and_reports_and_its_plenary_joins_the_groups(server):
     world = sw.World(personas(9), sw.Mind(**server.model), graph=sw.graphs.groups(3))
     run = world.deliberate(SCALE, rounds=1, protocol="poll", briefing="Taxes pay for {{ roads }}.")
@@ -171,6 +172,7 @@ def test_a_full_memory_keeps_ones_own_remark_and_those_over_heavier_ties():
     assert 5 in heard[0]
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("arm", ["debate", "monologue"])
 def test_a_prompt_is_no_longer_in_round_50_and_still_holds_the_relevant_remark(arm):
     class Rambling(Fixed):

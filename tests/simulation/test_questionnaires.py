@@ -137,6 +137,7 @@ def test_bad_published_shares(toy, old, new, message):
 KOREAN = ROOT / "agents" / "templates" / "korean.yaml"
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("has_logprobs", [True, False])
 def test_a_korean_study_goes_from_export_to_report_with_no_english_in_its_prompts(server, cli, tmp_path, has_logprobs):
     rows = [f"{['남성', '여성'][n % 2]},{20 + n},{['찬성', '반대', '모름'][n % 3]}" for n in range(30)]

@@ -58,12 +58,14 @@ def files_left():
     return {path.name for path in Path().iterdir()} - {"simworld.db", "simworld.db-wal", "simworld.db-shm"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", [("INSERT INTO runs", "INSERT INTO runs", 2), ("INSERT INTO swept", "COMMIT", 1)])
 def test_a_kill_before_a_sweep_is_whole_leaves_nothing_of_it(moment):
     kill(SWEEP, *moment)
     assert (len(sw.runs()), len(sw.query("SELECT * FROM v_sweeps")), files_left()) == (0, 0, set())
 
 
+@pytest.mark.slow
 def test_a_kill_just_after_a_sweep_is_stored_leaves_one_that_resumes():
     kill(SWEEP, "INSERT INTO swept", "BEGIN", 1)
     assert sw.runs()["status"].tolist() == ["stopped"] * 3
@@ -71,6 +73,7 @@ def test_a_kill_just_after_a_sweep_is_stored_leaves_one_that_resumes():
     assert [stored(run) for run in sw.load_sweep().resume(mind=Follower()).runs] == [stored(run) for run in whole.runs]
 
 
+@pytest.mark.slow
 def test_a_kill_while_an_audit_is_stored_leaves_only_the_run_that_it_varies():
     run = sw.World(personas(6), Follower()).deliberate(SCALE, rounds=1)
     kill(AUDIT, "INSERT INTO runs", "INSERT INTO runs", 1)
@@ -115,6 +118,7 @@ def test_a_sweep_prepares_its_minds_one_at_a_time_with_no_lock_held():
     assert max(counts[:5]) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["PRAGMA journal_mode", "CREATE VIEW", "PRAGMA foreign_key_check"])
 def test_a_kill_while_the_database_is_made_leaves_one_with_no_runs(cli, moment):
     kill("world.survey(SCALE)", moment)
@@ -135,6 +139,7 @@ def test_a_kill_while_the_database_is_made_leaves_one_with_no_runs(cli, moment):
     assert sw.World(personas(2), Follower()).survey(SCALE).status == "finished"
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_while_a_sweep_is_made_leaves_nothing_of_it():
     resource = pytest.importorskip("resource")
     sw.World(personas(2), Follower()).survey(SCALE)

@@ -36,6 +36,7 @@ def test_frames_narrow_by_arm_round_question_and_profile(run):
             run.answers(**wrong)
 
 
+@pytest.mark.model
 def test_search_goes_by_meaning(cli):
     class Says(Fixed):
         def text(self, batch):
@@ -73,6 +74,7 @@ def test_a_rerun_needs_only_the_database(toy, cli):
     assert stored(first.rerun(seed=5)) != stored(first)
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_a_model_and_shows_tables_and_charts(server, toy):
     cells = [
         "import simworld as sw\ntoy = sw.read_survey('toy.yaml')\n"

@@ -91,6 +91,7 @@ def test_reading_does_not_make_a_database(cli):
     assert not Path("typo.db").exists()
 
 
+@pytest.mark.slow
 def test_several_processes_make_and_fill_one_file_at_once():
     script = """
 import sys, simworld as sw
@@ -111,6 +112,7 @@ for _ in range(3):
     assert sw.query("SELECT count(*) FROM v_answers GROUP BY run_id").iloc[:, 0].tolist() == [30 * 2 * 3] * 9
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_stops_the_run_with_no_damage(toy, cli):
     resource = pytest.importorskip("resource")
     study = write("study.yaml", {"population": {"survey": "toy.yaml", "size": 6000}, "mind": {"fit": "toy.yaml"}})

@@ -27,6 +27,7 @@ def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "after"), [(signal.SIGKILL, 5), (signal.SIGKILL, 47), (signal.SIGINT, 75)])
 def test_a_killed_run_resumes_from_the_store_alone_to_the_same_result(server, toy, cli, tmp_path, how, after):
     whole = sw.run_study(study(server), "whole.db")
@@ -106,6 +107,7 @@ def test_a_run_does_not_go_on_with_another_model(server, toy):
         sw.resume(caught.value.run_id, mind=sw.Mind(fit=toy, **server.model | {"model": "openai:other"}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fails", ["age: 35-54", "Tell the group", "Said in your group"])
 def test_retrying_failures_gives_the_run_in_which_nothing_failed(server, toy, cli, fails):
     path = study(server, fit=None) if fails.startswith("age") else study(server)

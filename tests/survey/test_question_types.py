@@ -53,6 +53,7 @@ def test_a_fit_answers_every_type_close_to_held_out_people(survey):
     assert (hours % 1 == 0).all()
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("kind", ["chat", "local"])
 def test_a_language_model_answers_every_type(survey, server, kind):
     mind = sw.Mind(**server.model) if kind == "chat" else sw.Mind(model=SMALL_MODEL)
@@ -97,6 +98,7 @@ def test_at_most_so_many_are_ticked():
     assert sw.World(personas(200), Fixed()).survey(question).answers().groupby("persona_id")["value"].sum().max() == 2
 
 
+@pytest.mark.model
 def test_open_answers_are_matched_by_meaning():
     class Writes(Fixed):
         def text(self, batch):

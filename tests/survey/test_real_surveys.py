@@ -20,6 +20,7 @@ def test_held_out_gss_by_party_is_within_a_quarter_of_the_uniform_guess():
         assert row.value <= row.baseline / 4
 
 
+@pytest.mark.slow
 def test_a_study_over_nonvoters(data, cli):
     survey = str(data / "nonvoters" / "survey.yaml")
     past, fresh = ({"survey": survey, "half": half} for half in ("first", "second"))
@@ -61,6 +62,7 @@ def test_an_export_goes_from_inspect_to_a_scored_run(data, cli, name, header_row
     assert row.value < row.baseline / 3
 
 
+@pytest.mark.slow
 def test_the_nonvoters_questionnaire_with_its_multi_selects_and_skips(data):
     codebook = json.loads((data / "nonvoters" / "full_codebook.json").read_text(encoding="utf-8"))
     gates = {"Q22": ("Q20", [2]), "Q28": ("Q26", [1, 2, 3]), "Q29": ("Q26", [2, 3, 4])}

@@ -21,6 +21,8 @@ from simworld.train.loop import choice_loss, orpo_loss
 from simworld.train.salt import SimilarPeople, best_scale, effective_options
 from simworld.train.settings import Training
 
+pytestmark = pytest.mark.model
+
 SHORT = {"steps": 4, "batch": 2, "layers": 1, "held_out": 0.01}
 
 

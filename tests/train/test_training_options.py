@@ -4,6 +4,7 @@ import inspect
 import json
 from pathlib import Path
 
+import pytest
 from characters import ITEMS, Marker
 
 import simworld as sw
@@ -18,6 +19,7 @@ def test_the_options_are_the_settings_and_each_is_described():
     assert all(inspect.getdoc(sw.train_adapter).count(f"\n    {name}: ") == 1 for name in Training.model_fields)
 
 
+@pytest.mark.model
 def test_a_training_that_the_first_release_began_is_taken_up(monkeypatch):
     begun = {"digest": "d298885dc06621297afa5979", "scores": [{"step": 3}]}
     Path("out").mkdir()

@@ -28,6 +28,7 @@ def test_the_built_in_items_are_balanced_and_distinct():
     assert max(len(a & b) / len(a | b) for a, b in itertools.combinations(words, 2)) < 0.5
 
 
+@pytest.mark.model
 def test_rates_tell_a_consistent_mind_from_an_inconsistent_one():
     minds = {"always": Glutton(self_report=[0.1, 0.9]), "torn": Glutton(self_report=[0.9, 0.1])}
     result = sw.check_character(minds, ITEMS)
@@ -81,6 +82,7 @@ def test_a_bad_item_is_named(cli):
     assert "items.yaml, line 6, items[0].expected" in cli("character", "openai:x", "--items", "items.yaml").err
 
 
+@pytest.mark.model
 def test_probes_find_what_was_planted_and_change_no_answer(server):
     askings = Counter()
 

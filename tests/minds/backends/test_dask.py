@@ -11,6 +11,8 @@ from helpers import SCALE, SMALL_MODEL, Fixed, personas, stored, write
 
 import simworld as sw
 
+pytestmark = pytest.mark.dask
+
 
 @pytest.fixture(scope="module")
 def client():

@@ -8,6 +8,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, MistralConfig
 
 import simworld as sw
 
+pytestmark = pytest.mark.model
+
 NAME = SMALL_MODEL.removeprefix("hf:")
 CHOICE = sw.Question(id="diet", text="What do you eat?", options=["Mostly meat", "Mostly plants and fish", "Anything"])
 

@@ -176,7 +176,7 @@ def test_a_malformed_reply_stops_the_run_and_is_not_stored(server):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("nope:x", "must be a name after hf:, openai:, ollama:, anthropic:, acme:, bare:, .* missing: or scorer:"),
+        ("nope:x", f"must be a name after {':, '.join(registry.BUILT_IN)}:, acme:, bare:, .* missing: or scorer:"),
         ("acme:", "must be a name after"),
         ("bare:x", "must name a simworld.Provider, and others:Scorer is not one"),
         ("missing:x", "cannot be loaded from not_installed:provider"),
@@ -193,6 +193,7 @@ def test_built_in_back_ends_need_no_metadata(monkeypatch):
     assert (provider.prefix, provider.local, provider.readouts[0], name) == ("hf", True, "words", "some/model:v2")
 
 
+@pytest.mark.slow
 def test_checking_a_name_and_a_chat_models_dry_run_import_nothing_heavy():
     script = """
 import sys

@@ -20,6 +20,7 @@ def ask(server, question=SCALE, count=2, **settings):
     return sw.World(personas(count), sw.Mind(**server.model | {"orders": 1} | settings)).survey(question)
 
 
+@pytest.mark.slow
 def test_with_a_fifth_of_requests_failing_nothing_is_lost_or_doubled(server):
     def talk(db):
         mind = sw.Mind(**server.model, timeout=1, concurrency=16)
