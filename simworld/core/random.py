@@ -45,7 +45,7 @@ def choose(probabilities: np.ndarray, draws: np.ndarray) -> np.ndarray:
 
 def evenly(size: int, most: int) -> np.ndarray:
     """Up to `most` positions below `size`, spread from the first to the last."""
-    return np.unique(np.linspace(0, size - 1, most).astype(int))
+    return np.unique(np.linspace(0, size - 1, most if size else 0).astype(int))
 
 
 def draw_interval(probabilities: np.ndarray, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -37,14 +37,9 @@ def usable_answers(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataF
 def expected(item: Item, answers: pd.DataFrame, drawn: bool = False) -> np.ndarray:
     """Each answer as a distribution: its probabilities, or its draw."""
     count = len(item.options)
-    if drawn or rests_on_draws(item):
+    if drawn or item.question.kind.rests_on_draws:
         return np.vstack([np.eye(count), np.full(count, np.nan)])[answers["choice"].to_numpy()]
     return answers[list(range(count))].to_numpy()
-
-
-def rests_on_draws(item: Item) -> bool:
-    """Whether rules across the question's items bend the shares away from this one's probabilities."""
-    return item.question.kind.joint_items or bool(item.question.max_choices)
 
 
 def speeches(run: StoredRun, **where: Any) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import wilson
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.text import lookup
-from simworld.evaluate.answers import answers_across_replicates, choice_items, expected, rests_on_draws
+from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
 from simworld.evaluate.base import ALL, endpoints
 from simworld.evaluate.change import groups
 from simworld.minds.regression.coverage import choices, question_coverage
@@ -38,7 +38,7 @@ def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
     error_key = "group_tv" if by else "tv"
     for (arm, round), item in product(endpoints(run), choice_items(run)):
         answers = answers_across_replicates(run, item, arm, round)
-        by_draws = rests_on_draws(item) or (answers["status"] != OK).any()
+        by_draws = item.question.kind.rests_on_draws or (answers["status"] != OK).any()
         answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
         codes = labels.cat.codes.to_numpy()[answers["persona"]]
         about = run.mind["questions"].get(item.question.id, {})

@@ -159,7 +159,7 @@ class Coherence:
         real, (arm, round) = MicrodataBenchmark(survey, run.people), endpoints(run)[0]
         weights, blocks, columns = np.tile(run.people.weights, run.plan.replicates), [], []
         for item in choice_items(run):
-            # Ranks are left out, since they cannot be drawn independently.
+            # Joint items, such as ranks, are left out, since they cannot be drawn independently.
             if not item.question.kind.has_options or item.question.kind.joint_items or np.isnan(item.values).all():
                 continue
             answers, recorded = answers_across_replicates(run, item, arm, round), real.answers(item)

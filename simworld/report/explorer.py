@@ -96,7 +96,7 @@ class Explorer:
             if network is not last_network:
                 among = network.others[self.people][:, self.people]
                 ties = np.unique(np.sort(np.column_stack(among.nonzero())), axis=0)
-                frame |= {"ties": ties[evenly(len(ties), _TIES)].tolist() if len(ties) else [], "all": len(ties)}
+                frame |= {"ties": ties[evenly(len(ties), _TIES)].tolist(), "all": len(ties)}
                 settings = self._plan.arm(arm, step.round)
                 if settings.redraw or settings.graph != last_graph:
                     frame["places"] = _places(among).round(3).tolist()

@@ -132,8 +132,7 @@ class Charts:
             scores = Drift(speech=False)(self._run)
         drift = scores[scores["metric"].isin(_PATHS) & (scores["item"] == "") & (scores["question"] != ALL)]
         rounds = drift["round"].drop_duplicates().sort_values()
-        if len(rounds):
-            drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])]
+        drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])]
         for question, part in list(drift.groupby("question", sort=False))[:MOST_PATHS]:
             item = self._run.questions[question].items()[0]
             scale = list(compress(item.options, item.on_scale))

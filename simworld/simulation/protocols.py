@@ -151,6 +151,8 @@ class Floor:
 class Protocol:
     """Who speaks when. Subclass it, write `round`, and pass an object of it to `World.deliberate`.
 
+    A study file can name one that is in the entry point group `simworld.protocols`, or in this module's `BUILT_IN`.
+
     Example:
         >>> class ChairsOnly(sw.Protocol):
         ...     def round(self, floor):

@@ -289,8 +289,8 @@ def _insert_new(table: Table) -> Insert:
 
 
 def _new_id(letter: str) -> str:
-    """The letter keeps spreadsheets from reading a number."""
-    return letter + secrets.token_hex(4)[1:]
+    """The letter keeps spreadsheets from reading a number. With fewer digits, large sweeps would sometimes clash."""
+    return letter + secrets.token_hex(6)[1:]
 
 
 def _nullable(column: np.ndarray) -> list[Any]:

@@ -133,8 +133,7 @@ class Question(Spec):
         for other, kind in TYPES.items():
             if any(getattr(self, key) not in (None, ()) for key in set(kind.own_keys) - set(self.kind.own_keys)):
                 raise ValueError(f"{name}: `{'` and `'.join(kind.own_keys)}` need `type: {other}`.")
-        if self.min is not None and self.max is not None and self.min >= self.max:
-            raise ValueError(f"{name}: `min` must be below `max`.")
+        self.kind.check()
         return self
 
     def __hash__(self) -> int:

@@ -10,9 +10,13 @@ To add a type:
    those of a single choice, do not suit. `Multi` is a full example.
 2. Put its name in `TypeName` and its class in `TYPES`, and describe it under `type` in the docstrings of
    `Question` and `io.spec.QuestionSpec`.
-3. If it has settings of its own, add them to both of those classes and to `QuestionSettings`, and list them in
-   `own_keys`.
-4. If a table holds its answers in a new way, add a value for `cells`, and read it in `io.decode.Decoder.answers`.
+3. If it has settings of its own, add them to both of those classes and to `QuestionSettings`, list them in
+   `own_keys`, and refuse bad values in `check`.
+4. If it has several items, set `item_template`. A new template goes in `minds/llm/english.yaml`, and its variables in
+   `minds/llm/prompts.py`.
+5. If a table holds its answers in a new way, or not every answer in an old way is valid, add a value for `cells` and
+   read it in `io.decode.Decoder.answers`. For `simworld inspect` to guess the type, teach `io/infer.py` too.
+6. Run `python tools/schemas.py`.
 """
 
 from collections.abc import Callable, Sequence
@@ -44,17 +48,18 @@ class QuestionType:
         question: The question.
         cells: How a table of real people holds the answers: as one `choice`, `text` or `number`, or as `ticks` or
             `ranks`, which are a list in one cell or a column for each option.
-        own_keys: The settings of `Question` that only this type takes. They are an error with any other.
+        own_keys: The settings that this type takes. They are an error with a type that does not list them.
         missing: The code for no answer. Its dtype is that of all the codes.
         is_text: Whether the answer is written, so that there are no options and no probabilities.
         is_number: Whether the answer is a number. The item's options are then bins, and the number is drawn from one.
         one_choice: Whether the answer is exactly one of the question's options, so that a persona can argue for it,
             vote for it or be committed to it.
-        has_shares: Whether each option has a share of people who chose it, such as a poll would publish.
+        has_shares: Whether each option has a share of people who chose it, such as a poll would publish. An export
+            then holds the options' labels, and otherwise their `values`.
         can_be_discussed: Whether the question can be on the agenda of a deliberation.
-        joint_items: Whether one item's answer limits the others', as a rank does. An item's drawn shares then differ
-            from its probabilities, and a coherent mind leaves the question's draws alone.
-        item_template: With several items, the name of the prompt template that puts one of them to a language model.
+        joint_items: Whether one item's answer limits the others', as a rank does. The items are then scored by
+            their draws, serve the fit as one number each, and are left out of `coherent` draws and of `Coherence`.
+        item_template: The prompt template that puts one item to a language model. It is required with several items.
         option_templates: The names of the prompt templates for an item's options, if those are not the user's words.
         mean_title: With several items, the title of a report's axis for each item's mean of `values`.
         mean_format: How a report's table writes an item's name and that mean, for `str.format`.
@@ -86,6 +91,14 @@ class QuestionType:
     def has_scale(self) -> bool:
         """Whether a persona's answer is a place on one scale, along which it can move."""
         return self.one_choice and not np.isnan(self.question.items()[0].values).all()
+
+    @property
+    def rests_on_draws(self) -> bool:
+        """Whether rules across the items bend each one's shares away from its probabilities."""
+        return self.joint_items or bool(self.question.max_choices)
+
+    def check(self) -> None:
+        """Raise `ValueError` for settings that do not suit this type. `Question` checks what all types share."""
 
     def blank(self, count: int) -> np.ndarray:
         """One item's coded answers for people who gave none."""
@@ -154,6 +167,11 @@ class Numeric(QuestionType):
     cells, missing = "number", np.nan
     own_keys = ("min", "max")
     is_number = True
+
+    def check(self) -> None:
+        question = self.question
+        if question.min is not None and question.max is not None and question.min >= question.max:
+            raise ValueError(f"question {question.id!r}: `min` must be below `max`.")
 
     def items(self) -> list[ItemParts]:
         ends = (dict.fromkeys(map(as_text, (values[0], values[-1]))) for values in self.question.bins)

@@ -104,7 +104,9 @@ class Backend(Protocol):
 
     Subclass `SimpleBackend` unless calls have to be batched. A raw reply is a dict that can be stored as JSON:
 
-    - To a `text` or `stated` call it is `{"text": "..."}`, without the call's opening.
+    - To a `text` call it is `{"text": "..."}`, without the call's opening.
+    - To a `stated` call it is the model's text too. The prompt lists lettered options, and asks for a JSON object of
+      their probabilities, so a usable text holds one such as `{"A": 0.3, "B": 0.7}`.
     - To a `logprobs` call it is `{"text": "B", "logprobs": [["B", -0.4], ["A", -1.2]]}`, with up to 20 of the likeliest
       first tokens. Without `logprobs`, the model is asked to state its probabilities from then on.
     - To a `words` call it is `{"scores": [-2.3, -0.7]}`, the log-probability of each continuation.

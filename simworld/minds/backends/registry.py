@@ -1,4 +1,4 @@
-"""The back ends by prefix, and what each can do. Nothing else in simworld knows a prefix.
+"""The back ends by prefix, and what each can do. Nothing else in simworld tests for a prefix.
 
 A back end is named here by its import path, so that looking one up loads neither torch nor langchain.
 """
@@ -22,8 +22,9 @@ _LETTER_TOKENS = 16
 class Provider:
     """A family of models that share a prefix, such as `openai:`: what they can do, and how to call them.
 
-    To add one, name a `Provider` in the entry point group `simworld.backends`. The entry's name is the prefix. The
-    defaults describe a chat model that only writes text, which is then asked to state its probabilities.
+    To add one, name a `Provider` in the entry point group `simworld.backends`. The entry's name is the prefix.
+    simworld's own are in this module's `BUILT_IN`. The defaults describe a chat model that only writes text, which is
+    then asked to state its probabilities.
 
     Args:
         backend: Builds the `Backend`, given the model's name without the prefix and the `MindSettings`. It is usually
