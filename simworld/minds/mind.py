@@ -145,9 +145,7 @@ class Mind(BaseMind):
         if changes.get("base_url") not in (None, self.settings.base_url) and not self.settings.is_local:
             changes.setdefault("revision", changes["base_url"])  # another server may have another model by this name
         changes["templates"] = self.templates | read_templates(changes.get("templates"))
-        added = ("budget", "prices")
-        given = {key: value for key, value in changes.items() if key not in added or value != {}}
-        return Mind(**override({"fit": self.fit, **settings}, partial_changes(given, added)))
+        return Mind(**override({"fit": self.fit, **settings}, partial_changes(changes, ("budget", "prices"))))
 
     def save(self, path: str | Path) -> Path:
         """Write the settings, the templates and the fit's respondents to one file, and return its path.

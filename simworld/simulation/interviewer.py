@@ -9,15 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simworld.minds.base import BaseMind, Batch, Context, Utterance
-from simworld.simulation.answers import (
-    COMMITTED,
-    answer,
-    flip,
-    generate_texts,
-    one_hot_answers,
-    recorded_choices,
-    start_from,
-)
+from simworld.simulation import answers
 from simworld.simulation.questionnaire import Route, routes
 from simworld.store.records import SKIPPED, Answers
 from simworld.survey.question import Item, Question
@@ -38,7 +30,7 @@ class Interviewer:
         self._model, self._mind, self._advance = model, mind, advance
         self._batch_size = batch_size or mind.batch_size
         self._routes = routes(model.plan, model.people)
-        self._recorded = cache(lambda id: recorded_choices(model.people, model.plan.question(id)))
+        self._recorded = cache(lambda id: answers.recorded_choices(model.people, model.plan.question(id)))
 
     def reached(self, question: Question) -> np.ndarray:
         """The personas whom the skip logic lets through to a question."""
@@ -62,8 +54,8 @@ class Interviewer:
                 reached = self._reached(question, route)
                 key = (plan.seed, model.replicate, question.id)
                 for personas in self._batches(np.setdiff1d(reached, model.stored.probed(model.now, *name))):
-                    ((item, answers),) = answer(self._mind, probe.put(self._batch(question, route, personas, key)))
-                    model.writer.probes(model.now, name, item, answers)
+                    batch = probe.put(self._batch(question, route, personas, key))
+                    model.writer.probes(model.now, name, *answers.answer(self._mind, batch)[0])
 
     def speeches(self, question: Question, turn: int, speakers: Mapping[int, int]) -> list[Utterance]:
         """One turn's speeches. `speakers` gives how often each has spoken in this round, which seeds what it says."""
@@ -76,7 +68,7 @@ class Interviewer:
             key = (model.plan.seed, now.replicate, question.id, now.round, times)
             for personas in self._batches(rows[np.isin(rows, route.personas)]):
                 stances = np.array([self._argues(question, persona) for persona in personas.tolist()])
-                texts = generate_texts(
+                texts = answers.generate_texts(
                     self._mind, replace(self._batch(question, route, personas, key), stances=stances)
                 )
                 new = [
@@ -117,7 +109,7 @@ class Interviewer:
         waiting = waiting[reached]
         if (committed := model.committed.get(question.id)) is not None:
             bound, waiting = waiting[committed[waiting] >= 0], waiting[committed[waiting] < 0]
-            self._keep([(items[0], one_hot_answers(items[0], bound, committed[bound], COMMITTED))])
+            self._keep([(items[0], answers.one_hot_answers(items[0], bound, committed[bound], answers.COMMITTED))])
         if ruled is not None:
             for start in range(0, len(waiting), _RULE_BATCH):
                 self._keep([(items[0], ruled.take(waiting[start : start + _RULE_BATCH]))])
@@ -125,23 +117,23 @@ class Interviewer:
         # The key has no round or arm in it, so that a fresh draw is never mistaken for a change of mind.
         key = (model.plan.seed, model.replicate, question.id)
         for personas in self._batches(waiting):
-            results = answer(self._mind, self._batch(question, route, personas, key), model.draws.of)
+            results = answers.answer(self._mind, self._batch(question, route, personas, key), model.draws.of)
             if model.round == 0 and model.settings.start == "recorded" and question.kind.one_choice:
-                start_from(*results[0], self._recorded(question.id)[personas])
+                answers.start_from(*results[0], self._recorded(question.id)[personas])
             if model.round == 0 and self._flips(question):
-                flip(*results[0])
+                answers.flip(*results[0])
             self._keep(results)
 
     def _keep(self, results: list[tuple[Item, Answers]]) -> None:
         self._model.writer.answers(self._model.now, results)
-        for item, answers in results:
-            self._enter(item, answers)
+        for item, given in results:
+            self._enter(item, given)
         self._advance(len(results[0][1].personas))
 
-    def _enter(self, item: Item, answers: Answers) -> None:
-        self._model.responses.enter(item, answers)
+    def _enter(self, item: Item, given: Answers) -> None:
+        self._model.responses.enter(item, given)
         if self._model.round == 0:
-            self._model.draws.place(item, answers)
+            self._model.draws.place(item, given)
 
     def _flips(self, question: Question) -> bool:
         """A start that is written into the prompt is flipped there."""

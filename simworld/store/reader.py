@@ -15,21 +15,10 @@ from simworld.core.text import lookup, require
 from simworld.graphs.network import Network
 from simworld.minds.base import Utterance
 from simworld.plan.plan import Plan
+from simworld.store import tables
 from simworld.store.database import Database
 from simworld.store.records import Answers, Step, StoredMind, as_json
-from simworld.store.tables import (
-    answers,
-    edges,
-    files,
-    items,
-    json_values,
-    probes,
-    runs,
-    steps,
-    sweeps,
-    swept,
-    utterances,
-)
+from simworld.store.tables import answers, edges, items, json_values, probes, runs, steps, sweeps, swept
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
 from simworld.survey.shares import Shares
@@ -206,7 +195,7 @@ class StoredRun:
         Args:
             name: The file's name, such as "population" or one that the run's mind gave.
         """
-        return self.database.value(select(files.c.data).filter_by(run=self._key, name=name))
+        return self.database.value(select(tables.files.c.data).filter_by(run=self._key, name=name))
 
     def network(self, step: Step) -> Network | None:
         """Return who could hear whom in one step, or None if it has no graph.
@@ -261,7 +250,7 @@ class StoredRun:
             question_id: The question that was being discussed.
             turn: The turn within the round, from 0.
         """
-        said = utterances.c
+        said = tables.utterances.c
         speeches = select(said.text, said.opening, said.error, said.call, said.id, said.persona, said.stance)
         speeches = speeches.filter_by(step=_STEP, question_id=question_id, turn=turn, kind="speech")
         return [

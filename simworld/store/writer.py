@@ -2,26 +2,28 @@
 
 import json
 import logging
-import pickle
 import platform
 import secrets
 import tempfile
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count, repeat
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Insert, Table, insert, literal, select, update
 
+from simworld.core.errors import InputError
 from simworld.core.random import DRAW_VERSION
 from simworld.graphs.network import Network
 from simworld.minds.backends.call_log import Json
 from simworld.minds.base import MindMetadata, Utterance
+from simworld.plan.plan import Plan
 from simworld.store import tables
 from simworld.store.calls import RunCallLog
 from simworld.store.database import Database, driver_sql, run_lock, writing_beside
@@ -29,61 +31,51 @@ from simworld.store.history import copy_past, drop_failures
 from simworld.store.records import OK, Answers, Step, as_json, json_arrays, json_objects
 from simworld.store.tables import graphs, items, runs, steps
 from simworld.survey.population import Population
-from simworld.survey.question import Item, Questions
+from simworld.survey.question import Item
 
 logger = logging.getLogger(__name__)
 _EDGES_AT_A_TIME = 200_000
 _PACKAGES = ("simworld", "mesa", "numpy", "scipy", "networkx", "langchain-core", "torch", "transformers")
 
 
-class NewRun:
-    """A run that is ready to be stored. It holds only plain values, so nothing slow is left for the write lock.
+class NewRun(NamedTuple):
+    """A run that is ready to be stored. It holds only JSON values, so nothing slow is left for the write lock."""
 
-    `past` is the id of the run that this one is forked from, and the last round that they share.
-    """
+    row: Json
+    files: dict[str, str]  # in base64
+    personas: list[list[Any]]  # by column
+    items: list[tuple[Json, Sequence[str]]]  # each with its options
+    past: tuple[str, int, list[str]] | None  # for a fork: its parent's id, their last shared round and its arms
 
-    def __init__(
-        self,
-        study: Json,
-        people: Population,
-        questions: Questions,
-        metadata: MindMetadata,
-        files: Mapping[str, bytes],
-        past: tuple[str, int] | None = None,
-    ) -> None:
-        self.id = _new_id("r")
-        self._row = {
-            "id": self.id,
-            "name": study["name"],
-            "seed": study["seed"],
-            "created_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "study": as_json(study),
-            "mind": _mind_json(metadata),
-            "versions": as_json(_versions()),
-        }
-        self._files = {**files, **{name: make() for name, make in metadata.files.items()}}
-        profiles, extras = json_objects(people.profiles), json_objects(people.extra)
-        self._personas = people.source_ids.tolist(), people.weights.tolist(), profiles, extras
-        self._items = []
-        for position, question in enumerate(questions):
-            row = {"question_id": question.id, "position": position, "type": question.type, "text": question.text}
-            row["basis"] = metadata.questions.get(question.id, {}).get("basis")
-            self._items += [(row | {"item": item.name}, item.options) for item in question.items()]
-        self._past = (*past, list(study["deliberation"]["arms"])) if past else None
+    @classmethod
+    def of(cls, plan: Plan, people: Population, metadata: MindMetadata, files: Mapping[str, bytes]) -> Self:
+        """Give the run an id, and encode it. The mind's own files are added to `files`."""
+        created = datetime.now(UTC).isoformat(timespec="milliseconds")
+        row = {"id": _new_id("r"), "name": plan.name, "seed": plan.seed, "created_at": created}
+        row |= {"study": as_json(plan.model_dump()), "mind": _mind_json(metadata), "versions": as_json(_versions())}
+        files = {**files, **{name: make() for name, make in metadata.files.items()}}
+        personas = [people.source_ids.tolist(), people.weights.tolist()]
+        personas += [json_objects(people.profiles), json_objects(people.extra)]
+        asked: list[tuple[Json, Sequence[str]]] = []
+        for position, question in enumerate(plan.questions):
+            about = {"question_id": question.id, "position": position, "type": question.type, "text": question.text}
+            about["basis"] = metadata.questions.get(question.id, {}).get("basis")
+            asked += [(about | {"item": item.name}, item.options) for item in question.items()]
+        past = (plan.past[-1].run, plan.past[-1].round, list(plan.arms)) if plan.past else None
+        return cls(row, {name: b64encode(data).decode() for name, data in files.items()}, personas, asked, past)
 
     def store(self, db: Connection, status: str, cause: str | None = None) -> int:
         """Add its rows in the caller's transaction, and return its key."""
-        run = db.execute(insert(runs), self._row | {"status": status, "cause": cause}).lastrowid
-        files = [{"run": run, "name": name, "data": data, "derived": 0} for name, data in self._files.items()]
+        run = db.execute(insert(runs), self.row | {"status": status, "cause": cause}).lastrowid
+        files = [{"run": run, "name": name, "data": b64decode(data), "derived": 0} for name, data in self.files.items()]
         _insert(db, insert(tables.files), files)
-        bulk_insert(db, tables.personas, zip(repeat(run), count(), *self._personas))
-        options = []
-        for row, labels in self._items:
+        bulk_insert(db, tables.personas, zip(repeat(run), count(), *self.personas))
+        for row, labels in self.items:
             item = db.execute(insert(items), row | {"run": run}).lastrowid
-            options += [{"item": item, "position": position, "label": label} for position, label in enumerate(labels)]
-        _insert(db, insert(tables.options), options)
-        if self._past:
-            copy_past(db, run, *self._past)
+            options = [{"item": item, "position": position, "label": label} for position, label in enumerate(labels)]
+            _insert(db, insert(tables.options), options)
+        if self.past:
+            copy_past(db, run, *self.past)
         return run
 
 
@@ -99,7 +91,7 @@ class RunWriter:
 
     def begin(self, database: Database, run: NewRun) -> None:
         """Store a new run, with nothing asked yet."""
-        self._open(database, run.id)
+        self._open(database, run.row["id"])
         with self._writing() as db:
             run.store(db, "running")
         self._load_keys()
@@ -230,8 +222,10 @@ def add_sweep(
         row = {"id": id, "name": name, "kind": kind, "about": json.dumps(about)}
         sweep = db.execute(insert(tables.sweeps), row).lastrowid
         labels: dict[int, Json] = {key: {} for key in db.scalars(select(runs.c.key).filter_by(id=base_id))}
+        if base_id and not labels:
+            raise InputError(f"run {base_id} was deleted while its {kind} was being prepared.")
         for settings, run in waiting:
-            labels[run.store(db, "stopped", f"it is waiting its turn in the {kind} {name}")] = settings
+            labels[NewRun(*run).store(db, "stopped", f"it is waiting its turn in the {kind} {name}")] = settings
         rows = [{"sweep": sweep, "run": key, "settings": as_json(settings)} for key, settings in labels.items()]
         db.execute(insert(tables.swept), rows)
     logger.info("stored the %s %s, with %d runs", kind, id, len(rows))
@@ -252,22 +246,19 @@ def bulk_insert(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]], o
 
 @contextmanager
 def _set_aside(database: Database, values: Iterable[Any]) -> Iterator[Iterator[Any]]:
-    """Make all of the values now, and give them back one by one.
+    """Make all of these JSON values now, and give them back one by one.
 
     Runs are slow to make, which must not hold up other writers, and too large to keep in memory. They wait on disk, in
     a file with no name, which not even a kill can leave behind.
     """
     with writing_beside(database):
-        file = tempfile.TemporaryFile(dir=database.path.parent)  # noqa: SIM115 (it is closed below)
+        file = tempfile.TemporaryFile("w+", dir=database.path.parent)  # noqa: SIM115 (it is closed below)
     try:
-        written = 0
         for value in values:
             with writing_beside(database):
-                pickle.dump(value, file)
-                file.flush()
-            written += 1
+                print(json.dumps(value), file=file, flush=True)
         file.seek(0)
-        yield (pickle.load(file) for _ in range(written))
+        yield map(json.loads, file)
     finally:
         with suppress(OSError):  # closing tries a failed write again
             file.close()

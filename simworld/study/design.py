@@ -186,8 +186,7 @@ class Design:
         if self.comparison is not None:
             files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
         minds = MindsByArm(self.mind, plan, people, call_log, executor, {})
-        past = (plan.past[-1].run, plan.past[-1].round) if plan.past else None
-        return NewRun(plan.model_dump(), people, Questions(plan.questions), minds.account(), files, past), people, minds
+        return NewRun.of(plan, people, minds.account(), files), people, minds
 
     def _changed_mind(self, changes: Any) -> BaseMind:
         if not isinstance(changes, Mapping) or "fit" in changes or not isinstance(changes.get("model", ""), str):
