@@ -20,7 +20,7 @@ from simworld.core.errors import InputError, RunStopped
 from simworld.core.intervals import clustered_mean
 from simworld.core.io import pack, unpack
 from simworld.evaluate.base import score_frame
-from simworld.minds.backends.call_log import MemoryCallLog
+from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.adapters import points
 from simworld.minds.mind import Mind, MindChanges
@@ -371,7 +371,7 @@ def _with_predictions(people: Population, mind: Mind, seed: int) -> Population:
     lacking = [each for each in known if each.id not in own and not matching_question(each, own)]
     if not lacking:
         return people
-    request = RunRequest(people, Questions(lacking), MemoryCallLog(), self_test=False)
+    request = RunRequest(people, Questions(lacking), CallLog(), self_test=False)
     fitted = Mind(mind.fit, coherent=True).prepare(request)
     everyone, contexts = np.arange(len(people)), [Context()] * len(people)
     drawn = {
@@ -416,7 +416,7 @@ def _eligible(pool: Design, question: str, where: Where, k: int) -> tuple[np.nda
 def _concerned(pool: Design, question: str) -> dict[str, Any]:
     """The condition that a chat model chooses, for whom the question concerns."""
     plan, asked = pool.plan, Questions(open_question("panel", question))
-    request = RunRequest(pool.people, asked, MemoryCallLog(), language=plan.language, context=plan.context)
+    request = RunRequest(pool.people, asked, CallLog(), language=plan.language, context=plan.context)
     fields = {name: values.dropna().unique().tolist() for name, values in pool.people.profiles.items()}
     fields = {name: values for name, values in fields.items() if len(values) <= _MOST_VALUES}
     written = pool.mind.prepare(request).compose("concerned", [{"question": question, "fields": fields}])

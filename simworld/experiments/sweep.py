@@ -12,7 +12,7 @@ from simworld.core.config import Spec
 from simworld.core.display import progress_bar
 from simworld.core.errors import InputError
 from simworld.experiments.compare import RunCollection
-from simworld.minds.backends.call_log import MemoryCallLog
+from simworld.minds.backends.call_log import CallLog
 from simworld.minds.backends.dask import Cluster, DaskExecutor, executor_for
 from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
@@ -134,12 +134,7 @@ def parameter_grid(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def execute_sweep(
-    name: str,
-    cells: Sequence[SweepPoint],
-    db: str | Path,
-    batch_size: int | None,
-    progress: bool | None,
-    workers: Cluster,
+    name: str, cells: list[SweepPoint], db: str | Path, batch_size: int | None, progress: bool | None, workers: Cluster
 ) -> Sweep:
     """Store a run for each cell, and then carry them all out."""
     check_batch_size(batch_size)
@@ -169,7 +164,7 @@ def start_sweep(
 
 def _new_runs(name: str, cells: Sequence[SweepPoint], executor: Executor) -> Iterator[tuple[dict[str, Any], NewRun]]:
     for number, (changes, design) in enumerate(cells, 1):
-        run, _, _ = design.changed({"name": f"{name}-{number}"}).prepare(executor, MemoryCallLog())
+        run, _, _ = design.changed({"name": f"{name}-{number}"}).prepare(executor, CallLog())
         yield {key: _label(value) for key, value in changes.items()}, run
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 from sqlalchemy import Connection, bindparam, delete, func, literal_column, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from simworld.minds.backends.call_log import CallRecord, Json, MemoryCallLog, Usage
+from simworld.minds.backends.call_log import CallLog, CallRecord, Json, Usage
 from simworld.store.database import Database, driver_sql
 from simworld.store.records import as_json
 from simworld.store.tables import among, cache, calls, files, json_values, rowid, runs
@@ -42,14 +42,14 @@ _ADD_ONE = driver_sql(ADD_TO_CALL, _RECORDED)
 _ONE_ROW = f"({', '.join('?' for _ in _RECORDED)})"
 
 
-class RunCallLog:
+class RunCallLog(CallLog):
     """A stored run's `CallLog`. It can be handed to a mind before `open` gives it a run."""
 
     def open(self, database: Database, connection: Connection, run: int) -> None:
         self._database, self._connection, self._run = database, connection, run
         totals = select(func.total(calls.c.attempts), func.total(calls.c.tokens), func.total(calls.c.money))
         ((attempts, tokens, money),) = database.rows(totals.where(calls.c.run == run))
-        self._spent = Usage(int(attempts), int(tokens), money)
+        self.spent = Usage(int(attempts), int(tokens), money)
 
     def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
         wanted = {"this_run": self._run, "keys": json.dumps(keys), "server": scope}
@@ -67,14 +67,11 @@ class RunCallLog:
             rows.append((self._run, key, asked, answered, usage.calls, usage.tokens, usage.money, shared))
         with self._database.writing(self._connection) as db:
             add_to_calls(db, rows)
-        self._spent = sum((each.usage for each in entries), self._spent)
+        self.spent = sum((each.usage for each in entries), self.spent)
 
     def withdraw(self, keys: Sequence[str]) -> None:
         with self._database.writing(self._connection) as db:
             db.execute(update(calls).where(calls.c.run == self._run, among(calls.c.id, keys)).values(scope=None))
-
-    def spent(self) -> Usage:
-        return self._spent
 
     def learnt(self, model: str) -> Json:
         data = self._database.value(select(files.c.data).filter_by(run=self._run, name=f"model {model}"))
@@ -86,7 +83,7 @@ class RunCallLog:
             db.execute(insert(files).prefix_with("OR REPLACE"), row)
 
 
-class CallCache(MemoryCallLog):
+class CallCache(CallLog):
     """The `CallLog` of work that belongs to no run, such as a backtest. Only its usable replies are stored."""
 
     def __init__(self, database: Database) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from simworld.core.display import announce, progress_bar
 from simworld.core.embeddings import default_embedder
 from simworld.core.errors import InputError, listing
-from simworld.minds.backends.call_log import MemoryCallLog
+from simworld.minds.backends.call_log import CallLog
 from simworld.minds.backends.hf.files import PEFT_CONFIG
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import BaseMind
@@ -154,7 +154,7 @@ def _train(student: Mind, training: Training, task: "Task", folder: TrainingFold
 
     def mind(card: ModelCard | None) -> LanguageMind:
         """With an empty call log, since the weights have changed since any earlier call."""
-        client = CachingClient(backend, MemoryCallLog(), settings)
+        client = CachingClient(backend, CallLog(), settings)
         return language_mind(card, task.asked, client, prompts, settings.readout, settings, "")
 
     with progress_bar(training.steps, progress) as bar:

@@ -16,7 +16,7 @@ from simworld.core.display import NotebookDisplay, Summary, progress_bar
 from simworld.core.errors import InputError, listing
 from simworld.core.intervals import clustered_mean
 from simworld.core.text import require
-from simworld.minds.backends.call_log import CallLog, MemoryCallLog
+from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.mind import Mind, Templates
@@ -157,7 +157,7 @@ def backtest(
         card = ModelCard.of(model)
         if card and (seen := [each.id for each in survey.questions if card.trained_question(each)]):
             raise InputError(f"{model} was trained on {listing(seen, 4)}, so they cannot be held out. See its card.")
-    call_log = CallCache(Database(db, create=True)) if models else MemoryCallLog()
+    call_log = CallCache(Database(db, create=True)) if models else CallLog()
     predictors = {name: baselines.of_mind(each, call_log) for name, each in {"simworld": mind, **others}.items()}
     if hold_out == "blocks":
         folds, title = list(by_blocks(survey)), "each block of questions held out in turn"

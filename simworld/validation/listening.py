@@ -13,7 +13,7 @@ from simworld.core.display import progress_bar
 from simworld.core.errors import InputError
 from simworld.core.intervals import clustered_share
 from simworld.core.metrics import total_variation
-from simworld.minds.backends.call_log import MemoryCallLog
+from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest, Utterance
 from simworld.simulation.answers import answer
 from simworld.survey.population import Population
@@ -78,7 +78,7 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
     people = Population.of(file.listeners)
     asked = (topic.model_dump(exclude={"first", "last"}) for topic in file.topics)
     questions = [Question.checked(id=str(n), ordered=True, **each) for n, each in enumerate(asked)]
-    ready = mind.prepare(RunRequest(people, Questions(questions), MemoryCallLog(), talks=True))
+    ready = mind.prepare(RunRequest(people, Questions(questions), CallLog(), talks=True))
     ready.calibrate(lambda done: None)
     rows = []
     with progress_bar(len(questions), progress) as bar:

@@ -1,8 +1,8 @@
-"""The record of model calls. Minds declare it and the store keeps it."""
+"""The record of model calls: what was sent, what came back and what it cost."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
@@ -31,51 +31,34 @@ class CallRecord(NamedTuple):
     reply: Json | None = None
 
 
-class CallLog(Protocol):
-    """Replies are shared between runs only within a `scope`, which stands for the server. None shares nothing."""
+class CallLog:
+    """The calls of one piece of work, kept in memory. `store/calls.py` has subclasses that keep them in a database.
+
+    Those share replies between runs, but only within a `scope`, which stands for the server. None shares nothing.
+    `spent` is what the calls have taken so far.
+    """
+
+    def __init__(self) -> None:
+        self.spent = Usage()
+        self._replies: dict[str, Json] = {}
+        self._learnt: dict[str, Json] = {}
 
     def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
         """The replies already kept for these calls."""
+        return {key: self._replies[key] for key in keys if key in self._replies}
 
     def record(self, entries: Sequence[CallRecord], scope: str | None) -> None:
         """Keep attempts before they are sent, and raw replies before they are parsed."""
+        self._replies |= {each.key: each.reply for each in entries if each.reply is not None}
+        self.spent = sum((each.usage for each in entries), self.spent)
 
     def withdraw(self, keys: Sequence[str]) -> None:
         """These replies could not be used, so no other run is to be given them."""
 
-    def spent(self) -> Usage:
-        """By this run so far."""
-
     def learnt(self, model: str) -> Json:
         """What was last given to `learn` for this model, or nothing."""
-
-    def learn(self, model: str, found: Json) -> None:
-        """Keep what this run has found out about a model, such as whether it gives log-probs."""
-
-
-class MemoryCallLog:
-    """For calls made outside a stored run."""
-
-    def __init__(self) -> None:
-        self._replies: dict[str, Json] = {}
-        self._learnt: dict[str, Json] = {}
-        self._spent = Usage()
-
-    def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
-        return {key: self._replies[key] for key in keys if key in self._replies}
-
-    def record(self, entries: Sequence[CallRecord], scope: str | None) -> None:
-        self._replies |= {each.key: each.reply for each in entries if each.reply is not None}
-        self._spent = sum((each.usage for each in entries), self._spent)
-
-    def withdraw(self, keys: Sequence[str]) -> None:
-        """It shares none."""
-
-    def spent(self) -> Usage:
-        return self._spent
-
-    def learnt(self, model: str) -> Json:
         return self._learnt.get(model, {})
 
     def learn(self, model: str, found: Json) -> None:
+        """Keep what this run has found out about a model, such as whether it gives log-probs."""
         self._learnt[model] = found

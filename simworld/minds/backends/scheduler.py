@@ -94,7 +94,7 @@ class Scheduler:
 
     def __init__(self, client: CachingClient, keys: dict[Call, str]) -> None:
         self._client, self._backend, self._settings = client, client.backend, client.settings
-        self._keys, self._spent = dict(keys), client.call_log.spent()
+        self._keys, self._spent = dict(keys), client.call_log.spent
         self._waiting = deque(_Job(group) for group in self._backend.groups(list(keys)))
         self._retrying: list[_Job] = []
         self._in_flight: dict[Attempt, _Job] = {}
