@@ -177,20 +177,20 @@ def audit(
     design = Design.of(run, mind, agent, protocols)
     effect, wanted = check_request(effect, vary)
     row = _effect_row(run, effect, where or {})
-    cells, skipped = [], {}
+    points, skipped = [], {}
     for factor, found in _variants(design, run, [models] if isinstance(models, str) else models, wording or {}).items():
         if isinstance(found, str):
             skipped[factor] = found
         elif factor not in wanted:
             skipped[factor] = "left out"
         else:
-            cells += [({"varied": factor, "variant": name}, design.changed(changes)) for name, changes in found]
-    if not cells:
+            points += [({"varied": factor, "variant": name}, design.changed(changes)) for name, changes in found]
+    if not points:
         raise InputError(f"nothing can be varied: {'; '.join(f'{name} ({skipped[name]})' for name in wanted)}.")
     about = {"effect": row, "skipped": skipped}
     with executor_for(workers) as executor:
-        sweep = start_sweep(f"{run.name}-audit", cells, run.database.path, executor, "audit", about, run.id)
-        return Audit(run.database, sweep.finish(cells, None, progress, executor).id)
+        sweep = start_sweep(f"{run.name}-audit", points, run.database.path, executor, "audit", about, run.id)
+        return Audit(run.database, sweep.finish(points, None, progress, executor).id)
 
 
 def load_sweep(sweep_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Sweep:

@@ -27,7 +27,7 @@ from simworld.study.runner import check_batch_size
 
 MAX_RUNS = 2000
 
-SweepPoint = tuple[Mapping[str, Any], Design]  # what is changed, and the design that results
+SweepPoint = tuple[dict[str, Any], Design]  # what is changed, and the design that results
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -134,17 +134,17 @@ def parameter_grid(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def execute_sweep(
-    name: str, cells: list[SweepPoint], db: str | Path, batch_size: int | None, progress: bool | None, workers: Cluster
+    name: str, points: list[SweepPoint], db: str | Path, batch_size: int | None, progress: bool | None, workers: Cluster
 ) -> Sweep:
-    """Store a run for each cell, and then carry them all out."""
+    """Store a run for each point, and then carry them all out."""
     check_batch_size(batch_size)
     with executor_for(workers) as executor:
-        return start_sweep(name, cells, db, executor).finish(cells, batch_size, progress, executor)
+        return start_sweep(name, points, db, executor).finish(points, batch_size, progress, executor)
 
 
 def start_sweep(
     name: str,
-    cells: Sequence[SweepPoint],
+    points: Sequence[SweepPoint],
     db: str | Path,
     executor: Executor,
     kind: str = "sweep",
@@ -152,18 +152,18 @@ def start_sweep(
     base_id: str | None = None,
 ) -> Sweep:
     """Store every run, with nothing asked yet, or none of them. `base_id` is the stored run that an audit varies."""
-    for _, design in cells:
+    for _, design in points:
         design.check()
     # A file that is not ours is refused before a model loads, and none is made until a mind is ready.
     database = Database.if_there(db)
-    members = _new_runs(name, cells, executor)
+    members = _new_runs(name, points, executor)
     first = next(members)
     database = database or Database(db, create=True)
     return Sweep(database, add_sweep(database, name, kind, about, chain([first], members), base_id))
 
 
-def _new_runs(name: str, cells: Sequence[SweepPoint], executor: Executor) -> Iterator[tuple[dict[str, Any], NewRun]]:
-    for number, (changes, design) in enumerate(cells, 1):
+def _new_runs(name: str, points: Sequence[SweepPoint], executor: Executor) -> Iterator[tuple[dict[str, Any], NewRun]]:
+    for number, (changes, design) in enumerate(points, 1):
         run, _, _ = design.changed({"name": f"{name}-{number}"}).prepare(executor, CallLog())
         yield {key: _label(value) for key, value in changes.items()}, run
 

@@ -68,9 +68,8 @@ def run_sweep(
         progress: Whether to show progress. By default it is shown in a terminal or a notebook.
     """
     whole = Study(Document(Path(path)), {})
-    return execute_sweep(
-        whole.spec.name or Path(path).stem, _sweep_points(whole, over), db, batch_size, progress, workers
-    )
+    name = whole.spec.name or Path(path).stem
+    return execute_sweep(name, _sweep_points(whole, over), db, batch_size, progress, workers)
 
 
 def estimate_study(

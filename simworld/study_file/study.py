@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from simworld.core import plugins
 from simworld.core.config import Document
-from simworld.core.errors import InputError, listing
+from simworld.core.errors import InputError, listing, suggest
 from simworld.core.text import lookup, normalise_name, require
 from simworld.datasets import DATASETS
 from simworld.evaluate.benchmark import benchmark_for
@@ -48,21 +48,13 @@ def design_of(study: "Study") -> Design:
     for number, each in enumerate(spec.evaluate):
         with document.at("evaluate", number):
             check_evaluator(_typed(each), spec.deliberation, comparison, people)
+    settings = spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms", "probes"})
+    settings |= {"name": spec.name or document.path.stem, "source": document.data}
+    settings |= {"mind": _typed(spec.mind.plugin), "evaluate": [_typed(each) for each in spec.evaluate]}
     with document.at("deliberation"):
-        deliberation = spec.deliberation and _with_files(spec.deliberation.model_dump(), document.beside)
+        settings["deliberation"] = spec.deliberation and _with_files(spec.deliberation.model_dump(), document.beside)
     with document.at():
-        return Design.new(
-            people,
-            mind,
-            questions,
-            comparison,
-            name=spec.name or document.path.stem,
-            deliberation=deliberation,
-            mind=_typed(spec.mind.plugin) if spec.mind.plugin else None,
-            evaluate=[_typed(each) for each in spec.evaluate],
-            source=document.data,
-            **spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms", "probes"}),
-        )
+        return Design.new(people, mind, questions, comparison, **settings)
 
 
 def _with_files(settings: dict[str, Any], beside: Callable[[str], Path]) -> dict[str, Any]:
@@ -129,12 +121,13 @@ class Study:
 
     def questions(self, people: Population, mind: BaseMind) -> Questions:
         """An id names a question of the population's survey, or else of the fit's."""
-        sources = [people.questions, *([mind.fit.questions] if isinstance(mind, Mind) and mind.fit else [])]
+        sources = [people.questions]
+        if isinstance(mind, Mind) and mind.fit:
+            sources.append(mind.fit.questions)
         if self.spec.questions is None:
             if not any(sources):
-                raise InputError(
-                    f"{self.document.where('questions')}: list the questions, since there is no survey's to ask."
-                )
+                place = self.document.where("questions")
+                raise InputError(f"{place}: list the questions, since there is no survey's to ask.")
             return next(filter(None, sources))
         asked: dict[str, Question] = {}
         written: dict[str, QuestionSpec] = {}
@@ -189,24 +182,21 @@ class Study:
 
 
 def _named(name: str, sources: list[Questions]) -> list[Question]:
-    """The question with this id, or every question in the block or grid of this name."""
-    ids = [id for questions in sources for id in questions.ids]
-    members = [
-        q.id for questions in sources for q in questions if normalise_name(q.block or "") == normalise_name(name)
-    ]
+    """The question with this id, or every question in the block or grid of this name, from the first source with it."""
+    ids = dict.fromkeys(id for questions in sources for id in questions.ids)
+    blocks = [[each for each in questions if each.block and lookup(name, [each.block])] for questions in sources]
+    members = dict.fromkeys(each.id for block in blocks for each in block)
     if lookup(name, ids) and members and not lookup(name, members):
         raise InputError(
-            f"{name!r} is both a question and the block of {listing(dict.fromkeys(members), 4)}. Give the question "
-            "another `id` in its survey file, with `column:` for its column."
+            f"{name!r} is both a question and the block of {listing(members, 4)}. Give the question another `id` in "
+            "its survey file, with `column:` for its column."
         )
-    for questions in sources:
+    for questions, block in zip(sources, blocks, strict=True):
         if found := lookup(name, questions.ids):
             return [questions[found]]
-        if block := [
-            question for question in questions if normalise_name(question.block or "") == normalise_name(name)
-        ]:
+        if block:
             return block
-    return [Questions({q.id: q for questions in sources for q in questions}.values())[name]]
+    raise InputError(f"there is no question {name!r}. {suggest(name, ids)}")
 
 
 def _holds_shares(path: Path) -> bool:
