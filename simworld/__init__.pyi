@@ -50,6 +50,6 @@ from .train.adapter import train_adapter as train_adapter
 from .validation.backtest import backtest as backtest
 from .validation.character.check import check_character as check_character
 from .validation.listening import check_listening as check_listening
-from .world import World as World
+from .world import DeliberationOptions as DeliberationOptions, World as World
 
 __version__: str

@@ -1,6 +1,6 @@
 """The handle that starts runs from Python."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -34,7 +34,7 @@ from simworld.survey.survey import Survey
 
 Keys = Mapping[str, Any]  # settings with the keys that a study file has for them
 Graph: TypeAlias = nx.Graph | GraphSpec | Callable[[Population, int], nx.Graph] | str | Keys
-Arms = str | Sequence[str | Keys] | Keys
+Arms = str | Sequence[Any] | Keys  # names, alone or with their changes
 Evaluators = str | Keys | Sequence[str | Keys]
 _RUN_KEYS = ("name", "compare_with", "replicates", "recall", "forms", "probes", "evaluate")
 
@@ -90,7 +90,7 @@ class World:
         db: The SQLite file that runs are stored in. It is made if it is not there.
         language: The language of the questions, as a code such as en or ko. It reaches every prompt, and chooses the
             default embedder.
-        context: A setting that reaches every prompt, as text or as parts such as {place: Seoul, date: 2026}.
+        context: A setting that reaches every prompt, as text or as parts such as {"place": "Seoul"}.
         agent: A subclass of `PersonaAgent` to use for every persona.
         workers: Spreads the mind's work with Dask: a number of local processes, a scheduler's address, or a client.
         batch_size: How many personas are asked and stored at a time. The answers do not depend on it.
@@ -151,8 +151,8 @@ class World:
             forms: The forms of a wording or order experiment, by name. Personas are dealt into them at random, and
                 each is compared with the first. It needs a language model.
             probes: Further askings that test consistency, and change no answer. They need a language model.
-            evaluate: Evaluators by name, each alone or with its settings, as in [{match: {by: party}}, drift]. They
-                replace those that the run would be given by default.
+            evaluate: Evaluators by name, each alone or with its settings, as in [{"match": {"by": "party"}}].
+                They replace those that the run would be given by default.
             collector: A Mesa `DataCollector`. Each arm fills a copy, which `Run.collector` gives back.
 
         Raises:
@@ -195,7 +195,7 @@ class World:
             questions: What to ask, in order.
             rounds: How many rounds of talk follow the first asking, which is round 0.
             arms: The conditions to run. The built-in ones are debate, monologue, placebo, silent and flipped. One of
-                your own is a name with the settings that it changes, as in {echo: {graph: {alike: opinion}}}.
+                your own is a name with the settings it changes, as in {"echo": {"graph": {"alike": "opinion"}}}.
             protocol: Who speaks when: neighbours, turns, pairs, poll, or a protocol of your own.
             name: As for `survey`.
             compare_with: As for `survey`.
@@ -238,7 +238,7 @@ class World:
     def sweep(
         self,
         questions: Question | Iterable[Question],
-        over: Mapping[str, Sequence[Any]],
+        over: Mapping[str, Collection[Any]],
         *,
         name: str = "sweep",
         compare_with: Survey | Shares | None = None,
@@ -273,7 +273,7 @@ class World:
         self,
         questions: Question | Iterable[Question],
         *,
-        over: Mapping[str, Sequence[Any]] | None = None,
+        over: Mapping[str, Collection[Any]] | None = None,
         **settings: Unpack[EstimateOptions],
     ) -> CostEstimate:
         """Count the calls, tokens and money that a run would take, with nothing sent or stored.

@@ -29,4 +29,4 @@ class Marker(Fixed):
     """A judge that is satisfied by every other reply."""
 
     def compose(self, task, cases):
-        return [sw.Utterance(f'{{"satisfied": {n % 2 == 0}, "score": 4}}') for n, _ in enumerate(cases)]
+        return [sw.Utterance(text=f'{{"satisfied": {n % 2 == 0}, "score": 4}}') for n, _ in enumerate(cases)]

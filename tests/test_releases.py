@@ -10,6 +10,7 @@ import pytest
 from helpers import fixture_sets, write_toy_survey
 
 import simworld as sw
+from simworld.minds.base import Remark, Words
 
 
 @pytest.fixture(params=fixture_sets("interface.json"), ids=lambda path: path.name)
@@ -84,3 +85,9 @@ def test_the_script_that_began_a_pool_finds_it_again(release, tmp_path):
     pool = sw.World(people, sw.Mind(model="openai:test"), seed=2).pool(prompts=[each.text for each in begun.questions])
     assert pool.run.id == begun.id
     assert_rows_as_released("pool")
+
+
+def test_a_remark_still_begins_with_its_id_speaker_round_and_text():
+    """So remarks sort as they did, and a mind that imports the first release's records can build them."""
+    assert Remark("a", 3, 1, "Hello")[:4] == ("a", 3, 1, "Hello")
+    assert Words("Hello there", "Hello") == sw.Utterance(text="Hello there", opening="Hello")

@@ -9,7 +9,6 @@ from helpers import SCALE, personas, stored, write
 import simworld as sw
 from simworld.plan.arms import Deliberation
 from simworld.study_file.spec import MindSpec, PopulationSpec, StudySpec
-from simworld.world import DeliberationOptions
 
 WORLD = {"seed": 3, "language": "en-GB", "context": {"place": "Leeds"}}
 RUN = {
@@ -62,7 +61,9 @@ def test_these_tests_use_every_key_of_a_study_file():
 
 
 def test_every_key_is_a_keyword_that_an_editor_knows():
-    assert {*typing.get_type_hints(DeliberationOptions), "rounds", "arms", "protocol"} == set(Deliberation.model_fields)
+    assert {*typing.get_type_hints(sw.DeliberationOptions), "rounds", "arms", "protocol"} == set(
+        Deliberation.model_fields
+    )
     # A plug-in is passed as an object, and `load` is `Mind.load`.
     keywords = {*typing.get_type_hints(sw.MindOptions), "fit", "model", "templates", "plugin", "load"}
     assert keywords == set(MindSpec.model_fields)

@@ -9,7 +9,7 @@ import pandas as pd
 from simworld.core.intervals import Estimate, resampled
 from simworld.store.reader import StoredRun
 
-Evaluator = Callable[[StoredRun], pd.DataFrame]
+Evaluator = Callable[[Any], pd.DataFrame]  # it is given a `Run`, which is a `StoredRun` with more methods
 ScoreRow = dict[str, Any]
 
 ALL = "all"  # in the question and group columns: the mean over questions, or everyone

@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import chain, product
 from pathlib import Path
@@ -119,7 +119,7 @@ class Sweep(StoredSweep, RunCollection):
                 raise
 
 
-def parameter_grid(over: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+def parameter_grid(over: Mapping[str, Collection[Any]]) -> list[dict[str, Any]]:
     """Every combination of these values, with the last key changing fastest."""
     if not over:
         raise InputError('a sweep needs settings to vary, such as {"mind.temperature": [0.2, 0.8]}.')

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,30 +21,30 @@ MODERATOR, BRIEFING = -1, -2
 class Utterance(NamedTuple):
     """Something that was said or written: by a persona, a moderator or a briefing.
 
-    A mind fills in the first four fields, and the floor the rest. With an error and no text, it failed.
+    A mind fills in `text`, `opening`, `error` and `call`, and the floor the rest. One with an error has no text.
 
     Attributes:
+        id: Its `utterance_id` in the views.
+        speaker: The persona's id, or -1 for the moderator and -2 for a briefing.
+        round: The round in which it was said.
         text: The words.
         opening: The start of the text that a template dictated.
         error: Why there is no text.
         call: The id of the model call that wrote it, as in `v_calls`.
-        id: Its `utterance_id` in the views.
         question_id: The question that was being discussed.
-        speaker: The persona's id, or -1 for the moderator and -2 for a briefing.
-        round: The round in which it was said.
         turn: The turn within that round, from 0.
         stance: The option that the speaker argued for.
         kind: One of speech, placebo, briefing and moderator.
     """
 
+    id: str = ""
+    speaker: int = MODERATOR
+    round: int = 0
     text: str = ""
     opening: str = ""
     error: str | None = None
     call: str | None = None
-    id: str = ""
     question_id: str = ""
-    speaker: int = MODERATOR
-    round: int = 0
     turn: int = 0
     stance: str | None = None
     kind: str = "speech"
@@ -217,6 +218,8 @@ class BaseMind:
     def probabilities(self, batch: Batch) -> Probabilities | np.ndarray:
         """Return a row for each persona, with a probability for each of `batch.options`. NaN is a failed answer.
 
+        A run calls this, and `text`, on the mind that `prepare` returns.
+
         Args:
             batch: The item, and the personas whom it is put to.
         """
@@ -283,4 +286,5 @@ class BaseMind:
 
 
 # The first release's names, which a mind of a user's own may import.
-Assignment, Account, Reading, Remark, Words = RunRequest, MindMetadata, Probabilities, Utterance, Utterance
+Assignment, Account, Reading, Remark = RunRequest, MindMetadata, Probabilities, Utterance
+Words = partial(Utterance, "", MODERATOR, 0)

@@ -63,7 +63,7 @@ def generate_texts(mind: BaseMind, batch: Batch) -> list[Utterance]:
     texts: Sequence[Utterance | str] = mind.text(batch)
     if len(texts) != len(batch):
         raise SimworldError(f"{type(mind).__name__}.text gave {len(texts)} texts for {len(batch)} personas.")
-    found = [each if isinstance(each, Utterance) else Utterance(each or "") for each in texts]
+    found = [each if isinstance(each, Utterance) else Utterance(text=each or "") for each in texts]
     return [each if each.text else each._replace(error=each.error or "the text is empty") for each in found]
 
 

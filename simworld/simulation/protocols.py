@@ -117,9 +117,7 @@ class Floor:
 
     def _scripted(self, speaker: int, kind: str, number: int, text: str) -> Utterance:
         id = self.model.now.utterance_id(self.turn, f"{kind}{number}", self.question.id)
-        return Utterance(
-            text, id=id, question_id=self.question.id, speaker=speaker, round=self.round, turn=self.turn, kind=kind
-        )
+        return Utterance(id, speaker, self.round, text, question_id=self.question.id, turn=self.turn, kind=kind)
 
     def _to_others(self, said: Utterance, audience: dict[int, float]) -> list[tuple[Utterance, dict[int, float]]]:
         settings = self.model.settings

@@ -254,7 +254,7 @@ class StoredRun:
         speeches = select(said.text, said.opening, said.error, said.call, said.id, said.persona, said.stance)
         speeches = speeches.filter_by(step=_STEP, question_id=question_id, turn=turn, kind="speech")
         return [
-            Utterance(text or "", opening, error, call, id, question_id, speaker, step.round, turn, stance)
+            Utterance(id, speaker, step.round, text or "", opening, error, call, question_id, turn, stance)
             for text, opening, error, call, id, speaker, stance in self.database.rows(speeches, self._at(step))
         ]
 

@@ -200,7 +200,7 @@ class Run(StoredRun, NotebookDisplay):
         progress: bool | None = None,
         **settings: Any,
     ) -> "Run":
-        """Make the run again from what it stored, as a new run.
+        """Make the run again from what it stored, as a new run. For a fork, rerun its parent and fork that.
 
         Args:
             changes: Settings to change, as for `fork`.

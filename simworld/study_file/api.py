@@ -1,7 +1,7 @@
 """What can be done with a study file: run it, sweep it, cost it, or make a pool of it."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -52,7 +52,7 @@ def run_sweep(
     path: str | Path,
     db: str | Path = DEFAULT_PATH,
     *,
-    over: Mapping[str, Sequence[Any]] | None = None,
+    over: Mapping[str, Collection[Any]] | None = None,
     workers: Cluster = None,
     batch_size: int | None = None,
     progress: bool | None = None,
@@ -76,7 +76,7 @@ def estimate_study(
     path: str | Path,
     db: str | Path = DEFAULT_PATH,
     *,
-    over: Mapping[str, Sequence[Any]] | None = None,
+    over: Mapping[str, Collection[Any]] | None = None,
     progress: bool | None = None,
 ) -> CostEstimate:
     """Count the calls, tokens and money that a study file or its sweep would take, with nothing sent or stored.
@@ -117,7 +117,7 @@ def study_pool(
         return world.pool(spec.population.size, prompts or None, name=f"{spec.name or Path(path).stem}-pool")
 
 
-def _sweep_points(whole: Study, over: Mapping[str, Sequence[Any]] | None) -> list[SweepPoint]:
+def _sweep_points(whole: Study, over: Mapping[str, Collection[Any]] | None) -> list[SweepPoint]:
     points: list[SweepPoint] = []
     for changes in parameter_grid({**whole.spec.sweep, **(over or {})}):
         document = copy.copy(whole.document)

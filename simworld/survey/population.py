@@ -37,7 +37,7 @@ class Population:
         recorded: The real answers, by item key: option positions with -1 for none, numbers with NaN, or texts with "".
         notes: Sentences on how these people were chosen or weighted.
         chosen_by: The fields and questions that they were written, filtered or weighted by.
-        numbered: Whether the source ids are only row numbers.
+        numbered: Whether the people come from a table with no ids, so that theirs are only its row numbers.
         twins: By question id, the questions and profile fields that are read from the same column as it.
         sampled: Whether this is a draw that stands for a larger population, with sampling error of its own.
 
@@ -73,7 +73,7 @@ class Population:
                 list reads as "cat, dog". Of two keys in a dict that differ only in case, the later one's value is kept.
 
         Raises:
-            InputError: If there is nobody, an id is repeated, a weight is not above 0, a value is nested, or two of a
+            InputError: If there is nobody, an id is repeated, a weight is not above 0, or two of a
                 frame's columns have the same name in any letter case.
         """
         texts = _frame_as_texts(personas) if isinstance(personas, pd.DataFrame) else _rows_as_texts(personas)
@@ -310,7 +310,7 @@ def _rows_as_texts(personas: Any) -> pd.DataFrame:
     for number, persona in enumerate(personas, 1):
         if not hasattr(persona, "items"):
             raise InputError(f"persona {number} is {persona!r:.60}. {_GIVE_PEOPLE}")
-        texts = {key: _profile_text(value, number, key) for key, value in persona.items()}
+        texts = {key: _profile_text(value) for key, value in persona.items()}
         rows.append({_field_name(key, spelling): text for key, text in texts.items() if text is not None})
     return pd.DataFrame(rows, index=range(len(rows)))
 
@@ -324,7 +324,7 @@ def _frame_as_texts(frame: pd.DataFrame) -> pd.DataFrame:
             "Rename or drop the others. An index named id counts as a column."
         )
     spelling = {"id": "id", "weight": "weight"}
-    named = {_field_name(key, spelling): _column_as_texts(cells, key) for key, cells in columns}
+    named = {_field_name(key, spelling): _column_as_texts(cells) for key, cells in columns}
     texts = pd.DataFrame(named, index=range(len(frame))).dropna(axis="columns", how="all")
     # In rows, a field takes its place from the first persona that has a value for it.
     return texts[sorted(texts, key=lambda name: texts[name].first_valid_index())]
@@ -337,28 +337,21 @@ def _id_levels(frame: pd.DataFrame) -> list[tuple[object, pd.Index]]:
     return [(ids.name, ids) for ids in levels if not any(map(ids.equals, own))]
 
 
-def _column_as_texts(cells: pd.Series | pd.Index, key: object) -> pd.Series:
+def _column_as_texts(cells: pd.Series | pd.Index) -> pd.Series:
     """Each distinct value is read once. Objects are all read, since they may be lists, or hold both 1 and True."""
     if cells.dtype.kind == "O" and infer_dtype(cells) not in ("string", "categorical"):
         rows = codes = np.arange(len(cells))
     else:
         _, rows, codes = np.unique(pd.factorize(cells)[0], return_index=True, return_inverse=True)
-    texts = [
-        _profile_text(value, row + 1, key) for row, value in zip(rows.tolist(), cells.take(rows).tolist(), strict=True)
-    ]
+    texts = [_profile_text(value) for value in cells.take(rows).tolist()]
     return pd.Series(pd.array(texts, "str")[codes])
 
 
-def _profile_text(value: Any, persona: int, key: object) -> str | None:
+def _profile_text(value: Any) -> str | None:
     """A value as a persona is shown it, or None if it is missing."""
-    if not is_list_like(value):
+    if isinstance(value, Mapping) or not is_list_like(value):
         return None if pd.isna(value) else as_text(value)
-    if isinstance(value, Mapping) or any(map(is_list_like, items := list(value))):
-        raise InputError(
-            f"persona {persona}, {key}: a value cannot be nested. Give text, a number or a list of those, and give "
-            "each part of a dict a key of its own."
-        )
-    texts = [as_text(item) for item in items if not pd.isna(item)]
+    texts = [text for text in map(_profile_text, value) if text is not None]
     return ", ".join(sorted(texts) if isinstance(value, Set) else texts) or None
 
 

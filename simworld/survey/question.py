@@ -53,8 +53,8 @@ class Question(Spec):
     """One question. With options it is a single choice, and without them it is open, unless `type` says otherwise.
 
     Args:
-        id: The name by which results, conditions and piping refer to the question. Letter case does not count.
-        text: The wording. `{id}` in it is replaced by the answer to that earlier question.
+        id: The name by which results, conditions and piping refer to the question.
+        text: The wording. `{id}` in it, with an earlier question's id as it is spelt, is replaced by that answer.
         type: `single` for one choice, `multi` for any number of them, `ranking`, `numeric`, or `open` for free text.
         options: The answers to choose among or rank, from 2 to 300.
         ordered: Whether the options are a scale, listed from one end to the other.
@@ -64,8 +64,8 @@ class Question(Spec):
             listen in these words, and speech is checked against them.
         block: The name of a set of related questions, which a study can ask together by that name.
         same_as: The id of a question in the fit or the comparison that this one is, though it is worded differently.
-        ask_if: Ask only those who meet this condition on fields or earlier answers, such as `{vote: No}` or
-            `{age: {min: 65}}`. All names in a condition must hold, and any one condition in a list will do.
+        ask_if: Ask only those who meet this condition on fields or earlier answers, such as `{"vote": "No"}` or
+            `{"age": {"min": 65}}`. All names in a condition must hold, and any one condition in a list will do.
         skip_if: Do not ask those who meet this condition, which is written as for `ask_if`.
         exclusive: The options of a multi-select that rule out the others, such as "None of these".
         max_choices: The most options that a person may tick in a multi-select.

@@ -128,7 +128,7 @@ def _talk(topic: Topic, small_talk: list[str]) -> dict[str, list[Sequence[str]]]
 
 
 def _heard(texts: Sequence[str], first_speaker: int) -> Context:
-    return Context(tuple(Utterance(text, id=str(n), speaker=n, round=1) for n, text in enumerate(texts, first_speaker)))
+    return Context(tuple(Utterance(str(n), n, 1, text) for n, text in enumerate(texts, first_speaker)))
 
 
 def _summary(kind: str, part: pd.DataFrame) -> dict[str, Any]:

@@ -13,6 +13,9 @@ import simworld as sw
 RIGHT = """
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 import simworld as sw
 
 budget = {"calls": 500}
@@ -29,6 +32,18 @@ class Echo(sw.SimpleBackend):
 
 
 provider = sw.Provider(Echo)
+
+
+def turnout(run: sw.Run) -> pd.DataFrame:
+    return run.shares()
+
+
+question = sw.Question(id="tax", text="Raise taxes?", options=["No", "Yes"])
+world = sw.World(pd.DataFrame({"age": [30, 60]}), mind, graph=sw.graphs.groups(2))
+arms = ["debate", {"echo": {"graph": {"alike": "opinion"}}}]
+shared: sw.DeliberationOptions = {"memory": 300, "rule": sw.rules.FriedkinJohnsen(susceptibility=0.5)}
+world.deliberate(question, arms=arms, recall=3, **shared).evaluate(turnout, sw.Drift())
+world.sweep(question, {"persistence": np.linspace(0, 1, 3)}, rounds=1)
 """
 WRONG = """import simworld as sw
 mind = sw.Mind(model="openai:x", temprature=0.2)

@@ -90,12 +90,15 @@ def test_a_list_in_a_profile_reads_as_its_items(value, profile):
     assert records(sw.Population.of([{"pets": value}]).profiles) == [profile]
 
 
+@pytest.mark.parametrize("given", [list, pd.DataFrame])
+def test_a_nested_list_reads_as_its_items_and_a_dict_as_in_the_first_release(given):
+    people = sw.Population.of(given([{"home": {"town": "Ash"}, "pets": [["cat", "dog"], "fish"]}]))
+    assert records(people.profiles) == [{"home": "{'town': 'Ash'}", "pets": "cat, dog, fish"}]
+
+
 @pytest.mark.parametrize(
     ("people", "message"),
     [
-        ([{"age": 3}, {"home": {"town": "Ash"}}], "persona 2, home: a value cannot be nested"),
-        ([{"pets": [["cat"]]}], "persona 1, pets: a value cannot be nested"),
-        (pd.DataFrame({"home": ["Ash", {"town": "Ash"}]}), "persona 2, home: a value cannot be nested"),
         ({"age": 34}, "one dict. Put one persona in a list"),
         ("people.csv", r"the text 'people.csv'.*pandas.read_csv\(path\)"),
         (Path("people.csv"), r"the text 'people.csv'.*pandas.read_csv\(path\)"),

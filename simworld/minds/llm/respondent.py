@@ -253,4 +253,4 @@ def _utterance(call: Call, key: str, reply: Json) -> Utterance:
     except parse.Unusable as problem:
         return Utterance(error=str(problem), call=key)
     space = " " if call.opening and reply["text"][0].isspace() else ""
-    return Utterance(call.opening + space + text, call.opening, call=key)
+    return Utterance(text=call.opening + space + text, opening=call.opening, call=key)

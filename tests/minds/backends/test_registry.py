@@ -25,6 +25,7 @@ class Acme(sw.SimpleBackend):
             with urllib.request.urlopen(request, timeout=self.settings.timeout) as response:
                 return json.load(response)["choices"][0]["message"]["content"]
         except urllib.error.HTTPError as error:
+            error.close()
             if error.code == 400:
                 return {"error": "the server refused this prompt"}
             raise sw.RetryableError(f"HTTP {error.code}", kind="busy" if error.code == 429 else "fault") from None
