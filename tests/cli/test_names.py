@@ -36,6 +36,7 @@ def test_a_name_means_the_newest_run_or_sweep_that_has_it(world, cli):
     assert meant(cli, "tax") == sweep.id
 
 
+@pytest.mark.slow
 def test_an_id_means_its_own_whatever_is_named_like_it(world, cli):
     run, sweep = world.survey(SCALE), world.sweep(SCALE, {"seed": [1]})
     for id in (run.id, sweep.id):

@@ -118,6 +118,7 @@ def test_the_argument_map_and_its_coverage_of_real_replies():
     assert (row.value, row.baseline, row.n) == (pytest.approx(2 / 3, abs=0.01), pytest.approx(1, abs=0.02), 12)
 
 
+@pytest.mark.slow
 def test_replicates_of_the_same_people_do_not_shrink_the_interval_away():
     class Fidgety(Fixed):
         """Each person has a way of moving of their own, whoever is heard."""

@@ -49,6 +49,7 @@ def test_a_fork_with_nothing_changed_is_its_parent_and_pays_only_for_its_future(
     assert fork.query("SELECT sum(attempts) AS n FROM v_calls WHERE run_id = :run_id")["n"][0] == paid
 
 
+@pytest.mark.slow
 def test_a_fork_changes_only_what_comes_after_and_can_be_forked_again(server, toy, cli):
     parent = sw.run_study(study(server)).fork(1, rounds=3)
     changes = ["graph=complete", "messages={text: Think again., rounds: 2}", "mind.model=openai:other"]

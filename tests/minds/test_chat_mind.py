@@ -21,6 +21,7 @@ def ask(server, question=SCALE, count=2, **settings):
     return sw.World(personas(count), sw.Mind(**server.model | settings)).survey(question)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("provider", "path", "source"),
     [("openai", "/v1", "logprobs"), ("ollama", "", "logprobs"), ("anthropic", "", "stated")],

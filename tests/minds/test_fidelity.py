@@ -269,6 +269,7 @@ def test_person_scores_against_a_case_worked_by_hand():
     assert rows["baseline"][["accuracy", "ordinal_alignment"]].tolist() == [0.75, 0.75]
 
 
+@pytest.mark.slow
 def test_flattening_tells_a_faithful_mind_from_a_flat_one_and_a_backward_one(everyone):
     def scores(mind, people=everyone.people):
         run = sw.World(people, mind).survey(everyone.questions)

@@ -73,6 +73,7 @@ def test_a_rule_refuses_what_it_cannot_move():
         world.deliberate(SCALE, rule="degroot", briefing="Hello")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copying", [0, 0.5])
 def test_a_fitted_rule_finds_the_rooms_pull_only_where_there_is_one(copying):
     rng, room = np.random.default_rng(0), np.arange(3000) // 5
@@ -91,6 +92,7 @@ def test_a_fitted_rule_finds_the_rooms_pull_only_where_there_is_one(copying):
     assert abs(rules.fit(before, after, rooms="room", shuffle=True).weights["room"]) < 1
 
 
+@pytest.mark.slow
 def test_persistence_is_recovered_and_the_arms_waver_alike():
     people = survey(np.random.default_rng(0).integers(0, 5, 2000), FIVE).people
     world = sw.World(people, Fixed(), graph=sw.graphs.groups(50))

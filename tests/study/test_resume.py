@@ -65,6 +65,7 @@ def test_a_killed_run_resumes_from_the_store_alone_to_the_same_result(server, to
     assert not list(tmp_path.glob("*.lock"))
 
 
+@pytest.mark.slow
 def test_a_budget_is_never_passed_and_can_be_raised(server, toy, cli):
     result = cli("run", study(server, budget={"calls": 21}))
     assert (result.status, len(server.requests)) == (1, 21)

@@ -46,6 +46,7 @@ def test_labelled_files_load_with_no_options(data, cli, name, rows, column, coun
     assert len(sw.read_survey("survey.yaml")) == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "header_rows", "rows"), [("qualtrics.csv", 3, 1198), ("surveymonkey.csv", 2, 550)])
 def test_an_export_goes_from_inspect_to_a_scored_run(data, cli, name, header_rows, rows):
     path = data / "exports" / name

@@ -110,6 +110,7 @@ def test_a_wait_of_an_hour_stops_the_run(server):
         ask(server)
 
 
+@pytest.mark.slow
 def test_concurrency_is_bounded_and_backs_off_to_what_the_server_takes(server):
     seats, refused = threading.Semaphore(3), []
 
