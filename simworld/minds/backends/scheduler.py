@@ -52,9 +52,9 @@ class CachingClient:
         if repeats := [key for call, key in keys.items() if call.repeat]:
             replies |= self.call_log.replies(repeats, None)
         logger.debug("%s: %d of %d distinct calls are in the cache.", self.model, len(replies), len(keys))
-        for call, key in keys.items():
-            if not self.answered and key in replies and "error" not in replies[key]:
-                self.learn(answered=call.as_json())
+        usable = (call for call, key in keys.items() if key in replies and "error" not in replies[key])
+        if not self.answered and (first := next(usable, None)):
+            self.learn(answered=first.as_json())
         if new := {call: key for call, key in keys.items() if key not in replies}:
             replies |= Scheduler(self, new).run()
         return [(keys[call], replies[keys[call]]) for call in calls]
