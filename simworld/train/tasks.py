@@ -15,7 +15,7 @@ from simworld.core.intervals import jackknifed
 from simworld.core.metrics import person_scores, total_variation
 from simworld.core.random import shuffled
 from simworld.core.text import require
-from simworld.evaluate.base import ALL
+from simworld.evaluate.base import ALL, clipped, score_row
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.backends.hf import load
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
@@ -147,6 +147,6 @@ def _survey_scores(mind: LanguageMind, card: ModelCard, people: Population, by: 
     baselines = scores(np.ones(len(people), bool), overall=True)
     about = {"baseline_name": "overall shares", "n": len(people), "basis": "held-out people"}
     return [
-        {"metric": name, **estimate._asdict(), "low": np.maximum(estimate.low, 0), "baseline": baselines[name], **about}
+        score_row(name, clipped(estimate, np.inf), baseline=baselines[name], **about)
         for name, estimate in jackknifed(scores, np.arange(len(people)), 20).items()
     ]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,11 +10,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from simworld import __version__
 from simworld.core import metrics
 from simworld.core.display import NotebookDisplay, Summary, progress_bar
 from simworld.core.errors import InputError, listing
 from simworld.core.intervals import clustered_mean
 from simworld.core.text import require
+from simworld.evaluate.base import score_row
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.model_card import ModelCard
@@ -192,7 +193,7 @@ def backtest(
         called |= {"pilot": pilot, "draws": draws}
     elif later:
         called["later"] = later.name
-    called |= mind.settings.model_dump(exclude_unset=True) | {"simworld": version("simworld")}
+    called |= mind.settings.model_dump(exclude_unset=True) | {"simworld": __version__}
     return Backtest(title, _summarise(details), details, {key: str(value) for key, value in called.items()})
 
 
@@ -266,5 +267,5 @@ def _summarise(details: pd.DataFrame) -> pd.DataFrame:
         for metric in (metric for metric in METRICS if metric in part and part[metric].notna().any()):
             weights = part["gap_weight"].fillna(0).to_numpy() if metric.startswith("gap") else np.ones(len(part))
             estimate = clustered_mean(part[metric].to_numpy(float), weights, part["block"].to_numpy())
-            rows.append({"predictor": name, "metric": metric, **estimate._asdict(), "blocks": part["block"].nunique()})
+            rows.append({"predictor": name} | score_row(metric, estimate, blocks=part["block"].nunique()))
     return pd.DataFrame(rows)

@@ -13,7 +13,7 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import Estimate, clustered_mean, clustered_share
 from simworld.core.random import shuffled
 from simworld.core.text import repeated
-from simworld.evaluate.base import ALL, score_frame
+from simworld.evaluate.base import ALL, score_frame, score_row
 from simworld.minds.base import BaseMind, RunRequest
 from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
@@ -144,9 +144,9 @@ def rates(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
                 estimate = Estimate(*np.clip(clustered_mean(values, weights, personas), 1, 5))
             else:
                 estimate = clustered_share(values, weights, personas)
-            about = {"metric": metric, "by": "" if topic == ALL else "topic", "group": topic}
+            about = {"by": "" if topic == ALL else "topic", "group": topic, "n": int(part[metric].count())}
             chance = {"baseline": _CHANCE[metric], "baseline_name": "a coin"} if metric in _CHANCE else {}
-            yield about | {"n": int(part[metric].count())} | estimate._asdict() | chance
+            yield score_row(metric, estimate, **about, **chance)
 
 
 def agreement(judge: Judge, items: Sequence[CharacterItem]) -> dict[str, Any] | None:
@@ -158,4 +158,4 @@ def agreement(judge: Judge, items: Sequence[CharacterItem]) -> dict[str, Any] | 
     truth = np.array([known.satisfied for _, known in pairs], float)
     estimate = clustered_share((verdicts == truth).to_numpy(float), np.ones(len(truth)), np.arange(len(truth)))
     baseline = {"baseline": max(truth.mean(), 1 - truth.mean()), "baseline_name": "the commoner verdict"}
-    return {"metric": "judge_agreement", "n": len(truth)} | estimate._asdict() | baseline
+    return score_row("judge_agreement", estimate, n=len(truth), **baseline)
