@@ -8,8 +8,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 demo: $(VENV)/demo.installed
 	$(BIN)/simworld demo --db storage/demo.db
 
-test: $(VENV)/dev.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+test: test-quick
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal --rest
 
 # No real model, browser or Dask, and none of the tests marked slow.
 test-quick: $(VENV)/dev.installed

@@ -26,6 +26,7 @@ from .minds.base import (
     MindMetadata as MindMetadata,
     Probabilities as Probabilities,
     RunRequest as RunRequest,
+    Scene as Scene,
     Utterance as Utterance,
 )
 from .minds.forecast.forecaster import Forecaster as Forecaster
@@ -33,7 +34,10 @@ from .minds.mind import Mind as Mind
 from .minds.regression.segments import choose_segments as choose_segments
 from .minds.settings import MindOptions as MindOptions, MindSettings as MindSettings
 from .simulation.agent import PersonaAgent as PersonaAgent
-from .simulation.protocols import Floor as Floor, Protocol as Protocol
+from .simulation.floor import Floor as Floor
+from .simulation.protocols import Protocol as Protocol
+from .study.interview import Interview as Interview
+from .study.live import LiveModel as LiveModel
 from .study.run import (
     Run as Run,
     delete_run as delete_run,

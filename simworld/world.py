@@ -1,5 +1,6 @@
 """The handle that starts runs from Python."""
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import add
@@ -21,15 +22,17 @@ from simworld.experiments.sweep import Sweep, execute_sweep, parameter_grid
 from simworld.graphs.generators import GraphSpec
 from simworld.minds.backends.dask import Cluster
 from simworld.minds.base import BaseMind
-from simworld.plan.arms import ARMS, Deliberation
+from simworld.plan.arms import ARMS, MAX_ROUNDS, Deliberation
 from simworld.rules.classical import Rule
 from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.checks import check_evaluator
 from simworld.study.design import Design
+from simworld.study.live import LiveModel, start
 from simworld.study.local_models import with_local_models
 from simworld.study.run import Run, execute
+from simworld.study.runner import check_batch_size
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 from simworld.survey.shares import Shares
@@ -51,9 +54,11 @@ class DeliberationOptions(TypedDict, total=False):
     order: int
     rule: Rule | str | Keys | None
     agenda: str | Sequence[str]
-    memory: int | Keys
+    memory: int | Literal["full"] | Keys
     start: Literal["predicted", "recorded", "prompted"]
     persistence: float
+    decay: float
+    protocol_parameters: Keys
     briefing: str | None
     messages: Keys | Sequence[Keys]
     committed: Keys | Sequence[Keys]
@@ -203,6 +208,7 @@ class World:
             rounds: How many rounds of talk follow the first asking, which is round 0.
             arms: The conditions to run. The built-in ones are debate, monologue, placebo, silent and flipped. One of
                 your own is a name with the settings it changes, as in {"echo": {"graph": {"alike": "opinion"}}}.
+                It may also have an `agent` class of its own.
             protocol: Who speaks when: neighbours, turns, pairs, poll, or a protocol of your own.
             name: As for `survey`.
             compare_with: As for `survey`.
@@ -219,11 +225,16 @@ class World:
             rule: A rule that moves opinions in place of talk, with no language model.
             agenda: The ids of the questions that are discussed. The default is every single choice and open
                 question. The others are asked with all of the talk in mind.
-            memory: How many tokens of talk a prompt holds, alone or with `earlier` and `embedder`. The default is 600.
+            memory: How many tokens of talk a prompt holds, or `full` for all of it, alone or with `earlier`, `embedder`
+                and `answers`. The default is 600, or 2,400 for a mind with the conversation prompts.
             start: What round 0 is. `predicted` draws it from the mind, `recorded` takes each persona's own real
                 answer, and `prompted` writes that answer into every prompt.
             persistence: The correlation of a persona's draws from one round to the next. At the default of 1, it
                 changes its answer only when its probabilities move.
+            decay: The share of a change of opinion that fades in each round, once the talk that caused it has left
+                memory. At the default of 0 the change lasts, and at 1 it goes with the talk.
+            protocol_parameters: Other values for the protocol's parameters. In a sweep or a fork, `protocol.NAME` sets
+                one of them.
             briefing: A text that everyone reads before round 1, in every arm but silent.
             messages: Texts that chosen people read at the start of chosen rounds, in every arm but silent.
             committed: People who always give and argue one answer.
@@ -241,6 +252,56 @@ class World:
         shared |= {"compare_with": compare_with, "evaluate": evaluate}
         design = self._design(questions, {"rounds": rounds, "arms": arms, "protocol": protocol, **shared, **settings})
         return execute(with_local_models(design), self.db, self.batch_size, self.progress, collector, self.workers)
+
+    def start(
+        self,
+        questions: Question | Iterable[Question],
+        *,
+        rounds: int | None = None,
+        arm: str | Keys = "debate",
+        protocol: str | Protocol = "neighbours",
+        name: str = "live",
+        seed: int | None = None,
+        compare_with: Survey | Shares | None = None,
+        recall: int = 0,
+        collector: mesa.DataCollector | None = None,
+        **settings: Unpack[DeliberationOptions],
+    ) -> LiveModel:
+        """Ask everyone, and return a Mesa model whose `step()` plays one round. Its `run` is the stored run.
+
+        Args:
+            questions: What to ask, in order.
+            rounds: The round after which the model stops running. By default it goes on for as long as it is stepped.
+            arm: The one arm to play: a built-in one, or a name with the settings that it changes.
+            protocol: As for `deliberate`.
+            name: As for `survey`.
+            seed: A seed in place of the world's, such as one that `mesa.batch_run` varies.
+            compare_with: As for `survey`.
+            recall: As for `survey`.
+            collector: A Mesa `DataCollector`, of which the model fills a copy as its `datacollector`.
+            **settings: As for `deliberate`.
+
+        Example:
+            >>> gss = sw.datasets.gss_spending()
+            >>> world = sw.World(gss.people.sample(12, seed=1), sw.Mind(fit=gss), graph=sw.graphs.groups(4))
+            >>> model = world.start(gss.questions["natarms"], rule="degroot")
+            >>> model.step()
+            >>> model.personas[0].remove()
+            >>> model.step()
+            >>> len(model.run.answers(round=2, status="ok"))
+            11
+        """
+        if several := {"arms", "replicates"} & settings.keys():
+            raise InputError(f"a model plays one arm once, so `start` takes `arm` and `seed`, and no `{min(several)}`.")
+        check_batch_size(self.batch_size)
+        world = copy.copy(self)
+        world.seed = self.seed if seed is None else seed
+        shared = {"name": name, "compare_with": compare_with, "recall": recall, "protocol": protocol, "arms": [arm]}
+        design = world._design(questions, {"rounds": MAX_ROUNDS if rounds is None else rounds, **shared, **settings})
+        if len(design.plan.arms) > 1:
+            raise InputError(f"a model plays one arm, and `arm` names {len(design.plan.arms)}. Keep one.")
+        open_ended = design.plan.rounds(design.plan.arms[0]) == MAX_ROUNDS
+        return start(with_local_models(design), self.db, open_ended, self.batch_size, self.progress, collector)
 
     def sweep(
         self,

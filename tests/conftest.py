@@ -18,6 +18,7 @@ from simworld.cli.main import main
 DATA = Path(os.environ.get("SIMWORLD_DATA", ROOT.parent / "shared" / "data")).resolve()
 NEED_TORCH = () if find_spec("torch") else ("torch", "transformers", "sentence_transformers", "peft")
 IMPORT_TORCH = ("test_hf.py", "test_hf_models.py", "test_int8.py", "test_pins.py", "test_training.py")
+IMPORT_OTHERS = ("test_report.py", "test_dask.py", "test_live_view.py")
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "AZURE_OPENAI_", "GEMINI_", "OPENROUTER_", "LANGSMITH_")
 HEAVY_MARKS = {"model", "browser", "dask", "slow"}
 HEAVY_MODULES = {"torch", "transformers", "sentence_transformers", "playwright", "kaleido", "distributed"}
@@ -34,6 +35,7 @@ class NoHeavyImports:
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out real models, browsers, Dask and slow tests")
+    parser.addoption("--rest", action="store_true", help="run only the tests that --quick leaves out")
 
 
 def pytest_configure(config):
@@ -47,8 +49,17 @@ def pytest_ignore_collect(collection_path, config):
     quick = config.getoption("quick")
     if collection_path.name in IMPORT_TORCH and (NEED_TORCH or quick):
         return True
-    if collection_path.name in ("test_report.py", "test_dask.py") and quick:
+    if collection_path.name in IMPORT_OTHERS and quick:
         return True
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_heavy(item):
+        return item.path.name in (*IMPORT_TORCH, *IMPORT_OTHERS) or any(map(item.get_closest_marker, HEAVY_MARKS))
+
+    if config.getoption("rest"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_heavy(item)])
+        items[:] = filter(is_heavy, items)
 
 
 @pytest.hookimpl(wrapper=True)

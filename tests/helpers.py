@@ -1,4 +1,5 @@
 import hashlib
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -82,7 +83,7 @@ def personas(count):
 def stored(run):
     """Everything that two equal runs have in common."""
     frames = run.answers(), run.probabilities(), run.utterances(), run.heard()
-    return [frame.drop(columns="run_id").astype(object).fillna("").to_numpy().tolist() for frame in frames]
+    return [frame.drop(columns="run_id").round(9).astype(object).fillna("").to_numpy().tolist() for frame in frames]
 
 
 def one(frame, **where):
@@ -137,3 +138,27 @@ def view_digests(db, columns=None):
             digest = hashlib.sha256("".join(rows).encode()).hexdigest()[:16]
             found[name] = {"columns": [each[0] for each in cursor.description], "rows": len(rows), "digest": digest}
     return found
+
+
+def views(run):
+    """A run's rows in every view of what happened in it, in any order."""
+    found = {}
+    for name in "answers probabilities utterances heard recalled actions events states votes edges failures".split():  # noqa: SIM905
+        rows = run.query(f"SELECT * FROM v_{name} WHERE run_id = :run_id").drop(columns="run_id").round(9)
+        found[name] = sorted(map(repr, rows.astype(object).fillna("").to_numpy().tolist()))
+    return found
+
+
+def prompts_of(run, purpose, **where):
+    """The user's message of each prompt, by persona and round."""
+    rows = run.query("SELECT * FROM v_prompts WHERE run_id = :run_id AND purpose = :purpose", purpose=purpose)
+    for name, value in where.items():
+        rows = rows[rows[name] == value]
+    return [
+        json.loads(prompt)["messages"][-1]["content"] for prompt in rows.sort_values(["persona_id", "round"])["prompt"]
+    ]
+
+
+def protocol(round):
+    """A protocol object from a function of the floor."""
+    return type("Own", (sw.Protocol,), {"round": lambda self, floor: round(floor)})()

@@ -11,7 +11,7 @@ import simworld as sw
 
 
 def files(folder, *patterns):
-    found = sorted(path for pattern in patterns for path in (ROOT / folder).rglob(pattern))
+    found = sorted(path for pattern in patterns for path in (ROOT / folder).glob(pattern))
     return pytest.mark.parametrize("path", found, ids=lambda path: path.name)
 
 
@@ -28,7 +28,7 @@ def test_scenario(path, cli, request, monkeypatch):
     assert (run.status, set(run.answers()["status"])) == ("finished", {"ok"})
 
 
-@files("agents", "*.yaml")
+@files("agents", "**/*.yaml")
 def test_agents_file_is_used_by_a_scenario_or_is_a_working_template(path, server):
     if path.parent.name != "templates":
         assert any(path.name in scenario.read_text() for scenario in (ROOT / "scenarios").glob("*.yaml"))

@@ -130,6 +130,29 @@ def panel(options: Namespace) -> int:
     return _finished(asked.run, options)
 
 
+def interview(options: Namespace) -> None:
+    stored = sw.query("SELECT run_id FROM v_interviews WHERE interview_id = :id", options.db, id=options.persona)
+    first, *more = options.questions
+    if len(stored):
+        if options.arm or options.round is not None or options.replicate:
+            raise InputError("an interview goes on where it began, so it takes no --arm, --round or --replicate.")
+        talk = sw.load_run(stored["run_id"][0], options.db).load_interview(options.persona)
+        talk.ask(first)
+    else:
+        where = {"arm": options.arm, "round": options.round, "replicate": options.replicate}
+        talk = _load_run(options).interview(options.persona, first, **where)
+    for text in (None, *more):
+        if text is not None:
+            talk.ask(text)
+        if not options.json:
+            say(talk.exchanges[-1][0], "bold")
+            say(f"{talk.name}: {talk.reply}")
+    if options.json:
+        print_json({name: value for name, value in vars(talk).items() if not name.startswith("_")})
+    else:
+        say(f"That is {talk.name} after round {talk.round} of {talk.arm}. To go on, give {talk.id} as the persona.")
+
+
 def runs(options: Namespace) -> None:
     _print(sw.runs(options.db), options)
 

@@ -45,7 +45,7 @@ def run_demo(db: Path, model: str, size: int, as_json: bool) -> int:
         print_run(forum, drift)
         say("\nFrom the debate's last round", "bold")
         for row in forum.utterances(arm="debate", round=2).head(4).itertuples():
-            say(f"  Persona {row.persona_id}: {row.text}")
+            say(f"  {row.persona_name}: {row.text or '(passes)'}")
         say(f"\n{' '.join(_TRUST.split())} simworld listen {model}")
         say(f"\nDatabase: {db}\nReports: {', '.join(map(str, reports))}", "bold")
     return 0 if counts(forum)["utterances"] else 1

@@ -124,6 +124,14 @@ def parser() -> argparse.ArgumentParser:
     panel.add_argument("--check", action="store_true", help="ask the whole pool, and check the real replies")
     panel.add_argument("--quote", action="store_true", help="only quote, and have no synthesis written")
 
+    interview = add("interview", "question one persona of a stored run, as it stood in any arm and round")
+    interview.add_argument("persona", help="its id or name, or the id of an earlier interview to go on with")
+    interview.add_argument("questions", nargs="+", metavar="question", help="a question, and any follow-ups")
+    interview.add_argument("--run", dest="run_id", default="latest", help="a run's id or name (default: the latest)")
+    interview.add_argument("--arm", help="default: the first")
+    interview.add_argument("--round", type=int, help="default: the arm's last")
+    interview.add_argument("--replicate", type=int, default=0, help="default: %(default)s")
+
     add("runs", "list the stored runs")
     delete = add("delete", "delete one run for good", json=False)
     delete.add_argument("run_id", help="its id, or a name that only it has")

@@ -10,6 +10,8 @@ from scipy import special
 from simworld.core.metrics import effective_size
 
 MIN_CLUSTERS = 1.5  # one large cluster and a few stragglers are worth less than this, and give no interval
+SHARE, CHANGE = (0.0, 1.0), (-1.0, 1.0)  # what a share or a place on a scale can be, and a change in one
+_NO_ERROR = 1e-10  # what rounding leaves of none
 
 
 class Estimate(NamedTuple):
@@ -20,22 +22,41 @@ class Estimate(NamedTuple):
     high: float
 
 
+def range_of(metric: str) -> tuple[float, float]:
+    """The values that a measure of fit to real answers can take."""
+    if metric in ("tv", "group_tv", "coverage", "gap_sign", "accuracy", "ordinal_alignment"):
+        return SHARE
+    return (0.0 if metric == "log_loss" else -np.inf), np.inf
+
+
 def clustered_mean(
-    values: ArrayLike, weights: ArrayLike, clusters: ArrayLike, people: ArrayLike | None = None
+    values: ArrayLike,
+    weights: ArrayLike,
+    clusters: ArrayLike,
+    people: ArrayLike | None = None,
+    within: tuple[float, float] = (-np.inf, np.inf),
 ) -> Estimate:
     """A weighted mean with a t interval that treats each cluster as one observation. NaN values are left out.
 
     People who talked to each other are not independent, so one cluster gives no interval. Pass `people` where
     the same ones are in several clusters: the error is then clustered both ways.
+
+    The interval stays `within` the values that are possible. Clusters that all agree show no error, and yet others
+    might differ. The interval then lets as many of those as Wilson's bound allows lie at either end of that range.
+    If the range has no ends, there is no interval.
     """
-    return _estimate(*_two_way(values, weights, clusters, people))
+    mean, error, count = _two_way(values, weights, clusters, people)
+    if error < _NO_ERROR and np.isfinite(within).all():
+        unseen = float(wilson(np.array(0.0), np.array(count))[1])
+        return Estimate(mean, *(mean + unseen * (end - mean) for end in within))
+    return Estimate(mean, *np.clip(_estimate(mean, error, count)[1:], *within).tolist())
 
 
 def clustered_share(
     hits: np.ndarray, weights: np.ndarray, clusters: np.ndarray, people: np.ndarray | None = None
 ) -> Estimate:
     """A weighted share. Its interval is never narrower than Wilson's, which stays open when nobody is a hit."""
-    share, low, high = clustered_mean(hits, weights, clusters, people)
+    share, low, high = clustered_mean(hits, weights, clusters, people, SHARE)
     if np.isnan(low):
         return Estimate(share, low, high)
     least, most = wilson(np.array(share), np.array(effective_size(weights[~np.isnan(hits)])))
@@ -51,7 +72,7 @@ def detectable(
 ) -> float:
     """The true mean that `planned` clusters like these would tell from zero 80% of the time, at the 5% level."""
     _, error, count = _two_way(values, weights, clusters, people)
-    if np.isnan(error):
+    if not error >= _NO_ERROR:
         return np.nan
     size = planned or count
     return float(special.nctdtrinc(size - 1, 0.2, special.stdtrit(size - 1, 0.975)) * error * np.sqrt(count / size))
@@ -124,5 +145,5 @@ def _clustered(values: ArrayLike, weights: ArrayLike, clusters: ArrayLike) -> tu
 
 
 def _estimate(value: float, error: float, count: float) -> Estimate:
-    half = np.nan if np.isnan(error) else special.stdtrit(count - 1, 0.975) * error
+    half = special.stdtrit(count - 1, 0.975) * error if error >= _NO_ERROR else np.nan
     return Estimate(float(value), float(value - half), float(value + half))

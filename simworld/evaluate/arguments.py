@@ -35,7 +35,7 @@ def search(run: StoredRun, text: str, most: int, embedder: str | None, **where: 
     if not text.strip() or most < 1:
         raise InputError("a search needs some text, and a number of results from 1 up.")
     if run.query("SELECT 1 FROM v_utterances WHERE run_id = :run_id LIMIT 1").size:
-        said = run.utterances(**where)
+        said = run.utterances(**where).query("kind != 'pass'")
     elif written := [each.id for each in run.questions if each.kind.is_text]:
         said = run.answers(**{"status": "ok", "question": written} | where).rename(columns={"answer": "text"})
     else:

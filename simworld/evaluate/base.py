@@ -71,9 +71,11 @@ def clipped(estimate: Estimate, highest: float = 1.0) -> Estimate:
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
-    """The first less the second. Their errors add as if they were independent."""
-    gap, half = first.value - second.value, np.hypot(first.high - first.value, second.high - second.value)
-    return Estimate(gap, gap - half, gap + half)
+    """The first less the second. Their errors add as if they were independent, each on the side where it counts."""
+    gap = first.value - second.value
+    below = np.hypot(first.value - first.low, second.high - second.value)
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(gap, gap - below, gap + above)
 
 
 def by_question(table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:

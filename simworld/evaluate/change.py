@@ -20,7 +20,7 @@ from simworld.survey.question import Item
 _MODERATED = """
 SELECT min(h.listener_id) OVER (PARTITION BY utterance_id) AS first, h.listener_id
 FROM v_utterances u JOIN v_heard h USING (run_id, arm, replicate, round, utterance_id)
-WHERE run_id = :run_id AND arm = :arm AND replicate = :replicate AND kind = 'moderator'
+WHERE run_id = :run_id AND arm = :arm AND replicate = :replicate AND persona_id = -1
 """
 
 
@@ -89,7 +89,14 @@ def change_scores(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFr
 
 def paired_changes(run: StoredRun, item: Item, arm: str, other: str, round: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The change scores in two arms, row for row, of the personas who are in both."""
-    return change_scores(run, item, arm, round).align(change_scores(run, item, other, round), join="inner", axis=0)
+    ours, theirs = (change_scores(run, item, each, min(round, run.reached[each])) for each in (arm, other))
+    return ours.align(theirs, join="inner", axis=0)
+
+
+def common_round(run: StoredRun, *arms: str) -> int:
+    """The last round in which these arms can be compared. One that ended early keeps its answers up to its `rounds`."""
+    reached, finished = run.reached, run.status == "finished"
+    return min(max(reached[arm] for arm in arms), *(run.plan.rounds(arm) if finished else reached[arm] for arm in arms))
 
 
 def _mean_place(item: Item, probabilities: np.ndarray) -> np.ndarray:

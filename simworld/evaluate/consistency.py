@@ -9,10 +9,10 @@ import pandas as pd
 
 from simworld.core import embeddings
 from simworld.core.errors import InputError
-from simworld.core.intervals import clustered_mean, clustered_share
+from simworld.core.intervals import SHARE, clustered_mean, clustered_share
 from simworld.core.metrics import total_variation
 from simworld.evaluate.answers import speeches, unless_off, usable_answers
-from simworld.evaluate.base import ScoreRow, clipped, score_frame, score_row
+from simworld.evaluate.base import ScoreRow, score_frame, score_row
 from simworld.evaluate.change import analysis_clusters
 from simworld.evaluate.sampling import judged_by_default, sampled, share_out
 from simworld.store.reader import StoredRun
@@ -87,7 +87,7 @@ def _orders(run: StoredRun) -> Iterator[ScoreRow]:
         weights, clusters = run.people.weights[part["persona_id"]], _clusters(run, arm, part)
         about = {"question": question, "arm": arm, "n": len(part), "basis": "the model, before orders are averaged"}
         about |= {"baseline": 0.0, "baseline_name": "no position bias"}
-        yield about | score_row("order_sensitivity", clipped(clustered_mean(part["order_gap"], weights, clusters)))
+        yield about | score_row("order_sensitivity", clustered_mean(part["order_gap"], weights, clusters, within=SHARE))
         flagged = clustered_share(part["uninformative"].to_numpy(float), weights, clusters)
         yield about | score_row("uninformative", flagged)
 
@@ -145,7 +145,7 @@ def _probes(run: StoredRun) -> Iterator[ScoreRow]:
         values, baseline = _profile_kept(run, id, part) if kind == "profile" else _gap(run, id, part)
         if count := (~np.isnan(values)).sum():
             clusters = _clusters(run, arm, part) if round else part["persona_id"].to_numpy()
-            estimate = clipped(clustered_mean(values, run.people.weights[part["persona_id"]], clusters))
+            estimate = clustered_mean(values, run.people.weights[part["persona_id"]], clusters, within=SHARE)
             metric, baseline_name = _PROBES[kind]
             row = score_row(metric, estimate, question=id, arm=arm, round=round, n=count, basis="probes")
             yield row | {"baseline": baseline, "baseline_name": baseline_name}

@@ -17,7 +17,7 @@ from simworld.evaluate.base import ALL, ScoreRow, bootstrapped, endpoints, score
 from simworld.evaluate.benchmark import Benchmark, MicrodataBenchmark, RealGroup, bases, benchmark_for, joined
 from simworld.evaluate.persons import distribution_scores
 from simworld.evaluate.sampling import MOST_EMBEDDED, sample_rows, sampled
-from simworld.minds.mind import MODEL_ALONE
+from simworld.minds.preparation import MODEL_ALONE
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import aligned, normalised_labels
 from simworld.survey.question import Item

@@ -1,13 +1,13 @@
 """How opinions and talk move over the rounds, in each arm beside its control."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 from simworld.core import embeddings
-from simworld.core.intervals import clustered_mean, clustered_share
+from simworld.core.intervals import CHANGE, clustered_mean, clustered_share
 from simworld.evaluate import change, failed_talk
 from simworld.evaluate.answers import embedder_for, speeches
 from simworld.evaluate.base import ScoreRow, score_frame, score_row
@@ -97,7 +97,8 @@ def _talk(run: StoredRun, said: pd.DataFrame, vectors: np.ndarray) -> Iterator[S
 
 def _mean(metric: str, values: np.ndarray, who: pd.DataFrame, clusters: np.ndarray, grouped: bool) -> ScoreRow:
     own = change.lookup_rows(clusters, who)
-    mean = clustered_share if metric == "changed" else clustered_mean
+    within = (0.0, 2.0) if metric == "speech_shift" else CHANGE
+    mean = clustered_share if metric == "changed" else partial(clustered_mean, within=within)
     estimate = mean(values, who["weight"].to_numpy(), own, change.second_clusters(clusters, who))
     basis = f"{len(np.unique(own)):,} simulated {'groups' if grouped else 'people'}"
     return score_row(metric, estimate, n=(~np.isnan(values)).sum(), basis=basis)

@@ -13,7 +13,7 @@ SELECT replicate, round, question_id, persona_id, 1 AS failed FROM v_failures
 WHERE run_id = :run_id AND arm = :arm AND purpose = 'speech'
 UNION ALL
 SELECT replicate, round, question_id, persona_id, 0 FROM v_utterances
-WHERE run_id = :run_id AND arm = :arm AND kind = 'speech'
+WHERE run_id = :run_id AND arm = :arm AND kind IN ('speech', 'pass')
 """
 _ANY_FAILED = "SELECT 1 FROM v_failures WHERE run_id = :run_id AND arm = :arm AND purpose = 'speech' LIMIT 1"
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simworld.core.intervals import Estimate, clustered_mean
+from simworld.core.intervals import CHANGE, Estimate, clustered_mean
 from simworld.core.text import require
 from simworld.evaluate import change
 from simworld.evaluate.base import ScoreRow, by_question, difference, score_frame, score_row
@@ -81,7 +81,7 @@ def _means(changes: pd.DataFrame, **about: Any) -> list[ScoreRow]:
         for metric in part:
             if len(values := part[metric].dropna()):
                 clusters = values.index.get_level_values("unit")
-                estimate = clustered_mean(values, np.ones(len(values)), clusters)
+                estimate = clustered_mean(values, np.ones(len(values)), clusters, within=CHANGE)
                 row = score_row(metric, estimate, question=question, n=len(values), baseline=_PUBLISHED[metric])
                 rows.append(about | row | {"basis": f"{clusters.nunique():,} simulated groups"})
     return rows
@@ -134,7 +134,7 @@ def _assortativity(run: StoredRun, item: Item, arm: str, round: int, clusters: n
     if not len(weights) or min(np.ptp(first), np.ptp(second)) <= 1e-9:
         return None
     products = _standardised(first, weights) * _standardised(second, weights)
-    estimate = Estimate(*np.clip(clustered_mean(products, weights, own), -1, 1))
+    estimate = Estimate(*np.clip(clustered_mean(products, weights, own, within=CHANGE), *CHANGE))
     return score_row("assortativity", estimate, n=len(weights), basis=f"{len(set(own)):,} simulated groups")
 
 

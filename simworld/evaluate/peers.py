@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError, listing
-from simworld.core.intervals import clustered_mean, detectable
+from simworld.core.intervals import CHANGE, clustered_mean, detectable
 from simworld.core.text import require
 from simworld.evaluate import change, failed_talk
 from simworld.evaluate.base import ALL, ScoreRow, by_question, score_frame, score_row
@@ -46,7 +46,9 @@ class PeerEffect:
         notes = [*failed_talk.notes(run), *([] if self.control else self._cautions(run.plan, pairs))]
         rows = []
         for arm, control in pairs:
-            found = list(self._rows(self.differences(run, arm, control), change.analysis_clusters(run, arm, control)))
+            flipped = run.plan.arm(arm).flip != run.plan.arm(control).flip
+            table, clusters = self.differences(run, arm, control), change.analysis_clusters(run, arm, control)
+            found = list(self._rows(table, clusters, flipped))
             if found and all(np.isnan(row["low"]) for row in found):
                 why = f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
                 if change.has_several(change.analysis_clusters(run, arm)):
@@ -73,6 +75,8 @@ class PeerEffect:
     def differences(self, run: StoredRun, arm: str, control: str) -> pd.DataFrame:
         """Give each persona's change in one arm less its change in another, in the last round that both reached.
 
+        The answers of an arm that ended early, as when all its groups had stopped, stand in later rounds.
+
         If the control differs only in not hearing others, personas who hear nobody are left out.
 
         Args:
@@ -84,8 +88,8 @@ class PeerEffect:
             A row per persona, replicate and single-choice question, with the differences `pull`, `shift` and
             `changed`, and the persona's cluster, `unit`.
         """
-        rounds, clusters = change.last_rounds(run, "the peer effect"), change.analysis_clusters(run, arm, control)
-        round = min(rounds[arm], rounds[control])
+        change.last_rounds(run, "the peer effect")
+        round, clusters = change.common_round(run, arm, control), change.analysis_clusters(run, arm, control)
         # Against anything but a control for hearing others, people who hear nobody can differ too.
         exposed = _hear_someone(run, arm, round) | (not run.plan.arm(control).controls(run.plan.arm(arm)))
         tables = []
@@ -103,7 +107,7 @@ class PeerEffect:
             tables.append(table[lookup_rows(exposed, ours)])
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["question"])
 
-    def _rows(self, table: pd.DataFrame, clusters: np.ndarray) -> Iterator[ScoreRow]:
+    def _rows(self, table: pd.DataFrame, clusters: np.ndarray, flipped: bool) -> Iterator[ScoreRow]:
         for question, whole in by_question(table):
             for name in ("pull", "shift", "changed"):
                 # Each question has its own last option, so shifts are not averaged over questions.
@@ -117,8 +121,10 @@ class PeerEffect:
                         own = np.zeros_like(own)  # copies of one run say nothing about its error
                 sample = part[name], part["weight"], own, people
                 about = {"question": question, "round": part["round"].iloc[0], "n": len(part), "basis": basis}
+                # Arms with one start can differ by one scale's length. One that is flipped can differ by two.
+                within = (-2.0, 2.0) if name != "changed" and flipped else CHANGE
                 least = detectable(*sample, self.groups)
-                yield score_row(f"peer_{name}", clustered_mean(*sample), detectable=least, **about)
+                yield score_row(f"peer_{name}", clustered_mean(*sample, within=within), detectable=least, **about)
 
     def _cautions(self, plan: Plan, pairs: list[tuple[str, str]]) -> Iterator[str]:
         talking = [name for name in plan.arms if plan.arm(name).hears == "others" and not plan.arm(name).flip]
@@ -165,11 +171,11 @@ class StartDependence:
     """
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
-        rounds, rows, notes = change.last_rounds(run, "dependence on the start"), [], failed_talk.notes(run)
+        rows, notes = [], failed_talk.notes(run)
         if not (pairs := self.pairs(run)):
             raise InputError(f"run {run.id} has no flipped start to compare with. Add the arm `flipped`.")
         for arm, flipped in pairs:
-            round = min(rounds[arm], rounds[flipped])
+            round = change.common_round(run, arm, flipped)
             clusters, groups = change.analysis_clusters(run, arm, flipped), change.groups(run, arm)
             for item in change.scale_items(run):
                 ours, theirs = change.paired_changes(run, item, arm, flipped, round)

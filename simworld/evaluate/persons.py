@@ -7,7 +7,7 @@ import pandas as pd
 
 from simworld.core import metrics
 from simworld.core.errors import InputError
-from simworld.core.intervals import clustered_mean
+from simworld.core.intervals import clustered_mean, range_of
 from simworld.evaluate.answers import choice_items, expected, usable_answers
 from simworld.evaluate.base import ALL, ScoreRow, endpoints, score_frame, score_row
 from simworld.evaluate.benchmark import MicrodataBenchmark, bases, joined
@@ -84,7 +84,7 @@ def _rows(
         table = pd.concat(frames)
         table = pd.concat([table.assign(question=ALL), table])
         for (metric, question), part in table.groupby(["metric", "question"], sort=False):
-            estimate = clustered_mean(part["value"], part["weight"], part["person"])
+            estimate = clustered_mean(part["value"], part["weight"], part["person"], within=range_of(metric))
             row = score_row(metric, estimate, arm=arm, round=round, question=question, n=part["person"].nunique())
             row["baseline"] = np.average(part["baseline"], weights=part["weight"])
             row["baseline_name"] = _BASELINES.get(metric, "overall shares")

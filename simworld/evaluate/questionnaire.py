@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
-from simworld.core.intervals import clustered_mean
+from simworld.core.intervals import SHARE, clustered_mean
 from simworld.core.metrics import normalise
 from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
 from simworld.evaluate.base import difference, endpoints, score_frame, score_row
@@ -85,9 +85,11 @@ class FormEffect:
             forms = run.people.extra[FORM].to_numpy()[personas]
             about = {"arm": arm, "round": round, "question": item.question.id, "item": item.name, "by": FORM}
             for option, chances in zip(item.options, expected(item, answers).T, strict=True):
-                base = clustered_mean(chances, weights * (forms == control), personas)
+                base = clustered_mean(chances, weights * (forms == control), personas, within=SHARE)
                 for form in others:
-                    effect = difference(clustered_mean(chances, weights * (forms == form), personas), base)
+                    effect = difference(
+                        clustered_mean(chances, weights * (forms == form), personas, within=SHARE), base
+                    )
                     n = (forms == form).sum()
                     rows.append(score_row("form_effect", effect, group=form, option=option, n=n, **about))
         basis = "the model's response to the forms"

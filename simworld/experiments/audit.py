@@ -1,10 +1,11 @@
 """Whether a finding survives choices that should not matter: the study again, with one thing varied at a time."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,17 @@ from simworld.core.display import Summary
 from simworld.core.embeddings import is_english
 from simworld.core.errors import InputError, listing
 from simworld.core.text import lookup, require
+from simworld.evaluate.base import score_frame
 from simworld.experiments.sweep import Sweep, start_sweep
 from simworld.minds.backends.dask import Cluster, executor_for
 from simworld.minds.backends.registry import provider_of
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
 from simworld.report.tables import MEANINGS
-from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
-from simworld.study.design import Design
+from simworld.store.writer import add_file
+from simworld.study.design import AgentClasses, Design, check_not_by_hand
 from simworld.study.run import Run
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ _EFFECTS = {
     "forms": ("form_effect",),
 }
 _SIGNS = {True: "keeps its sign", False: "does not"}
+Metric = Callable[[Run], Any]
 _Variant = tuple[str, dict[str, Any]]  # its name, and the changes that make it
 
 
@@ -59,8 +62,7 @@ class Audit(Sweep):
         """
         rows = []
         for run in self.runs:
-            scores = _effect_scores(run, self.about["effect"]) if run.status == "finished" else pd.DataFrame()
-            own = scores.iloc[0][["value", "low", "high"]] if len(scores) else {}
+            own = json.loads(run.file(self._file) or "{}") if self.about.get("own") else self._effect(run)
             about = self.settings[run.id] or {"varied": "nothing", "variant": "the study itself"}
             rows.append({**about, "value": np.nan, "low": np.nan, "high": np.nan, **own, "run_id": run.id})
         table = pd.DataFrame(rows)
@@ -68,6 +70,38 @@ class Audit(Sweep):
         table["keeps_sign"] = np.sign(table["value"].round(9)) * np.sign(round(first["value"], 9)) > 0
         table["moved"] = (table["low"] > first["high"] + 1e-9) | (table["high"] < first["low"] - 1e-9)
         return table
+
+    def measure(self, metric: Metric) -> Self:
+        """Take a metric of your own in each finished run, store its values, and return this audit.
+
+        `audit` does this itself. Call it after resuming an audit that had stopped.
+
+        Args:
+            metric: The function that the audit was made with.
+        """
+        if not self.about.get("own"):
+            raise InputError(f"audit {self.id} follows {self.about['effect']['metric']}, and no metric of your own.")
+        for run in self.runs:
+            add_file(self.database, run.id, self._file, json.dumps(self._effect(run, metric)).encode())
+        vars(self).pop("table", None)
+        return self
+
+    @property
+    def _file(self) -> str:
+        return f"audit {self.id}"
+
+    def _effect(self, run: Run, own: Metric | None = None) -> dict[str, float]:
+        where = dict(self.about["effect"])
+        last = where.pop("round", None) if self.about.get("at_end") else None
+        scores = _effect_scores(run, where, own) if run.status == "finished" else pd.DataFrame()
+        if last is not None and len(scores):  # a variant's groups may all stop sooner or later than the study's
+            scores = scores[scores["round"] == scores["round"].max()]
+        return scores.iloc[0][["value", "low", "high"]].astype(float).to_dict() if len(scores) else {}
+
+    @property
+    def _meaning(self) -> str:
+        metric = self.about["effect"]["metric"]
+        return f"{metric}, a metric of your own" if self.about.get("own") else MEANINGS[metric]
 
     @property
     def stable(self) -> bool:
@@ -80,9 +114,12 @@ class Audit(Sweep):
         table, effect = self.table, self.about["effect"]
         first, known = table.iloc[0], table.dropna(subset="value")
         where = ", ".join(f"{key} {value}" for key, value in effect.items() if key != "metric" and value != "")
+        named = f"{effect['metric']} ({where})" if where else effect["metric"]
+        if self.about.get("own") and not any(run.file(self._file) for run in self.runs):
+            return [f"{named} is a metric of your own, and has not been taken. Give it to this audit's `measure`."]
         if (table["value"].abs() < 1e-9).all():
-            return [f"{effect['metric']} ({where}) is 0 in every run, so there is no effect to audit."]
-        lines = [f"{effect['metric']} ({where}) is {first['value']:+z.3f} in the study itself."]
+            return [f"{named} is 0 in every run, so there is no effect to audit."]
+        lines = [f"{named} is {first['value']:+z.3f} in the study itself."]
         if np.isnan(first["low"]):
             lines.append("It has no interval there, so it may be chance. Add groups or replicates.")
         elif first["low"] <= 0 <= first["high"]:
@@ -114,7 +151,7 @@ class Audit(Sweep):
         rows = table.assign(label=names, series=table["keeps_sign"].map(_SIGNS))
         rows.loc[0, "label"] = "the study itself"
         others = {} if scores is None else super().figures(scores=scores)
-        return figures.Figures({**others, metric: plots.estimates(rows, MEANINGS[metric])})
+        return figures.Figures({**others, metric: plots.estimates(rows, self._meaning)})
 
     def report(self, path: str | Path, *, scores: pd.DataFrame | None = None) -> Path:
         """Write the verdict, the chart and the table of variants to one HTML file, and return its path.
@@ -127,7 +164,7 @@ class Audit(Sweep):
 
         runs = self.runs
         shown = pd.DataFrame(columns=["run_id"]) if scores is None else scores
-        findings = [f"The effect is {MEANINGS[self.about['effect']['metric']]}.", *self.verdict]
+        findings = [f"The effect is {self._meaning}.", *self.verdict]
         parts = {"findings": findings, "notes": runs[0].notes, "figures": self.figures(scores=scores)}
         variants = self.table.round(3).astype(object).fillna("")
         return write_several(Path(path), self.name, runs, self.settings, shown, variants=variants, **parts)
@@ -138,14 +175,14 @@ class Audit(Sweep):
 
 def audit(
     run: Run,
-    effect: str = "peer_pull",
+    effect: str | Metric = "peer_pull",
     where: Mapping[str, Any] | None = None,
     *,
     vary: Sequence[str] = FACTORS,
     models: Sequence[str] = (),
     wording: Mapping[str, str] | None = None,
     mind: BaseMind | None = None,
-    agent: type[PersonaAgent] | None = None,
+    agent: AgentClasses = None,
     protocols: Sequence[Protocol] = (),
     workers: Cluster = None,
     progress: bool | None = None,
@@ -157,7 +194,8 @@ def audit(
     Args:
         run: A finished run that is not a fork.
         effect: The metric to follow: any of `PeerEffect`, `StartDependence` or `Assortativity`, or "stance_shift",
-            "expected_shift", "homogenisation", "polarisation" or "form_effect".
+            "expected_shift", "homogenisation", "polarisation" or "form_effect". Or a function of your own from a run
+            to a number, to a tuple of that and its interval's ends, or to a frame of scores.
         where: Picks the effect's row among the scores, as in `{"question": "tax", "arm": "debate"}`. Of the rows that
             are left, the first in the last round is taken.
         vary: What to vary, out of "seed", "persona format", "wording", "option order", "speaking order",
@@ -175,6 +213,8 @@ def audit(
     if past := run.plan.past:
         raise InputError(f"run {run.id} is a fork, whose past no variant would change. Audit run {past[0].run}.")
     design = Design.of(run, mind, agent, protocols)
+    check_not_by_hand(run)
+    metric = effect if callable(effect) else None
     effect, wanted = check_request(effect, vary)
     row = _effect_row(run, effect, where or {})
     points, skipped = [], {}
@@ -187,10 +227,13 @@ def audit(
             points += [({"varied": factor, "variant": name}, design.changed(changes)) for name, changes in found]
     if not points:
         raise InputError(f"nothing can be varied: {'; '.join(f'{name} ({skipped[name]})' for name in wanted)}.")
-    about = {"effect": row, "skipped": skipped}
+    about: dict[str, Any] = {"effect": row, "skipped": skipped} | ({"own": True} if metric else {})
+    if (run.plan.protocols or design.own.agent_classes) and not lookup("round", where or ()):
+        about["at_end"] = True
     with executor_for(workers) as executor:
         sweep = start_sweep(f"{run.name}-audit", points, run.database.path, executor, "audit", about, run.id)
-        return Audit(run.database, sweep.finish(points, None, progress, executor).id)
+        finished = Audit(run.database, sweep.finish(points, None, progress, executor).id)
+    return finished.measure(metric) if metric else finished
 
 
 def load_sweep(sweep_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Sweep:
@@ -204,28 +247,46 @@ def load_sweep(sweep_id: str = "latest", db: str | Path = DEFAULT_PATH) -> Sweep
     return Audit(sweep.database, sweep.id) if sweep.kind == "audit" else sweep
 
 
-def check_request(effect: str, vary: Sequence[str]) -> tuple[str, list[str]]:
+def check_request(effect: str | Metric, vary: Sequence[str]) -> tuple[str | Metric, list[str]]:
     """Refuse an unknown effect or factor, and return them as they are spelt here."""
     names = [re.sub("[_-]", " ", name) for name in ([vary] if isinstance(vary, str) else vary)]
     known = [metric for metrics in _EFFECTS.values() for metric in metrics]
-    return require(effect, known, "effect"), [require(name, FACTORS, "thing to vary") for name in names]
+    wanted = [require(name, FACTORS, "thing to vary") for name in names]
+    return effect if callable(effect) else require(effect, known, "effect"), wanted
 
 
-def _effect_row(run: Run, effect: str, where: Mapping[str, Any]) -> dict[str, Any]:
+def _effect_row(run: Run, effect: str | Metric, where: Mapping[str, Any]) -> dict[str, Any]:
     """All that tells the effect's row from the others, so that every variant is read at the same one."""
-    rows = _effect_scores(run, {"metric": effect, **where})
+    rows = _effect_scores(run, where, effect) if callable(effect) else _effect_scores(run, {"metric": effect, **where})
     if rows.empty:
-        raise InputError(f"run {run.id} has no {effect} for {dict(where) or 'any question'}. See `simworld show`.")
+        name = getattr(effect, "__name__", effect)
+        raise InputError(f"run {run.id} has no {name} for {dict(where) or 'any question'}. See `simworld show`.")
     row = rows[rows["round"].fillna(0) == rows["round"].fillna(0).max()].iloc[0]
     keys = [key for key in ("metric", "question", "item", "option", "group", "arm", "control", "round") if key in row]
     return {key: str(row[key]) for key in keys if not pd.isna(row[key]) and (key, row[key]) != ("group", "all")}
 
 
-def _effect_scores(run: Run, where: Mapping[str, Any]) -> pd.DataFrame:
-    name = next(name for name, metrics in _EFFECTS.items() if where["metric"] in metrics)
-    arms = {key: where.get(key) for key in ("arm", "control")}
-    settings: dict[str, Any] = {"drift": {"speech": False}, "peers": arms}
-    scores = run.evaluate(plugins.build("evaluator", name, settings.get(name, {})))
+def _own_scores(run: Run, metric: Metric) -> pd.DataFrame:
+    """What a user's metric gives, as a frame of scores."""
+    name, found = getattr(metric, "__name__", type(metric).__name__).strip("<>"), metric(run)
+    if isinstance(found, pd.DataFrame) and "value" in found:
+        return score_frame(found.to_dict("records"), metric=name)
+    try:
+        value, low, high = np.asarray([found, np.nan, np.nan] if np.ndim(found) == 0 else found, float).tolist()
+    except (TypeError, ValueError):
+        wanted = "a number, a tuple of value, low and high, or a frame with the column `value`"
+        raise InputError(f"the metric {name} must give {wanted}, and gave {found!r:.60}.") from None
+    return score_frame([{"metric": name, "value": value, "low": low, "high": high, "question": ""}])
+
+
+def _effect_scores(run: Run, where: Mapping[str, Any], own: Metric | None = None) -> pd.DataFrame:
+    if own:
+        scores = _own_scores(run, own)
+    else:
+        name = next(name for name, metrics in _EFFECTS.items() if where["metric"] in metrics)
+        arms = {key: where.get(key) for key in ("arm", "control")}
+        settings: dict[str, Any] = {"drift": {"speech": False}, "peers": arms}
+        scores = run.evaluate(plugins.build("evaluator", name, settings.get(name, {})))
     if scores.empty:
         return scores
     for key, value in where.items():
@@ -258,10 +319,19 @@ def _variants(
     settings = mind.settings
     written = Document(Path(__file__).with_name("audit_templates.yaml")).data if is_english(plan.language) else {}
 
-    def templates(key: str) -> list[_Variant]:
-        return [(name, {"mind.templates": each}) for name, each in written.get(key, {}).items()]
+    # A template of the user's own may hold the study's manipulation, so no variant takes its place in any arm.
+    own = {*mind.templates, *(name for arm in plan.arms for name in plan.arm(arm).mind.get("templates", ()))}
 
-    found["persona format"] = templates("persona") or "its other formats are in English"
+    def templates(key: str) -> list[_Variant]:
+        variants = []
+        for name, texts in written.get(key, {}).items():
+            if kept := {part: text for part, text in texts.items() if part not in own}:
+                left = f", but for your own {listing(sorted(own & texts.keys()))}" if len(kept) < len(texts) else ""
+                variants.append((name + left, {"mind.templates": kept}))
+        return variants
+
+    unvaried = "the `persona` template is your own" if written else "its other formats are in English"
+    found["persona format"] = templates("persona") or unvaried
     found["wording"] = templates("wording") + reworded or "give another `wording`"
     orders = {"as declared only": False, "reversed only": True}
     found["option order"] = [(name, {"mind.orders": 1, "mind.reverse": reverse}) for name, reverse in orders.items()]

@@ -1,4 +1,4 @@
-# What an audit tries in place of a study's own templates. Each says the same thing in another form.
+# What an audit tries in place of the built-in templates. Each says the same thing in another form.
 persona:
   a list:
     persona: |-
@@ -21,7 +21,7 @@ wording:
       {%- if context %} Where and when: {{ context }}.{% endif %}
     heard: |-
       The discussion so far:
-      {% for remark in heard %}{{ remark.role or "Speaker " ~ remark.speaker }}: {{ remark.text }}
+      {% for remark in heard %}{{ remark.role or remark.name }}: {{ remark.text }}
       {% endfor %}
-      In it you are Speaker {{ speaker }}.
+      In it you are {{ name }}.
     lead: On reflection, I choose "

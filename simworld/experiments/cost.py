@@ -117,11 +117,13 @@ def _usage_profile(database: Database | None, model: str) -> UsageProfile:
     usual = UsageProfile()
     if database is None:
         return usual
-    rows, listed = [], []
+    rows, listed, seeded = [], [], []
     for prompt, reply in earlier_calls(database, model, _EARLIER_CALLS):
         call = Call.from_json(prompt)
         if call.kind == "logprobs" and (count := tokens_listed(reply, LETTERS[:20])) is not None:
             listed.append(count)
+        if call.kind == "stated":
+            seeded.append(call.seed is not None)
         if "error" not in reply:
             size = len(after_thinking(reply.get("text", "")).encode())
             kind = "forecast" if call.schema else call.kind
@@ -138,4 +140,5 @@ def _usage_profile(database: Database | None, model: str) -> UsageProfile:
         letter_tokens=means["written"].get("logprobs", usual.letter_tokens),
         stated_tokens=means["written"].get("stated"),
         logprobs=any(listed) or not listed,
+        picks=2 * sum(seeded) >= max(len(seeded), 1),
     )

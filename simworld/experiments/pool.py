@@ -248,7 +248,7 @@ class Pool:
     @property
     def _correlation(self) -> dict[str, float]:
         count = len(self._correlations)
-        return clustered_mean(self._correlations, np.ones(count), range(count))._asdict()
+        return clustered_mean(self._correlations, np.ones(count), range(count), within=(-1, 1))._asdict()
 
     def _reliability(self) -> str:
         """How far the prediction can be trusted, in words."""
@@ -388,9 +388,10 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     """None for a mind or model of the user's own, since nothing tells whether it is the same one."""
     if not isinstance(mind, Mind) or mind.settings.model is None:
         return None
-    settings = mind.settings.model_dump(exclude={*SENDING, "extra_body", "today", "method_version"})
     # These count only if they are set, so that pools from before them are still found.
-    later = {"extra_body": mind.settings.request_fields, "today": mind.settings.today}
+    later: dict[str, Any] = {"extra_body": mind.settings.request_fields, "today": mind.settings.today}
+    later["biography_tokens"] = mind.settings.biography_tokens
+    settings = mind.settings.model_dump(exclude={*SENDING, *later, "method_version", "prompts", "views"})
     settings |= {name: value for name, value in later.items() if value}
     encoded = json.dumps([settings, mind.templates, rest], default=str).encode()
     return hashlib.blake2b(encoded + Survey("", people).to_bytes(), digest_size=12).hexdigest()

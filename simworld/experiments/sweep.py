@@ -16,12 +16,12 @@ from simworld.minds.backends.call_log import CallLog
 from simworld.minds.backends.dask import Cluster, DaskExecutor, executor_for
 from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
-from simworld.simulation.agent import PersonaAgent
+from simworld.simulation.own import described
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import Database
 from simworld.store.reader import StoredSweep
 from simworld.store.writer import NewRun, add_sweep
-from simworld.study.design import Design
+from simworld.study.design import AgentClasses, Design
 from simworld.study.local_models import with_local_models
 from simworld.study.run import Run, resume
 from simworld.study.runner import check_batch_size
@@ -35,7 +35,7 @@ class ResumeOptions(TypedDict, total=False):
     """The keywords of `simworld.resume` that a sweep hands to each of its runs."""
 
     mind: BaseMind | None
-    agent: type[PersonaAgent] | None
+    agent: AgentClasses
     protocols: Sequence[Protocol]
     calls: int | None
     tokens: int | None
@@ -87,7 +87,7 @@ class Sweep(StoredSweep, RunCollection):
         """
         runs: dict[str, ResumeOptions] = {}
         for id, (_, design) in zip(list(self.settings)[-len(cells) :], cells, strict=True):
-            agent, protocols = design.own.agent, list(design.own.protocols.values())
+            agent, protocols = design.own.agent_classes, list(design.own.protocols.values())
             runs[id] = {"mind": design.mind, "agent": agent, "protocols": protocols, "batch_size": batch_size}
         return self._finish(runs, workers, progress)
 
@@ -173,6 +173,10 @@ def _new_runs(name: str, points: Sequence[SweepPoint], executor: Executor) -> It
 
 def _label(value: Any) -> Any:
     """A setting's value as one number or string, for a table."""
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, Protocol):
+        return f"{type(value).__name__}({_label(described(value)['parameters'])})"
     if isinstance(value, Spec):
         value = value.model_dump(include={"kind", *value.model_dump(exclude_defaults=True)})
     if isinstance(value, Mapping):

@@ -60,10 +60,17 @@ class GraphSpec(Kind):
 
     def check(self, people: Population) -> None:
         """Raise `InputError` for a field that these people lack."""
-        for key in ("by", "balance", "alike"):
-            named = getattr(self, key, None) or ()
-            for name in [named] if isinstance(named, str) else named:
-                require(name, [*people.fields, OPINION], "field", "graph")
+        for name in self._fields():
+            require(name, [*people.fields, OPINION], "field", "graph")
+
+    @property
+    def needs_opinions(self) -> bool:
+        """Whether it can be drawn only once people have answered."""
+        return OPINION in map(normalise_name, self._fields())
+
+    def _fields(self) -> list[str]:
+        named = (getattr(self, key, None) or () for key in ("by", "balance", "alike"))
+        return [name for each in named for name in ([each] if isinstance(each, str) else each)]
 
     def build(self, inputs: GraphInputs) -> Network:
         """Draw the graph."""

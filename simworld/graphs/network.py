@@ -1,6 +1,7 @@
 """Who hears whom, as a sparse matrix, so that a million people cost array operations."""
 
 import hashlib
+from collections.abc import Collection
 from functools import cached_property
 
 import networkx as nx
@@ -75,6 +76,14 @@ class Network:
         """Those who hear this person, each with the tie's weight."""
         row = slice(*self.others.indptr[speaker : speaker + 2])
         return dict(zip(self.others.indices[row].tolist(), self.others.data[row].tolist(), strict=True))
+
+    def without(self, people: Collection[int]) -> "Network":
+        """The same network, in which these people have no ties."""
+        if not people:
+            return self
+        speakers, listeners, weights = self.ties
+        kept = ~(np.isin(speakers, list(people)) | np.isin(listeners, list(people)))
+        return Network(len(self), speakers[kept], listeners[kept], weights[kept])
 
     def heard_mean(self, values: np.ndarray) -> np.ndarray:
         """For each person, the weighted mean over the others whom they hear. NaN if none of those has a value."""

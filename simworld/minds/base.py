@@ -34,7 +34,9 @@ class Utterance(NamedTuple):
         question_id: The question that was being discussed.
         turn: The turn within that round, from 0.
         stance: The option that the speaker argued for.
-        kind: One of speech, placebo, briefing and moderator.
+        kind: One of speech, pass, placebo, briefing, moderator, private (told to chosen people) and draft (composed
+            for a protocol, and heard by nobody). A pass has no text.
+        name: The speaker's name, if it is a persona.
     """
 
     id: str = ""
@@ -48,11 +50,34 @@ class Utterance(NamedTuple):
     turn: int = 0
     stance: str | None = None
     kind: str = "speech"
+    name: str = ""
 
     @property
     def persona(self) -> int:
         """The same as `speaker`."""
         return self.speaker
+
+
+class Scene(NamedTuple):
+    """Where a persona finds itself when it speaks, is asked by a protocol, or is interviewed. A ballot has none.
+
+    Attributes:
+        kind: One of speech, action and interview.
+        topic: The text of the agenda item.
+        round: The round's number.
+        first_answer: For speech, the persona's answer in round 0, or "".
+        firmness: For speech, the chance that the persona gave to the side that it argues, or None if that is unknown.
+        instruction: For speech, what the protocol asks the speaker to do, or "".
+        exchanges: For an interview, its earlier questions and replies.
+    """
+
+    kind: str
+    topic: str = ""
+    round: int = 0
+    first_answer: str = ""
+    firmness: float | None = None
+    instruction: str = ""
+    exchanges: tuple[tuple[str, str], ...] = ()
 
 
 class Context(NamedTuple):
@@ -65,6 +90,10 @@ class Context(NamedTuple):
         reverse: Whether its form shows the options reversed or as declared. None if no form fixes their order.
         piped: Pairs of a question's id and the answer to put in place of `{id}` in the text.
         repeat: The number of a further asking, which must not be answered from the cache. It is 0 at first.
+        name: Its own name, once it has heard something.
+        notes: What its agent's `notes` gave.
+        edits: The changes to its profile since the run began, as pairs of a field and its value, or None if it is gone.
+        scene: The occasion, for anything but a survey question or a ballot.
     """
 
     heard: tuple[Utterance, ...] = ()
@@ -73,6 +102,10 @@ class Context(NamedTuple):
     reverse: bool | None = None
     piped: tuple[tuple[str, str], ...] = ()
     repeat: int = 0
+    name: str = ""
+    notes: str = ""
+    edits: tuple[tuple[str, str | None], ...] = ()
+    scene: Scene | None = None
 
     def blank(self) -> "Context":
         """Return the context of the same question as first written, with nothing heard or remembered."""
@@ -116,8 +149,13 @@ class Batch:
 
     @property
     def profiles(self) -> list[dict[str, str]]:
-        """Each persona's profile, as values by field."""
-        return records(self.people.profiles.iloc[self.personas])
+        """Each persona's profile as it now stands, as values by field."""
+        profiles = records(self.people.profiles.iloc[self.personas])
+        for row, context in enumerate(self.contexts):
+            if context.edits:
+                edited = {**profiles[row], **dict(context.edits)}
+                profiles[row] = {name: value for name, value in edited.items() if value is not None}
+        return profiles
 
     def take(self, rows: np.ndarray) -> "Batch":
         """Return the batch for only some of its personas.
@@ -162,6 +200,7 @@ class RunRequest:
         context: The study's setting, such as its place and year.
         executor: Where the mind's work is done: in this process, on workers, or by a dry run's stand-in.
         saved: On resume, the contents of the `files` in the mind's first `MindMetadata`, by name.
+        notes: Whether the agents have notes of their own for their prompts.
     """
 
     people: Population
@@ -176,6 +215,7 @@ class RunRequest:
     context: str = ""
     executor: Executor = field(default_factory=Executor)
     saved: dict[str, bytes] = field(default_factory=dict)
+    notes: bool = False
 
 
 @dataclass
@@ -228,6 +268,8 @@ class BaseMind:
     def text(self, batch: Batch) -> Sequence[Utterance | str]:
         """Return each persona's speech if `batch.stances` is given, and otherwise its open answer.
 
+        A speaker passes by giving the text "PASS".
+
         Args:
             batch: The question, and the personas who speak or write.
         """
@@ -237,8 +279,8 @@ class BaseMind:
         """Write texts that come from no persona, such as a panel's synthesis. Return None if this mind cannot.
 
         Args:
-            task: The name of their template, such as "synthesise" or "judge".
-            cases: For each text, the template's values.
+            task: The name of their template, such as "synthesise" or "judge". For `Floor.compose` it is "compose".
+            cases: For each text, the template's values. For "compose" they are its `prompt`, and a `seed`.
         """
         return None
 

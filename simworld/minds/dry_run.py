@@ -30,6 +30,7 @@ class UsageProfile(NamedTuple):
     letter_tokens: float = 1.0
     stated_tokens: float | None = None
     logprobs: bool = True
+    picks: bool = False  # whether it names one option when it is asked for probabilities
 
 
 class DryRunExecutor(Executor):
@@ -85,6 +86,8 @@ class DryRunBackend:
         if call.schema:
             forecast = dict.fromkeys(json.loads(call.schema)["required"], chances)
             return {"text": json.dumps(forecast), "output_tokens": len(forecast) * (8 + 6 * count)}
+        if call.kind == "stated" and usage.picks:
+            return {"text": str(rng.choice(list(chances))), "output_tokens": round(usage.stated_tokens or 1)}
         if call.kind == "stated":
             return {"text": json.dumps(chances), "output_tokens": round(usage.stated_tokens or 8 * count)}
         reply: Json = {"text": "A", "output_tokens": round(usage.letter_tokens)}

@@ -121,5 +121,10 @@ def _with_context(batch: Batch) -> np.ndarray:
 
 def ground(start: np.ndarray, before: np.ndarray, after: np.ndarray, influence: float) -> np.ndarray:
     """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
-    start, before, after = (np.log(np.maximum(p, _FLOOR)) for p in (start, before, after))
+    start, before, after = map(floored_log, (start, before, after))
     return softmax(start + influence * (after - before))
+
+
+def floored_log(probabilities: np.ndarray) -> np.ndarray:
+    """A model's zero would otherwise rule an option out for good."""
+    return np.log(np.maximum(probabilities, _FLOOR))

@@ -2,56 +2,34 @@
 
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast
 from urllib.parse import urlsplit
 
 import numpy as np
 
-from simworld.core.embeddings import default_embedder, is_english
-from simworld.core.errors import InputError, listing
+from simworld.core.errors import InputError
 from simworld.core.io import check_file, pack, replacing, unpack
 from simworld.core.overrides import override, partial_changes
-from simworld.core.text import lookup, require
-from simworld.minds.backends.scheduler import CachingClient
-from simworld.minds.base import BaseMind, MindMetadata, RunRequest
-from simworld.minds.forecast import laptop
-from simworld.minds.forecast.blend import LEAST_BLOCKS, LEAST_QUESTIONS, are_enough
-from simworld.minds.forecast.forecaster import RECOMMENDED, Forecaster, briefly_loaded, check_same_weights, shipped_for
-from simworld.minds.forecast.knowledge import MOST_FROM_RESPONDENTS, Knowledge, published_for
-from simworld.minds.forecast.mind import ForecastMind, takes_forecasts
-from simworld.minds.forecast.pollster import Pollster
+from simworld.minds.base import BaseMind, RunRequest
+from simworld.minds.forecast.forecaster import RECOMMENDED, Forecaster, shipped_for
 from simworld.minds.grounded import GroundedMind
-from simworld.minds.llm.adapters import language_mind
-from simworld.minds.llm.model_card import ModelCard, TrainedQuestion
-from simworld.minds.llm.prompts import Prompts, read_templates
-from simworld.minds.regression.coverage import Coverage, aliases, complete_choices, question_coverage
-from simworld.minds.regression.predictor import FittedMind, Parameters, learn
-from simworld.minds.settings import METHOD_VERSION, MindOptions, MindSettings, Readout, merged
-from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
+from simworld.minds.llm.prompt_sets import prompt_set
+from simworld.minds.llm.prompts import read_templates
+from simworld.minds.preparation import prepared
+from simworld.minds.regression.coverage import question_coverage
+from simworld.minds.settings import MindOptions, MindSettings, merged
 from simworld.survey.binning import bins_like
 from simworld.survey.harmonise import pool_surveys
 from simworld.survey.question import Question
 from simworld.survey.shares import Shares, joined
-from simworld.survey.survey import Fieldwork, Survey
-from simworld.survey.toplines import blocks_of, latest_of, of_shares, read_real
+from simworld.survey.survey import Survey
+from simworld.survey.toplines import of_shares, read_real
 
-MODEL_ALONE = "the model alone"
 FORMAT_VERSION = 2
-_ADD_MODEL = "Give the mind a `model`"
-_ROUNDED = (
-    "The model ran in int8, which moves its probabilities a little. `dtype: float32` does not, but is slower and takes "
-    "three times the memory."
-)
 _FOR_SERVERS = ("extra_body", "headers", "context_window")
 _FOR_ONE_MODEL = ("revision", "dtype", "forecaster")
-_FEW_FORECASTS = 12  # up to here, making a model's weights int8 takes longer than it saves
-_REAL_BASES = {
-    "known": "{:,} real answers",
-    "reworded": "{:,} real answers to other wording",
-    "piloted": "a pilot of {:,}",
-}
 
 Fit = Survey | Shares | str | Path
 Templates = str | Path | Mapping[str, str]
@@ -106,14 +84,14 @@ class Mind(BaseMind):
             default it is estimated if the mind has a model and a `fit`, a `forecaster` or `readout: forecast`.
         segments: The profile fields whose groups the model is asked about when a new question is estimated. By default
             a forecast covers up to eight, and a model in character only those that best predict the fit's answers.
-        embedder: The sentence-transformers model for `similarity` and for new questions. The default depends on the
-            study's language.
+        embedder: The sentence-transformers model for `similarity`, new questions, `views` and biographies. The default
+            depends on the study's language.
         influence: How far the model moves a persona from where real answers put it. The default, 1, takes the model's
             whole shift in log odds, and 0 takes none.
         temperature: The sampling temperature for speech and open answers. The default is 0.6.
-        max_tokens: The most tokens in a reply. By default a speech or open answer has 60 from a local model and 300
-            from a chat model, and stated probabilities have 2,000. Unless this is set, a chat model that runs out is
-            given more.
+        max_tokens: The most tokens in a reply. By default a speech or open answer has 60 from a local model (120 with
+            the conversation prompts) and 300 from a chat model, and stated probabilities have 2,000. Unless this is
+            set, a chat model that runs out is given more.
         concurrency: The most calls to a server at a time, by default 8. It halves when the server is busy, and grows
             back.
         timeout: The seconds to wait for each attempt at a call. The default is 120.
@@ -131,8 +109,16 @@ class Mind(BaseMind):
             default 8,192. On any server, a prompt that fills it makes a failed answer.
         today: The date that a local model is told, if its chat template gives one, such as 2024-11-05. The default is
             2025-07-01, so that a study gives the same answers on any day.
-        method_version: The version of simworld's prompts and methods. A new run has the latest, which is 2, and a
-            stored run keeps its own. Version 1 asks about new questions in character, and has no forecasts.
+        method_version: The version of simworld's prompts and methods. A new run has the latest, which is 3, and a
+            stored run keeps its own. Version 2 has only the brief prompts, and version 1 has no forecasts either.
+        prompts: The prompts of a deliberation. With `conversation`, personas answer each other by name. With `brief`,
+            each states its side in one sentence, which is all that a tiny model can do. The default is `brief` for a
+            model of under two billion parameters, for an adapter and for translated templates.
+        views: With the conversation prompts, how many of its recorded answers to other questions a persona is told.
+            Those nearest in meaning to the question are taken. The default is 5.
+        biography_tokens: The most of a persona's biography that a prompt holds. A longer one is cut down to the
+            passages nearest in meaning to the question. The default is 4,000 for a capable model on a server, 1,000
+            for a local one and 300 for a tiny one.
 
     Attributes:
         fit: The fit's respondents, as one survey, or None.
@@ -145,6 +131,9 @@ class Mind(BaseMind):
         >>> cooler.settings.temperature, cooler.settings.budget.calls
         (0.2, 500)
     """
+
+    # The built-in templates of the stored run that this mind goes on with, by the name of their set.
+    _pinned: Mapping[str, Mapping[str, str]] = {}
 
     def __init__(
         self,
@@ -213,7 +202,9 @@ class Mind(BaseMind):
                 given[name] = merged(settings.get(name, {}), given[name])
         changes["templates"] = self.templates | read_templates(changes.get("templates"))
         settings["fit"] = [each for each in (self.fit, self.published) if each]
-        return Mind(**override(settings, partial_changes(changes, ("budget", "prices"))))
+        mind = Mind(**override(settings, partial_changes(changes, ("budget", "prices"))))
+        mind._pinned = {} if "method_version" in changes else self._pinned
+        return mind
 
     def save(self, path: str | Path) -> Path:
         """Write the settings, the templates, the fit and any forecaster to one file, and return its path.
@@ -273,91 +264,15 @@ class Mind(BaseMind):
         Raises:
             InputError: If the run needs a language model or real answers that this mind lacks.
         """
-        fit, settings, templates, request = self.fit, self.settings, self.templates, assignment
-        # Only the user's own are stored, since a fork may go on with another model.
-        own = settings.model_dump(exclude_unset=True)
-        metadata = MindMetadata({"templates": templates, "settings": own})
-        metadata.settings["method_version"] = settings.method_version or METHOD_VERSION
-        if card := ModelCard.of(self.model):  # an adapter is prompted as it was trained, unless the study says not
-            settings, templates = MindSettings.checked(**card.settings | own), card.templates | templates
+        return prepared(self, assignment)
 
-        questions = list(request.questions)
-        coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
-        new = [each for each in questions if coverage[each.id].kind == "new"]
-        trained = {each.id: record for each in new if card and (record := card.trained_question(each))}
-        first_method = settings.method_version == 1
-        if first_method and (self.published or self.forecaster or settings.readout == "forecast"):
-            raise InputError("forecasts and published shares in `fit` need `method_version: 2`.")
-        published = {each.id: found for each in new if (found := published_for(each, self.toplines))}
-        new = [each for each in new if each.id not in published]
-        estimated = [each for each in new if each.kind.one_choice and each.id not in trained and self.forecasts]
-        forecaster = self.chosen_forecaster() if estimated else None
-        if first_method:
-            estimated = estimated if fit and known_questions(fit.people) else []
-        elif not (forecaster or (self.model is not None and takes_forecasts(settings)) or self._knows_enough()):
-            estimated = []
-        by_model = [each for each in new if each not in estimated]
-        # An adapter for whole respondents links the answers to new questions by itself.
-        needs_answers = settings.coherent and not (card and card.method == "whole")
+    def converses(self, language: str = "en") -> bool:
+        """Return whether the mind has a model that gets the conversation prompts in a deliberation.
 
-        if self.model is None:
-            _refuse_without_model(
-                fit.questions.ids if fit else [], request, by_model if settings.new_questions == "estimate" else new
-            )
-        if needs_answers and new == questions:
-            raise InputError("`coherent` learns from real answers to the questions asked, and the mind has none.")
-        for name in settings.segments or ():
-            fields = fit.people.profiles if fit else request.people.profiles if self.forecasts else ()
-            require(name, fields, "profile field of the fit" if fit else "profile field", "segments")
-
-        for each in questions:
-            metadata.questions[each.id] = _basis(fit, coverage[each.id])
-        for each in estimated:
-            metadata.questions[each.id] |= self._estimates_basis(forecaster)
-        for id, topline in published.items():
-            metadata.questions[id] |= {"kind": "published", "basis": f"published shares ({topline.source})"}
-            metadata.questions[id]["date"] = topline.date or None
-        if self.published:
-            metadata.files["published"] = self.published.to_bytes
-            metadata.settings["published"] = {"name": self.published.name, "questions": len(self.toplines)}
-        if card:
-            _describe_adapter(card, trained, request, metadata)
-        fitted = language = None
-        estimator: ForecastMind | NewQuestionMind | None = None
-        if fit and by_model != questions:
-            fitted = _fitted_mind(fit, settings, request, metadata)
-        prompts_vary = request.talks or request.recall or request.experiments
-        if settings.persona_last is None:  # nothing is gained where the question, or the text before it, varies
-            faster = settings.is_local and bool(by_model) and not prompts_vary
-            settings = settings.model_copy(update={"persona_last": faster})
-        if forecaster and not (by_model or prompts_vary or request.probes or self._knows_enough()):
-            settings = briefly_loaded(settings) if len(estimated) <= _FEW_FORECASTS else settings
-        embedder = settings.embedder or default_embedder(request.language)
-        if self.model is not None and (new or prompts_vary or request.probes):
-            prompts, readout = Prompts(templates, request.language, request.context), _readout(settings)
-            client = CachingClient(request.executor.backend(self.model, settings), request.call_log, settings)
-            language = language_mind(card, request.questions, client, prompts, readout, settings, embedder)
-            metadata.settings |= {"backend": client.backend.identity, "prompts": prompts.sources}
-            if client.backend.identity.get("dtype") == "int8":
-                metadata.notes.append(_ROUNDED)
-            if forecaster:
-                check_same_weights(forecaster.card, client.backend.identity)
-                metadata.files["forecaster"] = forecaster.to_bytes
-            unused = set() if estimated and takes_forecasts(settings) and not first_method else {"pollster", "forecast"}
-            english = sorted(prompts.sources.keys() - templates.keys() - unused)
-            if english and not is_english(request.language):
-                metadata.notes.append(
-                    f"The language is {request.language}, but the templates {listing(english, 4)} are in English. "
-                    "Replace them with `templates:`."
-                )
-        if fit and estimated and first_method:
-            estimator = NewQuestionMind(fit.people, request.people, estimated, language, embedder, settings.segments)
-        elif asked := [each for each in questions if each in estimated or each.id in published]:
-            knowledge = Knowledge(fit, self.toplines, request.people, settings.segments)
-            estimator = ForecastMind(asked, knowledge, request, language, forecaster, settings, embedder)
-        model_alone = [each for each in by_model if each.id not in trained]
-        metadata.notes += _caveats(request, model_alone, new if needs_answers else [])
-        return GroundedMind(fitted, estimator, language, settings.influence, metadata)
+        Args:
+            language: The study's language.
+        """
+        return self.model is not None and prompt_set(self.settings, self.templates, language) == "conversation"
 
     def chosen_forecaster(self) -> Forecaster | None:
         """Return the forecaster for new questions: the mind's own, or simworld's if this is its model, or None."""
@@ -375,19 +290,6 @@ class Mind(BaseMind):
                 f"{RECOMMENDED}, or make one with `simworld train forecaster`."
             )
         return found
-
-    def _knows_enough(self) -> bool:
-        """Whether the fit has enough questions to test a model on, or to estimate from without one."""
-        answered = complete_choices(self.fit.people, MOST_FROM_RESPONDENTS) if self.fit else []
-        return are_enough(blocks_of([*answered, *(each.question for each in self.toplines)]))
-
-    def _estimates_basis(self, forecaster: Forecaster | None) -> dict[str, Any]:
-        """What a new question's answers are to rest on. Learning corrects this, if it turns out otherwise."""
-        if not self._knows_enough():
-            return {"basis": laptop.basis(forecaster) if forecaster else Pollster.name}
-        dates = [work.date for work in self.fit.fieldwork.values()] if self.fit else [latest_of(self.toplines).date]
-        basis = "other questions' answers" if self.model is None else "other questions' answers and the model"
-        return {"basis": basis, "date": " and ".join(filter(None, dict.fromkeys(dates))) or None}
 
 
 def _for_provider(settings: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -411,93 +313,3 @@ def _is_langchain(model: object) -> bool:
     from langchain_core.runnables import Runnable  # a chat model, or one with settings bound to it
 
     return isinstance(model, Runnable)
-
-
-def _refuse_without_model(ids: list[str], request: RunRequest, unanswered: list[Question]) -> None:
-    if request.talks:
-        raise InputError(f"personas need a language model to speak. {_ADD_MODEL}.")
-    if request.experiments:
-        reason = "a fit gives every form the same answers"
-        raise InputError(f"a wording or order experiment needs a language model, since {reason}. {_ADD_MODEL}.")
-    if request.probes:
-        raise InputError(f"`probes` test a language model. {_ADD_MODEL}, or remove them.")
-    if request.recall:
-        raise InputError(f"`recall` shows earlier answers to a language model. {_ADD_MODEL}, or remove `recall`.")
-    if written := [question.id for question in unanswered if question.kind.is_text]:
-        raise InputError(f"the open question {listing(written)} needs a language model. {_ADD_MODEL}.")
-    if unanswered:
-        reused = [question.id for question in unanswered if lookup(question.id, ids)]
-        hint = f" It has the id {listing(reused)}, with other text or options or no answers." if reused else ""
-        raise InputError(
-            f"the fit has no real answers to {listing(each.id for each in unanswered)}.{hint} {_ADD_MODEL}, add "
-            "a pilot to `fit`, or name the fit's question with `same_as:`. For a rough guess at a single choice from "
-            f"the fit's other questions ({LEAST_QUESTIONS} or more, in {LEAST_BLOCKS} blocks), "
-            "set `new_questions: estimate`."
-        )
-
-
-def _basis(fit: Survey | None, coverage: Coverage) -> dict[str, Any]:
-    """What a question's answers rest on, as it is stored."""
-    about: dict[str, Any] = {"kind": coverage.kind, "answers": coverage.answers, "basis": MODEL_ALONE}
-    if fit and coverage.source:
-        about |= fit.fieldwork.get(coverage.source.id, Fieldwork())._asdict()
-        about["basis"] = _REAL_BASES[coverage.kind].format(coverage.answers)
-    return about
-
-
-def _describe_adapter(
-    card: ModelCard, trained: dict[str, TrainedQuestion], request: RunRequest, metadata: MindMetadata
-) -> None:
-    metadata.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
-    metadata.files["card"] = card.to_bytes
-    if (card.training["language"], card.training["context"]) != (request.language, request.context):
-        note = "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
-        metadata.notes.append(note)
-    for id, record in trained.items():
-        basis = f"a model trained on {len(record.people):,} real answers"
-        metadata.questions[id] |= {"kind": "trained", "answers": len(record.people), "basis": basis}
-
-
-def _fitted_mind(fit: Survey, settings: MindSettings, request: RunRequest, metadata: MindMetadata) -> FittedMind:
-    if saved := request.saved.get("parameters"):
-        parameters = Parameters.from_bytes(saved)
-    else:
-        parameters = learn(fit.people, request.people, request.questions, settings.coherent, request.self_test)
-    metadata.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
-    metadata.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": parameters.features.inputs}
-    metadata.notes += parameters.features.unseen(request.people)
-    for id, error in parameters.errors.items():
-        metadata.questions[id] |= error
-    return FittedMind(fit.people, request.people, parameters, request.questions, request.executor)
-
-
-def _readout(settings: MindSettings) -> Readout | None:
-    """None leaves it to the first call, which finds out whether the model's log-probs are of any use."""
-    provider, readout = settings.provider, settings.readout
-    if readout in (None, "forecast"):  # a forecast is for new questions, and personas are read as usual
-        default = cast(Readout, provider.readouts[0])
-        return None if default == "logprobs" else default
-    if readout in provider.readouts:
-        return readout
-    if provider.scores_words:
-        raise InputError(f"`readout: {readout}` is for chat models. Leave it out for {settings.model}.")
-    if readout == "logprobs":
-        raise InputError(f"{settings.model} gives no log-probs. Use `readout: stated`, or leave it out.")
-    raise InputError(f"`readout: {readout}` is for local models. Use logprobs, stated, similarity or forecast.")
-
-
-def _caveats(request: RunRequest, model_alone: list[Question], unlinked: list[Question]) -> Iterator[str]:
-    if model_alone:
-        yield (
-            f"No real answers stand behind {listing(each.id for each in model_alone)}: those rest on the language "
-            "model alone, and a small model is often further from real people than a uniform guess. "
-            "For single choices, `readout: forecast` is usually closer."
-        )
-    fields = set(request.people.profiles)
-    if given := [each.id for each in request.questions if fields & set(aliases(request.people, each))]:
-        yield (
-            f"A profile field is made from the same column as {listing(given)}, so the personas already know that "
-            "answer and its scores mean nothing."
-        )
-    if unlinked:
-        yield f"With no real answers to learn from, {listing(each.id for each in unlinked)} are not coherent."

@@ -30,10 +30,11 @@ SENDING |= {"budget", "prices", "cache", "headers", "context_window"}
 HEADER_VALUE = re.compile(r"(?P<scheme>[A-Za-z-]{1,12} )?\$(\{)?(?P<variable>[A-Z_][A-Z0-9_]*)(?(2)\})")
 _JSON_SCALAR = re.compile(r'-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,2})?|true|false|".*"')
 
-METHOD_VERSION = 2  # of the prompts and methods that a new run uses
+METHOD_VERSION = 3  # of the prompts and methods that a new run uses
 
 Readout = Literal["words", "letters", "logprobs", "stated", "similarity", "forecast"]
 Dtype = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
+PromptSet = Literal["conversation", "brief"]
 NewQuestions = Literal["estimate", "model"]
 
 
@@ -110,6 +111,9 @@ class MindSettings(Spec):
     context_window: PositiveInt | None = None
     today: str | None = None
     method_version: Annotated[int, Field(ge=1, le=METHOD_VERSION)] | None = None
+    prompts: Annotated[PromptSet, Keyword] | None = None
+    views: Annotated[int, Field(ge=0, le=1000)] | None = None
+    biography_tokens: Annotated[int, Field(ge=50, le=1_000_000)] | None = None
 
     @property
     def provider(self) -> Provider:
@@ -241,6 +245,9 @@ class MindOptions(TypedDict, total=False):
     context_window: int | None
     today: str | datetime.date | None
     method_version: int | None
+    prompts: PromptSet | None
+    views: int | None
+    biography_tokens: int | None
 
 
 def merged(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

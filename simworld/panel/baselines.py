@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from simworld.core.intervals import clustered_mean, clustered_share
+from simworld.core.intervals import CHANGE, clustered_mean, clustered_share
 from simworld.evaluate.base import score_frame, score_row
 from simworld.panel.sear import checked_seats, whole_weights
 from simworld.panel.seats import choose_people, verify_people
@@ -86,7 +86,7 @@ def summary(results: Iterable[dict[str, float]], clusters: Iterable[Any], basis:
     by = np.ones(len(table)), np.array(list(clusters))
     rows = [score_row("pass_rate", clustered_share(table[name].to_numpy(), *by), group=name) for name in table]
     for name in ("k-means", "random"):
-        lead = clustered_mean(table[_ROUTED] - table[name], *by)
+        lead = clustered_mean(table[_ROUTED] - table[name], *by, within=CHANGE)
         rows.append(score_row("lead", lead, group=f"over {name}", baseline=0.0, baseline_name="no better"))
     return score_frame(rows, evaluator="panel", n=len(table), basis=basis)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, TypeAdapter, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Share, Spec, one_of
 from simworld.core.errors import InputError, located, suggest
-from simworld.core.overrides import SHORTHAND, dotted, override, partial_changes
+from simworld.core.overrides import SHORTHAND, KeyPath, dotted, override, partial_changes
 from simworld.core.text import lookup, normalise_name, repeated, require
 from simworld.graphs.generators import GRAPH_SPECS, GraphSpec, Groups, Rewiring
 from simworld.plan.treatments import Committed, Message
@@ -17,6 +17,8 @@ from simworld.rules.classical import Rule
 from simworld.rules.conditional_logit import FitSpec
 from simworld.survey.question import Text
 
+MAX_ROUNDS = 10_000
+PARAMETERS = "protocol_parameters"
 ARMS = ("debate", "monologue", "silent")
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "debate": {},
@@ -32,19 +34,39 @@ ContextText = Annotated[
 ]
 
 
+_TOKENS: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=20, le=1_000_000)])
+
+
+def _tokens(value: Any) -> Any:
+    """A union of the two would report each mistake twice."""
+    if normalise_name(value) == "full":
+        return "full"
+    try:
+        return _TOKENS.validate_python(value)
+    except ValueError:
+        raise ValueError(f"{value!r} must be a whole number of tokens from 20 to 1,000,000, or `full`.") from None
+
+
 class MemorySettings(Spec):
     """How much of the talk a prompt holds.
 
     Args:
-        tokens: The budget for briefings and remarks. A token is counted as four bytes.
+        tokens: The budget for talk, where a token is counted as four bytes. Briefings and messages come on top of it.
+            With `full`, a prompt holds all that the persona has heard. The default is 600, or 2,400 for a mind with
+            the conversation prompts.
         earlier: How many remarks from before the last two rounds are recalled, by their relevance to the question.
+            The default is 3, or 24 with the conversation prompts.
         embedder: The sentence-transformers model that measures relevance. The default suits the study's language.
             With `words`, relevance is measured by shared words, and no model is needed.
+        answers: How many of its latest answers to a protocol's questions a persona is reminded of.
     """
 
-    tokens: Annotated[int, Field(ge=20, le=1_000_000)] = 600
+    tokens: Annotated[int | Literal["full"], PlainValidator(_tokens, json_schema_input_type=int | Literal["full"])] = (
+        600
+    )
     earlier: Annotated[int, Field(ge=0, le=100)] = 3
     embedder: str | None = None
+    answers: Annotated[int, Field(ge=0, le=1000)] = 5
 
 
 MemoryOrTokens = Annotated[
@@ -55,17 +77,19 @@ MemoryOrTokens = Annotated[
 class DeliberationSettings(Spec):
     """What all arms have, unless they change it. `World.deliberate` describes the keys."""
 
-    rounds: Annotated[int, Field(ge=1, le=10_000)] = 2
+    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 2
     graph: Annotated[SerializeAsAny[GraphSpec], one_of("kind of graph", *GRAPH_SPECS)] = Groups()
     rewire: Rewiring | None = None
     redraw: bool = False
     protocol: str = "neighbours"
+    protocol_parameters: dict[str, Any] = {}
     order: Annotated[int, Field(ge=0)] = 0
     rule: Annotated[SerializeAsAny[Rule], one_of("rule", *RULES)] | None = None
     agenda: OneOrMore[str] = ()
     memory: MemoryOrTokens = MemorySettings()
     start: Annotated[Literal["predicted", "recorded", "prompted"], Keyword] = "predicted"
     persistence: Share = 1.0
+    decay: Share = 0.0
     briefing: Text | None = None
     messages: OneOrMore[Message] = ()
     committed: OneOrMore[Committed] = ()
@@ -82,6 +106,7 @@ class Arm(DeliberationSettings):
         wording: Other texts for questions in this arm, by question id.
         context: Another setting for this arm's prompts, such as a place and date.
         mind: Changes to the mind's settings in this arm, such as {temperature: 1}.
+        agent: In Python, another subclass of `PersonaAgent` for this arm.
         like: The built-in arm that this one is a change of. The default is debate.
     """
 
@@ -90,6 +115,7 @@ class Arm(DeliberationSettings):
     wording: dict[str, Text] = {}
     context: ContextText | None = None
     mind: dict[str, Any] = {}
+    agent: str | None = None
 
     @property
     def speaks(self) -> bool:
@@ -103,7 +129,7 @@ class Arm(DeliberationSettings):
 
     def controls(self, other: "Arm") -> bool:
         """Whether this arm is the other one with nothing taken away but hearing others."""
-        free = {"hears", "graph", "rewire", "redraw", "protocol", "order", "small_talk", "vote"}
+        free = {"hears", "graph", "rewire", "redraw", "protocol", "protocol_parameters", "order", "small_talk", "vote"}
         return self.hears != "others" and self.model_dump(exclude=free) == other.model_dump(exclude=free)
 
 
@@ -136,6 +162,8 @@ class Deliberation(DeliberationSettings):
             written, paths = arm.model_dump(mode="json"), partial_changes(self.arms[name], SHORTHAND)
             for key, value in self.arms[name].items():
                 whole, parts = written.get(key, value), [path[1] for path in paths if path[:-1] == (key,)]
+                if key == PARAMETERS:
+                    parts = list(value or ())
                 self.arms[name][key] = {part: whole[part] for part in parts} if parts and whole else whole
         return self
 
@@ -152,6 +180,10 @@ class Deliberation(DeliberationSettings):
             # An arm that sets part of a graph, rule, memory or rewiring keeps the rest of the shared one.
             kept = {key: shared[key].model_dump() for key in own if key in SHORTHAND and shared[key]}
             own = override(kept, partial_changes(own, SHORTHAND))
+            if "protocol" in own:
+                own.setdefault(PARAMETERS, {})
+            elif isinstance(own.get(PARAMETERS), dict):
+                own[PARAMETERS] = self.protocol_parameters | own[PARAMETERS]
             with located(f"arm {name!r}"):
                 arms[name] = Arm.checked(**shared | _BUILT_IN[like] | own)
         return arms
@@ -160,14 +192,23 @@ class Deliberation(DeliberationSettings):
 def with_changes(settings: dict[str, Any], changes: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
     """A copy of a study's settings, changed by keys with dots for depth. `known` are the keys allowed at the top.
 
-    A deliberation's own keys need no `deliberation.` in front.
+    A deliberation's own keys need no `deliberation.` in front, and `protocol.NAME` is a protocol's parameter.
     """
     paths = {}
     for key, value in changes.items():
         first, *rest = dotted(key)
         first = require(first, [*known, *Deliberation.model_fields], "setting")
-        paths[("deliberation", first, *rest) if first in Deliberation.model_fields else (first, *rest)] = value
-    return override(settings, paths)
+        path = ("deliberation", first, *rest) if first in Deliberation.model_fields else (first, *rest)
+        paths[_to_parameter(path)] = value
+    # Another protocol takes none of the old one's parameters.
+    holders = [path[:-1] for path in paths if path[0] == "deliberation" and normalise_name(path[-1]) == "protocol"]
+    return override(settings, {(*each, PARAMETERS): {} for each in holders} | paths)
+
+
+def _to_parameter(path: KeyPath) -> KeyPath:
+    if len(path) > 1 and normalise_name(path[-2]) == "protocol" and path[-3:-2] != ("arms",):
+        return (*path[:-2], PARAMETERS, path[-1])
+    return path
 
 
 def check_effective(deliberation: Deliberation | None, keys: Iterable[str]) -> None:
@@ -176,11 +217,13 @@ def check_effective(deliberation: Deliberation | None, keys: Iterable[str]) -> N
         return
     talking = {name: deliberation.arms[name] for name, arm in deliberation.resolved.items() if arm.hears == "others"}
     for key in keys:
-        path = [part for part in map(normalise_name, dotted(key)) if part != "deliberation"]
+        path = [part for part in map(normalise_name, _to_parameter(dotted(key))) if part != "deliberation"]
         if talking and path and path[0] != "mind" and all(_sets(changes, *path[:2]) for changes in talking.values()):
             arm = next(iter(talking))
             raise InputError(f"every arm that hears others sets {key} itself. Change arms.{arm}.{key} instead.")
 
 
 def _sets(changes: Mapping[str, Any], key: str, part: str | None = None) -> bool:
+    if key == PARAMETERS and "protocol" in changes:
+        return True
     return key in changes and (part is None or not isinstance(changes[key], dict) or part in changes[key])

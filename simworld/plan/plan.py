@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from simworld.core.config import OneOrMore, Spec
 from simworld.core.errors import InputError, located
@@ -13,7 +13,7 @@ from simworld.plan.probes import Probes
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SURVEY = Arm(hears="nobody")
 
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
@@ -53,11 +53,15 @@ Forms = Annotated[
 
 
 class ForkPoint(Spec):
-    """The run that a fork was copied from, and the settings that held up to its last shared round."""
+    """The run that a fork was copied from, and the settings that held up to its last shared round.
+
+    A past is `restored` from the store, and not replayed, if the fork goes on with other classes of the user's.
+    """
 
     run: str
     round: int
     deliberation: Deliberation
+    restored: bool = False
 
 
 class PoolSettings(Spec):
@@ -73,6 +77,7 @@ class Plan(Spec):
     """All that a run does, with every default filled in. Its first keys are a study file's.
 
     Args:
+        version: In version 1, briefings share the memory's budget, nobody passes, and changes to the model are ignored.
         only: The personas who are asked, if not all.
         reminders: By question id, the questions whose recorded answers are shown with it.
         pool: Set if the run prepares a pool.
@@ -81,6 +86,8 @@ class Plan(Spec):
         graphs: The names under which the user's own graphs are stored.
         protocols: The names given to the user's own protocols.
         agent: The name of the user's own agent class.
+        agents: The names given to the agent classes of single arms.
+        classes: For each of those names, and for `agent`: the `class` and its `parameters`.
         mind: Another package's mind by name, with its settings.
         local_models: False if the run does without the default embedder and judge.
         source: The study file as it was written.
@@ -105,10 +112,25 @@ class Plan(Spec):
     graphs: tuple[str, ...] = ()
     protocols: tuple[str, ...] = ()
     agent: str | None = None
+    agents: tuple[str, ...] = ()
+    classes: dict[str, dict[str, Any]] = {}
     mind: dict[str, dict[str, Any]] | None = None
     evaluate: OneOrMore[Plugin] = ()
     local_models: bool | None = None
     source: dict[str, Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_it_began(cls, data: Any) -> Any:
+        """Version 1 had no `decay`, and carried no opinion forward."""
+
+        def filled(holder: Any) -> Any:
+            talk = holder.get("deliberation") if isinstance(holder, dict) else None
+            return holder | {"deliberation": {"decay": 1} | talk} if isinstance(talk, dict) else holder
+
+        if isinstance(data, dict) and data.get("version") == 1:
+            return filled(data) | {"past": [filled(each) for each in data.get("past", ())]}
+        return data
 
     @property
     def arms(self) -> tuple[str, ...]:
@@ -130,6 +152,15 @@ class Plan(Spec):
     def rounds(self, arm: str) -> int:
         """How many rounds follow round 0 in an arm."""
         return self.arm(arm).rounds if self.deliberation else 0
+
+    def with_rounds(self, rounds: int) -> "Plan":
+        """The same deliberation, with this many rounds in every arm."""
+        talk = self.model_dump()["deliberation"]
+        arms = {
+            name: changes | {"rounds": rounds} if "rounds" in changes else changes
+            for name, changes in talk["arms"].items()
+        }
+        return self.model_copy(update={"deliberation": Deliberation.checked(**talk | {"rounds": rounds, "arms": arms})})
 
     def question(self, name: str) -> Question:
         """The question with this id, in any letter case."""

@@ -37,7 +37,7 @@ class Explorer:
     def __init__(self, run: StoredRun) -> None:
         self._run, self._plan = run, run.plan
         first = run.network(Step(self._plan.arms[0]))
-        self.people = _neighbourhoods(first or Network(len(run.people), [], []))
+        self.people = neighbourhoods(first or Network(len(run.people), [], []))
         said = run.query(_SAID, people=str(self.people.tolist()), most=_REMARKS + 1).fillna({"stance": "", "heard": ""})
         sizes = np.cumsum([len(htmlsafe_json_dumps(row)) + 80 for row in said.to_numpy().tolist()])
         self.said: pd.DataFrame = said[sizes <= _REMARK_BYTES].head(_REMARKS)
@@ -69,6 +69,7 @@ class Explorer:
         frames = {arm: self._frames(arm) for arm in self._plan.arms[:_ARMS]}
         return {
             "people": self.people.tolist(),
+            "names": {id: self._run.people.name(id) for id in named},
             "who": dict(zip(named, profiles, strict=True)),
             "questions": [
                 {"id": each.id, "text": each.text[:_TEXT_LENGTH], "options": each.options}
@@ -99,13 +100,13 @@ class Explorer:
                 frame |= {"ties": ties[evenly(len(ties), _TIES)].tolist(), "all": len(ties)}
                 settings = self._plan.arm(arm, step.round)
                 if settings.redraw or settings.graph != last_graph:
-                    frame["places"] = _places(among).round(3).tolist()
+                    frame["places"] = places(among).round(3).tolist()
                 last_network, last_graph = network, settings.graph
             frames.append(frame)
         return frames
 
 
-def _neighbourhoods(network: Network) -> np.ndarray:
+def neighbourhoods(network: Network) -> np.ndarray:
     """People are taken with their neighbours, so that what each one heard is there too."""
     chosen: dict[int, None] = {}
     for start in range(min(len(network), _PEOPLE)):
@@ -117,12 +118,12 @@ def _neighbourhoods(network: Network) -> np.ndarray:
     return np.sort(list(chosen))
 
 
-def _places(ties: Any) -> np.ndarray:
+def places(ties: Any) -> np.ndarray:
     """Each connected group in a cell of its own, the largest first."""
     labels = connected_components(ties, directed=False)[1]
     groups = sorted((np.flatnonzero(labels == n) for n in range(labels.max() + 1)), key=len, reverse=True)
     widths = np.sqrt([len(each) for each in groups])
-    across, places = max(np.sqrt(len(labels)) * 1.3, widths[0]), np.zeros((len(labels), 2))
+    across, found = max(np.sqrt(len(labels)) * 1.3, widths[0]), np.zeros((len(labels), 2))
     x = y = height = 0.0
     for members, width in zip(groups, widths, strict=True):
         if x + width > across + 1e-9:
@@ -130,6 +131,6 @@ def _places(ties: Any) -> np.ndarray:
         graph = nx.from_scipy_sparse_array(ties[members][:, members])
         layout = nx.circular_layout(graph) if len(members) <= 12 else nx.spring_layout(graph, seed=0, weight=None)
         centre = x + width / 2, -y - width / 2
-        places[members] = np.array([layout[n] for n in range(len(members))]) * 0.31 * width + centre
+        found[members] = np.array([layout[n] for n in range(len(members))]) * 0.31 * width + centre
         x, height = x + width, max(height, width)
-    return places
+    return found

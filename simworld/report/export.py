@@ -49,6 +49,8 @@ def export(run: StoredRun, path: Path, wide: bool | None = None) -> Path:
             _WRITERS[ending](*_wide(run), temporary)
         else:
             answers = run.answers(profiles=True).astype({"value": float, "order_gap": float})
+            if not run.plan.deliberation:
+                del answers[run.group_column]
             _WRITERS[ending](answers, {}, temporary)
     return path
 
@@ -75,7 +77,7 @@ def _wide(run: StoredRun) -> tuple[pd.DataFrame, dict[str, str]]:
         for item in (item for question in run.questions for item in question.items()):
             question, answers = item.question, run.columns(item, step)
             name = f"{question.id}_{question.options.index(item.name) + 1}" if item.name else question.id
-            while name in people or name in step._fields or name in columns:
+            while name in people or name in (*step._fields, run.group_column) or name in columns:
                 name += "_answer"
             wording[name] = f"{item.name}: {question.text}" if item.name else question.text
             values = answers.coded(question.kind)
@@ -85,6 +87,8 @@ def _wide(run: StoredRun) -> tuple[pd.DataFrame, dict[str, str]]:
                 values = answers.values
             columns[name] = pd.Series(values, index=answers.personas).reindex(people.index)
         where = pd.DataFrame(step._asdict(), index=people.index)
+        if len(groups := run.groups(step)):
+            where[run.group_column] = groups
         who = where.merge(people, left_index=True, right_index=True, suffixes=("", "_field"))
         frames.append(pd.concat([who, pd.DataFrame(columns)], axis=1))
     return pd.concat(frames, ignore_index=True) if frames else people, wording
@@ -94,7 +98,13 @@ def _transcript(run: StoredRun, path: Path) -> None:
     listeners = run.heard().groupby("utterance_id")["listener_id"].agg(list).to_dict()
     profiles = records(run.people.profiles)
     with path.open("w", encoding="utf-8") as file:
-        for row in run.utterances().replace({np.nan: None}).to_dict("records"):
+        for row in (
+            run.utterances()
+            .astype({run.group_column: "Int64"})
+            .astype(object)
+            .replace({np.nan: None})
+            .to_dict("records")
+        ):
             row["profile"] = profiles[row["persona_id"]] if row["persona_id"] >= 0 else {}
             row["heard_by"] = listeners.get(row["utterance_id"], [])
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
@@ -104,7 +114,9 @@ def _graph(run: StoredRun, path: Path) -> None:
     graph = run.graph.copy()
     if all(graph.get_edge_data(b, a) == tie for a, b, tie in graph.edges(data=True)):
         graph = graph.to_undirected()
-    people = run.people
+    people, groups = run.people, run.groups(run.steps[0]) if run.steps else ()
+    for persona, group in enumerate(groups):
+        graph.nodes[persona][run.group_column] = int(group)
     for persona, fields in enumerate(records(people.profiles.join(people.extra))):
         about = fields | {"source_id": people.source_ids[persona]}
         texts = {_printable(name): _printable(value) for name, value in about.items()}

@@ -60,7 +60,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
         notes=list(dict.fromkeys(notes)),
         charts=charts,
         limits=figures,
-        arms={name: methods.arm_in_words(plan.arm(name)) for name in plan.arms},
+        arms={name: methods.arm_in_words(plan.arm(name), plan.classes) for name in plan.arms},
         tables=score_tables(headline(scores)),
         questions=[_question(run, each, charts) for each in charts.questions],
         pretest=items.round(2).dropna(axis=1, how="all").astype(object).fillna(""),

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import yaml
@@ -10,16 +10,25 @@ import yaml
 from simworld.core.errors import listing
 from simworld.graphs.generators import CustomGraph
 from simworld.plan.arms import Arm
-from simworld.report.summary import counted, sources
+from simworld.plan.plan import Plan
+from simworld.report.summary import capitalised, counted, sources
 from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
 
 _LONGEST = 300_000
 _SERVED = "SELECT DISTINCT json_extract(reply, '$.model') FROM v_calls WHERE run_id = :run_id"
+_EVENTS = "SELECT DISTINCT kind FROM v_events WHERE run_id = :run_id AND kind != 'ended' ORDER BY 1"
+_CHANGES = {
+    "profile": "profiles were changed",
+    "removed": "personas were removed",
+    "state": "agents' states were changed by hand",
+    "stopped": "groups were stopped",
+    "ties": "ties were changed",
+}
 _STARTS = {
-    "predicted": "Round 0 is drawn from the mind.",
-    "recorded": "In round 0, a persona that has a real answer of its own gives that, in place of a draw.",
-    "prompted": "A persona's own real answer is written into its prompts.",
+    "predicted": "round 0 is drawn from the mind",
+    "recorded": "a persona that has a real answer of its own gives that in round 0, in place of a draw",
+    "prompted": "a persona's own real answer is written into its prompts",
 }
 _HEARS = {"self": "hear only themselves", "small_talk": "hear small talk in place of others", "nobody": "hear nobody"}
 
@@ -43,14 +52,16 @@ def settings(run: StoredRun) -> dict[str, str]:
     return {title: _yaml(each) for title, each in parts.items() if each}
 
 
-def arm_in_words(arm: Arm) -> str:
-    """What people do in an arm, as words that follow "personas"."""
+def arm_in_words(arm: Arm, classes: Mapping[str, Mapping[str, Any]]) -> str:
+    """What people do in an arm, as words that follow "personas". `classes` are the plan's."""
     graph = "a graph of your own" if isinstance(arm.graph, CustomGraph) else f"graph: {_spelt(arm.graph.model_dump())}"
     if arm.redraw:
         graph += ", drawn anew in each round"
     if arm.rewire:
         graph += ", rewired between rounds"
-    text = _HEARS.get(arm.hears) or f"hear their neighbours (protocol: {arm.protocol}; {graph})"
+    protocol = _class_in_words(classes.get(arm.protocol, {"class": arm.protocol}), arm.protocol_parameters)
+    text = _HEARS.get(arm.hears) or f"hear their neighbours (protocol: {protocol}; {graph})"
+    agent = classes.get(arm.agent or "agent")
     if arm.rule:
         text = f"follow the rule {arm.rule.kind} " + (f"({graph})" if arm.hears == "others" else "with no neighbours")
     mind = {key: value for key, value in arm.mind.items() if key != "templates"}
@@ -61,6 +72,9 @@ def arm_in_words(arm: Arm) -> str:
         "other wording": arm.wording or "templates" in arm.mind,
         f"the setting {arm.context}": arm.context,
         _spelt(mind): mind,
+        f"agents of the class {_class_in_words(agent, {}) if agent else ''}": agent,
+        f"talk only about {listing(arm.agenda)}": arm.agenda and arm.speaks,
+        "a closing vote": arm.vote,
     }
     return text + "".join(f", with {words}" for words, holds in more.items() if holds)
 
@@ -71,7 +85,7 @@ def rerun_advice(run: StoredRun) -> str:
     if plan.past:
         return f"To make it again, rerun {plan.past[0].run} and fork that with the settings below."
     named = plan.mind or ("settings" in run.mind and ("backend" not in run.mind or "model" in run.mind["settings"]))
-    if plan.agent or plan.protocols or not named:
+    if plan.agent or plan.agents or plan.protocols or not named:
         return "With the database, run.rerun() in Python makes it again, if given the objects of your own that it used."
     return f"With the database, “simworld rerun {run.id}” makes it again. So do the same data and the settings below."
 
@@ -89,6 +103,8 @@ def _people(run: StoredRun) -> Iterator[str]:
     if people.weights.std() > 1e-9:
         fields += f", and weights that make them worth {people.effective_size:,.0f}"
     yield f"{counted(len(people), 'simulated persona')}{drawn} had profiles of {fields}."
+    if people.biographies is not None:
+        yield "They also had biographies."
     yield from people.notes
     yield f"They were asked {counted(len(run.questions), 'question')}."
     if isinstance(real := run.comparison, Survey):
@@ -106,6 +122,8 @@ def _mind(run: StoredRun) -> Iterator[str]:
         about = _spelt({key: value for key, value in backend.items() if key != "model"})
         model = f"{backend['model']} ({about})" if about else backend["model"]
         yield f"The language model was {model}."
+        if run.mind.get("prompt_set") == "conversation":
+            yield "Personas had the conversation prompts, in which they answer each other by name."
         if len(served := run.query(_SERVED).dropna()):
             yield f"Replies came from {listing(served.iloc[:, 0])}."
     yield sources(run)
@@ -117,15 +135,55 @@ def _design(run: StoredRun) -> Iterator[str]:
     plan = run.plan
     if plan.deliberation:
         for arm in plan.arms[:12]:
-            yield f"In the arm {arm}, for {counted(plan.rounds(arm), 'round')}, personas {arm_in_words(plan.arm(arm))}."
+            rounds, last = counted(plan.rounds(arm), "round"), run.reached.get(arm, 0)
+            if run.status == "finished" and last < plan.rounds(arm):
+                rounds = f"{last} of at most {rounds}"
+            yield f"In the arm {arm}, for {rounds}, personas {arm_in_words(plan.arm(arm), plan.classes)}."
+        if len(plan.arms) > 12:
+            yield f"The settings below have the other {len(plan.arms) - 12:,} arms."
     for past in plan.past:
         yield f"That holds after round {past.round}. Up to there it is a copy of run {past.run}, with its settings."
     if plan.forms:
         yield f"They were dealt at random into the forms {listing(plan.forms)}, of which the first is the control."
     if plan.deliberation:
-        yield _STARTS[plan.deliberation.start]
-        yield f"A persona's draw carries over between rounds with a correlation of {plan.deliberation.persistence:g}."
+        for describe in (_start, _persistence, _memory):
+            yield from _by_arm(plan, describe)
+        if kinds := run.query(_EVENTS)["kind"].tolist():
+            yield f"During the run, {' and '.join(_CHANGES[each] for each in kinds)}, as v_events records."
         yield "Intervals treat people who could hear each other as one unit."
+
+
+def _by_arm(plan: Plan, describe: Callable[[Arm], str]) -> Iterator[str]:
+    """A sentence that holds for every arm, or else one for each set of arms that it holds for."""
+    arms: dict[str, list[str]] = {}
+    for name in plan.arms:
+        if words := describe(plan.arm(name)):
+            arms.setdefault(words, []).append(name)
+    for words, names in arms.items():
+        yield f"{capitalised(words)}." if len(arms) == 1 else f"In {listing(names, 12)}, {words}."
+
+
+def _start(arm: Arm) -> str:
+    return _STARTS[arm.start]
+
+
+def _persistence(arm: Arm) -> str:
+    return f"a persona's draw carries over between rounds with a correlation of {arm.persistence:g}"
+
+
+def _memory(arm: Arm) -> str:
+    if not (arm.speaks or arm.all_messages):
+        return ""
+    if arm.memory.tokens == "full":
+        return "a prompt holds all that the persona has heard"
+    fate = {0.0: "lasts", 1.0: "is undone"}.get(arm.decay, f"fades by {arm.decay:.0%} a round")
+    return f"a prompt holds up to {arm.memory.tokens:,} tokens of talk, and a change of opinion {fate} once its cause has left the prompt"
+
+
+def _class_in_words(record: Mapping[str, Any], changes: Mapping[str, Any]) -> str:
+    parameters = ", ".join(f"{key}={value!r:.60}" for key, value in {**record.get("parameters", {}), **changes}.items())
+    name = record["class"].rpartition(".")[2]
+    return f"{name}({parameters})" if parameters else name
 
 
 def _software(run: StoredRun) -> Iterator[str]:

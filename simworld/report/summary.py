@@ -1,10 +1,15 @@
 """What a run did and what to beware of, in plain sentences."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
 from simworld.core.errors import listing
 from simworld.evaluate import failed_talk
+from simworld.plan.arms import Arm
+from simworld.simulation.memory import briefing_room, tokens
 from simworld.store.reader import StoredRun
+from simworld.store.records import NOTES
 
 _SOURCES = {
     "fit": "fitted to real answers",
@@ -26,6 +31,7 @@ _SOURCES = {
 _MOSTLY_FAILED = """SELECT arm, question_id FROM v_answers
 WHERE run_id = :run_id AND status != 'skipped' AND source IS NOT 'committed'
 GROUP BY arm, replicate, round, question_id HAVING avg(status = 'failed') > 0.5"""
+_REMOVED = "SELECT arm, count(DISTINCT persona_id) FROM v_events WHERE run_id = :run_id AND kind = 'removed' GROUP BY 1"
 _ANY_ESTIMATED = """SELECT 1 FROM v_calls
 WHERE run_id = :run_id AND attempts > 0 AND json_extract(reply, '$.estimated') LIMIT 1"""
 
@@ -103,7 +109,7 @@ def notes(run: StoredRun) -> list[str]:
     if run.status != "finished":
         cause = f" ({run.cause})" if run.cause else ""
         found.insert(0, f"This run is not finished{cause}, so its results are partial.")
-    found += failed_talk.notes(run)
+    found += [*json.loads(run.file(NOTES) or "[]"), *_talk_notes(run), *failed_talk.notes(run)]
     failures = run.query("SELECT purpose, count(*), min(error) FROM v_failures WHERE run_id = :run_id GROUP BY 1")
     for purpose, count, error in failures.to_numpy():
         what = counted(count, "remark" if purpose == "speech" else purpose)
@@ -124,6 +130,29 @@ def notes(run: StoredRun) -> list[str]:
             "split between a scale's ends."
         )
     return found
+
+
+def _talk_notes(run: StoredRun) -> Iterator[str]:
+    plan = run.plan
+    if not plan.deliberation:
+        return
+    for arm, count in run.query(_REMOVED).to_numpy():
+        yield (
+            f"In {arm}, {counted(count, 'persona')} left during the run. Changes and effects are of those who stayed, "
+            "who may not be like them."
+        )
+    if "backend" in run.mind and run.mind.get("method_version", 1) < 3 and any(plan.arm(a).speaks for a in plan.arms):
+        yield "This run's prompts numbered people afresh each time, so a “Person 2” in a remark may be someone else."
+    if plan.version == 1 and (crowded := [name for name in plan.arms if _overflows(plan.arm(name))]):
+        yield (
+            f"In {listing(crowded)}, the briefing and messages together do not fit in memory. Someone who was given "
+            "several lost the older ones from their prompts, though v_heard lists them. A new run keeps them all."
+        )
+
+
+def _overflows(arm: Arm) -> bool:
+    size = sum(map(tokens, {each.text for each in arm.all_messages}))
+    return arm.memory.tokens != "full" and size > briefing_room(arm.memory.tokens)
 
 
 def _accuracy_notes(questions: dict[str, dict[str, Any]]) -> list[str]:

@@ -1,6 +1,7 @@
 """The persona agent. Subclass it to change when a persona speaks, what it takes in or what it remembers."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import mesa
@@ -48,8 +49,13 @@ class PersonaAgent(mesa.Agent):
 
     @property
     def profile(self) -> dict[str, str]:
-        """What the persona knows of itself, by field."""
+        """What the persona knows of itself, by field. A change to this dict reaches its prompts, and is stored."""
         return self.model.profiles[self.persona_id]
+
+    @cached_property
+    def name(self) -> str:
+        """What the persona is called in prompts, the store and reports."""
+        return self.model.people.name(self.persona_id)
 
     @property
     def weight(self) -> float:
@@ -99,10 +105,10 @@ class PersonaAgent(mesa.Agent):
             weights: The weight of the tie from each speaker, by persona id.
         """
         held = self.memory.setdefault(question.id, [])
-        briefed = remarks[0].speaker == BRIEFING
-        heard = remarks if briefed else self.model.memory.take_in(self.persona_id, remarks, held, weights)
+        heard = self.model.memory.take_in(self.persona_id, remarks, held, weights)
         held += heard
-        held[:-KEPT] = [remark for remark in held[:-KEPT] if remark.speaker == BRIEFING]
+        if not self.model.memory.is_full:
+            held[:-KEPT] = [remark for remark in held[:-KEPT] if remark.speaker == BRIEFING]
         return heard
 
     def recall(self, question: Question) -> Sequence[Utterance]:
@@ -117,6 +123,14 @@ class PersonaAgent(mesa.Agent):
         if all(each.id != question.id for each in self.model.agenda):
             held = sorted((each for remarks in self.memory.values() for each in remarks), key=lambda each: each.round)
         return self.model.memory.recall(self.persona_id, held, self.model.round, question.text)
+
+    def notes(self, question: Question) -> str:
+        """Text of the agent's own for its prompt, such as its role or its score so far. By default there is none.
+
+        Args:
+            question: What it is about to answer or speak on.
+        """
+        return ""
 
     def vote(self, question: Question) -> str | None:
         """The persona's closing vote, or None to abstain.

@@ -24,15 +24,17 @@ def answer(
     mind: BaseMind,
     batch: Batch,
     moved: Callable[[Item, np.ndarray, np.ndarray], np.ndarray] = lambda item, personas, draws: draws,
+    carry: Callable[[Batch, list[Answers]], None] = lambda batch, results: None,
 ) -> list[tuple[Item, Answers]]:
-    """The batch's answers to every item of its question. `batch.key` seeds the draws, and `moved` may move them."""
+    """The batch's answers to every item of its question.
+
+    `batch.key` seeds the draws, and `moved` may move them. `carry` may change the probabilities before they are drawn.
+    """
     question, kind, personas = batch.question, batch.question.kind, batch.personas
     if kind.is_text:
         return [(batch.item, _written(mind, batch))]
-    items = question.items()
-    batches = [replace(batch, item=item) for item in items]
-    given = mind.probabilities_of(batches) if isinstance(mind, GroundedMind) else map(mind.probabilities, batches)
-    results = [_read(mind, *each) for each in zip(batches, given, strict=True)]
+    items, results = question.items(), undrawn(mind, batch)
+    carry(batch, results)
     failed = np.any([np.isnan(each.probabilities[:, 0]) for each in results], axis=0)
     probabilities = [np.nan_to_num(each.probabilities, nan=1.0) for each in results]
 
@@ -61,11 +63,22 @@ def answer(
     return list(zip(items, results, strict=True))
 
 
+def undrawn(mind: BaseMind, batch: Batch) -> list[Answers]:
+    """The batch's probabilities for every item of its question, with no answer drawn yet."""
+    batches = [replace(batch, item=item) for item in batch.question.items()]
+    given = mind.probabilities_of(batches) if isinstance(mind, GroundedMind) else map(mind.probabilities, batches)
+    return [_read(mind, *each) for each in zip(batches, given, strict=True)]
+
+
 def generate_texts(mind: BaseMind, batch: Batch) -> list[Utterance]:
     """One speech or open answer for each persona in the batch. An empty one is marked as failed."""
-    texts: Sequence[Utterance | str] = mind.text(batch)
-    if len(texts) != len(batch):
-        raise SimworldError(f"{type(mind).__name__}.text gave {len(texts)} texts for {len(batch)} personas.")
+    return checked_texts(mind.text(batch), len(batch), f"{type(mind).__name__}.text")
+
+
+def checked_texts(texts: Sequence[Utterance | str], wanted: int, source: str) -> list[Utterance]:
+    """What a mind's method `source` wrote, with an empty text marked as failed."""
+    if len(texts) != wanted:
+        raise SimworldError(f"{source} gave {len(texts)} texts for {wanted} personas.")
     found = [each if isinstance(each, Utterance) else Utterance(text=each or "") for each in texts]
     return [each if each.text else each._replace(error=each.error or "the text is empty") for each in found]
 
@@ -94,8 +107,8 @@ def _read(mind: BaseMind, batch: Batch, given: Probabilities | np.ndarray) -> An
     answers.probabilities = normalise(result.probabilities).round(12)
     answers.probabilities[np.isnan(answers.probabilities).any(axis=1)] = np.nan
     answers.sources[:] = result.source
-    answers.details = result.details
-    for row, details in result.details.items():
+    answers.details = {row: dict(details) for row, details in result.details.items()}
+    for row, details in answers.details.items():
         answers.sources[row] = details.pop("source", result.source)
     return answers
 

@@ -1,5 +1,6 @@
 """Stopping a run in which most of the answers to a question, or of the speeches on it, have failed."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +10,7 @@ from simworld.minds.backends.base import MostlyFailed
 from simworld.minds.base import Utterance
 from simworld.plan.plan import Plan
 from simworld.simulation.answers import COMMITTED
-from simworld.store.records import FAILED, SKIPPED, Answers
+from simworld.store.records import FAILED, SKIPPED, Action, Answers
 
 FEWEST_ANSWERS = 3  # that stop a run by failing. Skip logic may let only one or two personas through to a question.
 _ENOUGH = 20  # failures on which a run stops without waiting for the rest of a question's answers
@@ -39,8 +40,14 @@ class Tally:
     def add_speeches(self, speeches: Iterable[Utterance]) -> None:
         for each in speeches:
             self._total += 1
-            if not each.text:
+            if not each.text and each.kind != "pass":
                 self._causes[each.error or ""] += 1
+
+    def add_actions(self, actions: Iterable[Action]) -> None:
+        for each in actions:
+            self._total += 1
+            if each.status == FAILED:
+                self._causes[str(json.loads(each.details).get("error", ""))] += 1
 
     def add(self, other: "Tally") -> None:
         self._total += other._total

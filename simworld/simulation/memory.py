@@ -22,8 +22,11 @@ def tokens(text: str) -> int:
 class Memory:
     """One serves all of a model's agents, so that each text is embedded once."""
 
-    def __init__(self, settings: MemorySettings, language: str) -> None:
-        self.settings = settings
+    def __init__(self, settings: MemorySettings, language: str, version: int) -> None:
+        """`version` is the plan's."""
+        self.settings, self._shares_budget = settings, version == 1
+        self.is_full = settings.tokens == "full"
+        self._tokens = 0 if settings.tokens == "full" else settings.tokens
         self._embedder = settings.embedder or embeddings.default_embedder(language)
         self._vectors: dict[str, np.ndarray] = {}
 
@@ -31,23 +34,31 @@ class Memory:
         self, persona: int, arriving: Sequence[Utterance], held: Sequence[Utterance], weights: Mapping[int, float]
     ) -> list[Utterance]:
         """What fits of remarks that arrive together: one's own, then those over heavier ties, then the last."""
+        if self.is_full or arriving[0].speaker == BRIEFING or arriving[0].kind == "private":
+            return list(arriving)
         ranked = sorted(arriving, key=lambda each: (each.speaker == persona, weights.get(each.speaker, 1.0)))[::-1]
-        room = self._room_for_recent(held, arriving[0].round, self.settings.tokens - _cost(self._briefings(held)))
+        room = self._room_for_recent(held, arriving[0].round, self._room(held))
         kept = {each.id for each in _fitting(ranked, room) or ranked[:1]}
         return [each for each in arriving if each.id in kept]
 
     def recall(self, persona: int, held: Sequence[Utterance], round: int, topic: str) -> list[Utterance]:
         """The briefings, the recent talk and the most relevant earlier talk that fit, in the order heard."""
         briefings = self._briefings(held)
-        room = self.settings.tokens - _cost(briefings)
-        talk = [each for each in reversed(held) if each.speaker != BRIEFING]
+        if self.is_full:
+            once = {each.id for each in briefings}
+            return [each for each in held if each.speaker != BRIEFING or each.id in once]
+        # What a persona was told in private in this round is for it to act on, so no talk may crowd that out.
+        told = {each.id: each for each in held if each.kind == "private" and each.speaker != BRIEFING}
+        told = {id: each for id, each in told.items() if each.round == round}
+        room = self._room(held)
+        talk = [each for each in reversed(held) if each.speaker != BRIEFING and each.id not in told]
         lately = [each for each in talk if each.round > round - _RECENT_ROUNDS]
         own = next((each for each in lately if each.speaker == persona), None)
         lately.sort(key=lambda each: each is not own)
         for_recent = self._room_for_recent(held, round, room)
         recent = _fitting(lately, for_recent) or [_clipped(each, for_recent) for each in lately[:1] if for_recent > 8]
         room -= _cost(recent)
-        shown = {each.id: each for each in (*briefings, *recent)}
+        shown = told | {each.id: each for each in (*briefings, *recent)}
         rest = [each for each in talk if each.id not in shown and tokens(each.text) <= room]
         if self.settings.earlier and (len(rest) > self.settings.earlier or _cost(rest) > room):
             rest = self._most_relevant(rest, topic, recent)
@@ -55,9 +66,15 @@ class Memory:
         return [shown[each.id] for each in held if each.id in shown]
 
     def _briefings(self, held: Sequence[Utterance]) -> list[Utterance]:
-        """The newest first. One that was given again, or on several questions, stands once."""
-        distinct = {each.text: each for each in held if each.speaker == BRIEFING}
-        return _fitting(reversed(distinct.values()), briefing_room(self.settings))
+        """One that was given again, or on several questions, stands once."""
+        briefings = [each for each in held if each.speaker == BRIEFING]
+        if self._shares_budget and not self.is_full:
+            return _fitting(reversed({each.text: each for each in briefings}.values()), briefing_room(self._tokens))
+        return list({each.text: each for each in reversed(briefings)}.values())
+
+    def _room(self, held: Sequence[Utterance]) -> int:
+        """For talk. The treated keep as much of it as anyone, or a treatment's effect would include forgetting."""
+        return self._tokens - _cost(self._briefings(held)) if self._shares_budget else self._tokens
 
     def _room_for_recent(self, held: Sequence[Utterance], round: int, room: int) -> int:
         has_past = any(each.round < round and each.speaker != BRIEFING for each in held)
@@ -74,9 +91,9 @@ class Memory:
         return [remarks[n] for n in np.argsort(-(vectors @ self._vectors[topic] - repeats / 2).round(4), kind="stable")]
 
 
-def briefing_room(settings: MemorySettings) -> int:
-    """Briefings may not crowd out the talk."""
-    return settings.tokens * 2 // 3
+def briefing_room(budget: int) -> int:
+    """In a plan of version 1, the part of the budget that briefings may take. Older ones are dropped to fit it."""
+    return budget * 2 // 3
 
 
 def _cost(remarks: Iterable[Utterance]) -> int:

@@ -1,48 +1,48 @@
 """The Mesa model: one arm of one replicate of a run."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
 
 import mesa
 import networkx as nx
 import numpy as np
 
+from simworld.core.errors import InputError
 from simworld.core.random import seed_for, uniforms
-from simworld.graphs.generators import CustomGraph, GraphInputs
 from simworld.graphs.network import Network
 from simworld.minds.base import BaseMind
 from simworld.plan.plan import Plan
 from simworld.rules.classical import Opinions
 from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.answers import LatentDraws, rule_answers
+from simworld.simulation.carry import Carry
+from simworld.simulation.contexts import Contexts
+from simworld.simulation.events import Events
+from simworld.simulation.floor import Floor
 from simworld.simulation.interviewer import Interviewer
 from simworld.simulation.memory import Memory
-from simworld.simulation.protocols import Floor, Protocol, find_protocol
+from simworld.simulation.own import UserObjects
+from simworld.simulation.protocols import find_protocol
 from simworld.simulation.questionnaire import ResponseMatrix
+from simworld.simulation.replay import Replay, heard_in
+from simworld.simulation.talk import remember
+from simworld.simulation.ties import Ties
 from simworld.store.reader import StoredRun
-from simworld.store.records import Answers, Step
+from simworld.store.records import AFTER, BEFORE, DURING, Answers, Event, Step
 from simworld.store.writer import RunWriter
 from simworld.survey.population import Population, records
 from simworld.survey.question import Question, Questions
 
 
-@dataclass(frozen=True)
-class UserObjects:
-    """A user's own objects, which a plan can only name."""
-
-    agent: type[PersonaAgent] = PersonaAgent
-    graphs: Mapping[str, Network] = field(default_factory=dict)
-    protocols: Mapping[str, Protocol] = field(default_factory=dict)
-
-
 class SimulationModel(mesa.Model):
     """Round 0 asks everyone. In each later round they talk, or follow a rule, and answer again.
 
-    Whatever the store already holds is read back and not asked again, so resuming a run is replaying it.
+    Whatever the store already holds is read back and not asked again, so resuming a run is replaying it. Up to the
+    round `restored`, finished talk is put straight into the agents' memories, and no code of the user's is run on it.
     """
 
-    network: Network  # from the end of round 0, since it may depend on the first answers
+    replay: Replay  # of the round that is being played
 
     def __init__(
         self,
@@ -54,27 +54,34 @@ class SimulationModel(mesa.Model):
         start: Step,
         batch_size: int | None = None,
         advance: Callable[[int], None] = lambda count: None,
+        restored: float = -1,
     ) -> None:
+        self.events, self._is_over = Events(self), False
         super().__init__(rng=seed_for(plan.seed, start.replicate, "model"))
-        self.plan, self.people, self.writer, self._own = plan, people, writer, own
+        self.plan, self.people, self.mind, self.writer, self.own = plan, people, mind, writer, own
         self.arm, self.replicate, self.round = start
         self.stored = StoredRun(writer.database, writer.run_id)
+        self.stored.people = people
         self.responses = ResponseMatrix(people, Questions(plan.questions))
         self.draws = LatentDraws(len(people), plan.seed, self.replicate)
-        self.interviewer = Interviewer(self, mind, batch_size, advance)
-        self._starts: dict[str, np.ndarray] = {}
-        self._as_graph = lru_cache(1)(Network.to_graph)
+        self.ties, self.contexts, self.carry = Ties(self), Contexts(self), Carry(self)
+        self.interviewer = Interviewer(self, batch_size, advance)
+        self.acted: dict[str, set[int]] = defaultdict(set)  # by agenda item, who has spoken or been asked on it
+        self.has_answered = False
+        self._restored, self._starts = restored, dict[str, np.ndarray]()
         self._take_settings()
-        self.has_own_agents = own.agent is not PersonaAgent
+        self._agent = own.agent_for(plan.arm(self.arm))
+        self.has_own_agents = self._agent is not PersonaAgent
         # Plain agents who never talk have nothing to do, and a million of them would take longer than their answers.
         self.has_agents = self.has_own_agents or plan.needs_words
+        self.first_profiles = people.profiles.copy(deep=False)
         if self.has_agents:
             self.personas  # noqa: B018
 
     @cached_property
     def personas(self) -> list[PersonaAgent]:
-        """The agents, by persona id."""
-        return [self._own.agent(self, persona_id) for persona_id in range(len(self.people))]
+        """The agents by persona id, with any that were removed. `agents` has only those who are still there."""
+        return [self._agent(self, persona_id) for persona_id in range(len(self.people))]
 
     def close(self) -> None:
         """Let go of the model. Mesa 3.3 would keep every finished one in memory, under its count of agents."""
@@ -91,29 +98,85 @@ class SimulationModel(mesa.Model):
         return Step(self.arm, self.replicate, self.round)
 
     @property
+    def network(self) -> Network:
+        """This round's ties, as a sparse matrix."""
+        return self.ties.network
+
+    @property
     def graph(self) -> nx.DiGraph:
-        """This round's ties, from speaker to listener."""
-        return self._as_graph(self.network)
+        """The ties from speaker to listener, by persona id. A change to it holds from the next round on."""
+        return self.ties.graph
+
+    @graph.setter
+    def graph(self, graph: nx.Graph) -> None:
+        self.ties.replace(graph)
+
+    @property
+    def running(self) -> bool:
+        """Whether another round is to come. Set it to False to end the arm with the round that it is in."""
+        return not (self.events.ended or self._is_over)
+
+    @running.setter
+    def running(self, running: bool) -> None:
+        if self.running and not running:
+            self.events.add(Event("ended"))
+        elif running and not self.running and not self.events.undo_end():
+            raise InputError("this arm has ended, and cannot be set running again. Fork the run to go on with it.")
+
+    @property
+    def is_restoring(self) -> bool:
+        """Whether this round is taken from the store, as far as it is finished there."""
+        return self.round <= self._restored
+
+    def register_agent(self, agent: mesa.Agent) -> None:
+        """Mesa calls this for each new agent. A run's personas are fixed.
+
+        Args:
+            agent: The new agent.
+        """
+        if isinstance(agent, PersonaAgent) and "personas" in vars(self):
+            raise InputError("a persona cannot join a run that has begun. Put it among the people, with no ties.")
+        super().register_agent(agent)
+
+    def deregister_agent(self, agent: mesa.Agent) -> None:
+        """Mesa calls this on `agent.remove()`. The persona then says, hears and answers nothing more.
+
+        Args:
+            agent: The agent that leaves.
+        """
+        super().deregister_agent(agent)
+        if isinstance(agent, PersonaAgent) and agent.persona_id not in self.events.removed:
+            self.events.add(Event("removed", agent.persona_id))
 
     def begin(self) -> None:
         """Play round 0, in which everyone is asked and nobody talks."""
+        self.replay = Replay(self)
+        self.events.close(BEFORE)
         self.interviewer.poll({})
+        self.has_answered = True
         if self.plan.deliberation:
             self._starts = {question.id: self.responses.places(question) for question in self.plan.questions}
-            self._connect(draw=True)
+            self.ties.connect(draw=False)
         self._end_round()
 
     def step(self) -> None:
         """Play the next round: talk or follow the rule on each agenda item, and then ask everyone again."""
         self.round += 1
+        self.replay = Replay(self)
         graph_before = self.settings.graph
         if self.plan.arm(self.arm, self.round) is not self.settings:  # a fork's change begins here
             self._take_settings()
-        self._connect(draw=self.settings.graph != graph_before or (self.settings.redraw and self.round > 1))
+        self.events.close(BEFORE)
+        self.ties.connect(draw=self.settings.graph != graph_before or (self.settings.redraw and self.round > 1))
         items = [item for question in self.plan.questions for item in question.items()]
         self.draws.advance(items, self.round, self.settings.persistence)
-        for question in self.agenda:
-            self._discuss(question)
+        if self.is_restoring and self.replay.talk_is_finished:
+            self._restore_talk()
+        else:
+            for question in self.agenda:
+                self._discuss(question)
+            self.replay.check_all_done()
+        self.events.close(DURING)
         self.interviewer.poll(
             {question.id: self._follow_rule(question) for question in self.agenda if self.settings.rule}
         )
@@ -122,24 +185,8 @@ class SimulationModel(mesa.Model):
     def _take_settings(self) -> None:
         self.settings = self.plan.arm(self.arm, self.round)
         self.agenda = self.plan.agenda(self.settings)
-        self.memory = Memory(self.settings.memory, self.plan.language)
+        self.memory = Memory(self.settings.memory, self.plan.language, self.plan.version)
         self.committed = self.plan.committed_answers(self.settings, self.people, self.replicate)
-
-    def _connect(self, draw: bool) -> None:
-        """Settle who can hear whom in this round."""
-        settings, key = self.settings, (self.plan.seed, self.replicate, self.round)
-        if (stored := self.stored.network(self.now)) is not None:
-            self.network = stored
-            return
-        if draw or (settings.rewire and self.round > 1):
-            inputs = GraphInputs(self.people, self.responses.opinions((self.agenda or self.plan.questions)[0]), key)
-            if not draw and settings.rewire:
-                self.network = settings.rewire.apply(self.network, inputs)
-            elif isinstance(settings.graph, CustomGraph):
-                self.network = self._own.graphs[settings.graph.name]
-            else:
-                self.network = settings.graph.build(inputs)
-        self.writer.network(self.now, self.network)
 
     def _discuss(self, question: Question) -> None:
         first = -1 if self.settings.briefing else 0  # a message's number seeds who gets it, with or without a briefing
@@ -152,9 +199,21 @@ class SimulationModel(mesa.Model):
             floor = Floor(self, question)
             if messages:
                 floor.brief(messages)
-            if self.settings.speaks:
-                find_protocol(self.settings.protocol, self._own.protocols).round(floor)
+            if self.settings.speaks and (floor.personas or not (self.events.stopped or self.events.removed)):
+                find_protocol(self.settings, self.own.protocols).round(floor)
                 floor._close()
+
+    def _restore_talk(self) -> None:
+        stored = self.replay.stored
+        self.contexts.remarks |= stored.utterances
+        for listener, remark in heard_in(stored, self.plan, len(self.people)):
+            self.personas[listener].memory.setdefault(remark.question_id, []).append(remark)
+        for remark in (each for each in stored.utterances.values() if each.speaker >= 0):
+            self.acted[remark.question_id].add(remark.speaker)
+        topics = [question.id for question in self.agenda]
+        for action in sorted(stored.actions.values(), key=lambda each: (topics.index(each.topic), each.turn)):
+            self.acted[action.topic].add(action.persona)
+            remember(self, action)
 
     def _follow_rule(self, question: Question) -> Answers:
         assert self.settings.rule
@@ -171,9 +230,32 @@ class SimulationModel(mesa.Model):
     def _end_round(self) -> None:
         self.interviewer.probe()
         if self.has_agents:
-            for agent in self.personas:
+            self._step_agents()
+        self.events.close(AFTER)
+        self._is_over = self.round >= self.plan.rounds(self.arm) or self._nobody_is_left()
+        if not self.running:
+            self._vote()
+
+    def _step_agents(self) -> None:
+        finished = self.replay.round_is_finished
+        if self.is_restoring and finished:
+            for persona, state in self.replay.stored.states.items():
+                self.personas[persona].state.update(state)
+            return
+        for agent in self.personas:
+            if agent.persona_id not in self.events.removed:
                 agent.step()
+        if not finished:
             self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
-        if self.settings.vote and self.round == self.plan.arm(self.arm).rounds:
+
+    def _nobody_is_left(self) -> bool:
+        if not (self.events.stopped or self.events.removed):
+            return False
+        reached = (persona for question in self.agenda for persona in self.interviewer.reached(question).tolist())
+        return all(map(self.events.is_out, reached))
+
+    def _vote(self) -> None:
+        if self.settings.vote:
             for question in (each for each in self.agenda if each.kind.one_choice):
-                self.writer.votes(self.now, question.id, [agent.vote(question) for agent in self.personas])
+                voters = (agent for agent in self.personas if agent.persona_id not in self.events.removed)
+                self.writer.votes(self.now, question.id, {agent.persona_id: agent.vote(question) for agent in voters})

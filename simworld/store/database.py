@@ -3,10 +3,11 @@
 import logging
 import os
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,7 @@ from simworld.core.errors import InputError, RunStopped
 
 logger = logging.getLogger(__name__)
 DEFAULT_PATH = "simworld.db"
-REVISIONS = ("0001", "0002")
-_SAME_TABLES = ("0001",)  # as the last revision has, so a copy that cannot be written to is read as it is
+REVISIONS = ("0001", "0002", "0003")
 _APPLICATION_ID = 0x53494D57  # "SIMW"
 _MIGRATING = threading.Lock()  # Alembic keeps its state in a module
 _PATIENCE = 900  # seconds for which another process may keep the file to itself
@@ -53,8 +53,10 @@ class Database:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             revision = self._revision()
-            if revision != REVISIONS[-1] and (revision not in _SAME_TABLES or os.access(self.path, os.W_OK)):
-                self._migrate()
+            if revision != REVISIONS[-1] and (revision is None or os.access(self.path, os.W_OK)):
+                self._migrate(self.path)
+            elif revision != REVISIONS[-1]:
+                self._read_from_copy()
         except RunStopped as error:
             raise InputError(str(error)) from None
         except (exc.DBAPIError, sqlite3.Error, OSError) as error:
@@ -136,7 +138,17 @@ class Database:
             raise InputError(f"{self.path}: a newer simworld wrote this database. Upgrade simworld to open it.")
         return str(revision)
 
-    def _migrate(self) -> None:
+    def _read_from_copy(self) -> None:
+        """An older file that cannot be written to, such as an archived one, is brought up to date in a private copy."""
+        self._folder = tempfile.TemporaryDirectory()
+        copy = Path(self._folder.name, self.path.name)
+        with closing(sqlite3.connect(self.path)) as original, closing(sqlite3.connect(copy)) as new:
+            original.backup(new)
+        self._migrate(copy)
+        self._reader = _engine(copy, "BEGIN")
+        self._writer = _engine(copy, "BEGIN IMMEDIATE", "query_only = ON")
+
+    def _migrate(self, path: Path) -> None:
         from alembic import command
         from alembic.config import Config
 
@@ -144,7 +156,7 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "simworld.store:migrations")
         # Foreign keys stay off here: with them on, rebuilding a table would delete its children.
-        engine = _engine(self.path, "BEGIN IMMEDIATE", "journal_mode = WAL")
+        engine = _engine(path, "BEGIN IMMEDIATE", "journal_mode = WAL")
         with _MIGRATING, self._failing(), engine.begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")

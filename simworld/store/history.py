@@ -1,15 +1,41 @@
 """Changing what is stored: copying a run's past into its fork, and removing a run or its failures."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Connection, Table, delete, func, insert, literal, select, tuple_, union, update
+from sqlalchemy import (
+    CompoundSelect,
+    Connection,
+    Table,
+    case,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    tuple_,
+    union,
+    update,
+)
 
 from simworld.store import tables
 from simworld.store.database import Database, run_lock
-from simworld.store.records import FAILED
-from simworld.store.tables import among, answers, calls, graphs, probes, runs, steps, sweeps, swept, utterances
+from simworld.store.records import AFTER, BEFORE, FAILED
+from simworld.store.tables import (
+    actions,
+    among,
+    answers,
+    calls,
+    events,
+    graphs,
+    probes,
+    runs,
+    steps,
+    sweeps,
+    swept,
+    utterances,
+)
 
 _CALL_ERROR = func.json_extract(calls.c.reply, "$.error")
 
@@ -24,10 +50,11 @@ def copy_past(db: Connection, run: int, parent_id: str, round: int, arms: list[s
     for step, graph in db.execute(select(steps.c.key, steps.c.graph).where(in_past).order_by(steps.c.key)).all():
         if graph is not None and graph not in new_graphs:
             new_graphs[graph] = _copy(db, graphs, graphs.c.key == graph, run=run)
-            _copy(db, tables.edges, tables.edges.c.graph == graph, graph=new_graphs[graph])
+            for table in (tables.edges, tables.members):
+                _copy(db, table, table.c.graph == graph, graph=new_graphs[graph])
         new = _copy(db, steps, steps.c.key == step, run=run, graph=new_graphs.get(graph))
         _copy(db, answers, answers.c.step == step, answers.c.item == theirs.c.key, same_item, step=new, item=ours.c.key)
-        for table in (utterances, tables.heard, tables.states, probes):
+        for table in (utterances, tables.heard, tables.states, probes, actions, events):
             _copy(db, table, table.c.step == step, step=new)
     # The calls behind the past, and those behind no step, such as a mind's test of itself. The fork paid for none.
     needed = calls.c.id.in_(_calls_used(run)) | calls.c.id.not_in(_calls_used(parent))
@@ -35,8 +62,25 @@ def copy_past(db: Connection, run: int, parent_id: str, round: int, arms: list[s
     _copy(db, calls, calls.c.run == parent, answered, needed, run=run, attempts=0, tokens=0, money=0, rejected=None)
 
 
+def even_out_replicates(db: Connection, run: int, arm: str, last_rounds: Mapping[int, int]) -> None:
+    """Let the answers of a replicate that ended early stand until the arm's last one ends.
+
+    Otherwise a later round would hold only the replicates that were slow to end, which are not like the rest.
+    """
+    last = max(last_rounds.values())
+    for replicate, end in last_rounds.items():
+        own = {"run": run, "arm": arm, "replicate": replicate}
+        db.execute(delete(steps).filter_by(**own).where(steps.c.round > end))
+        final = db.scalar(select(steps.c.key).filter_by(**own, round=end))
+        for round in range(end + 1, last + 1):
+            new = _copy(db, steps, steps.c.key == final, round=round)
+            error = func.json_extract(answers.c.details, "$.error")
+            kept = case((error.is_not(None), func.json_object("error", error)))
+            _copy(db, answers, answers.c.step == final, step=new, details=kept)
+
+
 def drop_failures(db: Connection, run: int, past: int) -> None:
-    """Remove a run's failed answers, speeches and probes, and all that followed from them, to be asked again.
+    """Remove a run's failed answers, speeches, actions and probes, and all that followed from them, to be asked again.
 
     `past` is the last round that is left alone, or -1. A fork's past was made under other settings.
     """
@@ -44,9 +88,10 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
     failed_answer = answers.c.step.in_(own) & (answers.c.status == FAILED)
     failed_speech = utterances.c.step.in_(own) & utterances.c.text.is_(None)
     failed_probe = probes.c.step.in_(own) & func.json_extract(probes.c.details, "$.error").is_not(None)
+    failed_action = actions.c.step.in_(own) & (actions.c.status == FAILED)
 
     unusable = set(db.scalars(select(utterances.c.call).where(failed_speech)))
-    for table, failed in ((answers, failed_answer), (probes, failed_probe)):
+    for table, failed in ((answers, failed_answer), (probes, failed_probe), (actions, failed_action)):
         for text in db.scalars(select(table.c.details).where(failed, table.c.details.is_not(None))):
             details = json.loads(text)
             unusable.update(details.get("unusable", details.get("calls", ())))
@@ -59,6 +104,7 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
     # answered from the call log.
     reasked = set(db.scalars(select(answers.c.step).where(failed_answer)))
     stale = set(db.scalars(select(utterances.c.step).where(failed_speech)))
+    stale.update(db.scalars(select(actions.c.step).where(failed_action)))
     # Errors behind no answer or speech are of a panel's synthesis, or of the mind's self-test, on which estimates rest.
     if errors - unusable:
         estimated = answers.c.step.in_(own) & answers.c.source.like("estimate%")
@@ -70,8 +116,11 @@ def drop_failures(db: Connection, run: int, past: int) -> None:
     unprobed = select(probes.c.step, probes.c.persona).where(failed_probe).subquery()
     for table, whose in ((probes, unprobed), (probes, unanswered), (answers, unanswered)):
         db.execute(delete(table).where(tuple_(table.c.step, table.c.persona).in_(select(whose))))
-    for table in (answers, utterances, tables.heard, probes):
+    for table in (answers, utterances, tables.heard, probes, actions):
         db.execute(delete(table).where(among(table.c.step, stale)))
+    # What was changed by hand before a round stays, since no replay would change it again.
+    db.execute(delete(events).where(among(events.c.step, stale), events.c.moment != BEFORE))
+    db.execute(delete(events).where(among(events.c.step, reasked), events.c.moment == AFTER))
     for table in (tables.votes, tables.states):
         db.execute(delete(table).where(among(table.c.step, stale | reasked)))
 
@@ -102,10 +151,10 @@ def _copy(db: Connection, table: Table, /, *conditions: Any, **replaced: Any) ->
 
 
 def _calls_used(run: int) -> CompoundSelect:
-    """The ids of the calls behind a run's speeches, answers and probes."""
+    """The ids of the calls behind a run's speeches, answers, actions and probes."""
     own = select(steps.c.key).filter_by(run=run)
     used = [select(utterances.c.call).where(utterances.c.step.in_(own), utterances.c.call.is_not(None))]
-    for table in (answers, probes):
+    for table in (answers, probes, actions):
         listed = func.json_each(table.c.details, "$.calls").table_valued("value", joins_implicitly=True)
         used.append(select(listed.c.value).select_from(table).where(table.c.step.in_(own)))
     return union(*used)

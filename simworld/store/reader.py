@@ -24,12 +24,13 @@ from simworld.survey.question import Item, Questions
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
+GROUP = "group"
 _KEPT_NETWORKS = 8
 _COLUMN_ALIASES = {"question": "question_id", "persona": "persona_id", "listener": "listener_id"}
 _ALLOWED_VALUES = {
     "status": ["ok", "failed", "skipped"],
     "origin": ["predicted", "given"],
-    "kind": ["speech", "placebo", "briefing", "moderator"],
+    "kind": ["speech", "placebo", "briefing", "moderator", "pass", "private", "draft"],
 }
 # Evaluators run these for every item and step, so they are built only once.
 _STEP = select(steps.c.key).filter_by(**{name: bindparam(name) for name in ("run", *Step._fields)}).scalar_subquery()
@@ -132,6 +133,11 @@ class StoredRun:
         return (network or Network(len(self.people), [], [])).to_graph()
 
     @property
+    def group_column(self) -> str:
+        """The name of the simulated group in frames and exports: group, or simulated_group if a field has that name."""
+        return f"simulated_{GROUP}" if lookup(GROUP, self.people.fields) else GROUP
+
+    @property
     def steps(self) -> list[Step]:
         """The arms, replicates and rounds that have been started: by replicate, then in the plan's order of arms."""
         started = select(steps.c.arm, steps.c.replicate, steps.c.round).filter_by(run=self._key)
@@ -167,7 +173,7 @@ class StoredRun:
         return self._view("v_probabilities", where, "arm, replicate, round, persona_id, question_id, item, position")
 
     def utterances(self, **where: Any) -> pd.DataFrame:
-        """Return the run's rows of `v_utterances`: all that was said, by personas, a moderator or a briefing.
+        """Return the run's rows of `v_utterances`: all that was said or written, and each pass.
 
         Args:
             **where: Narrows the rows, as for `answers`. Fields are the speaker's.
@@ -182,6 +188,14 @@ class StoredRun:
                 `listener_id`.
         """
         return self._view("v_heard", where, "arm, replicate, round, turn, listener_id, utterance_id")
+
+    def actions(self, **where: Any) -> pd.DataFrame:
+        """Return the run's rows of `v_actions`: one for each answer to a question that a protocol asked.
+
+        Args:
+            **where: Narrows the rows, as for `answers`.
+        """
+        return self._view("v_actions", where, "arm, replicate, round, topic, turn, persona_id")
 
     def personas(self) -> pd.DataFrame:
         """Return one row for each persona, with its ids, its weight and a column for each profile and extra field."""
@@ -220,6 +234,16 @@ class StoredRun:
             self._networks = dict(list(self._networks.items())[-_KEPT_NETWORKS:])
             self._networks[key] = Network(len(self.people), *np.array(ties, float).reshape(-1, 3).T)
         return self._networks[key]
+
+    def groups(self, step: Step) -> np.ndarray:
+        """Return each persona's group in one step, numbered from 1. It is empty if the step has no graph.
+
+        Args:
+            step: The arm, replicate and round, as in `steps`.
+        """
+        graph = select(steps.c.graph).filter_by(**self._at(step)).scalar_subquery()
+        numbers = select(tables.members.c.number).filter_by(graph=graph).order_by(tables.members.c.persona)
+        return np.array(self.database.rows(numbers), int).ravel()
 
     def columns(self, item: Item, step: Step, personas: np.ndarray | None = None) -> Answers:
         """Return the stored answers to one item in one step, as arrays in the order of the personas' ids.
@@ -287,19 +311,23 @@ class StoredRun:
         columns = [name for (name,) in self.database.rows(select(func.pragma_table_info(view).table_valued("name")))]
         who = "listener_id" if view == "v_heard" else "persona_id"
         with_profiles = where.pop("profiles", False)
+        if GROUP in columns:
+            columns[columns.index(GROUP)] = self.group_column
         tests, values = [], {}
         for number, (typed, wanted) in enumerate(where.items()):
-            name, listed = self._condition(_COLUMN_ALIASES.get(typed, typed), wanted, columns, who)
+            name, listed = self._condition(_COLUMN_ALIASES.get(typed, typed), wanted, columns, who, view)
+            name = f'"{GROUP}"' if name == self.group_column else name
             column = f"{name} COLLATE NOCASE" if name in ("answer", "option", "item", "stance") else name
             tests.append(f" AND {column} IN (SELECT value FROM json_each(:v{number}))")
             values[f"v{number}"] = as_json(listed)
         frame = self.query(f"SELECT * FROM {view} WHERE run_id = :run_id{''.join(tests)} ORDER BY {order}", **values)
+        frame = frame.rename(columns={GROUP: self.group_column})
         if with_profiles:
             people = self.personas().rename(columns={"persona_id": who})
             return frame.merge(people, "left", who, suffixes=("", "_field"))
         return frame
 
-    def _condition(self, typed: str, wanted: Any, columns: list[str], who: str) -> tuple[str, list[Any]]:
+    def _condition(self, typed: str, wanted: Any, columns: list[str], who: str, view: str) -> tuple[str, list[Any]]:
         """A column and its wanted values. A field that is named like a column ends in `_field`."""
         if typed not in columns:
             fields = {f"{name}_field" if lookup(name, columns) else name: name for name in self.people.fields}
@@ -310,6 +338,8 @@ class StoredRun:
             raise InputError(f"{typed} takes a value or a list of them, such as range(1, 4).")
         listed = [wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted)
         known = _ALLOWED_VALUES | {"question_id": self.questions.ids, "arm": self.plan.arms}
+        if view == "v_actions":  # a protocol makes its questions as it goes
+            del known["question_id"]
         if typed in known:
             listed = [require(each, known[typed], typed) for each in listed]
         return typed, listed

@@ -13,6 +13,8 @@ from simworld.survey.population import records
 from simworld.survey.question_types import QuestionType
 
 OK, FAILED, SKIPPED = 0, 1, 2
+BEFORE, DURING, AFTER = 0, 1, 2  # the moments of a round, by its talk
+NOTES = "simworld notes"  # the file of what turned up while a run was played
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
 )
@@ -28,6 +30,7 @@ class StoredMind(_OwnMind):
     settings: NotRequired[dict[str, Any]]  # those that the user gave
     templates: NotRequired[dict[str, str]]  # the user's own
     prompts: NotRequired[dict[str, str]]  # every template that was in force
+    prompt_set: NotRequired[str]  # only if it is not the brief one
     fit: NotRequired[dict[str, Any]]
     published: NotRequired[dict[str, Any]]
     method_version: NotRequired[int]  # the first release stored none
@@ -58,6 +61,29 @@ class Step(NamedTuple):
             question_id: The question that is being discussed.
         """
         return f"{self.arm}/{self.replicate}/{self.round}/{turn}/{speaker}/{question_id}"
+
+
+class Action(NamedTuple):
+    """One persona's answer to a protocol's question, as it is stored. The migration says what each field holds."""
+
+    topic: str
+    turn: int
+    persona: int
+    question: str
+    status: int
+    answer: str | None
+    value: float | None
+    source: str | None
+    probabilities: str | None
+    details: str
+
+
+class Event(NamedTuple):
+    """A change to the model. Its kind is stopped, removed, profile, ties or ended, and its details are JSON."""
+
+    kind: str
+    persona: int = -1
+    details: str = "{}"
 
 
 @dataclass

@@ -15,7 +15,7 @@ rowid: Any = literal_column("rowid")  # it rises as rows are added
 # A column holds text unless it is named here, or its table gives it another type.
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["key", "sweep", "run", "step", "item", "graph", "persona", "speaker", "listener"], INTEGER),
-    **dict.fromkeys(["replicate", "round", "turn", "position", "number"], INTEGER),
+    **dict.fromkeys(["replicate", "round", "turn", "position", "number", "moment"], INTEGER),
     **dict.fromkeys(["seed", "derived", "given", "choice", "attempts", "tokens"], INTEGER),
     **dict.fromkeys(["weight", "value", "money"], REAL),
 }
@@ -33,11 +33,12 @@ swept = _table("swept", ["sweep", "run"], ["settings"])
 
 # What a run is made of.
 files = _table("files", ["run", "name"], ["data", "derived"], data=BLOB)
-personas = _table("personas", ["run", "id"], ["source_id", "weight", "profile", "extra"], id=INTEGER)
+personas = _table("personas", ["run", "id"], ["source_id", "weight", "profile", "extra", "name"], id=INTEGER)
 items = _table("items", ["key"], ["run", "question_id", "item", "position", "type", "text", "basis"], item=TEXT)
 options = _table("options", ["item", "position"], ["label"])
 graphs = _table("graphs", ["key"], ["run", "digest"])
 edges = _table("edges", ["graph", "speaker", "listener"], ["weight"])
+members = _table("members", ["graph", "persona"], ["number"])
 steps = _table("steps", ["key"], ["run", "arm", "replicate", "round", "graph"])
 
 # What happens in a step.
@@ -50,12 +51,26 @@ answers = _table(
 utterances = _table(
     "utterances",
     ["step", "id"],
-    ["question_id", "turn", "persona", "stance", "text", "opening", "error", "call", "kind"],
+    ["question_id", "turn", "persona", "stance", "text", "opening", "error", "call", "kind", "details"],
 )
 heard = _table("heard", ["step", "turn", "listener", "utterance"], [])
 probes = _table("probes", ["step", "question_id", "probe", "number", "persona"], ["probabilities", "text", "details"])
 votes = _table("votes", ["step", "question_id", "persona"], ["choice"], choice=TEXT)
 states = _table("states", ["step", "persona"], ["state"])
+actions = _table(
+    "actions",
+    ["step", "topic", "turn", "persona"],
+    ["question", "status", "answer", "value", "source", "probabilities", "details"],
+    status=INTEGER,
+)
+events = _table("events", ["step", "moment", "kind", "persona"], ["details"])
+
+# Questions that were put to a persona afterwards.
+interviews = _table(
+    "interviews",
+    ["run", "id", "number"],
+    ["arm", "replicate", "round", "persona", "question", "reply", "model", "prompt", "tokens", "money"],
+)
 
 # Calls to a language model: a run's own, and those that belong to no run.
 calls = _table("calls", ["run", "id"], ["prompt", "reply", "attempts", "tokens", "money", "scope", "rejected"])

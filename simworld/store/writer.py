@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from itertools import count, repeat
+from itertools import count, repeat, zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,8 +27,19 @@ from simworld.plan.plan import Plan
 from simworld.store import tables
 from simworld.store.calls import RunCallLog
 from simworld.store.database import Database, driver_sql, run_lock, writing_beside
-from simworld.store.history import copy_past, drop_failures
-from simworld.store.records import OK, Answers, Step, as_json, json_arrays, json_objects, strict_json
+from simworld.store.history import copy_past, drop_failures, even_out_replicates
+from simworld.store.records import (
+    NOTES,
+    OK,
+    Action,
+    Answers,
+    Event,
+    Step,
+    as_json,
+    json_arrays,
+    json_objects,
+    strict_json,
+)
 from simworld.store.tables import graphs, items, runs, steps
 from simworld.survey.population import Population
 from simworld.survey.question import Item
@@ -56,7 +67,11 @@ class NewRun(NamedTuple):
         row |= {"study": as_json(plan.model_dump()), "mind": _mind_json(metadata), "versions": as_json(_versions())}
         files = {**files, **{name: make() for name, make in metadata.files.items()}}
         personas = [people.source_ids.tolist(), people.weights.tolist()]
-        personas += [json_objects(people.profiles), json_objects(people.extra)]
+        personas += [
+            json_objects(people.profiles),
+            json_objects(people.extra),
+            people.own_names or [None] * len(people),
+        ]
         asked: list[tuple[Json, Sequence[str]]] = []
         for position, question in enumerate(plan.questions):
             about = {"question_id": question.id, "position": position, "type": question.type, "text": question.text}
@@ -89,6 +104,7 @@ class RunWriter:
         self.call_log = RunCallLog()
         self._held = ExitStack()
         self._steps: dict[Step, int] = {}
+        self._noted: set[str] = set()
 
     def begin(self, database: Database, run: NewRun) -> None:
         """Store a new run, with nothing asked yet."""
@@ -128,6 +144,37 @@ class RunWriter:
         with self._writing() as db:
             db.execute(update(runs).filter_by(key=self._run).values(status=status, cause=cause))
 
+    def set_plan(self, plan: Plan) -> None:
+        """For a run that is stepped by hand, whose rounds are not known beforehand. Scores and votes are then stale."""
+        with self._writing() as db:
+            db.execute(update(runs).filter_by(key=self._run).values(study=as_json(plan.model_dump())))
+            db.execute(delete(tables.files).filter_by(run=self._run, derived=1))
+            db.execute(
+                delete(tables.votes).where(tables.votes.c.step.in_(select(steps.c.key).filter_by(run=self._run)))
+            )
+
+    def note(self, text: str) -> None:
+        """Add to the run's notes, unless they have this one."""
+        if text not in self._noted:
+            self._noted.add(text)
+            with self._writing() as db:
+                notes = json.loads(db.scalar(select(tables.files.c.data).filter_by(run=self._run, name=NOTES)) or "[]")
+                data = json.dumps(sorted({*notes, text})).encode()
+                row = {"run": self._run, "name": NOTES, "data": data, "derived": 0}
+                db.execute(insert(tables.files).prefix_with("OR REPLACE"), row)
+
+    def drop_talk(self, step: Step) -> None:
+        """Take out a step's unfinished talk, to be made anew. Its calls stay."""
+        key = self._step(step)
+        with self._writing() as db:
+            for table in (tables.utterances, tables.heard, tables.actions):
+                db.execute(delete(table).filter_by(step=key))
+
+    def even_out(self, arm: str, last_rounds: Mapping[int, int]) -> None:
+        """`last_rounds` has the round with which each of the arm's replicates ended."""
+        with self._writing() as db:
+            even_out_replicates(db, self._run, arm, last_rounds)
+
     def set_metadata(self, metadata: MindMetadata) -> None:
         with self._writing() as db:
             db.execute(update(runs).filter_by(key=self._run).values(mind=_mind_json(metadata)))
@@ -154,12 +201,25 @@ class RunWriter:
                 )
                 bulk_insert(db, tables.answers, rows)
 
-    def utterances(self, step: Step, utterances: Iterable[Utterance]) -> None:
-        rows = [each._asdict() | {"persona": each.speaker, "text": each.text or None} for each in utterances]
+    def utterances(self, step: Step, utterances: Iterable[Utterance], details: Sequence[Json] = ()) -> None:
+        """`details` has what each one's prompt held, if it had a prompt."""
+        rows = []
+        for each, own in zip_longest(utterances, details):
+            text = "" if each.kind == "pass" else each.text or None
+            rows.append(
+                each._asdict() | {"persona": each.speaker, "text": text, "details": as_json(own) if own else None}
+            )
         self._add(step, _insert_new(tables.utterances), rows)
 
-    def network(self, step: Step, network: Network) -> None:
-        """Store who can hear whom in this step. Steps with the same ties share one graph."""
+    def actions(self, step: Step, actions: Iterable[Action]) -> None:
+        self._add(step, insert(tables.actions), [each._asdict() for each in actions])
+
+    def events(self, step: Step, moment: int, events: Iterable[Event]) -> None:
+        rows = [each._asdict() | {"moment": moment} for each in events]
+        self._add(step, insert(tables.events).prefix_with("OR REPLACE"), rows)
+
+    def network(self, step: Step, network: Network, groups: np.ndarray) -> None:
+        """Store who can hear whom in this step, and each persona's group. Steps with the same ties share one graph."""
         key = self._step(step)
         named = {"run": self._run, "digest": network.digest}
         with self._writing() as db:
@@ -170,6 +230,7 @@ class RunWriter:
                 for start in range(0, len(ties[0]), _EDGES_AT_A_TIME):
                     columns = (part[start : start + _EDGES_AT_A_TIME].tolist() for part in ties)
                     bulk_insert(db, tables.edges, zip(repeat(graph), *columns))
+                bulk_insert(db, tables.members, zip(repeat(graph), count(), (groups + 1).tolist()))
             db.execute(update(steps).filter_by(key=key).values(graph=graph))
 
     def probes(self, step: Step, name: tuple[str, str, int], item: Item, answers: Answers) -> None:
@@ -183,8 +244,8 @@ class RunWriter:
             rows.append(which | {"persona": persona, "probabilities": usable, "text": text, "details": details})
         self._add(step, insert(tables.probes), rows)
 
-    def votes(self, step: Step, question_id: str, votes: Sequence[str | None]) -> None:
-        rows = [{"question_id": question_id, "persona": persona, "choice": vote} for persona, vote in enumerate(votes)]
+    def votes(self, step: Step, question_id: str, votes: Mapping[int, str | None]) -> None:
+        rows = [{"question_id": question_id, "persona": persona, "choice": vote} for persona, vote in votes.items()]
         self._add(step, _insert_new(tables.votes), rows)
 
     def heard(self, step: Step, turn: int, pairs: Iterable[tuple[int, str]]) -> None:
@@ -258,6 +319,14 @@ def add_file(database: Database, run_id: str, name: str, data: bytes) -> None:
     row = select(runs.c.key, literal(name), literal(data), literal(1)).where(runs.c.id == run_id)
     with database.writing() as db:
         db.execute(insert(tables.files).prefix_with("OR REPLACE").from_select(tables.files.c.keys(), row))
+
+
+def add_exchange(database: Database, run_id: str, interview_id: str | None, row: Json) -> str:
+    """Store a question and its reply, in a new interview unless one is named. Return the interview's id."""
+    row = row | {"id": interview_id or _new_id("i")}
+    with database.writing() as db:
+        db.execute(insert(tables.interviews), row | {"run": db.scalar(select(runs.c.key).filter_by(id=run_id))})
+    return str(row["id"])
 
 
 def bulk_insert(db: Connection, table: Table, rows: Iterable[tuple[Any, ...]], only_new: bool = False) -> None:

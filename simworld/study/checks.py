@@ -14,7 +14,7 @@ from simworld.plan.arms import Arm, Deliberation
 from simworld.plan.plan import Plan, Plugin
 from simworld.simulation.answers import recorded_choices
 from simworld.simulation.memory import briefing_room, tokens
-from simworld.simulation.model import UserObjects
+from simworld.simulation.own import UserObjects
 from simworld.simulation.protocols import find_protocol
 from simworld.survey.population import Population
 from simworld.survey.shares import Shares
@@ -51,7 +51,9 @@ def _check(plan: Plan, arm: Arm, people: Population, own: UserObjects) -> None:
         raise InputError("a deliberation needs a single-choice or open question to talk about.")
     if unfit := [each.id for each in agenda if not each.kind.can_be_discussed]:
         raise InputError(f"{listing(unfit)} cannot be on the `agenda`, which takes single choices and open questions.")
-    find_protocol(arm.protocol, own.protocols)
+    find_protocol(arm, own.protocols)
+    if arm.agent and arm.agent not in own.agents:
+        raise InputError("an arm's `agent` is a subclass of PersonaAgent, so it can only be set in Python.")
     if not isinstance(arm.graph, CustomGraph):
         arm.graph.check(people)
         if len(people) <= _TRIED_UP_TO:
@@ -86,5 +88,6 @@ def _check(plan: Plan, arm: Arm, people: Population, own: UserObjects) -> None:
                 raise InputError(f"{message.question!r} is not on the agenda.")
             if max(message.rounds) > arm.rounds:
                 raise InputError(f"it is for round {max(message.rounds)}, and there are {arm.rounds}.")
-            if (size := tokens(message.text)) > briefing_room(arm.memory):
+            budget = arm.memory.tokens
+            if plan.version == 1 and budget != "full" and (size := tokens(message.text)) > briefing_room(budget):
                 raise InputError(f"it has about {size:,} tokens. Shorten it, or raise `memory` to {size * 2:,}.")

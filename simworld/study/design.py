@@ -9,6 +9,7 @@ import networkx as nx
 
 from simworld.core import plugins
 from simworld.core.errors import InputError, listing
+from simworld.core.overrides import override
 from simworld.core.text import normalise_label, require
 from simworld.evaluate.base import ALL
 from simworld.evaluate.benchmark import benchmark_for
@@ -24,7 +25,7 @@ from simworld.plan.arms import check_effective, named_arms, with_changes
 from simworld.plan.plan import ForkPoint, Plan
 from simworld.rules.conditional_logit import FitSpec
 from simworld.simulation.agent import PersonaAgent
-from simworld.simulation.model import UserObjects
+from simworld.simulation.own import UserObjects
 from simworld.simulation.protocols import Protocol
 from simworld.simulation.questionnaire import FORM, routes, with_forms
 from simworld.store.database import Database
@@ -40,10 +41,14 @@ from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
 _SHARED_BY_FORKS = ("seed", "questions", "replicates", "forms")
-_OWN = "your "  # begins the name of a protocol object
+_OWN = "your "  # begins the name of a protocol object or an agent class
+_CONVERSATION_MEMORY = {"tokens": 2400, "earlier": 24}  # the last two rounds of a dozen speakers, or all of a few
 _CHANGEABLE = ["name", "seed", "replicates", "language", "context", "recall", "forms", "probes", "questions"]
 _CHANGEABLE += ["mind", "deliberation", "evaluate"]
+_BY_HAND = "SELECT 1 FROM v_events WHERE run_id = :run_id AND moment = 'before' AND round > 0 LIMIT 1"
 _ANSWERED = "SELECT arm, replicate, round, count(*) AS answers FROM v_answers WHERE run_id = :run_id GROUP BY 1, 2, 3"
+
+AgentClasses = type[PersonaAgent] | Sequence[type[PersonaAgent]] | None
 
 
 @dataclass(frozen=True)
@@ -76,23 +81,44 @@ class Design:
             raise InputError(
                 f"in scores, {ALL!r} stands for every question, so it cannot be one's id. Give it another."
             )
-        settings |= {"questions": asked, "agent": None if agent is PersonaAgent else agent.__qualname__}
-        return cls(Plan(name="", questions=()), people, mind, comparison, UserObjects(agent)).planned(settings)
+        _check_agent(agent)
+        design = cls(Plan(name="", questions=()), people, mind, comparison, UserObjects(agent))
+        design = design.planned(settings | {"questions": asked})
+        plan = design.plan
+        if plan.deliberation and plan.needs_words and isinstance(mind, Mind) and mind.converses(plan.language):
+            unset = _CONVERSATION_MEMORY.keys() - plan.deliberation.memory.model_fields_set
+            longer = {("deliberation", "memory", name): _CONVERSATION_MEMORY[name] for name in unset}
+            return design.planned(override(plan.model_dump(), longer))
+        return design
 
     @classmethod
     def of(
         cls,
         run: StoredRun,
         mind: BaseMind | None = None,
-        agent: type[PersonaAgent] | None = None,
+        agent: AgentClasses = None,
         protocols: Sequence[Protocol] = (),
+        may_add_agent: bool = False,
     ) -> "Design":
         """A stored run's design. The store holds all of it but a user's own objects."""
         plan, people = run.plan, run.people
-        if plan.agent and agent is None:
-            raise InputError(f"run {run.id} used the agent class {plan.agent}. Do this from Python, with agent=...")
-        if not plan.agent and agent not in (None, PersonaAgent):
+        classes = list(agent) if isinstance(agent, Sequence) else [agent] if agent else []
+        for each in classes:
+            _check_agent(each)
+        if not (plan.agent or plan.agents) and classes == [PersonaAgent]:
+            classes = []
+        wanted = [*filter(None, [plan.agent]), *(plan.classes[name]["class"] for name in plan.agents)]
+        if classes and not wanted and not may_add_agent:
             raise InputError(f"run {run.id} used no agent class of your own, so its past cannot be replayed with one.")
+        if len(classes) != len(wanted) and not (may_add_agent and not plan.agent and len(classes) == len(wanted) + 1):
+            given = "agent=..." if len(wanted) < 2 else "agent=[...] in that order"
+            names = listing(each.rpartition(".")[2] for each in wanted)
+            raise InputError(f"run {run.id} used the agent class {names}. Do this from Python, with {given}")
+        by_name = {each.__qualname__: each for each in classes}
+        if sorted(by_name) == sorted(wanted):
+            classes = [by_name[name] for name in wanted]
+        main = classes.pop(0) if len(classes) > len(plan.agents) else PersonaAgent
+        protocols = [protocols] if isinstance(protocols, Protocol) else protocols
         if len(protocols) != len(plan.protocols):
             raise InputError(
                 f"run {run.id} used {listing(plan.protocols) or 'no protocol of yours'}. Do this from Python, with "
@@ -101,10 +127,8 @@ class Design:
         graphs = {name: Network.from_bytes(run.file(name) or b"") for name in plan.graphs}
         if plan.forms:
             people = replace(people, extra=people.extra.drop(columns=FORM))
-        own = UserObjects(agent or PersonaAgent, graphs, dict(zip(plan.protocols, protocols, strict=True)))
-        mind = with_pins(mind, pins_of(run, run.mind.get("backend"))) if mind else _stored_mind(run)
-        pins = {arm: pins_of(run, backend) for arm, backend in run.mind.get("arms", {}).items()}
-        return cls(plan, people, with_methods_of(mind, run), run.comparison, own, pins)
+        named = dict(zip(plan.protocols, protocols, strict=True)), dict(zip(plan.agents, classes, strict=True))
+        return cls(plan, people, mind_of(run, mind), run.comparison, UserObjects(main, graphs, *named), arm_pins(run))
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":
         """A copy with some settings changed. The keys are a study file's, with dots for depth."""
@@ -114,7 +138,7 @@ class Design:
 
     def planned(self, settings: dict[str, Any]) -> "Design":
         """With these settings as its plan. A user's objects among them are set aside, and named in their place."""
-        graphs, protocols = dict(self.own.graphs), dict(self.own.protocols)
+        graphs, protocols, agents = dict(self.own.graphs), dict(self.own.protocols), dict(self.own.agents)
 
         def with_names(arm: Mapping[str, Any]) -> dict[str, Any]:
             arm = dict(arm)
@@ -133,6 +157,11 @@ class Design:
                 name = next((name for name, each in protocols.items() if each is protocol), None)
                 arm["protocol"] = name = name or f"{_OWN}{type(protocol).__name__} {len(protocols) + 1}"
                 protocols[name] = protocol
+            if not isinstance(agent := arm.get("agent"), str | None):
+                _check_agent(agent)
+                name = next((name for name, each in agents.items() if each is agent), None)
+                arm["agent"] = name = name or f"{_OWN}agent {agent.__name__} {len(agents) + 1}"
+                agents[name] = agent
             if isinstance(arm.get("mind"), Mapping):
                 self._changed_mind(arm["mind"])
                 if "budget" in map(normalise_label, arm["mind"]):
@@ -146,8 +175,11 @@ class Design:
             if shared.get("arms") is not None:
                 shared["arms"] = {name: with_names(changes) for name, changes in named_arms(shared["arms"]).items()}
             settings = settings | {"deliberation": shared}
-        plan = Plan.checked(**settings | {"graphs": list(graphs), "protocols": list(protocols)})
-        return replace(self, plan=plan, own=replace(self.own, graphs=graphs, protocols=protocols))
+        own = replace(self.own, graphs=graphs, protocols=protocols, agents=agents)
+        names = {"graphs": list(graphs), "protocols": list(protocols), "agents": list(agents)}
+        main = None if own.agent is PersonaAgent else own.agent.__qualname__
+        plan = Plan.checked(**settings | names | {"agent": main, "classes": own.described()})
+        return replace(self, plan=plan, own=own)
 
     def check(self) -> Population:
         """All that can be checked without loading a model. Gives the people, dealt into their forms."""
@@ -190,7 +222,7 @@ class Design:
         files |= {name: network.to_bytes() for name, network in self.own.graphs.items()}
         if self.comparison is not None:
             files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
-        minds = MindsByArm(self.mind, plan, people, call_log, executor, {}, self.pins)
+        minds = MindsByArm(self.mind, plan, people, self.own, call_log, executor, {}, self.pins)
         return NewRun.of(plan, people, minds.account(), files), people, minds
 
     def _changed_mind(self, changes: Any) -> BaseMind:
@@ -201,6 +233,45 @@ class Design:
         if not isinstance(self.mind, Mind):
             raise InputError(f"{type(self.mind).__name__} is a mind of your own, so its settings cannot be changed.")
         return self.mind.changed(**changes)
+
+
+def mind_of(run: StoredRun, given: BaseMind | None) -> BaseMind:
+    """The mind with which a stored run goes on: the one that is given, or else its own."""
+    mind = with_pins(given, pins_of(run, run.mind.get("backend"))) if given else _stored_mind(run)
+    return with_methods_of(mind, run)
+
+
+def arm_pins(run: StoredRun) -> dict[str, Json]:
+    """The pins of each arm that has a mind of its own."""
+    return {arm: pins_of(run, backend) for arm, backend in run.mind.get("arms", {}).items()}
+
+
+def replaced_classes(then: Plan, now: Plan) -> list[str]:
+    """The user's classes that differ between two plans, in words. A plan of the first version kept only their names."""
+    before = then.classes or {name: {"class": name.split()[1]} for name in then.protocols}
+    before = {"agent": {"class": then.agent or "PersonaAgent"}} | before
+    after = {"agent": {"class": "PersonaAgent"}} | now.classes
+
+    def words(record: Mapping[str, Any], with_parameters: bool) -> str:
+        parameters = record.get("parameters", {}) if with_parameters else {}
+        return f"{record['class'].rpartition('.')[2]}({', '.join(f'{k}={v!r}' for k, v in parameters.items())})"
+
+    pairs = [(words(after[name], "parameters" in old), words(old, True)) for name, old in before.items()]
+    return [f"{new} in place of {old}" for new, old in pairs if new != old]
+
+
+def check_not_by_hand(run: StoredRun) -> None:
+    """Refuse to make a run again if its design is not all of it."""
+    if len(run.query(_BY_HAND)):
+        raise InputError(
+            f"run {run.id} was changed by hand between rounds (see v_events), and a new run would lack those changes. "
+            "Run your script again, or fork the run."
+        )
+
+
+def _check_agent(agent: Any) -> None:
+    if not (isinstance(agent, type) and issubclass(agent, PersonaAgent)):
+        raise InputError(f"`agent` takes a subclass of PersonaAgent, and was given {agent!r:.60}.")
 
 
 def _stored_mind(run: StoredRun) -> BaseMind:
@@ -245,5 +316,6 @@ def forked(run: StoredRun, design: Design, round: int, changes: Mapping[str, Any
                 f"Put it in `messages` with `rounds: {round + 1}`."
             )
     past = [each.model_copy(update={"round": min(each.round, round)}) for each in old.past]
-    past.append(ForkPoint(run=run.id, round=round, deliberation=old.deliberation))
+    restored = bool(replaced_classes(old, plan)) or any(old.arm(arm).agent != plan.arm(arm).agent for arm in plan.arms)
+    past.append(ForkPoint(run=run.id, round=round, deliberation=old.deliberation, restored=restored))
     return replace(new, plan=plan.model_copy(update={"past": tuple(past)}))

@@ -23,13 +23,16 @@ def pins_of(run: StoredRun, backend: Json | None) -> Json:
 
 
 def with_methods_of(mind: BaseMind, run: StoredRun) -> BaseMind:
-    """The mind with the run's version of the methods and its forecaster, unless it names its own."""
+    """The mind with the run's templates, version of the methods and forecaster, unless it names its own."""
     if not isinstance(mind, Mind):
         return mind
     mind = copy.copy(mind)  # `changed` would lose a subclass
     version = run.mind.get("method_version", 1)
     if mind.settings.method_version is None and version != METHOD_VERSION:
         mind.settings = mind.settings.model_copy(update={"method_version": version})
+    if mind.settings.method_version in (None, version) and "prompts" in run.mind and "adapter" not in run.mind:
+        built_in = {name: text for name, text in run.mind["prompts"].items() if name not in run.mind["templates"]}
+        mind._pinned = {run.mind.get("prompt_set", "brief"): built_in}
     same_model = mind.model == run.mind.get("backend", {}).get("model")
     if mind.forecaster is None and same_model and (data := run.file("forecaster")):
         mind.forecaster = Forecaster.from_bytes(data)

@@ -24,14 +24,14 @@ from simworld.panel.viewpoints import viewpoints_from_answers
 from simworld.report import summary
 from simworld.report.export import export
 from simworld.report.tables import share_table
-from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.failures import last_shared_round
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.history import remove_run
 from simworld.store.reader import StoredRun, run_ids
 from simworld.store.writer import RunWriter
-from simworld.study.design import Design, forked
+from simworld.study.design import AgentClasses, Design, check_not_by_hand, forked, replaced_classes
+from simworld.study.interview import Interview, begin, reopen
 from simworld.study.local_models import as_chosen
 from simworld.study.pins import check_same_models
 from simworld.study.runner import Collectors, MindsByArm, Runner, check_batch_size
@@ -156,6 +156,42 @@ class Run(StoredRun, NotebookDisplay):
         with showing_steps(self._progress):
             return argument_map(self, embedder)
 
+    def interview(
+        self,
+        persona: int | str,
+        text: str,
+        *,
+        arm: str | None = None,
+        round: int | None = None,
+        replicate: int = 0,
+        mind: BaseMind | None = None,
+    ) -> Interview:
+        """Put a question to one persona, as it stood at the end of a round. The result's `ask` adds follow-ups.
+
+        The persona knows its answers and what it then had in mind. The interview is stored, and changes nothing in the
+        run. A reply is a model's account of the persona, and no evidence of why it answered as it did.
+
+        Args:
+            persona: Its id or its name.
+            text: The question.
+            arm: The arm's name. The default is the first.
+            round: The round. The default is the arm's last.
+            replicate: The replicate's number, from 0.
+            mind: The mind, if the run used one of your own or a model object, or had no language model.
+        """
+        interview = begin(self, persona, arm, round, replicate, mind)
+        interview.ask(text)
+        return interview
+
+    def load_interview(self, interview_id: str, *, mind: BaseMind | None = None) -> Interview:
+        """Open one of the run's stored interviews, to read it or to `ask` more.
+
+        Args:
+            interview_id: Its id, as in `v_interviews`.
+            mind: As for `interview`.
+        """
+        return reopen(self, interview_id, mind)
+
     def panel(self) -> "AskedPanel":
         """The panel that this run asked. Only a run that `Pool.ask` made has one."""
         return AskedPanel(self)
@@ -176,7 +212,7 @@ class Run(StoredRun, NotebookDisplay):
         changes: Mapping[str, Any] | None = None,
         *,
         mind: BaseMind | None = None,
-        agent: type[PersonaAgent] | None = None,
+        agent: AgentClasses = None,
         protocols: Sequence[Protocol] = (),
         progress: bool | None = None,
         **settings: Any,
@@ -184,10 +220,10 @@ class Run(StoredRun, NotebookDisplay):
         """Make a new run that shares this one's past, and goes on from there with some settings changed.
 
         Args:
-            round: The last round that the two share.
+            round: The last round that the two share. Another `agent` or other `protocols` take over after it.
             changes: Settings by a study file's key with dots for depth, such as {"mind.influence": 0.5}.
             mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
-            agent: The agent class, if the run used one of your own.
+            agent: The agent class, if the run used one of your own, or a list of them if its arms differ.
             protocols: The protocol objects of your own that the run used, in the order in which it met them.
             progress: Whether to show progress. By default it is shown in a terminal or a notebook.
             **settings: More changes, for keys that need no dots.
@@ -199,7 +235,8 @@ class Run(StoredRun, NotebookDisplay):
             >>> run.fork(1, {"rule.own_weight": 5}, rounds=4).reached
             {'debate': 4}
         """
-        design = forked(self, Design.of(self, mind, agent, protocols), round, {**(changes or {}), **settings})
+        design = Design.of(self, mind, agent, protocols, may_add_agent=True)
+        design = forked(self, design, round, {**(changes or {}), **settings})
         return execute(as_chosen(design), self.database.path, None, progress)
 
     def rerun(
@@ -207,7 +244,7 @@ class Run(StoredRun, NotebookDisplay):
         changes: Mapping[str, Any] | None = None,
         *,
         mind: BaseMind | None = None,
-        agent: type[PersonaAgent] | None = None,
+        agent: AgentClasses = None,
         protocols: Sequence[Protocol] = (),
         progress: bool | None = None,
         **settings: Any,
@@ -217,14 +254,15 @@ class Run(StoredRun, NotebookDisplay):
         Args:
             changes: Settings to change, as for `fork`.
             mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
-            agent: The agent class, if the run used one of your own.
+            agent: The agent class, if the run used one of your own, or a list of them if its arms differ.
             protocols: The protocol objects of your own that the run used, in the order in which it met them.
             progress: Whether to show progress. By default it is shown in a terminal or a notebook.
             **settings: More changes, for keys that need no dots.
         """
         if self.plan.past:
             raise InputError(f"run {self.id} is a fork. Rerun {self.plan.past[0].run}, and fork that again.")
-        design = Design.of(self, mind, agent, protocols).changed({**(changes or {}), **settings})
+        check_not_by_hand(self)
+        design = Design.of(self, mind, agent, protocols, may_add_agent=True).changed({**(changes or {}), **settings})
         return execute(as_chosen(design), self.database.path, None, progress)
 
     def collector(self, arm: str | None = None, replicate: int = 0) -> mesa.DataCollector:
@@ -340,7 +378,7 @@ def resume(
     db: str | Path = DEFAULT_PATH,
     *,
     mind: BaseMind | None = None,
-    agent: type[PersonaAgent] | None = None,
+    agent: AgentClasses = None,
     protocols: Sequence[Protocol] = (),
     calls: int | None = None,
     tokens: int | None = None,
@@ -360,7 +398,7 @@ def resume(
         run_id: Its id, its name, or "latest".
         db: The run database.
         mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
-        agent: The agent class, if the run used one of your own.
+        agent: The agent class, if the run used one of your own, or a list of them if its arms differ.
         protocols: The protocol objects of your own that the run used, in the order in which it met them.
         calls: A new budget in calls, for the whole run.
         tokens: A new budget in tokens, for the whole run.
@@ -390,8 +428,12 @@ def resume(
         design = design.changed(changes)
         saved = {name: data for name in run.mind["files"] if (data := run.file(name))}
         with executor_for(workers) as executor:
-            minds = MindsByArm(design.mind, design.plan, run.people, writer.call_log, executor, saved, design.pins)
+            minds = MindsByArm(
+                design.mind, design.plan, run.people, design.own, writer.call_log, executor, saved, design.pins
+            )
             check_same_models(run, minds.account().settings)
+            for change in replaced_classes(run.plan, design.plan):
+                writer.note(f"This run was resumed with {change}, so its later rounds may follow another design.")
             if accept_failures:
                 writer.set_failures(accepted=True)
             retry = retry_failed or writer.stopped_on_failures

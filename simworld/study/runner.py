@@ -2,12 +2,13 @@
 
 import copy
 import logging
+import math
 import shlex
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby, product
+from itertools import count, groupby, product
 
 import mesa
 
@@ -28,9 +29,11 @@ from simworld.minds.mind import Mind
 from simworld.panel.seats import conclude
 from simworld.plan.plan import Plan
 from simworld.report.summary import basis_lines
-from simworld.simulation.agent import PersonaAgent
-from simworld.simulation.model import SimulationModel, UserObjects
+from simworld.simulation.contexts import has_notes
+from simworld.simulation.model import SimulationModel
+from simworld.simulation.own import UserObjects
 from simworld.simulation.protocols import BUILT_IN
+from simworld.simulation.replay import Diverged
 from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.store.writer import RunWriter
@@ -41,6 +44,11 @@ from simworld.survey.question import Questions
 logger = logging.getLogger(__name__)
 
 Collectors = dict[tuple[str, int], mesa.DataCollector]
+_RESTORED = (
+    "Your protocol or agents did not do again what was stored, so the finished rounds were restored from the store, "
+    "with each agent's memory and `state` and nothing else that your objects kept. If their code has not changed, take "
+    "all randomness from `floor.rng` or `model.rng`."
+)
 
 
 class MindsByArm:
@@ -51,6 +59,7 @@ class MindsByArm:
         mind: BaseMind,
         plan: Plan,
         people: Population,
+        own: UserObjects,
         call_log: CallLog,
         executor: Executor,
         saved: dict[str, bytes],
@@ -71,15 +80,15 @@ class MindsByArm:
             language=plan.language,
             context=plan.context,
             executor=executor,
+            notes=any(map(has_notes, own.agent_classes)),
         )
         self._plan, self._main = plan, mind.prepare(replace(request, saved=saved))
         self._others: dict[str, BaseMind] = {}
         for name in plan.arms:
             arm = plan.arm(name)
             if arm.mind or arm.context is not None:
-                own = mind.changed(**arm.mind) if isinstance(mind, Mind) else mind
-                own = with_pins(own, pins.get(name, {}))
-                self._others[name] = own.prepare(replace(request, context=arm.context or plan.context))
+                other = with_pins(mind.changed(**arm.mind) if isinstance(mind, Mind) else mind, pins.get(name, {}))
+                self._others[name] = other.prepare(replace(request, context=arm.context or plan.context))
 
     def __getitem__(self, arm: str) -> BaseMind:
         return self._others.get(arm, self._main)
@@ -127,12 +136,19 @@ class Runner:
     ) -> Collectors:
         """Finish the run, or mark it as stopped and say how to go on."""
         writer = self.writer
-        try:
+        with self.writing():
             logger.info("run %s (%s) begins in %s", writer.run_id, self.plan.name, writer.database.path)
             collectors = self._play(batch_size, progress, collector)
             writer.set_status("finished")
             logger.info("run %s is finished", writer.run_id)
             return collectors
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Let go of the run afterwards. On an error, first mark it as stopped and say how to go on."""
+        writer = self.writer
+        try:
+            yield
         except BaseException as error:
             logger.info("run %s stopped on %s", writer.run_id, type(error).__name__)
             cause = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or type(error).__name__
@@ -148,19 +164,28 @@ class Runner:
         finally:
             writer.close()
 
-    def _play(self, batch_size: int | None, progress: bool | None, collector: mesa.DataCollector | None) -> Collectors:
-        plan, writer = self.plan, self.writer
-        if not (plan.pool or plan.panel):
+    def calibrate(self, progress: bool | None) -> None:
+        """Say what the answers will rest on, and let the minds make the calls that come before any answer."""
+        if not (self.plan.pool or self.plan.panel):
             announce(basis_lines(self.minds.account().questions), progress)
         with progress_bar(1, progress) as bar:
-            bar.stage(f"run {writer.run_id}: preparing")
+            bar.stage(f"run {self.writer.run_id}: preparing")
             self.minds.calibrate(bar.advance)
-        writer.set_metadata(self.minds.account())
+        self.writer.set_metadata(self.minds.account())
+
+    def _play(self, batch_size: int | None, progress: bool | None, collector: mesa.DataCollector | None) -> Collectors:
+        plan, writer = self.plan, self.writer
+        self.calibrate(progress)
         collectors: Collectors = {}
         total = sum(map(self._work, plan.arms)) * len(plan.only or self.people) * plan.replicates
         starts = [Step(arm, replicate) for replicate, arm in product(range(plan.replicates), plan.arms)]
-        if collector:
-            collectors = {(start.arm, start.replicate): copy.deepcopy(collector) for start in starts}
+        ends: dict[str, dict[int, int]] = {arm: {} for arm in plan.arms}
+
+        def play(start: Step) -> None:
+            ends[start.arm][start.replicate], filled = self._play_arm(start, batch_size, bar, collector)
+            if filled:
+                collectors[start[:2]] = filled
+
         overlap = not collector and self._runs_no_user_code()
         if overlap:  # only arms with one mind share a queue of calls
             minds = [self.minds[arm] for arm in plan.arms]
@@ -172,9 +197,12 @@ class Runner:
                     tasks = tasks_of(self.minds[own[0].arm]) if overlap else None
                     with side_by_side(tasks, min(max(MOST_HELD // len(self.people), 1), MOST_OPEN)) as arms:
                         for start in own:
-                            arms.start(partial(self._play_arm, start, batch_size, bar, collectors.get(start[:2])))
+                            arms.start(partial(play, start))
         finally:
             writer.set_metadata(self.minds.account())
+        for arm, rounds in ends.items():
+            if min(rounds.values()) < plan.rounds(arm):
+                writer.even_out(arm, rounds)
         if plan.panel:
             conclude(StoredRun(writer.database, writer.run_id), self.minds["main"])
         return collectors
@@ -185,14 +213,32 @@ class Runner:
         forked = [each.deliberation for each in plan.past]
         arms = [arm for each in (plan.deliberation, *forked) if each for arm in each.resolved.values()]
         built_in = all(lookup(arm.protocol, BUILT_IN) for arm in arms)
-        return built_in and self.own.agent is PersonaAgent and all(tasks_of(self.minds[arm]) for arm in plan.arms)
+        return built_in and not self.own.agent_classes and all(tasks_of(self.minds[arm]) for arm in plan.arms)
 
-    def _play_arm(self, start: Step, batch_size: int | None, bar: Bar, collector: mesa.DataCollector | None) -> None:
-        mind = self.minds[start.arm]
-        model = SimulationModel(self.plan, self.people, mind, self.own, self.writer, start, batch_size, bar.advance)
+    def _play_arm(
+        self, start: Step, batch_size: int | None, bar: Bar, collector: mesa.DataCollector | None
+    ) -> tuple[int, mesa.DataCollector | None]:
+        """Give the round with which the arm ended, and its own copy of the collector."""
+        parts = self.plan, self.people, self.minds[start.arm], self.own, self.writer, start, batch_size, bar.advance
+        restored: float = max((each.round for each in self.plan.past if each.restored), default=-1)
+        while True:
+            model, own = SimulationModel(*parts, restored), copy.deepcopy(collector)
+            try:
+                self._play_rounds(model, bar, own)
+                return model.round, own
+            except Diverged as diverged:
+                if not diverged.finished:
+                    self.writer.drop_talk(diverged.step)
+                    continue
+                self.writer.note(_RESTORED)
+                restored = math.inf
+            finally:
+                model.close()
+
+    def _play_rounds(self, model: SimulationModel, bar: Bar, collector: mesa.DataCollector | None) -> None:
         if collector:
             model.personas  # noqa: B018 (a collector reads the agents, which are made on first use)
-        for round in range(self.plan.rounds(model.arm) + 1):
+        for round in count():
             stage = f"{model.arm}, round {round}" if self.plan.deliberation else "survey"
             if self.plan.replicates > 1:
                 stage += f", replicate {model.replicate}"
@@ -206,7 +252,8 @@ class Runner:
                 model.begin()
             if collector:
                 collector.collect(model)
-        model.close()
+            if not model.running:
+                return
 
     def _work(self, arm: str) -> int:
         """A persona's answers and speeches in this arm."""

@@ -58,6 +58,7 @@ class PopulationSpec(SourceSpec):
     Args:
         personas: Written personas: a list of profiles, or the path of a YAML file or table that has them.
         margins: Invent `size` people who meet these shares by field. Give the shares, or the path of a file of them.
+        biographies: The path of a folder with a .txt or .md file for each person, named for their id.
         size: How many personas to draw, by weight and with replacement.
         rake: Reweight the people to these shares by field. Give the shares, or the path of a file of them.
         segments: Use one persona for each combination of these profile fields. With auto, the fields are chosen.
@@ -67,6 +68,7 @@ class PopulationSpec(SourceSpec):
 
     personas: Any = None
     margins: Any = None
+    biographies: str | None = None
     size: Annotated[int, Field(ge=1, le=MAX_SIZE)] | None = None
     rake: Any = None
     segments: OneOrMore[str] = ()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import TypeAdapter
 
 from simworld.core import plugins
 from simworld.core.config import Document
@@ -29,8 +28,6 @@ from simworld.survey.question import Question, Questions
 from simworld.survey.shares import Shares, holds_shares, read_shares
 from simworld.survey.survey import Survey
 
-_SCALAR: TypeAdapter[Any] = TypeAdapter(bool | int | float)
-
 
 def design_of(study: "Study") -> Design:
     """The design that a study file describes. An error names the line that it comes from."""
@@ -47,13 +44,15 @@ def design_of(study: "Study") -> Design:
             benchmark_for(comparison, people).check(questions)
     for number, each in enumerate(spec.evaluate):
         with document.at("evaluate", number):
-            check_evaluator(_typed(each), spec.deliberation, comparison, people)
+            check_evaluator(plugins.typed(each), spec.deliberation, comparison, people)
     settings = spec.model_dump(include={"seed", "language", "context", "replicates", "recall", "forms", "probes"})
     settings |= {"name": spec.name or document.path.stem, "source": document.data}
     settings["local_models"] = None if spec.local_models else False
-    settings |= {"mind": _typed(spec.mind.plugin), "evaluate": [_typed(each) for each in spec.evaluate]}
+    settings |= {"mind": plugins.typed(spec.mind.plugin), "evaluate": [plugins.typed(each) for each in spec.evaluate]}
     with document.at("deliberation"):
         settings["deliberation"] = spec.deliberation and _with_files(spec.deliberation.model_dump(), document.beside)
+    if spec.deliberation:  # the defaults depend on the mind
+        settings["deliberation"]["memory"] = spec.deliberation.memory.model_dump(exclude_unset=True)
     with document.at():
         return Design.new(people, mind, questions, comparison, **settings)
 
@@ -103,6 +102,8 @@ class Study:
                     people = Population.from_margins(self._targets(spec.margins), spec.size or 0, seed)
             with at("population", "where"):
                 people = people.where(spec.where) if spec.where else people
+        with at("population", "biographies"):
+            people = people.with_biographies(self.document.beside(spec.biographies)) if spec.biographies else people
         with at("population", "rake"):
             people = people.rake(self._targets(spec.rake), spec.trim) if spec.rake else people
         if spec.quota and spec.size:
@@ -117,7 +118,7 @@ class Study:
             if spec.plugin:
                 if spec.model_fields_set != {"plugin"}:
                     raise InputError("a `plugin` takes its settings under its own name, and no other keys beside it.")
-                return plugins.build("mind", *_typed(spec.plugin).popitem())
+                return plugins.build("mind", *plugins.typed(spec.plugin).popitem())
             settings = spec.model_dump(exclude={"fit", "plugin", "load"}, exclude_unset=True)
             settings = _mind_with_files(settings, self.document.beside) | ({"fit": fit} if fit else {})
             return Mind.load(self.document.beside(spec.load), **settings) if spec.load else Mind(**settings)
@@ -206,15 +207,3 @@ def _named(name: str, sources: list[Questions]) -> list[Question]:
         if block:
             return block
     raise InputError(f"there is no question {name!r}. {suggest(name, ids)}")
-
-
-def _typed(value: Any) -> Any:
-    """A plug-in's settings. No spec gives these their types, so numbers, true and false are read here."""
-    if isinstance(value, list):
-        return [_typed(each) for each in value]
-    if isinstance(value, dict):
-        return {key: _typed(each) for key, each in value.items()}
-    try:
-        return _SCALAR.validate_json(str(value).lower(), strict=True)
-    except ValueError:
-        return value

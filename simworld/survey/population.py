@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -14,6 +15,7 @@ from simworld.core.errors import InputError, listing
 from simworld.core.metrics import effective_size
 from simworld.core.random import shuffled, uniforms
 from simworld.core.text import as_text, lookup, normalise_label, normalise_name, repeated, require
+from simworld.survey.biographies import Biographies, biographies_for
 from simworld.survey.conditions import described, holds
 from simworld.survey.question import MAX_TEXT, Question, Questions
 from simworld.survey.weights import Margins, apportion, as_shares, fill_quotas, rake
@@ -41,6 +43,7 @@ class Population:
         numbered: Whether the people come from a table with no ids, so that theirs are only its row numbers.
         twins: By question id, the questions and profile fields that are read from the same column as it.
         sampled: Whether this is a draw that stands for a larger population, with sampling error of its own.
+        biographies: Each person's biography or interview, or None if nobody has one. See `with_biographies`.
 
     Example:
         >>> people = sw.Population.of([{"age": 34, "party": "Left"}, {"age": 61, "party": "Right", "weight": 3}])
@@ -62,6 +65,7 @@ class Population:
     numbered: bool = False
     twins: dict[str, tuple[str, ...]] = field(default_factory=dict)
     sampled: bool = False
+    biographies: np.ndarray | None = None
 
     @classmethod
     def of(cls, personas: Iterable[Mapping[str, Any]] | pd.DataFrame) -> "Population":
@@ -81,7 +85,10 @@ class Population:
         if not len(texts):
             raise InputError("there are no personas. Write at least one, such as {age: 34, party: Democrat}.")
         if (long := np.flatnonzero(np.any([texts[name].str.len() > MAX_TEXT for name in texts], axis=0))).size:
-            raise InputError(f"persona {long[0] + 1} has a value longer than the limit of {MAX_TEXT:,} characters.")
+            raise InputError(
+                f"persona {long[0] + 1} has a value longer than the limit of {MAX_TEXT:,} characters. "
+                "Give a long biography with `with_biographies`, or `biographies:` in a study file."
+            )
         typed = texts.reindex(columns=["id", "weight"]).astype(object)
         ids = typed["id"].fillna(pd.Series(numbered_ids(len(texts)), dtype=object))
         if ids.duplicated().any():
@@ -154,6 +161,46 @@ class Population:
         name = require(name, self.fields, "profile or extra field")
         return self.profiles[name] if name in self.profiles else self.extra[name]
 
+    def name(self, persona: int) -> str:
+        """Return the one name that a persona has in prompts, the store and reports, such as "Person 7".
+
+        If the profile has a field `name`, it is that. A name that several people have is followed by the persona's id.
+
+        Args:
+            persona: The persona's id.
+        """
+        return (self.own_names and self.own_names[persona]) or f"Person {persona}"
+
+    @cached_property
+    def own_names(self) -> list[str | None]:
+        """Each persona's name if the profile has a field `name`, or None where it has none. Otherwise it is empty."""
+        if not (column := lookup("name", self.profiles)):
+            return []
+        names = self.profiles[column].astype(object)
+        names = names.where(~names.str.fullmatch(r"Person \d+", case=False, na=True))
+        shared = names.duplicated(keep=False).tolist()
+        return [
+            (f"{name} {persona}" if shared[persona] else name) if isinstance(name, str) else None
+            for persona, name in enumerate(names)
+        ]
+
+    def with_biographies(self, source: Biographies) -> "Population":
+        """Give the people their biographies or interviews, which a language model reads with their profiles.
+
+        Args:
+            source: A folder with a .txt or .md file for each person, named for their id. Or a dict by id, whose
+                values are texts or `pathlib.Path`s.
+
+        Example:
+            >>> people = sw.Population.of([{"id": "a", "age": 34}]).with_biographies({"a": "I drive a bus."})
+            >>> people.biographies.tolist()
+            ['I drive a bus.']
+        """
+        texts, notes = biographies_for(self.source_ids.tolist(), source), self.notes
+        if (lacking := self.source_ids[texts == ""]).size:
+            notes += (f"{lacking.size:,} of {len(self):,} people have no biography: {listing(lacking, 4)}.",)
+        return replace(self, biographies=texts, notes=notes)
+
     def take(self, rows: np.ndarray) -> "Population":
         """Return the people at some rows, numbered from 0 again.
 
@@ -167,6 +214,7 @@ class Population:
             weights=self.weights[rows],
             source_ids=self.source_ids[rows],
             recorded={key: values[rows] for key, values in self.recorded.items()},
+            biographies=None if self.biographies is None else self.biographies[rows],
         )
 
     def sample(self, size: int, seed: int = 0) -> "Population":

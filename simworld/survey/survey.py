@@ -91,6 +91,9 @@ class Survey:
             "numeric": numeric,
             "texts": texts,
         }
+        if people.biographies is not None:  # someone who was drawn many times has theirs stored once
+            arrays["biographies"], distinct = pd.factorize(people.biographies)
+            description["biographies"] = list(distinct)
         return pack("survey", FORMAT_VERSION, description, arrays)
 
     @classmethod
@@ -121,5 +124,6 @@ class Survey:
             chosen_by=tuple(about["chosen_by"]),
             numbered=about["numbered"],
             twins={id: tuple(names) for id, names in about["twins"].items()},
+            biographies=np.array(lives, object)[arrays["biographies"]] if (lives := about.get("biographies")) else None,
         )
         return cls(about["name"], people, {id: Fieldwork(*work) for id, work in about["fieldwork"].items()})

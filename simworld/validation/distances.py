@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core import metrics
-from simworld.core.intervals import clustered_mean
+from simworld.core.intervals import clustered_mean, range_of
 from simworld.evaluate.base import score_row
 from simworld.survey.question import Item
 
@@ -31,6 +31,8 @@ def summarise(details: pd.DataFrame) -> pd.DataFrame:
     for name, part in details.groupby("predictor", sort=False):
         for metric in (metric for metric in METRICS if metric in part and part[metric].notna().any()):
             weights = part["gap_weight"].fillna(0).to_numpy() if metric.startswith("gap") else np.ones(len(part))
-            estimate = clustered_mean(part[metric].to_numpy(float), weights, part["block"].to_numpy())
+            estimate = clustered_mean(
+                part[metric].to_numpy(float), weights, part["block"].to_numpy(), within=range_of(metric)
+            )
             rows.append({"predictor": name} | score_row(metric, estimate, blocks=part["block"].nunique()))
     return pd.DataFrame(rows)

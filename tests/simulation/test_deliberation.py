@@ -51,7 +51,7 @@ def test_a_speaker_argues_the_answer_that_it_last_drew(server):
     run = sw.World(personas(6), sw.Mind(**server.model)).deliberate(SCALE, arms=["debate"])
     for row in run.query("SELECT * FROM v_prompts WHERE purpose = 'speech'").itertuples():
         held = one(run.answers(), round=row.round - 1, persona_id=row.persona_id).answer
-        assert f'Your answer is "{held}"' in json.loads(row.prompt)["messages"][-1]["content"]
+        assert f"Your view now: {held}." in json.loads(row.prompt)["messages"][-1]["content"]
 
 
 def test_answers_do_not_depend_on_batch_size_but_do_on_the_seed(server, toy):
@@ -100,7 +100,7 @@ def test_a_users_agent_decides_who_speaks_and_has_its_state_stored():
 
 
 def test_failed_speech_is_counted_and_not_heard(server):
-    server.says = lambda prompt: " " if "age: 20" in prompt and "Tell the group" in prompt else None
+    server.says = lambda prompt: " " if "age: 20" in prompt and "turn to speak" in prompt else None
     run = sw.World(personas(3), sw.Mind(**server.model)).deliberate(SCALE, rounds=1, arms=["debate"])
     assert set(run.query(HEARD)["speaker"]) == {1, 2}
     assert any("1 remark failed" in note for note in run.notes)

@@ -95,7 +95,7 @@ def test_every_arm_does_without_unless_it_names_an_embedder():
 def test_a_fork_or_a_rerun_with_another_memory_still_does_without():
     run = sw.World(personas(2), Fixed(), local_models=False).deliberate(SCALE, rounds=2, arms="debate")
     for again in (run.fork(1, memory=50, mind=Fixed()), run.rerun(memory=50, mind=Fixed())):
-        assert again.plan.arm("debate").memory.model_dump() == {"tokens": 50, "earlier": 3, "embedder": "words"}
+        assert again.plan.arm("debate").memory.model_dump(exclude_defaults=True) == {"tokens": 50, "embedder": "words"}
 
 
 @pytest.mark.parametrize("evaluate", [[], ["match"]])

@@ -29,12 +29,13 @@ class Call:
         messages: The prompt, as pairs of a role ("system" or "user") and a text.
         opening: The words with which the reply starts. Only a provider with `scores_words` is given any.
         continuations: For `words`, the texts to score after the opening.
-        seed: For `text`, the seed to sample with. It may take 64 bits.
+        seed: The seed to sample with, for `text` and for a model that picks one option. It may take 64 bits.
         repeat: A number that sets a further asking apart from the first, so that the cache does not answer it.
         adapter: The adapter to use, for a local model that has several.
         schema: For a `stated` call that asks for a forecast, the JSON Schema of the reply, as text. The prompt shows
             the same form, so a back end whose server has no structured output can ignore it.
         layers: For `states`, the layers whose hidden states are wanted.
+        sentences: For `text`, how many sentences a provider with `one_sentence` is to write, if more than one.
     """
 
     # These names are hashed into every cache key.
@@ -47,6 +48,7 @@ class Call:
     adapter: str = ""
     schema: str = ""
     layers: tuple[int, ...] = ()
+    sentences: int | None = None
 
     def as_json(self) -> Json:
         """Return the call as it is stored, with each message as a dict of `role` and `content`."""

@@ -35,7 +35,8 @@ class Provider:
         logprobs: Whether it takes `logprobs` calls. The first call then finds out whether a model's are of any use.
         scores_words: Whether it goes on from a reply's opening and takes `words` calls, in place of `logprobs` and
             `stated` calls.
-        one_sentence: Whether its texts end with their first sentence, so that it cannot judge or write a synthesis.
+        one_sentence: Whether its texts end with their first sentence, unless a call asks for more `sentences`. It is
+            not asked to judge or to write a synthesis.
         text_tokens: The most tokens in a speech or an open answer, unless the mind sets `max_tokens`.
         folders: Whether a model's name may be a folder on disk, which may hold trained adapters and their card.
         trainable: Whether its models are Hugging Face models, which `train_adapter` can train.

@@ -1,5 +1,6 @@
 # The text of every prompt, as Jinja templates. A user's file replaces the keys that it has.
-# A prompt is `system`, then one message of `heard`, `persona`, `earlier` and a task.
+# A prompt is `system`, then one message of `heard`, `persona`, `biography`, `views`, `earlier`, `notes` and a task.
+# In a deliberation, a capable model has those of conversation.yaml in place of some of these.
 
 system: >-
   You take the part of an ordinary person and answer as they would.
@@ -9,12 +10,21 @@ system: >-
 # What was heard comes first, so that a local model reads a group's talk once for all its members.
 heard: |-
   Said in your group:
-  {% for remark in heard %}{{ remark.role or "Person " ~ remark.speaker }}: {{ remark.text }}
+  {% for remark in heard %}{{ remark.role or remark.name }}: {{ remark.text }}
   {% endfor %}
-  You are Person {{ speaker }}.
+  You are {{ name }}.
+private: Told to you in private
 
 persona: >-
   {% if profile %}About you: {% for name, value in profile.items() %}{{ name }}: {{ value }}{{ "." if loop.last else "; " }}{% endfor %}{% endif %}
+
+biography: |-
+  Your life, as it was written down:
+  {{ biography }}
+
+views: ""
+
+notes: "Your own notes: {{ notes }}"
 
 earlier: |-
   Your earlier answers:
@@ -32,6 +42,10 @@ rank: |-
   {{ question }}
   The list: {{ choices | join(" / ") }}
   What rank do you give "{{ item }}", where 1 is first?
+
+# One of these stands before a question: `action` if a protocol asks it, and otherwise `ballot`.
+ballot: ""
+action: "This is round {{ round }} of your group's session on this: {{ topic }}"
 
 # Tasks. A local model continues `lead`, and each option's words are scored there.
 words: |-
@@ -88,6 +102,24 @@ speak: |-
   Your answer is "{{ answer }}". Tell the group your answer and your main reason, in one sentence.
   {%- else %}{{ question }}
   Tell the group what you think and why, in one sentence.{% endif %}
+
+# For a protocol's instruction, where `speak` has no place for one.
+instruct: |-
+  {{ question }}
+  {% if answer %}Your view: {{ statement or answer }}.
+  {% endif %}{{ instruction }}
+
+interview: |-
+  A researcher is now talking with you in private.
+  {% for asked, replied in exchanges %}Researcher: {{ asked }}
+  You: {{ replied }}
+  {% endfor %}Researcher: {{ question }}
+  Answer in your own words, in a few sentences.
+
+# For a protocol's moderator or mediator. This is sent alone, with no system message or persona.
+compose: |-
+  {{ prompt }}
+  {%- if not english %} Write in this language: {{ language }}.{% endif %}
 
 # A local model's speech starts with these words. They keep a small one on its own side, best of all when they
 # make it name a consequence.

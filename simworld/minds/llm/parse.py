@@ -125,6 +125,13 @@ def read_text(reply: Json, one_sentence: bool = False) -> str:
     return whole[0] + _CUT_MARK
 
 
+def spoken(text: str, name: str) -> str:
+    """A speech without what a model puts around it: the speaker's own name, quotation marks, or a PASS after it."""
+    text = re.sub(rf"^\W*{re.escape(name)}\**:\**\s*", "", text)
+    text = re.sub(r"(?<=[.!?\"”]) \W*PASS\W*$", "", text)
+    return re.sub(r'^["“]([^"“”]*)["”]?$', r"\1", text).strip()
+
+
 def after_thinking(text: str) -> str:
     """The text outside a model's tags for thinking."""
     return THINKING.split(THINKING_ENDS.split(text)[-1])[0]

@@ -15,13 +15,23 @@ from simworld.core.errors import InputError, suggest
 from simworld.core.text import require
 from simworld.minds.backends.base import Messages
 from simworld.minds.base import BRIEFING, MODERATOR, Context
+from simworld.minds.llm.background import Background
+from simworld.minds.settings import PromptSet
 from simworld.survey.question import Item
 
 ENGLISH = Path(__file__).with_name("english.yaml")
+CONVERSATION = Path(__file__).with_name("conversation.yaml")
 
 _EVERYWHERE = {"profile", "language", "english", "context"}
+_SPEECH = {"question", "answer", "statement", "round", "first_answer", "firmness", "instruction", "others", "said"}
 _VARIABLES = {
-    "heard": {"heard", "speaker"},
+    "heard": {"heard", "speaker", "name"},
+    "biography": {"biography"},
+    "views": {"views"},
+    "notes": {"notes"},
+    "action": {"round", "topic"},
+    "interview": {"question", "exchanges"},
+    "compose": {"prompt"},
     "earlier": {"earlier"},
     "tick": {"question", "choices", "item"},
     "rank": {"question", "choices", "item"},
@@ -33,10 +43,12 @@ _VARIABLES = {
     "concerned": {"question", "fields"},
     "judge": {"item", "reply"},
     "write": {"question"},
-    "speak": {"question", "answer", "statement"},
-    "opening": {"question", "answer", "statement"},
+    "speak": _SPEECH,
+    "instruct": _SPEECH,
+    "opening": _SPEECH,
 }
 _CACHE_SIZE = 20_000
+_NO_BACKGROUND = Background()
 _ROLES = {MODERATOR: "Moderator", BRIEFING: "Briefing"}
 _JINJA = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined)
 
@@ -50,7 +62,7 @@ def read_templates(source: str | Path | Mapping[str, str] | None) -> dict[str, s
     templates = {}
     for key, text in typed.items():
         place = document.where(key) if document else f"templates.{key}"
-        name = require(key, _english(), "template", place)
+        name = require(key, built_in("brief"), "template", place)
         if not isinstance(text, str | None):
             raise InputError(f"{place}: a template is text. Quote it, or write it under `|-`.")
         templates[name] = text or ""
@@ -66,16 +78,25 @@ def read_templates(source: str | Path | Mapping[str, str] | None) -> dict[str, s
 
 
 class Prompts:
-    """One run's templates: the English ones, with the user's own in place of any of them."""
+    """One run's templates: a built-in set, with the run's own in place of any of them.
 
-    def __init__(self, own: Mapping[str, str], language: str, context: str) -> None:
-        self.sources = _english() | dict(own)
+    With `renumbered`, people are numbered afresh in each prompt, as runs before method version 3 have it.
+    """
+
+    def __init__(
+        self, own: Mapping[str, str], language: str, context: str, kind: PromptSet = "brief", renumbered: bool = False
+    ) -> None:
+        self.kind, self._renumbered = kind, renumbered
+        self.sources = built_in(kind) | dict(own)
         self._templates = {name: _compiled(text) for name, text in self.sources.items()}
         self._shared = {"language": language, "english": is_english(language), "context": context}
         self._personal = {name for name, text in self.sources.items() if "profile" in text}
+        self.speak_takes_instruction = "instruction" in meta.find_undeclared_variables(
+            _JINJA.parse(self.sources["speak"])
+        )
         self._cached = lru_cache(_CACHE_SIZE)(self._filled)
 
-    def render(self, name: str, profile: Mapping[str, str], **values: Any) -> str:
+    def render(self, name: str, profile: Mapping[str, str], /, **values: Any) -> str:
         """Most texts come up again and again, so those whose values can be hashed are kept."""
         own = tuple(profile.items()) if name in self._personal else ()
         fill = self._cached if all(isinstance(each, str | tuple) for each in values.values()) else self._filled
@@ -92,26 +113,51 @@ class Prompts:
             ) from None
 
     def messages(
-        self, task: str, persona: int, profile: Mapping[str, str], context: Context, persona_last: bool = False
+        self,
+        task: str,
+        persona: int,
+        profile: Mapping[str, str],
+        context: Context,
+        persona_last: bool = False,
+        background: Background = _NO_BACKGROUND,
     ) -> Messages:
         """The whole prompt for a task: what the persona heard, who it is, what it said earlier, and the task."""
-        parts = [self.render("persona", profile), task]
-        if context.earlier:
-            parts.insert(1, self.render("earlier", profile, earlier=context.earlier))
+        about = background._asdict() | {"earlier": context.earlier, "notes": context.notes}
+        parts = [self.render(name, profile, **{name: value}) for name, value in about.items() if value]
+        parts = [self.render("persona", profile), *parts, task]
         if persona_last:  # so that a local model reads the question once for everyone
             parts = ["", *reversed(parts)]
         if context.heard:
-            # People are numbered within the talk, so that a prompt does not depend on the population's size.
-            speakers = sorted({persona, *(each.speaker for each in context.heard if each.speaker >= 0)})
-            numbers = {id: n for n, id in enumerate(speakers, 1)}
-            heard = []
-            for each in context.heard:
-                who = {"speaker": numbers.get(each.speaker), "role": _ROLES.get(each.speaker)}
-                heard.append(who | {"text": each.text, "own": each.speaker == persona})
-            parts[0] = f"{self.render('heard', profile, heard=heard, speaker=numbers[persona])} {parts[0]}".strip()
+            parts[0] = f"{self._heard(persona, profile, context)} {parts[0]}".strip()
         system = self.render("system", profile)
         user = ("user", "\n\n".join(filter(None, parts)))
         return (("system", system), user) if system else (user,)
+
+    def speakers(self, persona: int, context: Context) -> dict[int, tuple[int, str]]:
+        """The number and name by which this prompt calls the persona, and each of those whom it has heard."""
+        names = {each.speaker: each.name for each in context.heard if each.speaker >= 0} | {persona: context.name}
+        if self._renumbered:
+            return {id: (number, f"Person {number}") for number, id in enumerate(sorted(names), 1)}
+        return {id: (id, name or f"Person {id}") for id, name in names.items()}
+
+    def before_question(self, profile: Mapping[str, str], context: Context) -> str:
+        """What a persona is told of the occasion on which it is asked, with a line break after it if there is any."""
+        scene = context.scene
+        if scene:
+            text = self.render("action", profile, round=scene.round, topic=scene.topic)
+        else:
+            text = self.render("ballot", profile)
+        return text and f"{text}\n"
+
+    def _heard(self, persona: int, profile: Mapping[str, str], context: Context) -> str:
+        speakers, heard = self.speakers(persona, context), []
+        for each in context.heard:
+            number, name = speakers.get(each.speaker, (None, None))
+            role = self.render("private", profile) if each.kind == "private" else _ROLES.get(each.speaker)
+            who = {"speaker": number, "name": name, "role": role, "own": each.speaker == persona}
+            heard.append(who | {"text": each.text, "round": each.round})
+        number, name = speakers[persona]
+        return self.render("heard", profile, heard=heard, speaker=number, name=name)
 
     def question(self, item: Item, profile: Mapping[str, str], context: Context) -> str:
         """The item's text as this persona sees it."""
@@ -132,5 +178,6 @@ def _compiled(source: str) -> jinja2.Template:
 
 
 @cache
-def _english() -> dict[str, str]:
-    return Document(ENGLISH).data
+def built_in(kind: PromptSet) -> dict[str, str]:
+    """Every template of a set, by name."""
+    return Document(ENGLISH).data | (Document(CONVERSATION).data if kind == "conversation" else {})

@@ -16,8 +16,9 @@ from simworld.core.random import seed_for
 from simworld.minds.backends.base import Call
 from simworld.minds.backends.call_log import Json
 from simworld.minds.backends.scheduler import CachingClient, NeverAnswered
-from simworld.minds.base import MODERATOR, BaseMind, Batch, Context, Probabilities, Utterance
+from simworld.minds.base import MODERATOR, BaseMind, Batch, Context, Probabilities, Scene, Utterance
 from simworld.minds.llm import parse
+from simworld.minds.llm.background import Background
 from simworld.minds.llm.prompts import Prompts
 from simworld.minds.settings import MindSettings, Readout
 from simworld.survey.population import Population, records
@@ -28,8 +29,10 @@ logger = logging.getLogger(__name__)
 _MOST_LETTERS = 20  # servers list no more tokens than this
 _CAP = 5  # and some no more than this
 _TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own
+_SENTENCES = 4  # at most, from a local model that converses, composes or is interviewed
 
-_Asking = tuple[int, dict[str, str], Context, np.ndarray]  # a persona, its profile and context, and an option order
+# A persona, its profile, context and background, and an option order.
+_Asking = tuple[int, dict[str, str], Context, Background, np.ndarray]
 _Sent = list[list[tuple[str, Json]]]  # for each persona, its calls' keys and replies
 _UNSENT: Json = {"error": "the run stopped before this call was answered"}
 # Read-outs differ enough that a change from one to another would look like a change of mind.
@@ -67,31 +70,52 @@ class LanguageMind(BaseMind):
         self.tasks = None if settings.is_local else client.tasks
         self.notes: list[str] = []  # what turns up while it answers
         self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
+        self.backgrounds: Callable[[Batch], list[Background]] = lambda batch: [Background()] * len(batch)
 
     def probabilities(self, batch: Batch) -> Probabilities:
         return self.probabilities_of([batch])[0]
 
     def probabilities_of(self, batches: Sequence[Batch]) -> list[Probabilities]:
         """For batches of the same personas, such as a question's items. All of a persona's calls go out together."""
-        return self._ask([self._choices(batch) for batch in batches])
+        if self.client.learnt.get("picks"):
+            return self._ask([self._choices(batch, seeded=True) for batch in batches])
+        results = self._ask([self._choices(batch) for batch in batches])
+        # A reply that names one option is a sample, which like personas may not share as they do probabilities.
+        picked = [[row for row, each in own.details.items() if each.get("source") == "picked"] for own in results]
+        if any(picked):
+            if 2 * sum(map(len, picked)) > sum(map(len, batches)):
+                self.client.learn(picks=True)
+            again = [batch.take(np.array(rows, int)) for batch, rows in zip(batches, picked, strict=True)]
+            sampled = self._ask([self._choices(batch, seeded=True) for batch in again])
+            for result, rows, own in zip(results, picked, sampled, strict=True):
+                result.probabilities[rows] = own.probabilities
+                result.details |= {row: own.details[n] for n, row in enumerate(rows)}
+        return results
 
     def text(self, batch: Batch) -> list[Utterance]:
-        return self._ask([self._texts(batch.personas.tolist(), self.text_calls(batch))])[0]
+        personas = batch.personas.tolist()
+        written = self._ask([self._texts(personas, self.text_calls(batch))])[0]
+        if batch.stances is None or self.prompts.kind != "conversation":
+            return written
+        names = map(batch.people.name, personas)
+        return [each._replace(text=parse.spoken(each.text, name)) for each, name in zip(written, names, strict=True)]
 
-    def _choices(self, batch: Batch) -> _Interview[Probabilities]:
+    def _choices(self, batch: Batch, seeded: bool = False) -> _Interview[Probabilities]:
         item, personas = batch.item, batch.personas.tolist()
         if self._readout == "similarity" and item.question.kind.one_choice:
             texts = self._texts(personas, self.text_calls(batch))
             return _Interview(personas, texts.calls, lambda sent: self._rated(batch, texts.read(sent)))
         profiles = batch.profiles
-        asked = list(zip(personas, profiles, batch.contexts, strict=True))
+        asked = list(zip(personas, profiles, batch.contexts, self.backgrounds(batch), strict=True))
         forms = {context.reverse for context in batch.contexts}
         by_form = {reverse: _orders(item, self.settings, reverse) for reverse in forms}
         orders = [by_form[context.reverse] for context in batch.contexts]
         kind = self._kind(item, [(*who, own[0]) for who, own in zip(asked[:_TRIALS], orders, strict=False)])
         calls = []
         for who, own, adapter in zip(asked, orders, self.adapters(batch), strict=True):
-            plain = (self._call(kind, item, *who, order) for order in own)
+            plain = [self._call(kind, item, *who, order) for order in own]
+            if seeded:
+                plain = [replace(call, seed=seed_for(*batch.key, who[0], item.name, n)) for n, call in enumerate(plain)]
             calls.append([replace(call, adapter=adapter) if adapter else call for call in plain])
         return _Interview(personas, calls, partial(self._read_choices, kind, item, profiles, orders))
 
@@ -150,33 +174,60 @@ class LanguageMind(BaseMind):
         self, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
     ) -> Call:
         """The call that puts an item to one persona, with its options in this order."""
-        asking = persona, profile, context, order
+        asking = persona, profile, context, Background(), order
         return self._call(self._kind(item, [asking]), item, *asking)
 
     def text_calls(self, batch: Batch) -> list[Call]:
-        """The calls for a batch's speeches or open answers."""
-        question, calls, adapters = batch.question, [], self.adapters(batch)
-        for row, (persona, profile) in enumerate(zip(batch.personas.tolist(), batch.profiles, strict=True)):
+        """The calls for a batch's speeches, open answers or replies in an interview."""
+        calls, prompts = [], self.prompts
+        people = zip(
+            batch.personas.tolist(), batch.profiles, self.backgrounds(batch), self.adapters(batch), strict=True
+        )
+        for row, (persona, profile, background, adapter) in enumerate(people):
             context = batch.contexts[row]
-            values: Json = {"question": self.prompts.question(batch.item, profile, context)}
-            task, opening = "write", ""
+            question, opening, at_length = prompts.question(batch.item, profile, context), "", False
             if batch.stances is not None:
-                stance = batch.stances[row]
-                has_statement = stance >= 0 and question.statements
-                values["answer"] = question.options[stance] if stance >= 0 else ""
-                values["statement"] = question.statements[stance].rstrip(".") if has_statement else ""
-                task = "speak"
-                if self.settings.provider.scores_words:
-                    opening = self.prompts.render("opening", profile, **values)
-            messages = self.prompts.messages(self.prompts.render(task, profile, **values), persona, profile, context)
-            calls.append(Call("text", messages, opening, seed=seed_for(*batch.key, persona), adapter=adapters[row]))
+                values = self._speech_values(batch, row) | {"question": question}
+                own_template = values["instruction"] and not prompts.speak_takes_instruction
+                task = prompts.render("instruct" if own_template else "speak", profile, **values)
+                if self.settings.provider.scores_words and not values["instruction"]:
+                    opening = prompts.render("opening", profile, **values)
+                at_length = prompts.kind == "conversation"
+            elif context.scene and context.scene.kind == "interview":
+                task = prompts.render("interview", profile, question=question, exchanges=context.scene.exchanges)
+                at_length = True
+            else:
+                task = prompts.before_question(profile, context) + prompts.render("write", profile, question=question)
+            messages = prompts.messages(task, persona, profile, context, background=background)
+            seed, sentences = seed_for(*batch.key, persona), self._sentences if at_length else None
+            calls.append(Call("text", messages, opening, seed=seed, adapter=adapter, sentences=sentences))
         return calls
 
+    def _speech_values(self, batch: Batch, row: int) -> Json:
+        """What the templates for speech may use."""
+        assert batch.stances is not None
+        question, persona, stance = batch.question, int(batch.personas[row]), batch.stances[row]
+        context = batch.contexts[row]
+        scene, speakers = context.scene or Scene("speech"), self.prompts.speakers(persona, context)
+        others = dict.fromkeys(each.speaker for each in reversed(context.heard) if 0 <= each.speaker != persona)
+        return {
+            "answer": question.options[stance] if stance >= 0 else "",
+            "statement": question.statements[stance].rstrip(".") if stance >= 0 and question.statements else "",
+            "others": tuple(speakers[each][1] for each in others),
+            "said": tuple(each.text for each in context.heard if each.speaker == persona),
+        } | {name: getattr(scene, name) for name in ("round", "first_answer", "firmness", "instruction")}
+
+    @property
+    def _sentences(self) -> int | None:
+        return _SENTENCES if self.settings.provider.one_sentence else None
+
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> list[Utterance] | None:
-        if self.settings.provider.one_sentence:
+        if self.settings.provider.one_sentence and task != "compose":
             return None
-        prompts = [self.prompts.render(task, {}, **each) for each in cases]
-        calls = [Call("text", (("user", prompt),), seed=0) for prompt in prompts]
+        calls = []
+        for each in cases:
+            prompt = self.prompts.render(task, {}, **each)
+            calls.append(Call("text", (("user", prompt),), seed=each.get("seed", 0), sentences=self._sentences))
         return self._ask([self._texts([MODERATOR] * len(calls), calls)])[0]
 
     def _withdraw(self, keys: list[str]) -> None:
@@ -245,7 +296,14 @@ class LanguageMind(BaseMind):
                 logger.info("%s lists %d usable log-probs for %d options.", self.client.model, listed, count)
 
     def _call(
-        self, kind: Readout, item: Item, persona: int, profile: dict[str, str], context: Context, order: np.ndarray
+        self,
+        kind: Readout,
+        item: Item,
+        persona: int,
+        profile: dict[str, str],
+        context: Context,
+        background: Background,
+        order: np.ndarray,
     ) -> Call:
         # Speeches open with the statements, and a small model cannot tell that "spend more" means "too little".
         by_statement = kind == "words" and item.question.kind.one_choice and item.question.statements
@@ -255,7 +313,8 @@ class LanguageMind(BaseMind):
         question = self.prompts.question(item, profile, context)
         lettered = tuple(zip(parse.LETTERS, options, strict=False))
         task = self.prompts.render(template, profile, question=question, options=options, lettered=lettered)
-        messages = self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last))
+        task = self.prompts.before_question(profile, context) + task
+        messages = self.prompts.messages(task, persona, profile, context, bool(self.settings.persona_last), background)
         repeat = context.repeat or None
         if kind == "letters":
             return Call("words", messages, "", parse.LETTERS[: len(options)], repeat=repeat)
@@ -324,7 +383,7 @@ def _average(parsed: list[parse.ParsedReply], orders: list[np.ndarray], details:
 
 def _utterance(call: Call, key: str, reply: Json, one_sentence: bool) -> Utterance:
     try:
-        text = parse.read_text(reply, one_sentence)
+        text = parse.read_text(reply, one_sentence and not call.sentences)
     except parse.Unusable as problem:
         return Utterance(error=str(problem), call=key)
     space = " " if call.opening and reply["text"][0].isspace() else ""

@@ -5,7 +5,7 @@ let shown = PAGE;
 
 // Plotly reads some HTML in its labels.
 const plain = (text) => element("span", text).innerHTML;
-const named = (id) => `Persona ${id}` + (talk.who[id] ? ` (${talk.who[id]})` : "");
+const named = (id) => talk.names[id] + (talk.who[id] ? ` (${talk.who[id]})` : "");
 
 function fill(id, choices) {
   control(id).append(...choices.map(([value, text]) => new Option(text, value)));
@@ -49,14 +49,14 @@ function answersOf(persona, arm, round) {
 function remarkOf(remark, persona) {
   const about = element("span", "", "quiet");
   if (talk.people.includes(remark.speaker)) {
-    about.append(Object.assign(element("button", `Persona ${remark.speaker}`), { onclick: () => follow(remark.speaker) }));
+    about.append(Object.assign(element("button", talk.names[remark.speaker]), { onclick: () => follow(remark.speaker) }));
     about.append(talk.who[remark.speaker] ? ` (${talk.who[remark.speaker]})` : "");
   } else {
-    about.append(remark.speaker < 0 ? `The ${remark.kind}` : named(remark.speaker));
+    about.append(remark.kind === "private" ? "Told in private" : remark.speaker < 0 ? `The ${remark.kind}` : named(remark.speaker));
   }
   about.append(`, on ${remark.question}`, remark.stance ? `, for “${remark.stance}”` : "", remark.kind === "placebo" ? ", as others heard it" : "");
   const box = element("p", "", remark.speaker === persona ? "remark own" : "remark");
-  box.append(about, element("br"), remark.text);
+  box.append(about, element("br"), remark.kind === "pass" ? element("span", "Passes.", "quiet") : remark.text);
   return box;
 }
 
@@ -66,7 +66,7 @@ function listRemarks() {
   const found = talk.remarks.filter(
     (each) =>
       (arm === "" || each.arm === arm) &&
-      (persona === null || each.heard.includes(persona) || (each.speaker === persona && each.kind === "speech")) &&
+      (persona === null || each.heard.includes(persona) || (each.speaker === persona && each.kind !== "placebo")) &&
       words.every((word) => each.text.toLowerCase().includes(word)),
   );
   const parts = Map.groupBy(found.slice(0, shown), (each) => `Round ${each.round}, ${each.arm}`);

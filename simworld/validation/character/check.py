@@ -10,7 +10,7 @@ import pandas as pd
 
 from simworld.core.display import NotebookDisplay, Summary, progress_bar
 from simworld.core.errors import InputError
-from simworld.core.intervals import Estimate, clustered_mean, clustered_share
+from simworld.core.intervals import clustered_mean, clustered_share
 from simworld.core.random import shuffled
 from simworld.core.text import repeated
 from simworld.evaluate.base import ALL, score_frame, score_row
@@ -141,7 +141,7 @@ def rates(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
         for metric in (*_RATES, *_FAILURES):
             values = part[metric].to_numpy(float)
             if metric == "score":
-                estimate = Estimate(*np.clip(clustered_mean(values, weights, personas), 1, 5))
+                estimate = clustered_mean(values, weights, personas, within=(1, 5))
             else:
                 estimate = clustered_share(values, weights, personas)
             about = {"by": "" if topic == ALL else "topic", "group": topic, "n": int(part[metric].count())}

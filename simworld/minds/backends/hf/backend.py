@@ -29,6 +29,7 @@ _TREE_TOKENS = {"words": 2048, "text": 2560, "states": 1024}
 _TOP_K = 40
 _ECHO = 4  # a speaker may not repeat this many tokens in a row from the prompt, or small models copy each other
 _SENTENCE_END = re.compile(r"(\w\w[\"')]?[.!?]|[。！？])[\"”']?$")
+_SENTENCE_BREAK = re.compile(r"[.!?][\"”']?\s|[。！？].")
 _READS_TREES: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 _FIRST_TOKENS: WeakKeyDictionary[Any, int | None] = WeakKeyDictionary()
 
@@ -123,10 +124,10 @@ class LocalBackend:
                 call: {"states": states.encode(own)} for call, own in zip(fitting, self._states(fitting), strict=True)
             }
         elif fitting:
-            written = self._generate([prompts[call] for call in fitting], [call.seed for call in fitting])
+            written = self._generate([prompts[call] for call in fitting], fitting)
             for call, tokens in zip(fitting, written, strict=True):
                 replies[call] = {"text": self._chat.decode(tokens), "output_tokens": len(tokens)}
-                if not self._finished(tokens):
+                if not self._finished(tokens, call):
                     replies[call]["cut"] = True
         for call, prompt in prompts.items():
             if call in replies:
@@ -185,21 +186,24 @@ class LocalBackend:
         starts = np.cumsum([0, *(len(call.continuations) for call in calls)])
         return [np.array([means[start], *ends[start:end]]) for start, end in pairwise(starts)]
 
-    def _generate(self, prompts: list[list[int]], seeds: list[int | None]) -> list[list[int]]:
+    def _generate(self, prompts: list[list[int]], calls: Sequence[Call]) -> list[list[int]]:
         """Grow one branch per prompt, a token a step. Each has its own draws, so batching changes no text."""
         tree = TokenTree()
         tips = [tree.add(prompt)[-1] for prompt in prompts]
         mask = tree.mask()
         output = self._forward(tree.tokens, tree.positions, mask, logits_to_keep=self._rows(tips), use_cache=True)
         mask = mask[tips]
-        draws = [uniforms(np.arange(self._max_tokens), seed) for seed in seeds]
+        draws = [uniforms(np.arange(self._max_tokens), call.seed) for call in calls]
         written: list[list[int]] = [[] for _ in prompts]
         live = list(range(len(prompts)))
         for step in range(self._max_tokens):
             logits = output.logits[0].float().cpu()
             for row, n in enumerate(live):
-                written[n].append(self._sample(logits[row], prompts[n], written[n], draws[n][step]))
-            going = [row for row, n in enumerate(live) if not self._finished(written[n])]
+                # In a conversation the ban would hit names, and put another person's number in place of the right one.
+                if not calls[n].sentences:
+                    _ban_echoes(logits[row], prompts[n], written[n])
+                written[n].append(self._sample(logits[row], draws[n][step]))
+            going = [row for row, n in enumerate(live) if not self._finished(written[n], calls[n])]
             if not going or step + 1 == self._max_tokens:
                 break
             live = [live[row] for row in going]
@@ -209,17 +213,17 @@ class LocalBackend:
             output = self._forward(tokens, positions, mask, cache=output.cache, use_cache=True)
         return written
 
-    def _sample(self, logits: Any, prompt: list[int], written: list[int], draw: float) -> int:
-        if len(written) >= _ECHO - 1:
-            seen, tail = prompt + written, written[1 - _ECHO :]
-            logits[[seen[at] for at in range(_ECHO - 1, len(seen)) if seen[at + 1 - _ECHO : at] == tail]] = -torch.inf
+    def _sample(self, logits: Any, draw: float) -> int:
         top = logits.topk(_TOP_K)
         odds = (top.values.double() / max(self._temperature, 1e-6)).softmax(-1).numpy()
         return int(top.indices[choose(odds[None], np.array([draw]))[0]])
 
-    def _finished(self, written: list[int]) -> bool:
+    def _finished(self, written: list[int], call: Call) -> bool:
         text = self._chat.decode(written)
         sentence_ended = len(written) > 8 and bool(_SENTENCE_END.search(text))
+        if call.sentences:
+            sentence_ended &= len(_SENTENCE_BREAK.findall(text)) + 1 >= call.sentences
+            return written[-1] in self._ends or sentence_ended
         return written[-1] in self._ends or "\n" in text.lstrip() or sentence_ended
 
     @torch.no_grad()
@@ -229,6 +233,12 @@ class LocalBackend:
         output = self.model(input_ids=torch.tensor([prompt], device=self.model.device), logits_to_keep=1)
         chance, token = output.logits[0, -1].float().softmax(-1).max(-1)
         return int(token) if chance > 0.5 and int(token) not in self._ends else None
+
+
+def _ban_echoes(logits: Any, prompt: list[int], written: list[int]) -> None:
+    if len(written) >= _ECHO - 1:
+        seen, tail = prompt + written, written[1 - _ECHO :]
+        logits[[seen[at] for at in range(_ECHO - 1, len(seen)) if seen[at + 1 - _ECHO : at] == tail]] = -torch.inf
 
 
 def _needs(call: Call) -> tuple[object, ...]:

@@ -1,0 +1,304 @@
+"""Getting a mind ready for a run: what answers each question, and which parts have to be fitted or loaded."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, cast
+
+from simworld.core.embeddings import WORDS, default_embedder, is_english
+from simworld.core.errors import InputError, listing
+from simworld.core.local_models import NO_MODEL, allowed
+from simworld.core.text import lookup, require
+from simworld.minds.backends.scheduler import CachingClient
+from simworld.minds.base import MindMetadata, RunRequest
+from simworld.minds.forecast import laptop
+from simworld.minds.forecast.blend import LEAST_BLOCKS, LEAST_QUESTIONS, are_enough
+from simworld.minds.forecast.forecaster import Forecaster, briefly_loaded, check_same_weights
+from simworld.minds.forecast.knowledge import MOST_FROM_RESPONDENTS, Knowledge, published_for
+from simworld.minds.forecast.mind import ForecastMind, takes_forecasts
+from simworld.minds.forecast.pollster import Pollster
+from simworld.minds.grounded import GroundedMind
+from simworld.minds.llm.adapters import language_mind
+from simworld.minds.llm.background import Backgrounds, fits
+from simworld.minds.llm.model_card import ModelCard, TrainedQuestion
+from simworld.minds.llm.prompt_sets import is_capable, prompt_set
+from simworld.minds.llm.prompts import Prompts
+from simworld.minds.llm.respondent import LanguageMind
+from simworld.minds.regression.coverage import Coverage, aliases, complete_choices, question_coverage
+from simworld.minds.regression.predictor import FittedMind, Parameters, learn
+from simworld.minds.settings import METHOD_VERSION, MindSettings, Readout
+from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
+from simworld.survey.question import Question
+from simworld.survey.survey import Fieldwork, Survey
+from simworld.survey.toplines import blocks_of, latest_of
+
+if TYPE_CHECKING:
+    from simworld.minds.mind import Mind
+
+MODEL_ALONE = "the model alone"
+_ADD_MODEL = "Give the mind a `model`"
+_ROUNDED = (
+    "The model ran in int8, which moves its probabilities a little. `dtype: float32` does not, but is slower and takes "
+    "three times the memory."
+)
+_FEW_FORECASTS = 12  # up to here, making a model's weights int8 takes longer than it saves
+_REAL_BASES = {
+    "known": "{:,} real answers",
+    "reworded": "{:,} real answers to other wording",
+    "piloted": "a pilot of {:,}",
+}
+_VIEWS = 5
+_CONVERSATION_TOKENS = 120  # in a speech by a local model
+# These show nothing of their own accord, or only where a study uses what they are for.
+_OCCASIONAL = {"private", "biography", "notes", "action", "instruct", "interview", "compose"}
+
+
+def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
+    """The mind's parts that this run needs, made ready."""
+    fit, settings, templates = mind.fit, mind.settings, mind.templates
+    # Only the user's own are stored, since a fork may go on with another model.
+    own = settings.model_dump(exclude_unset=True)
+    metadata = MindMetadata({"templates": templates, "settings": own})
+    metadata.settings["method_version"] = settings.method_version or METHOD_VERSION
+    if card := ModelCard.of(mind.model):  # an adapter is prompted as it was trained, unless the study says not
+        settings, templates = MindSettings.checked(**card.settings | own), card.templates | templates
+
+    questions = list(request.questions)
+    coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
+    new = [each for each in questions if coverage[each.id].kind == "new"]
+    trained = {each.id: record for each in new if card and (record := card.trained_question(each))}
+    first_method = settings.method_version == 1
+    if first_method and (mind.published or mind.forecaster or settings.readout == "forecast"):
+        raise InputError("forecasts and published shares in `fit` need `method_version: 2`.")
+    published = {each.id: found for each in new if (found := published_for(each, mind.toplines))}
+    new = [each for each in new if each.id not in published]
+    estimated = [each for each in new if each.kind.one_choice and each.id not in trained and mind.forecasts]
+    forecaster = mind.chosen_forecaster() if estimated else None
+    if first_method:
+        estimated = estimated if fit and known_questions(fit.people) else []
+    elif not (forecaster or (mind.model is not None and takes_forecasts(settings)) or _knows_enough(mind)):
+        estimated = []
+    by_model = [each for each in new if each not in estimated]
+    # An adapter for whole respondents links the answers to new questions by itself.
+    needs_answers = settings.coherent and not (card and card.method == "whole")
+
+    if mind.model is None:
+        _refuse_without_model(
+            fit.questions.ids if fit else [], request, by_model if settings.new_questions == "estimate" else new
+        )
+    if needs_answers and new == questions:
+        raise InputError("`coherent` learns from real answers to the questions asked, and the mind has none.")
+    for name in settings.segments or ():
+        fields = fit.people.profiles if fit else request.people.profiles if mind.forecasts else ()
+        require(name, fields, "profile field of the fit" if fit else "profile field", "segments")
+
+    for each in questions:
+        metadata.questions[each.id] = _basis(fit, coverage[each.id])
+    for each in estimated:
+        metadata.questions[each.id] |= _estimates_basis(mind, forecaster)
+    for id, topline in published.items():
+        metadata.questions[id] |= {"kind": "published", "basis": f"published shares ({topline.source})"}
+        metadata.questions[id]["date"] = topline.date or None
+    if mind.published:
+        metadata.files["published"] = mind.published.to_bytes
+        metadata.settings["published"] = {"name": mind.published.name, "questions": len(mind.toplines)}
+    if card:
+        _describe_adapter(card, trained, request, metadata)
+    fitted = language = None
+    estimator: ForecastMind | NewQuestionMind | None = None
+    if fit and by_model != questions:
+        fitted = _fitted_mind(fit, settings, request, metadata)
+    prompts_vary = request.talks or request.recall or request.experiments or request.notes
+    if settings.persona_last is None:  # nothing is gained where the question, or the text before it, varies
+        faster = settings.is_local and bool(by_model) and not prompts_vary
+        settings = settings.model_copy(update={"persona_last": faster})
+    if forecaster and not (by_model or prompts_vary or request.probes or _knows_enough(mind)):
+        settings = briefly_loaded(settings) if len(estimated) <= _FEW_FORECASTS else settings
+    embedder = settings.embedder or default_embedder(request.language)
+    if mind.model is not None and (new or prompts_vary or request.probes):
+        language = _language_mind(mind, card, settings, templates, request, metadata)
+        if forecaster:
+            check_same_weights(forecaster.card, language.client.backend.identity)
+            metadata.files["forecaster"] = forecaster.to_bytes
+        unused = set() if estimated and takes_forecasts(settings) and not first_method else {"pollster", "forecast"}
+        used = {name for name, text in language.prompts.sources.items() if text} - _OCCASIONAL - unused
+        english = sorted(used - templates.keys())
+        if english and not is_english(request.language):
+            metadata.notes.append(
+                f"The language is {request.language}, but the templates {listing(english, 4)} are in English. "
+                "Replace them with `templates:`."
+            )
+    if fit and estimated and first_method:
+        estimator = NewQuestionMind(fit.people, request.people, estimated, language, embedder, settings.segments)
+    elif asked := [each for each in questions if each in estimated or each.id in published]:
+        knowledge = Knowledge(fit, mind.toplines, request.people, settings.segments)
+        estimator = ForecastMind(asked, knowledge, request, language, forecaster, settings, embedder)
+    model_alone = [each for each in by_model if each.id not in trained]
+    metadata.notes += _caveats(request, model_alone, new if needs_answers else [])
+    from_real = [each for each in questions if each not in by_model]
+    metadata.notes += _biography_notes(request, settings, language, from_real)
+    return GroundedMind(fitted, estimator, language, settings.influence, metadata)
+
+
+def biography_room(settings: MindSettings) -> int:
+    """In tokens. Ollama's window holds the largest default, with the talk beside it."""
+    return settings.biography_tokens or (300 if not is_capable(settings) else 1000 if settings.is_local else 4000)
+
+
+def views_shown(settings: MindSettings) -> int:
+    """How many of its recorded answers a persona is told, if its prompts have a place for them."""
+    return _VIEWS if settings.views is None else settings.views
+
+
+def _language_mind(
+    mind: "Mind",
+    card: ModelCard | None,
+    settings: MindSettings,
+    templates: dict[str, str],
+    request: RunRequest,
+    metadata: MindMetadata,
+) -> LanguageMind:
+    kind = prompt_set(settings, templates, request.language) if request.talks else "brief"
+    if kind == "conversation" and settings.provider.one_sentence and not settings.max_tokens:
+        settings = settings.model_copy(update={"max_tokens": _CONVERSATION_TOKENS})
+    own, renumbered = {**mind._pinned.get(kind, {}), **templates}, (settings.method_version or METHOD_VERSION) < 3
+    prompts, readout = Prompts(own, request.language, request.context, kind, renumbered), _readout(settings)
+    client = CachingClient(request.executor.backend(mind.model, settings), request.call_log, settings)
+    embedder = settings.embedder or default_embedder(request.language)
+    language = language_mind(card, request.questions, client, prompts, readout, settings, embedder)
+    language.backgrounds = Backgrounds(
+        request.questions,
+        views_shown(settings) if prompts.sources["views"] else 0,
+        biography_room(settings) if request.people.biographies is not None else 0,
+        embedder if embedder != NO_MODEL and allowed() else WORDS,
+    ).of
+    metadata.settings |= {
+        "backend": client.backend.identity,
+        "prompts": own if kind in mind._pinned else prompts.sources,
+    }
+    if kind != "brief":
+        metadata.settings["prompt_set"] = kind
+    if client.backend.identity.get("dtype") == "int8":
+        metadata.notes.append(_ROUNDED)
+    return language
+
+
+def _biography_notes(
+    request: RunRequest, settings: MindSettings, language: LanguageMind | None, from_real: list[Question]
+) -> Iterator[str]:
+    if (biographies := request.people.biographies) is None:
+        return
+    if from_real:
+        ids = listing(each.id for each in from_real)
+        yield f"Only a language model reads biographies, so they play no part in the first answers to {ids}."
+    room = biography_room(settings) if language else 0
+    if room and (long := sum(not fits(each, room) for each in biographies)):
+        yield (
+            f"{long:,} of the biographies are longer than {room:,} tokens, so a prompt holds only the passages that "
+            "are nearest to its question. Raise `biography_tokens` to show more."
+        )
+
+
+def _knows_enough(mind: "Mind") -> bool:
+    """Whether the fit has enough questions to test a model on, or to estimate from without one."""
+    answered = complete_choices(mind.fit.people, MOST_FROM_RESPONDENTS) if mind.fit else []
+    return are_enough(blocks_of([*answered, *(each.question for each in mind.toplines)]))
+
+
+def _estimates_basis(mind: "Mind", forecaster: Forecaster | None) -> dict[str, Any]:
+    """What a new question's answers are to rest on. Learning corrects this, if it turns out otherwise."""
+    if not _knows_enough(mind):
+        return {"basis": laptop.basis(forecaster) if forecaster else Pollster.name}
+    dates = [work.date for work in mind.fit.fieldwork.values()] if mind.fit else [latest_of(mind.toplines).date]
+    basis = "other questions' answers" if mind.model is None else "other questions' answers and the model"
+    return {"basis": basis, "date": " and ".join(filter(None, dict.fromkeys(dates))) or None}
+
+
+def _refuse_without_model(ids: list[str], request: RunRequest, unanswered: list[Question]) -> None:
+    if request.talks:
+        raise InputError(f"personas need a language model to speak. {_ADD_MODEL}.")
+    if request.experiments:
+        reason = "a fit gives every form the same answers"
+        raise InputError(f"a wording or order experiment needs a language model, since {reason}. {_ADD_MODEL}.")
+    if request.probes:
+        raise InputError(f"`probes` test a language model. {_ADD_MODEL}, or remove them.")
+    if request.recall:
+        raise InputError(f"`recall` shows earlier answers to a language model. {_ADD_MODEL}, or remove `recall`.")
+    if request.notes:
+        raise InputError(f"an agent's `notes` go into a language model's prompt. {_ADD_MODEL}.")
+    if written := [question.id for question in unanswered if question.kind.is_text]:
+        raise InputError(f"the open question {listing(written)} needs a language model. {_ADD_MODEL}.")
+    if unanswered:
+        reused = [question.id for question in unanswered if lookup(question.id, ids)]
+        hint = f" It has the id {listing(reused)}, with other text or options or no answers." if reused else ""
+        raise InputError(
+            f"the fit has no real answers to {listing(each.id for each in unanswered)}.{hint} {_ADD_MODEL}, add "
+            "a pilot to `fit`, or name the fit's question with `same_as:`. For a rough guess at a single choice from "
+            f"the fit's other questions ({LEAST_QUESTIONS} or more, in {LEAST_BLOCKS} blocks), "
+            "set `new_questions: estimate`."
+        )
+
+
+def _basis(fit: Survey | None, coverage: Coverage) -> dict[str, Any]:
+    """What a question's answers rest on, as it is stored."""
+    about: dict[str, Any] = {"kind": coverage.kind, "answers": coverage.answers, "basis": MODEL_ALONE}
+    if fit and coverage.source:
+        about |= fit.fieldwork.get(coverage.source.id, Fieldwork())._asdict()
+        about["basis"] = _REAL_BASES[coverage.kind].format(coverage.answers)
+    return about
+
+
+def _describe_adapter(
+    card: ModelCard, trained: dict[str, TrainedQuestion], request: RunRequest, metadata: MindMetadata
+) -> None:
+    metadata.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
+    metadata.files["card"] = card.to_bytes
+    if (card.training["language"], card.training["context"]) != (request.language, request.context):
+        note = "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
+        metadata.notes.append(note)
+    for id, record in trained.items():
+        basis = f"a model trained on {len(record.people):,} real answers"
+        metadata.questions[id] |= {"kind": "trained", "answers": len(record.people), "basis": basis}
+
+
+def _fitted_mind(fit: Survey, settings: MindSettings, request: RunRequest, metadata: MindMetadata) -> FittedMind:
+    if saved := request.saved.get("parameters"):
+        parameters = Parameters.from_bytes(saved)
+    else:
+        parameters = learn(fit.people, request.people, request.questions, settings.coherent, request.self_test)
+    metadata.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
+    metadata.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": parameters.features.inputs}
+    metadata.notes += parameters.features.unseen(request.people)
+    for id, error in parameters.errors.items():
+        metadata.questions[id] |= error
+    return FittedMind(fit.people, request.people, parameters, request.questions, request.executor)
+
+
+def _readout(settings: MindSettings) -> Readout | None:
+    """None leaves it to the first call, which finds out whether the model's log-probs are of any use."""
+    provider, readout = settings.provider, settings.readout
+    if readout in (None, "forecast"):  # a forecast is for new questions, and personas are read as usual
+        default = cast(Readout, provider.readouts[0])
+        return None if default == "logprobs" else default
+    if readout in provider.readouts:
+        return readout
+    if provider.scores_words:
+        raise InputError(f"`readout: {readout}` is for chat models. Leave it out for {settings.model}.")
+    if readout == "logprobs":
+        raise InputError(f"{settings.model} gives no log-probs. Use `readout: stated`, or leave it out.")
+    raise InputError(f"`readout: {readout}` is for local models. Use logprobs, stated, similarity or forecast.")
+
+
+def _caveats(request: RunRequest, model_alone: list[Question], unlinked: list[Question]) -> Iterator[str]:
+    if model_alone:
+        yield (
+            f"No real answers stand behind {listing(each.id for each in model_alone)}: those rest on the language "
+            "model alone, and a small model is often further from real people than a uniform guess. "
+            "For single choices, `readout: forecast` is usually closer."
+        )
+    fields = set(request.people.profiles)
+    if given := [each.id for each in request.questions if fields & set(aliases(request.people, each))]:
+        yield (
+            f"A profile field is made from the same column as {listing(given)}, so the personas already know that "
+            "answer and its scores mean nothing."
+        )
+    if unlinked:
+        yield f"With no real answers to learn from, {listing(each.id for each in unlinked)} are not coherent."

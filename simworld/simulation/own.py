@@ -1,0 +1,126 @@
+"""A user's own objects, which a plan can only name, and the record of their classes and parameters that it keeps."""
+
+import copy
+import hashlib
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from simworld.core.printable import printable
+from simworld.core.text import require
+from simworld.graphs.network import Network
+from simworld.plan.arms import Arm
+from simworld.simulation.agent import PersonaAgent
+from simworld.store.records import as_json, strict_json
+
+if TYPE_CHECKING:
+    from simworld.simulation.protocols import Protocol
+
+_SECRET = re.compile(r"(^|_)(api_?key|key|token|secret|password|credentials?|auth\w*)$", re.IGNORECASE)
+_LONGEST = 10_000  # characters of JSON. Of a longer parameter, only a digest is kept.
+_DEEPEST = 6
+P = TypeVar("P", bound="Protocol")
+
+
+@dataclass(frozen=True)
+class UserObjects:
+    """The world's agent class, and the graphs, protocols and single arms' agent classes by their names in the plan."""
+
+    agent: type[PersonaAgent] = PersonaAgent
+    graphs: Mapping[str, Network] = field(default_factory=dict)
+    protocols: Mapping[str, "Protocol"] = field(default_factory=dict)
+    agents: Mapping[str, type[PersonaAgent]] = field(default_factory=dict)
+
+    def agent_for(self, arm: Arm) -> type[PersonaAgent]:
+        return self.agents[arm.agent] if arm.agent else self.agent
+
+    @property
+    def agent_classes(self) -> list[type[PersonaAgent]]:
+        """As `resume` takes them."""
+        return [*([] if self.agent is PersonaAgent else [self.agent]), *self.agents.values()]
+
+    def described(self) -> dict[str, dict[str, Any]]:
+        """A plan's `classes`."""
+        objects: dict[str, Any] = {} if self.agent is PersonaAgent else {"agent": self.agent}
+        return {name: described(each) for name, each in {**objects, **self.agents, **self.protocols}.items()}
+
+
+def described(own: Any) -> dict[str, Any]:
+    """An agent class's or a protocol's `class` and `parameters`, as JSON values."""
+    parameters = {name: _storable(value, name) for name, value in parameters_of(own).items()}
+    return {"class": (own if isinstance(own, type) else type(own)).__qualname__, "parameters": parameters}
+
+
+def parameters_of(own: Any) -> dict[str, Any]:
+    """The constants in the body of a user's class, and for a protocol the arguments that it was made with."""
+    kind = own if isinstance(own, type) else type(own)
+    bases = [each for each in reversed(kind.__mro__) if each.__module__.partition(".")[0] not in ("simworld", "mesa")]
+    names = [name for base in bases for name, value in vars(base).items() if _is_constant(name, value)]
+    return {name: getattr(own, name) for name in names} | ({} if own is kind else _arguments(own))
+
+
+def with_parameters(protocol: P, changes: Mapping[str, Any]) -> P:
+    """Another protocol of the same class, with these parameters changed."""
+    known, arguments = parameters_of(protocol), _arguments(protocol)
+    changes = {require(name, known, f"parameter of {type(protocol).__name__}"): each for name, each in changes.items()}
+    if changes.keys() & arguments.keys():
+        made = type(protocol)(**{name: changes.get(name, value) for name, value in arguments.items()})
+    else:
+        made = copy.copy(protocol)
+    for name in known.keys() - arguments.keys():
+        object.__setattr__(made, name, changes.get(name, known[name]))
+    return made
+
+
+def _arguments(protocol: Any) -> dict[str, Any]:
+    if type(protocol).__init__ is object.__init__:
+        return {}
+    args, keywords = getattr(protocol, "_made_with", ((), {}))
+    signature = inspect.signature(protocol.__init__)
+    bound = signature.bind_partial(*args, **keywords)
+    bound.apply_defaults()
+    found: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        if signature.parameters[name].kind == inspect.Parameter.VAR_KEYWORD:
+            found |= value
+        elif repr(value) == "<factory>":  # a dataclass's mark for a default that it makes
+            found[name] = getattr(protocol, name)
+        elif signature.parameters[name].kind != inspect.Parameter.VAR_POSITIONAL or value:
+            found[name] = value
+    return found
+
+
+def _is_constant(name: str, value: Any) -> bool:
+    return not (name.startswith("_") or callable(value) or hasattr(value, "__get__"))
+
+
+def _storable(value: Any, name: str) -> Any:
+    plain = _plain(value, name, _DEEPEST)
+    if len(text := as_json(plain)) > _LONGEST:
+        return f"{len(text):,} characters, whose SHA-256 digest begins {hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    return plain
+
+
+def _plain(value: Any, name: str, depth: int) -> Any:
+    """As JSON values. An object of another kind is only named, since it may hold anything, such as a client's key."""
+    if _SECRET.search(name) and isinstance(value, str):
+        return "[hidden]"
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, BaseModel) and type(value).__module__.startswith("simworld."):
+        value = value.model_dump(exclude_defaults=True)
+    if isinstance(value, Mapping) and depth:
+        return {str(key): _plain(each, str(key), depth - 1) for key, each in value.items()}
+    if isinstance(value, list | tuple | set | frozenset | range) and depth:
+        found = [_plain(each, name, depth - 1) for each in value]
+        return sorted(found, key=strict_json) if isinstance(value, set | frozenset) else found
+    if isinstance(value, str):
+        return printable(value)
+    if value is None or isinstance(value, int) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    return str(value) if isinstance(value, float) else getattr(value, "__qualname__", type(value).__qualname__)
