@@ -12,6 +12,7 @@ from simworld.survey.question import Question
 
 try:
     import solara
+    import solara.server.settings
     from matplotlib import colormaps, rc_context
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
@@ -22,6 +23,8 @@ except ImportError:
     raise missing_extra("the live view needs", "viz", "solara") from None
 
 __all__ = ["page"]
+
+solara.server.settings.telemetry.mixpanel_enable = False  # or its server would report each visit
 
 _REMARKS, _NUMBERED = 200, 60  # the most remarks that are listed, and personas that are drawn with their ids
 _PLAIN = {"text.parse_math": False}  # a label such as "$5 to $10" is no formula

@@ -49,8 +49,8 @@ def test_a_speaker_knows_the_round_the_others_and_what_it_said_and_a_ballot_is_p
     run = talk(server)
     second = prompts_of(run, "speech", persona_id=0, round=2)[0]
     assert "round 2 of your group's discussion. The question is: Should taxes rise?" in second
-    assert re.search(r"Person [12] or Person [12]", second)
-    assert run.utterances(persona=0, round=1)["text"][0] in second.partition("About you")[2]
+    assert re.search(r'The last to speak was Person [12], who said: "Remark', second)
+    assert run.utterances(persona=0, round=1)["text"][0] in second
     assert all("private ballot" in prompt for prompt in prompts_of(run, "answer"))
     assert not re.search("strongly|convince", json.dumps(run.mind["prompts"]))
 

@@ -78,6 +78,7 @@ def test_ask_gives_intervals_for_the_forecasters_own_people_and_is_a_run_that_ne
     ("text", "settings", "warning"),
     [
         ("Do you want more safe parks?", {}, None),
+        ("Do you want more safe parks?", {"place": "Marseille"}, "takes no account of 'Marseille"),
         ("Do you want more safe parks?", {"place": "Sylvania"}, "takes no account of 'Sylvania"),
         ("Do you want more safe parks?", {"language": "de"}, "The language is de"),
         ("Möchten Sie mehr sichere Grünanlagen haben?", {}, "seem not to be in the forecaster's language"),

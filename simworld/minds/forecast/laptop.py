@@ -23,7 +23,10 @@ from simworld.survey.toplines import year_in
 _AT_ONCE = 24  # questions between two reports of progress
 _LEAST_FAMILIAR = 0.3  # of a question's letters, the share in words that the forecaster has often seen
 _MOST_OPTIONS = 8
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec spring summer autumn fall winter".split()  # noqa: SIM905
+_DATE_WORD = re.compile(
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+    r"|spring|summer|autumn|fall|winter"
+)
 _UNTESTED = "so its tested error may not hold."
 
 
@@ -104,7 +107,7 @@ class LaptopSource(Source):
         if language != card.language and not (is_english(language) and is_english(card.language)):
             yield f"The language is {language}, and the forecaster knows only {card.language}, {_UNTESTED}"
         words = re.findall(r"[^\W\d_]+", normalise_name(self.context))
-        settings = [self.context] if any(not word.startswith(tuple(_MONTHS)) for word in words) else []
+        settings = [self.context] if not all(map(_DATE_WORD.fullmatch, words)) else []
         if far := [each for each in dict.fromkeys([*settings, *places]) if each and not card.asked_in(each)]:
             yield (
                 f"The forecaster knows only the people of {listing(card.places, 3)}, and takes no account of "

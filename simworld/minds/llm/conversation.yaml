@@ -15,19 +15,22 @@ views: |-
 ballot: This is a private ballot. Nobody else will see your answer, so give the view that you really hold now.
 lead: My own answer is "
 
+# A model that is shown its own last remark copies it, so the remark that is quoted is the latest by someone else.
 speak: |-
   This is round {{ round }} of your group's discussion. The question is: {{ question }}
   {% if answer %}{% if first_answer and first_answer != answer %}Before the discussion you answered "{{ first_answer }}". {% endif -%}
   Your view now: {{ statement or answer }}.
   {%- if firmness is none %}{% elif firmness >= 0.8 %} You are sure of it.
   {%- elif firmness >= 0.55 %} You are fairly sure of it, but a good point could move you.
-  {%- else %} You only lean that way, and could easily change your mind.{% endif %}
-  {% endif %}{% if said %}You have already said this, so do not say it again: "{{ said[-1] }}"
+  {%- else %} You only lean that way, and could change your mind.{% endif %}
+  {% endif %}{% if latest and not instruction %}The last to speak was {{ others[0] }}, who said: "{{ latest }}"
   {% endif %}
   It is your turn to speak.
   {%- if instruction %} {{ instruction }}
-  {%- elif others %} Pick one point that {{ others | join(" or ") }} made, and answer that person by name, from your own view. Back them up if you agree. If you do not, object, ask them a question, or admit what they have right. Add one new reason or example of your own.
-  {%- elif said %} Add one new reason or example.
-  {%- else %} Say where you stand, and give one concrete reason.{% endif %} Reply with only the words that you say aloud, in two or three short sentences. If you have nothing new to say, reply with only PASS.
+  {%- else %}{% if others %} Answer a point that {{ others[0] }}{{ " or someone else" if others[1:] }} made, by name and from your own view: back them up, object, ask them a question, or admit what they have right.{% endif %}
+  {%- if not said %} Say where you stand, and give one concrete reason.
+  {%- else %} Everyone has heard your earlier reasons, so do not give them again.
+  {%- if round is even %} Tell them instead about one specific thing that you have seen in your own life.
+  {%- else %} Bring up instead one specific question or consequence that nobody has mentioned yet.{% endif %}{% endif %}{% endif %} Reply with only the words that you say aloud, in two or three short sentences. If you have nothing new to say, reply with only PASS.
 
 opening: ""

@@ -23,7 +23,8 @@ ENGLISH = Path(__file__).with_name("english.yaml")
 CONVERSATION = Path(__file__).with_name("conversation.yaml")
 
 _EVERYWHERE = {"profile", "language", "english", "context"}
-_SPEECH = {"question", "answer", "statement", "round", "first_answer", "firmness", "instruction", "others", "said"}
+_SPEECH = {"question", "answer", "statement", "round", "first_answer", "firmness", "instruction"}
+_SPEECH |= {"others", "latest", "said"}
 _VARIABLES = {
     "heard": {"heard", "speaker", "name"},
     "biography": {"biography"},

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 _MOST_LETTERS = 20  # servers list no more tokens than this
 _CAP = 5  # and some no more than this
 _TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own
-_SENTENCES = 4  # at most, from a local model that converses, composes or is interviewed
+_SENTENCES = 3  # at most, from a local model that converses, composes or is interviewed
 
 # A persona, its profile, context and background, and an option order.
 _Asking = tuple[int, dict[str, str], Context, Background, np.ndarray]
@@ -209,11 +209,12 @@ class LanguageMind(BaseMind):
         question, persona, stance = batch.question, int(batch.personas[row]), batch.stances[row]
         context = batch.contexts[row]
         scene, speakers = context.scene or Scene("speech"), self.prompts.speakers(persona, context)
-        others = dict.fromkeys(each.speaker for each in reversed(context.heard) if 0 <= each.speaker != persona)
+        others = [each for each in reversed(context.heard) if 0 <= each.speaker != persona]
         return {
             "answer": question.options[stance] if stance >= 0 else "",
             "statement": question.statements[stance].rstrip(".") if stance >= 0 and question.statements else "",
-            "others": tuple(speakers[each][1] for each in others),
+            "others": tuple(dict.fromkeys(speakers[each.speaker][1] for each in others)),
+            "latest": others[0].text if others else "",
             "said": tuple(each.text for each in context.heard if each.speaker == persona),
         } | {name: getattr(scene, name) for name in ("round", "first_answer", "firmness", "instruction")}
 
