@@ -39,7 +39,7 @@ ORDER BY question_id, "group", turn, persona_id LIMIT :most
 
 
 def page(model: LiveModel, question: str | None = None) -> Any:
-    """Return a SolaraViz page that steps a model. Name it `page` in a script for `solara run`, or show it in a notebook.
+    """Return a SolaraViz page that steps a model. Name it `page` for `solara run`, or show it in a notebook.
 
     Args:
         model: What `World.start` gave. The page's Reset button starts a new run with the same settings.

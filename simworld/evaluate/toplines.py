@@ -142,7 +142,9 @@ def count_votes(run: StoredRun) -> pd.DataFrame:
     """One person, one vote, whatever the survey weights. An option wins with more votes than any other."""
     votes = run.query("SELECT * FROM v_votes WHERE run_id = :run_id").rename(columns={"question_id": "question"})
     if votes.empty:
-        raise InputError(f"run {run.id} has no closing vote. Set `vote: true`, and finish the run.")
+        raise InputError(
+            f"run {run.id} has no closing vote. That takes `vote: true`, a finished run and someone left to vote."
+        )
     rooms = pd.concat(
         part.assign(group=groups(run, str(arm))[part["replicate"], part["persona_id"]] + 1)
         for arm, part in votes.groupby("arm", sort=False)

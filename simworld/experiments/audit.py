@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -258,7 +259,7 @@ def check_request(effect: str | Metric, vary: Sequence[str]) -> tuple[str | Metr
 def _effect_row(run: Run, effect: str | Metric, where: Mapping[str, Any]) -> dict[str, Any]:
     """All that tells the effect's row from the others, so that every variant is read at the same one."""
     rows = _effect_scores(run, where, effect) if callable(effect) else _effect_scores(run, {"metric": effect, **where})
-    if rows.empty:
+    if rows["value"].isna().all():
         name = getattr(effect, "__name__", effect)
         raise InputError(f"run {run.id} has no {name} for {dict(where) or 'any question'}. See `simworld show`.")
     row = rows[rows["round"].fillna(0) == rows["round"].fillna(0).max()].iloc[0]
@@ -268,14 +269,18 @@ def _effect_row(run: Run, effect: str | Metric, where: Mapping[str, Any]) -> dic
 
 def _own_scores(run: Run, metric: Metric) -> pd.DataFrame:
     """What a user's metric gives, as a frame of scores."""
-    name, found = getattr(metric, "__name__", type(metric).__name__).strip("<>"), metric(run)
+    name = getattr(metric, "__name__", type(metric).__name__).strip("<>")
+    try:
+        found = metric(run)
+    except Exception as error:
+        error.add_note(f"That was the metric {name}, on run {run.id}, whose arms reached the rounds {run.reached}.")
+        raise
     if isinstance(found, pd.DataFrame) and "value" in found:
         return score_frame(found.to_dict("records"), metric=name)
-    try:
-        value, low, high = np.asarray([found, np.nan, np.nan] if np.ndim(found) == 0 else found, float).tolist()
-    except (TypeError, ValueError):
+    value, low, high = found if isinstance(found, tuple) and len(found) == 3 else (found, np.nan, np.nan)
+    if not all(isinstance(each, Real) for each in (value, low, high)) or low > value or value > high:
         wanted = "a number, a tuple of value, low and high, or a frame with the column `value`"
-        raise InputError(f"the metric {name} must give {wanted}, and gave {found!r:.60}.") from None
+        raise InputError(f"the metric {name} must give {wanted}, and gave {found!r:.60}.")
     return score_frame([{"metric": name, "value": value, "low": low, "high": high, "question": ""}])
 
 

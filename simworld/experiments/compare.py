@@ -211,6 +211,8 @@ def _described(run: Run) -> dict[str, Any]:
     """All that could set a run apart from another."""
     plan = {key: value for key, value in run.study.items() if key not in _NOT_SETTINGS}
     plan["evaluate"] = [name for each in plan["evaluate"] for name in each]
+    for own in plan.pop("classes", {}).values():
+        plan[own["class"].rpartition(".")[2]] = own["parameters"]
     talk = plan.pop("deliberation") or {}
     if talk:
         talk = talk | {"arms": list(talk["arms"])} | {f"arms.{name}": own for name, own in talk["arms"].items()}

@@ -177,7 +177,8 @@ def _memory(arm: Arm) -> str:
     if arm.memory.tokens == "full":
         return "a prompt holds all that the persona has heard"
     fate = {0.0: "lasts", 1.0: "is undone"}.get(arm.decay, f"fades by {arm.decay:.0%} a round")
-    return f"a prompt holds up to {arm.memory.tokens:,} tokens of talk, and a change of opinion {fate} once its cause has left the prompt"
+    held = f"a prompt holds up to {arm.memory.tokens:,} tokens of talk"
+    return f"{held}, and a change of opinion {fate} once its cause has left the prompt"
 
 
 def _class_in_words(record: Mapping[str, Any], changes: Mapping[str, Any]) -> str:

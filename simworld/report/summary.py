@@ -32,6 +32,8 @@ _MOSTLY_FAILED = """SELECT arm, question_id FROM v_answers
 WHERE run_id = :run_id AND status != 'skipped' AND source IS NOT 'committed'
 GROUP BY arm, replicate, round, question_id HAVING avg(status = 'failed') > 0.5"""
 _REMOVED = "SELECT arm, count(DISTINCT persona_id) FROM v_events WHERE run_id = :run_id AND kind = 'removed' GROUP BY 1"
+_ANY_PICKED = "SELECT 1 FROM v_answers WHERE run_id = :run_id AND source LIKE '%picked' LIMIT 1"
+_ANY_EDITED = "SELECT 1 FROM v_events WHERE run_id = :run_id AND kind = 'profile' LIMIT 1"
 _ANY_ESTIMATED = """SELECT 1 FROM v_calls
 WHERE run_id = :run_id AND attempts > 0 AND json_extract(reply, '$.estimated') LIMIT 1"""
 
@@ -104,8 +106,18 @@ def basis_lines(questions: dict[str, dict[str, Any]]) -> list[str]:
 def notes(run: StoredRun) -> list[str]:
     """What to beware of in a run's results."""
     found = [*run.people.notes, *run.mind["notes"], *_accuracy_notes(run.mind["questions"])]
+    if "backend" in run.mind and run.mind.get("method_version", 1) < 3 and len(run.query(_ANY_PICKED)):
+        found.append(
+            "The model picked single options, and in this run's method personas with the same prompt share one pick. "
+            "They agree more than they should. A new run asks each for its own."
+        )
+    if run.people.biographies is not None and (lacking := run.people.source_ids[run.people.biographies == ""]).size:
+        ids = listing(dict.fromkeys(lacking), 4)
+        found.append(f"{lacking.size:,} of {len(run.people):,} people have no biography: {ids}.")
     if past := run.plan.past:
         found.append(f"This is a fork of run {past[-1].run}, and shares its past up to round {past[-1].round}.")
+        if any(each.restored for each in past):
+            found.append("It goes on with other classes, so only the agents' memories and `state` were carried over.")
     if run.status != "finished":
         cause = f" ({run.cause})" if run.cause else ""
         found.insert(0, f"This run is not finished{cause}, so its results are partial.")
@@ -141,6 +153,8 @@ def _talk_notes(run: StoredRun) -> Iterator[str]:
             f"In {arm}, {counted(count, 'persona')} left during the run. Changes and effects are of those who stayed, "
             "who may not be like them."
         )
+    if len(run.query(_ANY_EDITED)):
+        yield "Some profiles were changed during the run (see v_events). Tables and exports go by the first ones."
     if "backend" in run.mind and run.mind.get("method_version", 1) < 3 and any(plan.arm(a).speaks for a in plan.arms):
         yield "This run's prompts numbered people afresh each time, so a “Person 2” in a remark may be someone else."
     if plan.version == 1 and (crowded := [name for name in plan.arms if _overflows(plan.arm(name))]):

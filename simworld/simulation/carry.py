@@ -22,6 +22,11 @@ from simworld.survey.question import Question
 if TYPE_CHECKING:
     from simworld.simulation.model import SimulationModel
 
+_PICKED = (
+    "The model named single options where it was asked for probabilities, so what forgotten talk had done to those "
+    "answers could not be measured, and was not carried forward. With `memory: full`, nothing is forgotten."
+)
+
 
 class _Ballot(NamedTuple):
     """A persona's last usable answer to a question."""
@@ -78,7 +83,12 @@ class Carry:
             with_them = undrawn(model.mind, replace(part, contexts=[last[row].context for row in rows]))
             without = undrawn(model.mind, replace(part, contexts=[left[row] for row in rows]))
             for shift, result, then, now in zip(shifts, results, with_them, without, strict=True):
-                shift[rows] += floored_log(then.probabilities) - floored_log(now.probabilities)
+                # The gap between two single picks is mostly chance, and would add up to a random walk.
+                picked = np.array(["picked" in f"{a} {b}" for a, b in zip(then.sources, now.sources, strict=True)])
+                gap = floored_log(then.probabilities) - floored_log(now.probabilities)
+                shift[rows] += np.where(picked[:, None], 0, gap)
+                if picked.any():
+                    model.writer.note(_PICKED)
                 _add_calls(result, rows, then, now)
         rounds = np.array([model.round - last[row].round if row in last else 0 for row in range(len(batch))])
         for shift, result in zip(shifts, results, strict=True):

@@ -1,8 +1,9 @@
 """What each persona brings to a question or a speech, and the record of that which is stored with its reply."""
 
+import inspect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from simworld.simulation import answers
 from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.questionnaire import Route
 from simworld.store.records import Answers
-from simworld.survey.question import MAX_TEXT, Item, Question
+from simworld.survey.question import MAX_TEXT, PIPE, Item, Question
 
 if TYPE_CHECKING:
     from simworld.simulation.model import SimulationModel
@@ -49,7 +50,7 @@ class Contexts:
         side = np.sign(item.values - 0.5)
         same = (side[:, None] == side) | np.eye(len(side), dtype=bool)
         firmness = (given.probabilities * same[given.choices]).sum(axis=1)
-        firmness[given.sources == "picked"] = np.nan
+        firmness[["picked" in str(each) for each in given.sources]] = np.nan
         self._firmness.setdefault(id, np.full(len(model.people), np.nan))[given.personas] = firmness
 
     def for_ballot(
@@ -57,7 +58,7 @@ class Contexts:
     ) -> list[Context]:
         """For one of the run's questions. With each persona's `stored` record, no agent is asked what it recalls."""
         model, pipes = self._model, route.pipes(question)
-        wording = model.plan.wording(model.settings).get(question.id, route.wording.get(question.id))
+        wording = self._wording(question, route)
         reverse, prompted = route.reverse.get(question.id), model.settings.start == "prompted"
         reminders = [model.people.questions[id] for id in model.plan.reminders.get(question.id, ())]
         plain = not (pipes or reminders or model.plan.recall or wording or prompted or reverse is not None)
@@ -87,7 +88,8 @@ class Contexts:
         """`told` has the protocol's instruction to each speaker that has one."""
         model, contexts = self._model, self.for_ballot(question, route, personas)
         for row, persona in enumerate(personas.tolist()):
-            scene = Scene("speech", question.text, model.round, instruction=told.get(persona, ""))
+            seen = question.worded(contexts[row].wording, dict(contexts[row].piped))
+            scene = Scene("speech", seen, model.round, instruction=told.get(persona, ""))
             # An agent that argues for what it does not believe is told nothing of its private view.
             if stances[row] >= 0 and stances[row] == model.responses.choices(question)[persona]:
                 first, firmness = self._first[question.id][persona], self._firmness[question.id][persona]
@@ -99,9 +101,15 @@ class Contexts:
         return contexts
 
     def for_action(self, question: Question, topic: Question, personas: np.ndarray) -> list[Context]:
-        """For a question that a protocol has made."""
-        scene = Scene("action", topic.text, self._model.round)
-        return [self._in_scene(self._in_mind(question, each), each, scene) for each in personas.tolist()]
+        """For a question that a protocol has made. It may quote the persona's answers to the run's own."""
+        model, contexts = self._model, []
+        pipes = [id for id in PIPE.findall(question.text) if any(id == each.id for each in model.plan.questions)]
+        for persona in personas.tolist():
+            route = self._routes[persona]
+            seen = topic.worded(self._wording(topic, route), dict(self._piped(route.pipes(topic), persona)))
+            context = self._in_mind(question, persona)._replace(piped=self._piped(pipes, persona))
+            contexts.append(self._in_scene(context, persona, Scene("action", seen, model.round)))
+        return contexts
 
     def record(self, context: Context) -> dict[str, Any]:
         """What the store keeps of a context. An agent may make up remarks of its own, which have no place in it."""
@@ -115,6 +123,13 @@ class Contexts:
     def as_stored(self, persona: int, record: Record) -> Context:
         heard = recalled(record, self.remarks)
         return self._context(persona, heard, record.get("notes", ""), self._model.events.edits(persona, look=False))
+
+    @cached_property
+    def _routes(self) -> dict[int, Route]:
+        return {persona: route for route in self._model.interviewer.routes for persona in route.personas.tolist()}
+
+    def _wording(self, question: Question, route: Route) -> str | None:
+        return self._model.plan.wording(self._model.settings).get(question.id, route.wording.get(question.id))
 
     def _in_mind(self, question: Question, persona: int) -> Context:
         agent = self._model.personas[persona]
@@ -157,4 +172,6 @@ def recalled(record: Record, remarks: Mapping[str, Utterance]) -> tuple[Utteranc
 @cache
 def has_notes(agent: type[PersonaAgent]) -> bool:
     """A class from before `notes` was a method may keep something else under that name."""
-    return agent.notes is not PersonaAgent.notes and callable(agent.notes)
+    if agent.notes is PersonaAgent.notes or not inspect.isfunction(agent.notes):
+        return False
+    return len(inspect.signature(agent.notes).parameters) > 1

@@ -1,6 +1,8 @@
 """Changes to a model that no setting foresaw: by a protocol, an agent, or a user between rounds."""
 
 import json
+from collections import defaultdict
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import mesa
@@ -9,7 +11,7 @@ from simworld.core.errors import InputError
 from simworld.core.text import as_text, lookup
 from simworld.minds.grounded import GroundedMind
 from simworld.simulation.replay import Diverged
-from simworld.store.records import AFTER, Event, as_json
+from simworld.store.records import AFTER, Event, as_json, decode_state, encode_state
 from simworld.survey.population import records
 
 if TYPE_CHECKING:
@@ -27,21 +29,33 @@ class Events:
 
     Attributes:
         removed: The personas who have left.
-        stopped: Those whose group is done, each with the round in which it stopped.
+        out: By question id, those who have left or were stopped on it, in the order in which they went.
         ended: Whether `running` was set to False.
     """
 
     def __init__(self, model: "SimulationModel") -> None:
         self._model = model
         self.removed: set[int] = set()
-        self.stopped: dict[int, int] = {}
+        self.out: dict[str, list[int]] = defaultdict(list)
+        self._stopped: dict[str, dict[int, int]] = defaultdict(dict)  # by question and persona, the round
         self.ended = False
         self._edits: dict[int, Edits] = {}
         self._pending: dict[tuple[str, int], Event] = {}
         self._first_profiles: list[dict[str, str]] = []
 
-    def is_out(self, persona: int) -> bool:
-        return persona in self.removed or persona in self.stopped
+    def is_out(self, persona: int, question_id: str) -> bool:
+        return persona in self.removed or persona in self._stopped[question_id]
+
+    def standing(self, question_id: str) -> list[int]:
+        """Those who were stopped on a question in an earlier round, so that their answers to it stand."""
+        stopped, now = self._stopped[question_id], self._model.round
+        return [persona for persona, round in stopped.items() if round < now and persona not in self.removed]
+
+    def stop(self, persona: int, topic: str, topics: Collection[str]) -> None:
+        """Stop a persona on one agenda item. Once it is stopped on all of its `topics`, it answers nothing more."""
+        ids = [each.id for each in self._model.plan.questions]
+        closed = [id for id in ids if id == topic or self.is_out(persona, id)]
+        self.add(Event("stopped", persona, as_json({"questions": ids if set(topics) <= set(closed) else closed})))
 
     def add(self, event: Event) -> None:
         if self._model.plan.version == 1 and event.kind != "stopped":
@@ -112,8 +126,12 @@ class Events:
     def _apply(self, event: Event) -> None:
         model, persona, details = self._model, event.persona, json.loads(event.details)
         if event.kind == "stopped":
-            self.stopped.setdefault(persona, model.round)
+            for id in (id for id in details["questions"] if not self.is_out(persona, id)):
+                self.out[id].append(persona)
+                self._stopped[id][persona] = model.round
         elif event.kind == "removed":
+            for question in (each for each in model.plan.questions if not self.is_out(persona, each.id)):
+                self.out[question.id].append(persona)
             self.removed.add(persona)
             if "personas" in vars(model):
                 mesa.Agent.remove(model.personas[persona])
@@ -125,8 +143,8 @@ class Events:
                 profile.clear()
                 profile.update(kept)
         elif event.kind == "state":
-            if as_json(model.personas[persona].state) != event.details:
-                model.personas[persona].state = details
+            if encode_state(model.personas[persona].state) != details:
+                model.personas[persona].state = decode_state(**details)
         elif event.kind == "ties":
             model.ties.apply(details)
         else:

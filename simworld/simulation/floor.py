@@ -1,7 +1,7 @@
 """What a protocol can do in a round. The floor decides whom a text reaches, and so makes the control arms."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
@@ -17,7 +17,6 @@ from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.failures import FEWEST_ANSWERS
 from simworld.simulation.replay import order_key
 from simworld.simulation.talk import Talk
-from simworld.store.records import Event
 from simworld.survey.question import Question
 
 if TYPE_CHECKING:
@@ -45,6 +44,9 @@ class Agents(mesa.agent.AgentSet):
 
     def __getitem__(self, persona: Any) -> Any:
         return self.by_id[persona]
+
+    def __iter__(self) -> Iterator[PersonaAgent]:
+        return iter(list(super().__iter__()))  # a loop over these may stop some of them
 
 
 class Floor:
@@ -75,7 +77,10 @@ class Floor:
         self._times: Counter[object] = Counter()  # by speaker, and by persona and question
         self._drafts: list[str] = []
         self._heard: dict[int, list[Utterance]] = {}
+        self._out = model.events.out[question.id]
         self._present: dict[str, Any] = {}
+        self._agents: Agents | None = None
+        self._gone = 0  # how many of those who have left are known to `_agents`
 
     @property
     def personas(self) -> list[int]:
@@ -97,14 +102,18 @@ class Floor:
     @property
     def agents(self) -> Agents:
         """The same people's agents, as a Mesa `AgentSet`. `floor.agents[7]` is the agent of persona 7."""
-        if "agents" not in (known := self._while_nobody_leaves()):
-            known["agents"] = Agents([self.model.personas[each] for each in self.personas], random=self.model.random)
-            known["agents"].by_id = self.model.personas
-        return known["agents"]
+        out = self._out
+        if self._agents is None:
+            self._agents = Agents([self.model.personas[each] for each in self.personas], random=self.model.random)
+            self._agents.by_id = self.model.personas
+        for persona in out[self._gone :]:
+            self._agents.discard(self.model.personas[persona])
+        self._gone = len(out)
+        return self._agents
 
     def pairs(self) -> list[list[int]]:
         """Neighbours two by two, at random."""
-        network = self.model.network.without({*self.model.events.stopped, *self.model.events.removed})
+        network = self.model.network.without(self._out)
         return [self._in_order(pair) for pair in network.pairs(*self._key).tolist()]
 
     def heard(self, persona: int) -> list[Utterance]:
@@ -127,7 +136,8 @@ class Floor:
 
         Args:
             speakers: Persona ids. Those who do not want to speak, or who do not take part, stay silent.
-            to: By speaker, the only neighbours who hear it. By default all of its neighbours do.
+            to: By speaker, the only neighbours who hear it. A speaker who is not in it is heard by nobody. By default
+                all of each speaker's neighbours hear it.
             instruction: What the speakers are to do, such as "Write a short post.", or a dict of those by speaker.
         """
         model, chosen = self.model, set(filter(self._takes_part, self._ids(speakers, "speak")))
@@ -162,7 +172,7 @@ class Floor:
         Args:
             who: Persona ids. Those who do not take part are not asked.
             question: A `Question` of any type, a text for an open question, or a dict of those by persona. One of the
-                run's own questions is answered as its ballot would be at this moment.
+                run's own questions, or its id, is answered as its ballot would be at this moment.
 
         Returns:
             By persona: a label, a number, a text or a list of labels, or None if the answer failed.
@@ -251,16 +261,17 @@ class Floor:
         self._deliver([pair for pair in zip(said, audiences, strict=True) if pair[0].text])
 
     def stop(self, group: Who) -> None:
-        """End these people's part in the run. They answer once more as this round ends, and those answers then stand.
+        """End these people's part in this agenda item. They answer once more as the round ends, and that then stands.
 
-        The arm ends when nobody is left.
+        Those who are stopped on every item are done, and the arm ends when all are.
 
         Args:
             group: Persona ids, such as one of `groups`.
         """
         for persona in self._ids(group, "stop"):
-            if not self.model.events.is_out(persona):
-                self.model.events.add(Event("stopped", persona))
+            if not self.model.events.is_out(persona, self.question.id):
+                topics = [id for id, reached in self._reached_by_item.items() if persona in reached]
+                self.model.events.stop(persona, self.question.id, topics)
 
     def _close(self) -> None:
         """End the round's talk, and the run if most of it failed. This is for the model to call, and no protocol."""
@@ -272,6 +283,10 @@ class Floor:
         return set(self.model.interviewer.reached(self.question).tolist())
 
     @cached_property
+    def _reached_by_item(self) -> dict[str, set[int]]:
+        return {each.id: set(self.model.interviewer.reached(each).tolist()) for each in self.model.agenda}
+
+    @cached_property
     def _begun(self) -> set[int]:
         """The groups in which someone has spoken or been asked on this item, in any round."""
         return set(self.model.network.groups[list(self.model.acted[self.question.id])].tolist())
@@ -281,11 +296,11 @@ class Floor:
         self.model.acted[self.question.id].update(personas)
 
     def _takes_part(self, persona: int) -> bool:
-        return persona in self._reached and not self.model.events.is_out(persona)
+        return persona in self._reached and not self.model.events.is_out(persona, self.question.id)
 
     def _while_nobody_leaves(self) -> dict[str, Any]:
         """A place to keep what follows from who takes part."""
-        out = len(self.model.events.stopped), len(self.model.events.removed)
+        out = len(self._out)
         if self._present.get("out") != out:
             self._present = {"out": out}
         return self._present
@@ -312,6 +327,8 @@ class Floor:
 
     def _askable(self, question: Any) -> Question:
         plan = self.model.plan
+        if isinstance(question, str) and lookup(question, [each.id for each in plan.questions]):
+            return plan.question(question)
         if isinstance(question, str):
             question = Question.checked(id="open question", text=question)
         if not isinstance(question, Question):
@@ -357,7 +374,7 @@ class Floor:
         for each, audience in reaching:
             model.contexts.remarks[each.id] = each
             for listener, weight in audience.items():
-                if not model.events.is_out(listener):
+                if not model.events.is_out(listener, self.question.id):
                     arriving.setdefault(listener, []).append(each)
                     weights.setdefault(listener, {})[each.speaker] = weight
         heard = []

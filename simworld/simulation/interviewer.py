@@ -1,6 +1,6 @@
 """Putting a run's questions to its mind in batches. Whatever is already stored is read back and not asked again."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -73,8 +73,8 @@ class Interviewer:
                     name = probe.question.id, probe.kind, probe.number
                     reached = self._reached(question, route)
                     key = (plan.seed, model.replicate, question.id)
-                    done = model.stored.probed(model.now, *name)
-                    for personas in self.batches(np.setdiff1d(reached, self._stopped()), done):
+                    done = set(model.stored.probed(model.now, *name))
+                    for personas in self.batches(np.setdiff1d(reached, model.events.standing(question.id)), done):
                         batch = self.batch(
                             question, personas, model.contexts.for_ballot(question, route, personas), key
                         )
@@ -88,15 +88,15 @@ class Interviewer:
             where += f" (replicate {model.replicate})"
         return Tally(what, where, model.round > last_shared_round(plan) and not model.writer.call_log.accepts_failures)
 
-    def batches(self, personas: np.ndarray, done: Collection[int]) -> Iterator[np.ndarray]:
+    def batches(self, personas: np.ndarray, done: Set[int]) -> Iterator[np.ndarray]:
         """These personas, a batch at a time.
 
         Those who are `done` are left out, unless the agents are the user's own. Those are called again in a replay, so
         that the model's generator goes on from where it was.
         """
         model = self._model
-        if len(done) and (not model.has_own_agents or (model.is_restoring and model.replay.round_is_finished)):
-            personas = personas[~np.isin(personas, np.asarray(done))]
+        if done and (not model.has_own_agents or (model.is_restoring and model.replay.round_is_finished)):
+            personas = personas[np.array([each not in done for each in personas.tolist()], bool)]
         if model.round:  # a group stays together, since its prompts begin alike
             personas = personas[np.argsort(model.network.groups[personas], kind="stable")]
         elif self._mind.likes_together:
@@ -118,11 +118,6 @@ class Interviewer:
         reached = self._model.responses.reaches(question, route.pipes(question), personas)
         return reached & ~np.isin(personas, list(self._model.events.removed))
 
-    def _stopped(self) -> list[int]:
-        """Those whose answers from an earlier round stand."""
-        events = self._model.events
-        return [id for id, round in events.stopped.items() if round < self._model.round and id not in events.removed]
-
     def _ask(self, question: Question, route: Route, ruled: Answers | None, whole: Tally) -> None:
         model, items = self._model, question.items()
         own_only = route.personas if len(self.routes) > 1 else None
@@ -131,7 +126,7 @@ class Interviewer:
             self._enter(item, own)
         waiting = np.setdiff1d(route.personas, stored[0].personas, assume_unique=True)
         self.advance(len(route.personas) - len(waiting))
-        if (stopped := np.isin(waiting, self._stopped())).any():
+        if (stopped := np.isin(waiting, model.events.standing(question.id))).any():
             self._keep([(item, self._standing(item, waiting[stopped])) for item in items])
             waiting = waiting[~stopped]
         reached = self._reaches(question, route, waiting)
@@ -147,12 +142,15 @@ class Interviewer:
         tally = self.tally(f"answers to {question.id!r}")
         tally.add_answers(stored)
         asked = (stored[0].status != SKIPPED) & (stored[0].sources != answers.COMMITTED)
-        stored = [each.take(np.flatnonzero(asked & ~np.isin(each.personas, self._stopped()))) for each in stored]
-        carries, done = model.carry.applies_to(question), stored[0].personas
+        stored = [
+            each.take(np.flatnonzero(asked & ~np.isin(each.personas, model.events.standing(question.id))))
+            for each in stored
+        ]
+        carries, answered = model.carry.applies_to(question), stored[0].personas
         if carries:
             # A run of the first version may have stored no record of its prompts.
-            held = [stored[0].details.get(row, {}) for row in range(len(done))] if model.plan.version > 1 else None
-            model.carry.keep(question, stored, model.contexts.for_ballot(question, route, done, held))
+            held = [stored[0].details.get(row, {}) for row in range(len(answered))] if model.plan.version > 1 else None
+            model.carry.keep(question, stored, model.contexts.for_ballot(question, route, answered, held))
 
         def answer(batch: Batch) -> None:
             results = answers.answer(self._mind, batch, model.draws.of, model.carry.apply)
@@ -171,9 +169,9 @@ class Interviewer:
             tally.check()
 
         # The key has no round or arm in it, so that a fresh draw is never mistaken for a change of mind.
-        key = (model.plan.seed, model.replicate, question.id)
+        key, done = (model.plan.seed, model.replicate, question.id), set(answered.tolist())
         with side_by_side(self.tasks) as batches:
-            for personas in self.batches(np.sort(np.concatenate([waiting, done])), done):
+            for personas in self.batches(np.sort(np.concatenate([waiting, answered])), done):
                 batch = self.batch(question, personas, model.contexts.for_ballot(question, route, personas), key)
                 model.carry.complete(batch)
                 start_batch(batches, answer, batch, done)
@@ -212,10 +210,10 @@ class Interviewer:
         return np.argsort(profiles.reset_index(drop=True).sort_values(list(profiles)).index.to_numpy())
 
 
-def start_batch(batches: Group, work: Callable[[Batch], None], batch: Batch, done: Collection[int] = ()) -> None:
+def start_batch(batches: Group, work: Callable[[Batch], None], batch: Batch, done: Set[int]) -> None:
     """Begin the work on a batch, less those of its personas who are `done`."""
-    if len(done):
-        batch = batch.take(np.flatnonzero(~np.isin(batch.personas, np.asarray(done))))
+    if not done.isdisjoint(personas := batch.personas.tolist() if done else ()):
+        batch = batch.take(np.flatnonzero([each not in done for each in personas]))
     if len(batch):
         batches.start(partial(_as_far_as_paid_for, work, batch), len(batch))
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import mesa
 import networkx as nx
@@ -68,6 +69,7 @@ class SimulationModel(mesa.Model):
         self.interviewer = Interviewer(self, batch_size, advance)
         self.acted: dict[str, set[int]] = defaultdict(set)  # by agenda item, who has spoken or been asked on it
         self.has_answered = False
+        self._first_states: list[dict[str, Any]] = []
         self._restored, self._starts = restored, dict[str, np.ndarray]()
         self._take_settings()
         self._agent = own.agent_for(plan.arm(self.arm))
@@ -187,6 +189,8 @@ class SimulationModel(mesa.Model):
         self.agenda = self.plan.agenda(self.settings)
         self.memory = Memory(self.settings.memory, self.plan.language, self.plan.version)
         self.committed = self.plan.committed_answers(self.settings, self.people, self.replicate)
+        own = self.settings.protocol in self.own.protocols  # any other is made anew for each round
+        self._protocol = find_protocol(self.settings, self.own.protocols) if own else None
 
     def _discuss(self, question: Question) -> None:
         first = -1 if self.settings.briefing else 0  # a message's number seeds who gets it, with or without a briefing
@@ -199,8 +203,8 @@ class SimulationModel(mesa.Model):
             floor = Floor(self, question)
             if messages:
                 floor.brief(messages)
-            if self.settings.speaks and (floor.personas or not (self.events.stopped or self.events.removed)):
-                find_protocol(self.settings, self.own.protocols).round(floor)
+            if self.settings.speaks and (floor.personas or not self.events.out[question.id]):
+                (self._protocol or find_protocol(self.settings, {})).round(floor)
                 floor._close()
 
     def _restore_talk(self) -> None:
@@ -239,8 +243,10 @@ class SimulationModel(mesa.Model):
     def _step_agents(self) -> None:
         finished = self.replay.round_is_finished
         if self.is_restoring and finished:
-            for persona, state in self.replay.stored.states.items():
-                self.personas[persona].state.update(state)
+            # A new class may need keys that it began with and the old one never had.
+            self._first_states = self._first_states or [agent.state for agent in self.personas]
+            for agent, first in zip(self.personas, self._first_states, strict=True):
+                agent.state = first | self.replay.stored.states.get(agent.persona_id, {})
             return
         for agent in self.personas:
             if agent.persona_id not in self.events.removed:
@@ -249,10 +255,10 @@ class SimulationModel(mesa.Model):
             self.writer.states(self.now, {agent.persona_id: agent.state for agent in self.personas if agent.state})
 
     def _nobody_is_left(self) -> bool:
-        if not (self.events.stopped or self.events.removed):
+        if not any(self.events.out.values()):
             return False
-        reached = (persona for question in self.agenda for persona in self.interviewer.reached(question).tolist())
-        return all(map(self.events.is_out, reached))
+        reached = ((id, each.id) for each in self.agenda for id in self.interviewer.reached(each).tolist())
+        return all(self.events.is_out(*pair) for pair in reached)
 
     def _vote(self) -> None:
         if self.settings.vote:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
+from simworld.core.errors import InputError
 from simworld.core.printable import printable
 from simworld.core.text import require
 from simworld.graphs.network import Network
@@ -21,7 +22,12 @@ from simworld.store.records import as_json, strict_json
 if TYPE_CHECKING:
     from simworld.simulation.protocols import Protocol
 
-_SECRET = re.compile(r"(^|_)(api_?key|key|token|secret|password|credentials?|auth\w*)$", re.IGNORECASE)
+# A name is matched as its words. A game may well have `tokens`, a `secret` or a sort `key`.
+_SECRET_NAME = re.compile(
+    r"(\w keys?|apikeys?|\btoken|(access|auth|api) ?tokens?|\w secret|\bauth|authori[sz]ation|headers)$"
+    r"|passw|credential"
+)
+_SECRET_VALUE = re.compile(r"(sk-|hf_|AIza|Bearer )[\w.-]{8}")
 _LONGEST = 10_000  # characters of JSON. Of a longer parameter, only a digest is kept.
 _DEEPEST = 6
 P = TypeVar("P", bound="Protocol")
@@ -70,6 +76,7 @@ def with_parameters(protocol: P, changes: Mapping[str, Any]) -> P:
     changes = {require(name, known, f"parameter of {type(protocol).__name__}"): each for name, each in changes.items()}
     if changes.keys() & arguments.keys():
         made = type(protocol)(**{name: changes.get(name, value) for name, value in arguments.items()})
+        vars(made).update({name: value for name, value in vars(protocol).items() if name not in vars(made)})
     else:
         made = copy.copy(protocol)
     for name in known.keys() - arguments.keys():
@@ -92,7 +99,33 @@ def _arguments(protocol: Any) -> dict[str, Any]:
             found[name] = getattr(protocol, name)
         elif signature.parameters[name].kind != inspect.Parameter.VAR_POSITIONAL or value:
             found[name] = value
+    # An attribute that differs from its argument was either worked out from that, or set afterwards.
+    if differing := [name for name in found if not _same(getattr(protocol, name, found[name]), found[name])]:
+        fresh = type(protocol)(*args, **keywords)
+        now = {name: getattr(protocol, name) for name in differing}
+        found |= {name: value for name, value in now.items() if not _same(value, getattr(fresh, name, None))}
     return found
+
+
+def _same(first: Any, second: Any) -> bool:
+    return first is second or _plain(first, "", _DEEPEST) == _plain(second, "", _DEEPEST)
+
+
+def check_no_secret(parameters: Mapping[str, Any]) -> None:
+    """Changes to a protocol's parameters are stored as they are, so that a resumed run can make them again."""
+    for name, value in parameters.items():
+        if "[hidden]" in as_json(_plain(value, str(name), _DEEPEST)):
+            raise InputError(
+                f"the protocol's parameter {name!r} looks like a key or a password, and a change to one is stored "
+                "with the run. Have the protocol read it from an environment variable, or give it another name."
+            )
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
+    if isinstance(value, str) and _SECRET_VALUE.match(value):
+        return True
+    return bool(_SECRET_NAME.search(words)) and not isinstance(value, int | float | None)
 
 
 def _is_constant(name: str, value: Any) -> bool:
@@ -108,7 +141,7 @@ def _storable(value: Any, name: str) -> Any:
 
 def _plain(value: Any, name: str, depth: int) -> Any:
     """As JSON values. An object of another kind is only named, since it may hold anything, such as a client's key."""
-    if _SECRET.search(name) and isinstance(value, str):
+    if _is_secret(name, value):
         return "[hidden]"
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()

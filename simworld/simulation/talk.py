@@ -45,7 +45,7 @@ class Talk:
         model.replay.check_new(len(speakers) - len(spoken))
         self._asking.advance(len(spoken))
         self.spoken.add_speeches(spoken)
-        done = [each.speaker for each in spoken]
+        done = {each.speaker for each in spoken}
 
         def speak(batch: Batch) -> None:
             assert batch.stances is not None
@@ -87,12 +87,15 @@ class Talk:
             model.replay.did([(topic, turn, persona, texts[question])], clashes=(topic, turn, persona) in stored)
         made = {persona: stored[topic, turn, persona] for persona in asked if (topic, turn, persona) in stored}
         self.asked.add_actions(made.values())
-        done = list(made)
+        done = set(made)
 
         def keep(batch: Batch, results: list[tuple[Item, Answers]]) -> None:
             new = []
             for row, persona in enumerate(batch.personas.tolist()):
-                outcome = _outcome(results, row, model.contexts.record(batch.contexts[row]))
+                context = batch.contexts[row]
+                seen = batch.question.worded(context.wording, dict(context.piped))
+                reworded = {} if seen == batch.question.text else {"text": seen}
+                outcome = _outcome(results, row, model.contexts.record(context) | reworded)
                 new.append(Action(topic, turn, persona, texts[batch.question], *outcome))
             model.writer.actions(model.now, new)
             made.update((each.persona, each) for each in new)
@@ -147,7 +150,7 @@ class Talk:
         tally.check(least=1)
         return [made[id].text for id in ids]
 
-    def _to_answer(self, question: Question, times: int, personas: np.ndarray, done: list[int]) -> Iterator[Batch]:
+    def _to_answer(self, question: Question, times: int, personas: np.ndarray, done: set[int]) -> Iterator[Batch]:
         model, asking = self._model, self._asking
         key = model.plan.seed, model.replicate, question.id
         if question in model.plan.questions:
@@ -188,9 +191,8 @@ def reminder(action: Action) -> tuple[str, str] | None:
     """The question and the answer as a prompt shows them, unless it failed."""
     if (answer := answer_of(action)) is None:
         return None
-    return json.loads(action.question)["text"], (", ".join(answer) or "-") if isinstance(answer, list) else as_text(
-        answer
-    )
+    text = json.loads(action.details).get("text") or json.loads(action.question)["text"]
+    return text, (", ".join(answer) or "-") if isinstance(answer, list) else as_text(answer)
 
 
 def _outcome(results: list[tuple[Item, Answers]], row: int, record: dict[str, Any]) -> tuple[Any, ...]:

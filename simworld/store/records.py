@@ -1,6 +1,8 @@
 """What goes into the store and comes back out, and its encoding as JSON."""
 
+import ast
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
@@ -151,6 +153,33 @@ def strict_json(value: Any) -> str:
     """JSON that a view can look into, with null for any number that is not finite."""
     text = as_json(value)
     return as_json(json.loads(text, parse_constant=lambda _: None)) if "NaN" in text or "Infinity" in text else text
+
+
+def encode_state(state: Any) -> dict[str, Any]:
+    """An agent's `state` as JSON, and as a Python `literal` too if JSON would change its keys, tuples or sets."""
+    text, plain = as_json(state), _literal(state)
+    return {"state": text, "literal": None if repr(json.loads(text)) == plain else plain}
+
+
+def decode_state(state: str, literal: str | None) -> Any:
+    """The state from what `encode_state` gave. An object of a class of its own comes back as a text."""
+    with suppress(ValueError, SyntaxError):
+        if literal:
+            return ast.literal_eval(literal)
+    return json.loads(state)
+
+
+def _literal(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_literal(each)},' for each in value)})"
+    if isinstance(value, set | frozenset):
+        return "{" + ", ".join(sorted(map(_literal, value))) + "}" if value else "set()"
+    return repr(value if isinstance(value, str | int | float | None) else str(value))
 
 
 def json_objects(frame: pd.DataFrame) -> list[str]:

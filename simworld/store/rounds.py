@@ -1,6 +1,5 @@
 """Reading back what happened in one round, for a model that replays or restores it."""
 
-import json
 from collections import defaultdict
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ from sqlalchemy import Select, select
 
 from simworld.minds.base import Utterance
 from simworld.store.reader import StoredRun
-from simworld.store.records import Action, Event, Step
+from simworld.store.records import Action, Event, Step, decode_state
 from simworld.store.tables import actions, answers, events, heard, states, steps, utterances
 
 _SAID = utterances.c["id", "persona", "text", "opening", "error", "call", "question_id", "turn", "stance", "kind"]
@@ -64,7 +63,8 @@ class StoredRound:
     @cached_property
     def states(self) -> dict[int, dict[str, Any]]:
         """Each agent's `state` at the round's end, by persona id."""
-        return {id: json.loads(state) for id, state in self._rows(select(states.c.persona, states.c.state), states)}
+        rows = self._rows(select(*states.c["persona", "state", "literal"]), states)
+        return {id: decode_state(*stored) for id, *stored in rows}
 
     def _rows(self, columns: Select[Any], table: Any) -> list[Any]:
         return [] if self._key is None else self._run.database.rows(columns.where(table.c.step == self._key))

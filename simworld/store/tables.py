@@ -56,7 +56,7 @@ utterances = _table(
 heard = _table("heard", ["step", "turn", "listener", "utterance"], [])
 probes = _table("probes", ["step", "question_id", "probe", "number", "persona"], ["probabilities", "text", "details"])
 votes = _table("votes", ["step", "question_id", "persona"], ["choice"], choice=TEXT)
-states = _table("states", ["step", "persona"], ["state"])
+states = _table("states", ["step", "persona"], ["state", "literal"])
 actions = _table(
     "actions",
     ["step", "topic", "turn", "persona"],

@@ -29,6 +29,7 @@ from simworld.store.calls import RunCallLog
 from simworld.store.database import Database, driver_sql, run_lock, writing_beside
 from simworld.store.history import copy_past, drop_failures, even_out_replicates
 from simworld.store.records import (
+    BEFORE,
     NOTES,
     OK,
     Action,
@@ -36,6 +37,7 @@ from simworld.store.records import (
     Event,
     Step,
     as_json,
+    encode_state,
     json_arrays,
     json_objects,
     strict_json,
@@ -169,6 +171,7 @@ class RunWriter:
         with self._writing() as db:
             for table in (tables.utterances, tables.heard, tables.actions):
                 db.execute(delete(table).filter_by(step=key))
+            db.execute(delete(tables.events).filter_by(step=key).where(tables.events.c.moment != BEFORE))
 
     def even_out(self, arm: str, last_rounds: Mapping[int, int]) -> None:
         """`last_rounds` has the round with which each of the arm's replicates ended."""
@@ -255,7 +258,7 @@ class RunWriter:
             bulk_insert(db, tables.heard, ((key, turn, *pair) for pair in pairs), only_new=True)
 
     def states(self, step: Step, states: Mapping[int, Json]) -> None:
-        rows = [{"persona": persona, "state": as_json(state)} for persona, state in states.items()]
+        rows = [{"persona": persona, **encode_state(state)} for persona, state in states.items()]
         self._add(step, _insert_new(tables.states), rows)
 
     def _open(self, database: Database, run_id: str) -> None:

@@ -21,11 +21,11 @@ from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.prompts import read_templates
 from simworld.minds.mind import Mind
-from simworld.plan.arms import check_effective, named_arms, with_changes
+from simworld.plan.arms import PARAMETERS, check_effective, named_arms, with_changes
 from simworld.plan.plan import ForkPoint, Plan
 from simworld.rules.conditional_logit import FitSpec
 from simworld.simulation.agent import PersonaAgent
-from simworld.simulation.own import UserObjects
+from simworld.simulation.own import UserObjects, check_no_secret
 from simworld.simulation.protocols import Protocol
 from simworld.simulation.questionnaire import FORM, routes, with_forms
 from simworld.store.database import Database
@@ -114,14 +114,22 @@ class Design:
             given = "agent=..." if len(wanted) < 2 else "agent=[...] in that order"
             names = listing(each.rpartition(".")[2] for each in wanted)
             raise InputError(f"run {run.id} used the agent class {names}. Do this from Python, with {given}")
-        by_name = {each.__qualname__: each for each in classes}
-        if sorted(by_name) == sorted(wanted):
-            classes = [by_name[name] for name in wanted]
+        # A class that the run knows keeps its place, and any others fill the rest in order.
+        places = wanted if len(classes) == len(wanted) else ["", *wanted]
+        known = [each.__qualname__ for each in classes]
+        kept = {name: classes[known.index(name)] for name in places if places.count(name) == known.count(name) == 1}
+        others = iter(each for each in classes if each not in kept.values())
+        classes = [kept.get(name) or next(others) for name in places]
         main = classes.pop(0) if len(classes) > len(plan.agents) else PersonaAgent
         protocols = [protocols] if isinstance(protocols, Protocol) else protocols
+        if protocols and not plan.protocols:
+            raise InputError(
+                f"run {run.id} used no protocol of yours, so leave out `protocols`. For a fork or a rerun to take one, "
+                "write protocol=..."
+            )
         if len(protocols) != len(plan.protocols):
             raise InputError(
-                f"run {run.id} used {listing(plan.protocols) or 'no protocol of yours'}. Do this from Python, with "
+                f"run {run.id} used {listing(plan.protocols)}. Do this from Python, with "
                 "protocols=[...] for those of your own, in that order."
             )
         graphs = {name: Network.from_bytes(run.file(name) or b"") for name in plan.graphs}
@@ -132,7 +140,7 @@ class Design:
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":
         """A copy with some settings changed. The keys are a study file's, with dots for depth."""
-        settings = with_changes(self.plan.model_dump() | {"mind": {}}, changes, _CHANGEABLE)
+        settings = with_changes(self._settings() | {"mind": {}}, changes, _CHANGEABLE)
         check_effective(self.plan.deliberation, changes)
         return replace(self, mind=self._changed_mind(settings["mind"])).planned(settings | {"mind": self.plan.mind})
 
@@ -151,6 +159,8 @@ class Design:
                 made = graph if isinstance(graph, nx.Graph) else graph(self.people, int(settings["seed"]))
                 network = resolve(made, self.people)
                 graphs[f"graph {network.digest}"], arm["graph"] = network, CustomGraph(name=f"graph {network.digest}")
+            if isinstance(arm.get(PARAMETERS), Mapping):
+                check_no_secret(arm[PARAMETERS])
             if isinstance(protocol, type):
                 raise InputError(f"`protocol` takes an object, so write {protocol.__name__}().")
             if isinstance(protocol, Protocol):
@@ -224,6 +234,16 @@ class Design:
             files["shares" if isinstance(self.comparison, Shares) else "comparison"] = self.comparison.to_bytes()
         minds = MindsByArm(self.mind, plan, people, self.own, call_log, executor, {}, self.pins)
         return NewRun.of(plan, people, minds.account(), files), people, minds
+
+    def _settings(self) -> dict[str, Any]:
+        """The plan's. A protocol that is given with another value of a parameter overrules an earlier change."""
+        settings, talk = self.plan.model_dump(), self.plan.deliberation
+        if talk and talk.protocol in self.plan.classes:
+            then, now = (each[talk.protocol]["parameters"] for each in (self.plan.classes, self.own.described()))
+            changes = talk.protocol_parameters.items()
+            kept = {key: value for key, value in changes if key not in then or (key in now and now[key] == then[key])}
+            settings["deliberation"][PARAMETERS] = kept
+        return settings
 
     def _changed_mind(self, changes: Any) -> BaseMind:
         if not isinstance(changes, Mapping) or "fit" in changes or not isinstance(changes.get("model", ""), str):

@@ -30,6 +30,8 @@ from simworld.study.pins import with_pins
 from simworld.survey.question import Question
 
 _EXCHANGES = "SELECT * FROM v_interviews WHERE run_id = :run_id AND interview_id = :id ORDER BY number"
+_REMOVED = """SELECT round - (moment != 'after') AS last FROM v_events
+WHERE run_id = :run_id AND arm = :arm AND replicate = :replicate AND persona_id = :persona AND kind = 'removed'"""
 _MOST_ANSWERS = 60  # of its own that a persona is reminded of, the last first
 
 
@@ -198,8 +200,11 @@ class _Subject:
         plan = self.run.plan
         remarks = {each.id: each for each in heard}
         held = {each.id: each for record in records for each in recalled(record, remarks)}
-        if not held and heard and plan.version == 1:  # it kept no record, so its memory is worked out again
-            memory = Memory(plan.arm(self.step.arm, self.step.round).memory, plan.language, plan.version)
+        # A committed persona has no ballots, and the first version kept no record, so their memory is worked out again.
+        arm = plan.arm(self.step.arm, self.step.round)
+        committed = plan.committed_answers(arm, self.run.people, self.step.replicate).values()
+        if heard and ((plan.version == 1 and not held) or any(each[self.persona] >= 0 for each in committed)):
+            memory = Memory(arm.memory, plan.language, plan.version)
             for question in self.run.questions:
                 own = [each for each in heard if each.question_id == question.id]
                 held |= {each.id: each for each in memory.recall(self.persona, own, self.step.round, question.text)}
@@ -209,7 +214,10 @@ class _Subject:
         """Its answers in this round, each with the one of round 0 if that differs."""
         run, who = self.run, np.array([self.persona])
         first, now = (ResponseMatrix(run.people, run.questions) for _ in range(2))
-        for matrix, round in ((first, 0), (now, self.step.round)):
+        # A persona who was removed has no answers after that.
+        gone = run.query(_REMOVED, persona=self.persona, arm=self.step.arm, replicate=self.step.replicate)
+        last = min([self.step.round, *gone["last"]])
+        for matrix, round in ((first, 0), (now, last)):
             for item in (item for question in run.questions for item in question.items()):
                 matrix.enter(item, run.columns(item, self.step._replace(round=round), who))
         wording = run.plan.wording(run.plan.arm(self.step.arm, self.step.round))

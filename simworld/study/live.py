@@ -11,7 +11,7 @@ import mesa
 from simworld.core.errors import InputError
 from simworld.minds.backends.executor import Executor
 from simworld.simulation.model import SimulationModel
-from simworld.store.records import Event, Step, as_json
+from simworld.store.records import Event, Step, as_json, encode_state
 from simworld.study.design import Design
 from simworld.study.run import Run
 
@@ -51,7 +51,7 @@ class LiveModel(SimulationModel):
         self._runner = runner = design.begin(db, Executor())
         self._open_ended, self._progress = open_ended, progress
         self._is_playing, self._error = True, ""
-        self._states: list[str] = []
+        self._states: list[dict[str, Any]] = []
         with runner.writing():
             if open_ended:  # so that a run which is killed here resumes to no more than one round
                 runner.writer.set_plan(runner.plan.with_rounds(1))
@@ -92,8 +92,8 @@ class LiveModel(SimulationModel):
         self.events.look()  # a change that is refused here can be put right, and the model stepped again
         with self._writing():
             for agent, before in zip(self.personas, self._states, strict=True):
-                if (state := as_json(agent.state)) != before:
-                    self.events.add(Event("state", agent.persona_id, state))
+                if (state := encode_state(agent.state)) != before:
+                    self.events.add(Event("state", agent.persona_id, as_json(state)))
             if self._open_ended:
                 self.writer.set_plan(self.plan.with_rounds(self.round + 1))
             self._mesa_step()
@@ -122,7 +122,7 @@ class LiveModel(SimulationModel):
             self._vote()
         finished = bool(self.round) if self._open_ended else not self.running
         self.writer.set_status(*(("finished", None) if finished else ("stopped", _PAUSED)))
-        self._states, self._is_playing = [as_json(agent.state) for agent in self.personas], False
+        self._states, self._is_playing = [encode_state(agent.state) for agent in self.personas], False
         if not self.running:
             self.close()
 

@@ -144,7 +144,7 @@ class Run(StoredRun, NotebookDisplay):
         return export(self, Path(path), wide)
 
     def votes(self) -> pd.DataFrame:
-        """The closing vote in each group, and in each arm as a whole."""
+        """The closing vote in each of the groups that the talk began with, and in each arm as a whole."""
         return count_votes(self)
 
     def arguments(self, embedder: str | None = None) -> pd.DataFrame:

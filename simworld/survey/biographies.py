@@ -27,6 +27,8 @@ def biographies_for(ids: Sequence[str], source: Biographies) -> np.ndarray:
         raise InputError(
             f"no biography is for any of these people, whose ids are {listing(ids, 3)}. Name each for its person's id."
         )
+    if "0" in by_id.keys() - found and set(wanted) - found:
+        raise InputError(f"biographies go by id, and not by row from 0. These people's ids are {listing(ids, 3)}.")
     texts = {id: _text(id, by_id[id]) for id in sorted(found)}
     return np.array([texts.get(id, "") for id in wanted], object)
 
@@ -50,6 +52,6 @@ def _text(id: str, given: object) -> str:
         given = read_text(Path(given))
     if not isinstance(given, str) or len(given) > MAX_MB * 1e6:
         raise InputError(f"the biography of {id!r} must be a text of at most {MAX_MB} MB, or a pathlib.Path.")
-    if given.lower().endswith(_ENDINGS) and len(given) < 200 and Path(given).is_file():
+    if given.lower().endswith(_ENDINGS) and len(given) < 200:
         raise InputError(f"the biography of {id!r} is the name of a file. Write pathlib.Path({given!r}) to read it.")
     return "\n".join(given.splitlines()).strip()

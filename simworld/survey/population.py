@@ -189,17 +189,17 @@ class Population:
 
         Args:
             source: A folder with a .txt or .md file for each person, named for their id. Or a dict by id, whose
-                values are texts or `pathlib.Path`s.
+                values are texts or `pathlib.Path`s. Those whom it leaves out keep any that they have.
 
         Example:
             >>> people = sw.Population.of([{"id": "a", "age": 34}]).with_biographies({"a": "I drive a bus."})
             >>> people.biographies.tolist()
             ['I drive a bus.']
         """
-        texts, notes = biographies_for(self.source_ids.tolist(), source), self.notes
-        if (lacking := self.source_ids[texts == ""]).size:
-            notes += (f"{lacking.size:,} of {len(self):,} people have no biography: {listing(lacking, 4)}.",)
-        return replace(self, biographies=texts, notes=notes)
+        texts = biographies_for(self.source_ids.tolist(), source)
+        return replace(
+            self, biographies=texts if self.biographies is None else np.where(texts == "", self.biographies, texts)
+        )
 
     def take(self, rows: np.ndarray) -> "Population":
         """Return the people at some rows, numbered from 0 again.

@@ -153,6 +153,14 @@ def test_like_personas_do_not_share_a_picked_option(server, readout):
     assert 24 <= world.estimate(question).calls <= 26
 
 
+def test_a_run_of_an_earlier_method_keeps_its_shared_picks_and_says_so(server):
+    server.says = lambda prompt: "A"
+    run = sw.World([{"age": 30}] * 4, sw.Mind(**server.model, orders=1, readout="stated", method_version=2)).survey(
+        SCALE
+    )
+    assert (len(server.requests), any("share one pick" in note for note in run.notes)) == (1, True)
+
+
 def test_like_personas_still_share_stated_probabilities(server):
     sw.World([{"age": 30}] * 24, sw.Mind(**server.model, orders=1, readout="stated")).survey(SCALE, replicates=2)
     assert len(server.requests) == 1
@@ -179,9 +187,10 @@ def test_a_long_interview_is_cut_down_to_what_bears_on_each_question(server):
         first, second, third = prompts_of(run, "answer", question_id=question)
         assert wanted in first and "[…]" in first and len(first) < 900
         assert "I drive a {{ bus }}." in second and "Your life" not in third
-    assert ["1 of 3 people have no biography" in run.notes[0], any("1 of the biographies" in n for n in run.notes)] == [
-        True
-    ] * 2
+    assert [
+        any("1 of 3 people have no biography" in n for n in run.notes),
+        any("1 of the biographies" in n for n in run.notes),
+    ] == [True] * 2
     assert run.people.biographies.tolist() == [INTERVIEW, "I drive a {{ bus }}.", ""]
 
 
@@ -203,11 +212,17 @@ def test_a_study_file_takes_biographies(server, cli):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("nowhere", "a folder with a file"), ({"x": "Hi."}, "whose ids are '1'"), ({"1": 3}, "must be a text")],
+    [
+        ("nowhere", "a folder with a file"),
+        ({"x": "Hi."}, "whose ids are '1'"),
+        ({"1": 3}, "must be a text"),
+        ({"1": "gone.txt"}, "name of a file"),
+        ({0: "a", 1: "b"}, "not by row"),
+    ],
 )
 def test_biographies_that_cannot_be_used_are_refused(source, message):
     with pytest.raises(sw.InputError, match=message):
-        personas(1).with_biographies(source)
+        personas(2).with_biographies(source)
 
 
 def test_a_mind_of_ones_own_may_pass():

@@ -120,6 +120,11 @@ def test_notes_that_no_model_would_read_are_refused_and_an_older_attribute_of_th
             super().__init__(model, persona_id)
             self.notes, self.name = [], "mine"
 
+    class Other(sw.PersonaAgent):
+        def notes(self):
+            return "For my own use."
+
+    assert sw.World(toy.people.sample(2), sw.Mind(toy), agent=Other).survey(SCALE).status == "finished"
     with pytest.raises(sw.InputError, match="`notes` go into a language model's prompt"):
         sw.World(toy.people.sample(2), sw.Mind(toy), agent=Noting).survey(SCALE)
     assert play(lambda floor: floor.speak(floor.personas), agent=Older).status == "finished"
@@ -388,3 +393,114 @@ def test_unfinished_talk_is_made_anew_if_the_protocol_is_another():
     run = sw.resume(mind=Fixed(), protocols=[Chairs(0)])
     assert run.utterances()["text"].tolist() == ["Hello."]
     assert any("resumed with Chairs(" in note and "in place of Own()" in note for note in run.notes)
+
+
+def test_a_fork_with_other_objects_has_each_state_as_it_was():
+    class Trusting(sw.PersonaAgent):
+        def step(self):
+            if self.model.round == 1:
+                self.state |= {"trust": {np.int64(3): 1}, "met": {(1, 2)}, "banned": True}
+            if self.model.round == 2:
+                del self.state["banned"]
+
+    class Looking(Chairs):
+        def round(self, floor):
+            seen.append(dict(floor.agents[0].state))
+
+    seen = []
+    run = sw.World(personas(2), Fixed(), agent=Trusting).deliberate(
+        SCALE, protocol=Chairs(), arms="debate", memory="full"
+    )
+    fork = run.fork(2, rounds=3, mind=Fixed(), agent=Trusting, protocols=[Looking()])
+    assert seen == [{"trust": {3: 1}, "met": {(1, 2)}}]
+    assert any("other classes" in note for note in fork.notes)
+
+
+def test_a_parameter_that_was_set_afterwards_holds_in_every_arm():
+    class Sized(sw.Protocol):
+        def __init__(self, count=1, percent=50, text="a"):
+            self.count, self.percent, self.text = count, percent / 100, text
+
+        def round(self, floor):
+            floor.announce(f"{self.count} {self.percent} {self.text} {self.more}")
+
+    own = Sized()
+    own.count, own.more = 5, "too"
+    arms = {"debate": {}, "other": {"protocol_parameters": {"text": "b"}}}
+    run = sw.World(personas(2), Fixed()).deliberate(SCALE, protocol=own, arms=arms, rounds=1)
+    assert run.utterances()["text"].tolist() == ["5 0.5 a too", "5 0.5 b too"]
+    assert [each["parameters"] for each in run.study["classes"].values()] == [{"count": 5, "percent": 50, "text": "a"}]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"headers": {"X-Team": "hush"}},
+        {"api_keys": ["hush"]},
+        {"accessToken": "hush"},
+        {"login": {"Password": "hush"}},
+        {"anything": "sk-hush-0123456789"},
+    ],
+)
+def test_a_secret_among_the_parameters_is_never_stored(given):
+    class Calling(sw.Protocol):
+        def __init__(self, tokens=10, secret="The butler.", **more):
+            pass
+
+        def round(self, floor):
+            pass
+
+    world = sw.World(personas(2), Fixed())
+    study = json.dumps(world.deliberate(SCALE, protocol=Calling(**given), rounds=1).study)
+    assert ("hush" in study, '"tokens": 10, "secret": "The butler."' in study) == (False, True)
+    with pytest.raises(sw.InputError, match="looks like a key") as refused:
+        world.deliberate(SCALE, protocol=Calling(**given), protocol_parameters=given)
+    assert "hush" not in str(refused.value)
+
+
+def test_talk_that_is_made_anew_takes_its_stops_with_it():
+    class Failing(Fixed):
+        def probabilities(self, batch):
+            if batch.contexts[0].heard:
+                raise KeyError
+            return super().probabilities(batch)
+
+    with pytest.raises(KeyError):
+        play(lambda floor: (floor.speak(floor.personas), floor.stop(floor.personas)), Failing(), rounds=2)
+    assert sw.resume(mind=Fixed(), protocols=[Chairs()]).reached == {"debate": 2}
+
+
+def test_a_group_is_stopped_on_one_agenda_item_at_a_time(server):
+    def round(floor):
+        floor.speak(floor.personas)
+        if floor.round == {"tax": 1, "pet": 2}[floor.question.id]:
+            floor.stop(floor.personas)
+
+    world = sw.World(personas(2), sw.Mind(**server.model))
+    run = world.deliberate([SCALE, PETS], protocol=protocol(round), arms="debate", rounds=5)
+    assert run.utterances().groupby("question_id")["round"].max().to_dict() == {"tax": 1, "pet": 2}
+    assert (run.reached, prompts_of(run, "answer", question_id="tax", round=2)) == ({"debate": 2}, [])
+
+
+def test_a_persona_never_sees_another_forms_wording(server):
+    def round(floor):
+        floor.speak(floor.personas)
+        floor.ask(floor.personas, "tax")
+        floor.ask(floor.personas, "Why do you say {tax}?")
+
+    forms = {"rise": {}, "levy": {"text": {"tax": "A new levy?"}}}
+    run = play(round, sw.Mind(**server.model), size=2, rounds=2, forms=forms)
+    persona = run.answers(form="levy")["persona_id"][0]
+    run.interview(persona, "Why?")
+    seen = "".join(each for kind in ("speech", "action") for each in prompts_of(run, kind, persona_id=persona))
+    assert not any(text in seen + server.prompts[-1] for text in (SCALE.text, "{tax}"))
+    first = run.answers(persona=persona, round=0)["answer"][0]
+    assert run.actions(persona=persona, round=1)["text"].tolist() == ["A new levy?", f"Why do you say {first}?"]
+
+
+def test_a_new_protocol_overrules_an_earlier_forks_parameter_and_known_classes_keep_their_arms():
+    arms = {"debate": {}, "mute": {"agent": Mute}}
+    run = sw.World(personas(3), Fixed()).deliberate(SCALE, protocol=Chairs(1), arms=arms, rounds=3, memory="full")
+    fork = run.fork(1, {"protocol.count": 2}, mind=Fixed(), protocols=[Chairs(1)], agent=Mute)
+    again = fork.fork(2, mind=Fixed(), protocols=[Chairs(3)], agent=[Mute, Counting])
+    assert [speakers(again, arm=arm) for arm in arms] == [[[0], [0, 1], [0, 1, 2]], [[1], [1, 2]]]

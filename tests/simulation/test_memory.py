@@ -126,3 +126,11 @@ def test_a_remark_that_was_cut_to_fit_is_marked():
 def test_full_memory_holds_everything():
     run = told([[f"Line {n}." for n in range(400)]] * 2, arms={"all": {"memory": "Full"}})
     assert len(run.query("SELECT * FROM v_recalled WHERE round = 2")) == 800
+
+
+def test_the_chance_in_picked_options_is_not_carried(server):
+    rng, server.has_logprobs = np.random.default_rng(0), False
+    server.says = lambda prompt: rng.choice(["A", "B"]) if options_in(prompt) else None
+    run = told([["One."], ["Two."], ["Three."], ["Four."], ["Five."]], sw.Mind(**server.model, orders=1))
+    assert set(run.probabilities()["probability"]) == {0, 1}
+    assert any("was not carried forward" in note for note in run.notes)

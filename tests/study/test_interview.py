@@ -87,3 +87,17 @@ def test_a_survey_with_no_model_takes_one_for_the_interview(toy):
     with pytest.raises(sw.InputError, match="used no language model"):
         run.interview(0, "Why?")
     assert len(run.interview(0, "Why?", mind=sw.Mind(model=SMALL_MODEL, max_tokens=40)).reply) > 5
+
+
+def test_a_committed_persona_remembers_the_talk(server):
+    world = sw.World(personas(3), sw.Mind(**server.model))
+    world.deliberate(SCALE, arms="debate", committed={"answer": "Agree", "ids": "1"}).interview(0, "Why?")
+    assert server.prompts[-1].count(": Remark") == 6
+
+
+def test_a_removed_persona_knows_its_last_answer(server):
+    model = sw.World(personas(2), sw.Mind(**server.model)).start(SCALE)
+    model.personas[1].remove()
+    model.step()
+    model.run.interview(1, "Why?")
+    assert f"Should taxes rise? {one(model.run.answers(persona=1, round=0)).answer}" in server.prompts[-1]

@@ -4,6 +4,9 @@ ALTER TABLE personas ADD COLUMN name TEXT;
 -- A JSON object, as for an answer. Its `recalled` lists the utterances that the prompt held.
 ALTER TABLE utterances ADD COLUMN details TEXT;
 
+-- The state as a Python literal, where JSON would change it, as it does a dict whose keys are numbers.
+ALTER TABLE states ADD COLUMN literal TEXT;
+
 -- `number` is the persona's connected group, from 1.
 CREATE TABLE members (
     graph INTEGER NOT NULL REFERENCES graphs ON DELETE CASCADE,
@@ -123,7 +126,7 @@ CREATE VIEW v_actions AS
 SELECT r.id AS run_id, s.arm, s.replicate, s.round, a.persona AS persona_id,
     json_extract(a.question, '$.id') AS question_id, a.topic, a.turn,
     json_extract(a.question, '$.type') AS type,
-    json_extract(a.question, '$.text') AS text,
+    coalesce(json_extract(a.details, '$.text'), json_extract(a.question, '$.text')) AS text,
     json_extract(a.question, '$.options') AS options,
     a.answer, a.value,
     CASE a.status WHEN 0 THEN 'ok' ELSE 'failed' END AS status,
