@@ -18,7 +18,7 @@ import simworld as sw
 
 # Each imports only from those before it.
 LAYERS = "core survey datasets graphs rules minds plan store simulation evaluate panel report study".split()  # noqa: SIM905
-LAYERS += ["experiments", "validation", "train", "world", "study_file", "cli", "__main__"]
+LAYERS += ["experiments", "validation", "train", "world", "study_file", "cli", "viz", "__main__"]
 MIND_LAYERS = ["backends", "regression", "llm", "unseen"]
 
 
@@ -83,9 +83,10 @@ def test_imports_point_one_way():
 
 def test_there_are_no_circles_of_imports():
     graph = imports().copy()
-    # The parts of the Mesa model and of a question name the type of their whole, in annotations only.
+    # The parts of the Mesa model, a mind and a question name the type of their whole, in annotations only.
     graph.remove_edges_from([(part, "simworld.simulation.model") for part in graph if ".simulation." in part])
     graph.remove_edge("simworld.survey.question_types", "simworld.survey.question")
+    graph.remove_edge("simworld.minds.preparation", "simworld.minds.mind")
     assert list(nx.simple_cycles(graph)) == []
 
 

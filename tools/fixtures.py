@@ -50,6 +50,19 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch), Server() as serve
         sw.World(people, sw.Mind(past, **server.model, budget={"calls": 20}, cache=False)).deliberate(
             SCALE, name="stopped", **talk
         )
+
+    class Game(sw.Protocol):
+        def round(self, floor):
+            floor.tell([0], "A secret.")
+            floor.announce(floor.compose("Open the session."))
+            floor.ask(floor.personas, toy.questions["pet"])
+            floor.stop([1])
+
+    told = people.with_biographies({people.source_ids[0]: "I drive a bus."})
+    model = sw.World(told, sw.Mind(past, **server.model)).start(SCALE, name="game", protocol=Game(), memory="full")
+    model.personas[2].remove()
+    model.step()
+    model.run.interview(0, "Why?")
     sw.World(people, sw.Mind(**server.model)).pool(prompts=["Why?", "How?"]).ask("What now?", k=2, quote=True)
 
     with closing(sqlite3.connect("simworld.db")) as connection:

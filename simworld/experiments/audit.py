@@ -281,7 +281,7 @@ def _own_scores(run: Run, metric: Metric) -> pd.DataFrame:
     if not all(isinstance(each, Real) for each in (value, low, high)) or low > value or value > high:
         wanted = "a number, a tuple of value, low and high, or a frame with the column `value`"
         raise InputError(f"the metric {name} must give {wanted}, and gave {found!r:.60}.")
-    return score_frame([{"metric": name, "value": value, "low": low, "high": high, "question": ""}])
+    return score_frame([{"metric": name, "value": value, "low": low, "high": high, "question": "", "arm": ""}])
 
 
 def _effect_scores(run: Run, where: Mapping[str, Any], own: Metric | None = None) -> pd.DataFrame:

@@ -169,9 +169,8 @@ def recalled(record: Record, remarks: Mapping[str, Utterance]) -> tuple[Utteranc
     return tuple(each._replace(text=clipped[each.id]) if each.id in clipped else each for each in found)
 
 
-@cache
 def has_notes(agent: type[PersonaAgent]) -> bool:
     """A class from before `notes` was a method may keep something else under that name."""
     if agent.notes is PersonaAgent.notes or not inspect.isfunction(agent.notes):
         return False
-    return len(inspect.signature(agent.notes).parameters) > 1
+    return inspect.unwrap(agent.notes).__code__.co_argcount > 1

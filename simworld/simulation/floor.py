@@ -191,7 +191,7 @@ class Floor:
         return answers
 
     @overload
-    def compose(self, prompt: str) -> str: ...
+    def compose(self, prompt: str) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
     def compose(self, prompt: Iterable[str]) -> list[str]: ...

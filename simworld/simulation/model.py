@@ -23,8 +23,7 @@ from simworld.simulation.events import Events
 from simworld.simulation.floor import Floor
 from simworld.simulation.interviewer import Interviewer
 from simworld.simulation.memory import Memory
-from simworld.simulation.own import UserObjects
-from simworld.simulation.protocols import find_protocol
+from simworld.simulation.own import UserObjects, find_protocol
 from simworld.simulation.questionnaire import ResponseMatrix
 from simworld.simulation.replay import Replay, heard_in
 from simworld.simulation.talk import remember

@@ -6,21 +6,20 @@ import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
+from simworld.core import plugins
 from simworld.core.errors import InputError
 from simworld.core.printable import printable
-from simworld.core.text import require
+from simworld.core.text import lookup, require
 from simworld.graphs.network import Network
 from simworld.plan.arms import Arm
 from simworld.simulation.agent import PersonaAgent
+from simworld.simulation.protocols import BUILT_IN, Protocol
 from simworld.store.records import as_json, strict_json
-
-if TYPE_CHECKING:
-    from simworld.simulation.protocols import Protocol
 
 # A name is matched as its words. A game may well have `tokens`, a `secret` or a sort `key`.
 _SECRET_NAME = re.compile(
@@ -30,7 +29,6 @@ _SECRET_NAME = re.compile(
 _SECRET_VALUE = re.compile(r"(sk-|hf_|AIza|Bearer )[\w.-]{8}")
 _LONGEST = 10_000  # characters of JSON. Of a longer parameter, only a digest is kept.
 _DEEPEST = 6
-P = TypeVar("P", bound="Protocol")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class UserObjects:
 
     agent: type[PersonaAgent] = PersonaAgent
     graphs: Mapping[str, Network] = field(default_factory=dict)
-    protocols: Mapping[str, "Protocol"] = field(default_factory=dict)
+    protocols: Mapping[str, Protocol] = field(default_factory=dict)
     agents: Mapping[str, type[PersonaAgent]] = field(default_factory=dict)
 
     def agent_for(self, arm: Arm) -> type[PersonaAgent]:
@@ -56,13 +54,25 @@ class UserObjects:
         return {name: described(each) for name, each in {**objects, **self.agents, **self.protocols}.items()}
 
 
+def find_protocol(arm: Arm, own: Mapping[str, Protocol]) -> Protocol:
+    """An arm's protocol with its parameters: one of the user's `own` objects, a built-in one, or another package's."""
+    name, parameters = arm.protocol, arm.protocol_parameters
+    if name in own:
+        return _with_parameters(own[name], parameters) if parameters else own[name]
+    if not (found := lookup(name, BUILT_IN)):
+        return plugins.build("protocol", name, plugins.typed(parameters), also=BUILT_IN)
+    if parameters:
+        raise InputError(f"the protocol {found} has no parameters, so it takes no {min(parameters)!r}.")
+    return BUILT_IN[found]()
+
+
 def described(own: Any) -> dict[str, Any]:
     """An agent class's or a protocol's `class` and `parameters`, as JSON values."""
-    parameters = {name: _storable(value, name) for name, value in parameters_of(own).items()}
+    parameters = {name: _storable(value, name) for name, value in _parameters_of(own).items()}
     return {"class": (own if isinstance(own, type) else type(own)).__qualname__, "parameters": parameters}
 
 
-def parameters_of(own: Any) -> dict[str, Any]:
+def _parameters_of(own: Any) -> dict[str, Any]:
     """The constants in the body of a user's class, and for a protocol the arguments that it was made with."""
     kind = own if isinstance(own, type) else type(own)
     bases = [each for each in reversed(kind.__mro__) if each.__module__.partition(".")[0] not in ("simworld", "mesa")]
@@ -70,9 +80,9 @@ def parameters_of(own: Any) -> dict[str, Any]:
     return {name: getattr(own, name) for name in names} | ({} if own is kind else _arguments(own))
 
 
-def with_parameters(protocol: P, changes: Mapping[str, Any]) -> P:
+def _with_parameters(protocol: Protocol, changes: Mapping[str, Any]) -> Protocol:
     """Another protocol of the same class, with these parameters changed."""
-    known, arguments = parameters_of(protocol), _arguments(protocol)
+    known, arguments = _parameters_of(protocol), _arguments(protocol)
     changes = {require(name, known, f"parameter of {type(protocol).__name__}"): each for name, each in changes.items()}
     if changes.keys() & arguments.keys():
         made = type(protocol)(**{name: changes.get(name, value) for name, value in arguments.items()})

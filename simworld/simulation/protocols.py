@@ -1,15 +1,9 @@
 """Who speaks when. A protocol runs one round on one question, and the floor decides whom the speech reaches."""
 
-from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any, Self
 
-from simworld.core import plugins
-from simworld.core.errors import InputError
-from simworld.core.text import lookup
-from simworld.plan.arms import Arm
 from simworld.simulation.floor import Floor
-from simworld.simulation.own import with_parameters
 
 
 class Protocol:
@@ -98,15 +92,3 @@ class Poll(Turns):
 
 
 BUILT_IN = {"neighbours": Neighbours, "neighbors": Neighbours, "turns": Turns, "pairs": Pairs, "poll": Poll}
-
-
-def find_protocol(arm: Arm, own: Mapping[str, Protocol]) -> Protocol:
-    """An arm's protocol with its parameters: one of the user's `own` objects, a built-in one, or another package's."""
-    name, parameters = arm.protocol, arm.protocol_parameters
-    if name in own:
-        return with_parameters(own[name], parameters) if parameters else own[name]
-    if not (found := lookup(name, BUILT_IN)):
-        return plugins.build("protocol", name, plugins.typed(parameters), also=BUILT_IN)
-    if parameters:
-        raise InputError(f"the protocol {found} has no parameters, so it takes no {min(parameters)!r}.")
-    return BUILT_IN[found]()

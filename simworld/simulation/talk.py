@@ -51,8 +51,8 @@ class Talk:
             assert batch.stances is not None
             texts, new = answers.generate_texts(model.mind, batch), []
             for said, persona, stance in zip(texts, batch.personas.tolist(), batch.stances, strict=True):
-                where = {"id": ids[persona], "question_id": question.id, "round": now.round, "turn": turn}
-                said = said._replace(**where, speaker=persona, name=model.people.name(persona))
+                said = said._replace(id=ids[persona], question_id=question.id, round=now.round, turn=turn)
+                said = said._replace(speaker=persona, name=model.people.name(persona))
                 if model.plan.version > 1 and _PASS.fullmatch(said.text):
                     new.append(said._replace(text="", kind="pass"))
                 else:

@@ -157,7 +157,7 @@ def strict_json(value: Any) -> str:
 
 def encode_state(state: Any) -> dict[str, Any]:
     """An agent's `state` as JSON, and as a Python `literal` too if JSON would change its keys, tuples or sets."""
-    text, plain = as_json(state), _literal(state)
+    text, plain = as_json(_with_json_keys(state)), _literal(state)
     return {"state": text, "literal": None if repr(json.loads(text)) == plain else plain}
 
 
@@ -167,6 +167,13 @@ def decode_state(state: str, literal: str | None) -> Any:
         if literal:
             return ast.literal_eval(literal)
     return json.loads(state)
+
+
+def _with_json_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        keys = (key if isinstance(key, str | int | float | None) else str(key) for key in value)
+        return dict(zip(keys, map(_with_json_keys, value.values()), strict=True))
+    return list(map(_with_json_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def _literal(value: Any) -> str:

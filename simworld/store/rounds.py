@@ -35,11 +35,11 @@ class StoredRound:
     @cached_property
     def utterances(self) -> dict[str, Utterance]:
         """By id, with those that failed."""
-        name = self._run.people.name if self._key is not None else str
-        return {
-            id: Utterance(id, speaker, self.step.round, text or "", *rest, name=name(speaker) if speaker >= 0 else "")
-            for id, speaker, text, *rest in self._rows(select(*_SAID), utterances)
-        }
+        found = {}
+        for id, speaker, text, *rest in self._rows(select(*_SAID), utterances):
+            said = Utterance(id, speaker, self.step.round, text or "", *rest)
+            found[id] = said._replace(name=self._run.people.name(speaker)) if speaker >= 0 else said
+        return found
 
     @cached_property
     def heard(self) -> list[tuple[int, int, str]]:

@@ -14,8 +14,7 @@ from simworld.plan.arms import Arm, Deliberation
 from simworld.plan.plan import Plan, Plugin
 from simworld.simulation.answers import recorded_choices
 from simworld.simulation.memory import briefing_room, tokens
-from simworld.simulation.own import UserObjects
-from simworld.simulation.protocols import find_protocol
+from simworld.simulation.own import UserObjects, find_protocol
 from simworld.survey.population import Population
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey

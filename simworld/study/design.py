@@ -9,7 +9,7 @@ import networkx as nx
 
 from simworld.core import plugins
 from simworld.core.errors import InputError, listing
-from simworld.core.overrides import override
+from simworld.core.overrides import KeyPath, override
 from simworld.core.text import normalise_label, require
 from simworld.evaluate.base import ALL
 from simworld.evaluate.benchmark import benchmark_for
@@ -87,7 +87,9 @@ class Design:
         plan = design.plan
         if plan.deliberation and plan.needs_words and isinstance(mind, Mind) and mind.converses(plan.language):
             unset = _CONVERSATION_MEMORY.keys() - plan.deliberation.memory.model_fields_set
-            longer = {("deliberation", "memory", name): _CONVERSATION_MEMORY[name] for name in unset}
+            longer: dict[KeyPath, int] = {
+                ("deliberation", "memory", name): _CONVERSATION_MEMORY[name] for name in unset
+            }
             return design.planned(override(plan.model_dump(), longer))
         return design
 

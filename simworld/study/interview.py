@@ -165,7 +165,7 @@ class _Subject:
             if isinstance(mind, Mind) and mind.model is None:
                 raise InputError(f"run {run.id} used no language model. From Python, give one with mind=sw.Mind(...).")
         saved = {} if self.given else {name: data for name in run.mind["files"] if (data := run.file(name))}
-        setting = {"language": plan.language, "context": arm.context or plan.context, "saved": saved}
+        setting: dict[str, Any] = {"language": plan.language, "context": arm.context or plan.context, "saved": saved}
         return mind.prepare(RunRequest(run.people, run.questions, self._log, talks=True, self_test=False, **setting))
 
     @cached_property

@@ -69,8 +69,7 @@ def test_stepping_shows_the_graph_the_opinions_and_the_talk(address):
         page.get_by_text("Round 2 of run").wait_for()
         playwright.expect(step).to_be_disabled()
         assert run.status == "finished"
-        if shot := os.environ.get("SHOT"):
-            page.screenshot(path=shot)
+        page.screenshot(path="live.png")
         page.get_by_role("button", name="Reset").click()
         page.get_by_text("Round 0 of run").wait_for()
         assert sw.load_run().id != run.id

@@ -15,7 +15,7 @@ COIN = sw.Question(id="coin", text="Heads or tails?", options=["Heads", "Tails"]
 
 
 def play(round, mind=None, size=4, group=2, arms="debate", agent=sw.PersonaAgent, **settings):
-    world = sw.World(personas(size), mind or Fixed(), graph=sw.graphs.groups(group), agent=agent)
+    world = sw.World(personas(size), mind or Fixed(), graph=sw.graphs.groups(group), agent=agent, local_models=False)
     return world.deliberate(SCALE, protocol=protocol(round), arms=arms, **{"rounds": 1, **settings})
 
 

@@ -147,7 +147,7 @@ def test_a_study_file_names_it(server, cli, toy):
 
 
 def test_a_provider_is_asked_in_the_way_that_it_declares(server):
-    run = world(server, "scorer:x").deliberate(SCALE, rounds=1, arms=["debate"])
+    run = world(server, "scorer:x", prompts="brief").deliberate(SCALE, rounds=1, arms=["debate"])
     assert run.answers()[["answer", "source"]].drop_duplicates().to_numpy().tolist() == [["Agree", "words"]]
     assert set(run.utterances()["text"]) == {'My answer is "Agree", because it is so.'}
     answers = world(server, "lettered:x", orders=1).survey(SCALE).answers()
