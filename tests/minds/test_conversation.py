@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import PETS, SCALE, Fixed, personas, prompts_of, write
+from helpers import PETS, SCALE, Fixed, personas, prompts_of, protocol, write
 from server import options_in
 
 import simworld as sw
@@ -49,7 +49,7 @@ def test_a_speaker_knows_the_round_the_others_and_what_it_said_and_a_ballot_is_p
     run = talk(server)
     second = prompts_of(run, "speech", persona_id=0, round=2)[0]
     assert "round 2 of your group's discussion. The question is: Should taxes rise?" in second
-    assert re.search(r'The last to speak was Person [12], who said: "Remark', second)
+    assert re.search(r"Answer a point that Person [12] or someone else made, by name", second)
     assert run.utterances(persona=0, round=1)["text"][0] in second
     assert all("private ballot" in prompt for prompt in prompts_of(run, "answer"))
     assert not re.search("strongly|convince", json.dumps(run.mind["prompts"]))
@@ -123,6 +123,22 @@ def test_a_survey_keeps_the_plain_prompts(server, toy):
 def test_what_a_model_puts_around_a_speech_is_taken_off(server):
     server.says = lambda prompt: None if options_in(prompt) else '**Person 0:** "I think so." PASS'
     assert talk(server, personas(1), rounds=1).utterances()["text"].tolist() == ["I think so."]
+
+
+LONG = "I have seen with my own eyes how the old base in our town stood empty for years and years."
+
+
+@pytest.mark.parametrize("garbled", [f"Well. {LONG}", "Person 9, you are wrong.", "Person 0: Person 1, I agree."])
+def test_a_speech_that_copies_another_or_names_a_stranger_is_sampled_again(server, garbled):
+    replies = iter([LONG, garbled, "I see it otherwise."])
+    server.says = lambda prompt: None if options_in(prompt) else next(replies)
+
+    def round(floor):
+        floor.speak([0])
+        floor.speak([1])
+
+    run = talk(server, personas(2), rounds=1, protocol=protocol(round))
+    assert run.utterances()["text"].tolist() == [LONG, "I see it otherwise."]
 
 
 def test_a_run_goes_on_with_the_templates_that_it_stored(server, monkeypatch):

@@ -15,7 +15,7 @@ views: |-
 ballot: This is a private ballot. Nobody else will see your answer, so give the view that you really hold now.
 lead: My own answer is "
 
-# A model that is shown its own last remark copies it, so the remark that is quoted is the latest by someone else.
+# No remark is quoted here, since a small model copies whichever stands next to its task.
 speak: |-
   This is round {{ round }} of your group's discussion. The question is: {{ question }}
   {% if answer %}{% if first_answer and first_answer != answer %}Before the discussion you answered "{{ first_answer }}". {% endif -%}
@@ -23,11 +23,10 @@ speak: |-
   {%- if firmness is none %}{% elif firmness >= 0.8 %} You are sure of it.
   {%- elif firmness >= 0.55 %} You are fairly sure of it, but a good point could move you.
   {%- else %} You only lean that way, and could change your mind.{% endif %}
-  {% endif %}{% if latest and not instruction %}The last to speak was {{ others[0] }}, who said: "{{ latest }}"
   {% endif %}
   It is your turn to speak.
   {%- if instruction %} {{ instruction }}
-  {%- else %}{% if others %} Answer a point that {{ others[0] }}{{ " or someone else" if others[1:] }} made, by name and from your own view: back them up, object, ask them a question, or admit what they have right.{% endif %}
+  {%- else %}{% if others %} Answer a point that {{ others[0] }}{{ " or someone else" if others[1:] }} made, by name and from your own view: back them up, object, ask them a question, or admit what they have right. Do not copy their words or their examples.{% endif %}
   {%- if not said %} Say where you stand, and give one concrete reason.
   {%- else %} Everyone has heard your earlier reasons, so do not give them again.
   {%- if round is even %} Tell them instead about one specific thing that you have seen in your own life.

@@ -22,6 +22,8 @@ _LEAST_MASS = 0.5
 _JSON = json.JSONDecoder()
 _MOST_OBJECTS = 1000  # that are tried, so that a reply of nothing but braces is refused quickly
 _CUT_SHORT = " The model ran out of tokens, perhaps while thinking. Raise `max_tokens`, in a new run."
+_PERSON = re.compile(r"\bPerson (\d+)")
+_PHRASE, _FEWEST_PHRASES = 4, 10  # words in a phrase. Two short remarks may well be the same.
 _CUT_MARK = " […]"
 _NO_ABBREVIATION = r"(?<!\b[A-Za-z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)"
 _SENTENCES = re.compile(rf""".+(({_NO_ABBREVIATION}\.|[!?…])["'”’)*]*(?= )|[。！？])""")
@@ -130,6 +132,19 @@ def spoken(text: str, name: str) -> str:
     text = re.sub(rf"^\W*{re.escape(name)}\**:\**\s*", "", text)
     text = re.sub(r"(?<=[.!?\"”]) \W*PASS\W*$", "", text)
     return re.sub(r'^["“]([^"“”]*)["”]?$', r"\1", text).strip()
+
+
+def is_garbled(speech: str, heard: Sequence[str], prompt: str) -> bool:
+    """Whether a speech mostly copies one remark, goes on with the transcript, or names a person who is not in it."""
+    if re.match(r"\W*Person \d+:\s+Person", speech) or set(_PERSON.findall(speech)) - set(_PERSON.findall(prompt)):
+        return True
+    own = _phrases(speech)
+    return len(own) >= _FEWEST_PHRASES and any(2 * len(own & _phrases(each)) > len(own) for each in heard)
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = re.findall(r"\w+", text.lower())
+    return {tuple(words[at : at + _PHRASE]) for at in range(len(words) - _PHRASE + 1)}
 
 
 def after_thinking(text: str) -> str:

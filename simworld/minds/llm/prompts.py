@@ -24,7 +24,7 @@ CONVERSATION = Path(__file__).with_name("conversation.yaml")
 
 _EVERYWHERE = {"profile", "language", "english", "context"}
 _SPEECH = {"question", "answer", "statement", "round", "first_answer", "firmness", "instruction"}
-_SPEECH |= {"others", "latest", "said"}
+_SPEECH |= {"others", "said"}
 _VARIABLES = {
     "heard": {"heard", "speaker", "name"},
     "biography": {"biography"},

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 _MOST_LETTERS = 20  # servers list no more tokens than this
 _CAP = 5  # and some no more than this
 _TRIALS = 3  # personas who may be tried, since the first one's prompt may be refused for reasons of its own
+_ATTEMPTS = 3  # at a speech that is not garbled
 _SENTENCES = 3  # at most, from a local model that converses, composes or is interviewed
 
 # A persona, its profile, context and background, and an option order.
@@ -96,12 +97,18 @@ class LanguageMind(BaseMind):
         return results
 
     def text(self, batch: Batch) -> list[Utterance]:
-        personas = batch.personas.tolist()
-        written = self._ask([self._texts(personas, self.text_calls(batch))])[0]
+        personas, calls = batch.personas.tolist(), self.text_calls(batch)
         if batch.stances is None or self.prompts.kind != "conversation":
-            return written
-        names = map(batch.people.name, personas)
-        return [each._replace(text=parse.spoken(each.text, name)) for each, name in zip(written, names, strict=True)]
+            return self._ask([self._texts(personas, calls)])[0]
+        written: dict[int, Utterance] = {}
+        for attempt in range(_ATTEMPTS):  # the last one stands, whatever it is
+            rows = [row for row, call in enumerate(calls) if not attempt or _is_garbled(written[row], batch, row, call)]
+            again = [replace(calls[n], seed=seed_for(calls[n].seed, attempt)) if attempt else calls[n] for n in rows]
+            if not rows:
+                break
+            for row, said in zip(rows, self._ask([self._texts([personas[n] for n in rows], again)])[0], strict=True):
+                written[row] = said._replace(text=parse.spoken(said.text, batch.people.name(personas[row])))
+        return list(written.values())
 
     def _choices(self, batch: Batch, seeded: bool = False) -> _Interview[Probabilities]:
         item, personas = batch.item, batch.personas.tolist()
@@ -217,7 +224,6 @@ class LanguageMind(BaseMind):
             "answer": question.options[stance] if stance >= 0 else "",
             "statement": question.statements[stance].rstrip(".") if stance >= 0 and question.statements else "",
             "others": tuple(dict.fromkeys(speakers[each.speaker][1] for each in others)),
-            "latest": others[0].text if others else "",
             "said": tuple(each.text for each in context.heard if each.speaker == persona),
         } | {name: getattr(scene, name) for name in ("round", "first_answer", "firmness", "instruction")}
 
@@ -383,6 +389,14 @@ def _average(parsed: list[parse.ParsedReply], orders: list[np.ndarray], details:
         details["order_gap"] = disagreement(by_option)
         details["uninformative"] = uninformative(by_option, by_position)
     return by_option.mean(axis=0)
+
+
+def _is_garbled(said: Utterance, batch: Batch, row: int, call: Call) -> bool:
+    """A protocol may well tell a speaker to repeat something, and a persona may read out what it was told."""
+    context = batch.contexts[row]
+    instructed = context.scene and context.scene.instruction
+    heard = [each.text for each in context.heard if each.speaker >= 0 and not instructed]
+    return parse.is_garbled(said.text, heard, call.messages[-1][1])
 
 
 def _utterance(call: Call, key: str, reply: Json, one_sentence: bool) -> Utterance:
