@@ -13,7 +13,7 @@ import simworld as sw
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM3-3B")
-parser.add_argument("--question", default="natarms")
+parser.add_argument("--question", default="natspac")
 parser.add_argument("--db", default="storage/conversation.db")
 parser.add_argument("--versions", type=int, nargs="+", default=[2, 3])
 arguments = parser.parse_args()

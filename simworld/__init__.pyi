@@ -33,6 +33,7 @@ from .minds.forecast.forecaster import Forecaster as Forecaster
 from .minds.mind import Mind as Mind
 from .minds.regression.segments import choose_segments as choose_segments
 from .minds.settings import MindOptions as MindOptions, MindSettings as MindSettings
+from .report.crosstab import Crosstab as Crosstab
 from .simulation.agent import PersonaAgent as PersonaAgent
 from .simulation.floor import Floor as Floor
 from .simulation.protocols import Protocol as Protocol
@@ -47,6 +48,7 @@ from .study.run import (
     runs as runs,
 )
 from .study_file.api import estimate_study as estimate_study, run_study as run_study, run_sweep as run_sweep
+from .survey.io.cells import read_cells as read_cells
 from .survey.io.survey_file import read_survey as read_survey
 from .survey.population import Population as Population
 from .survey.question import Item as Item, Question as Question, Questions as Questions

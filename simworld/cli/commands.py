@@ -164,6 +164,18 @@ def show(options: Namespace) -> None:
         _show(_load_run(options), options)
 
 
+def crosstab(options: Namespace) -> None:
+    run = _load_run(options)
+    nets = {name: re.split(r"\s*[+|]\s*", labels) for name, labels in _pairs(options.net, "--net").items()}
+    tables = run.crosstab(_banners(run, options.by), questions=options.question, nets=nets or None)
+    if options.output:
+        print(f"Wrote {tables.export(options.output)}", file=sys.stderr)
+    if options.json:
+        print_json({"cells": tables.frame, "notes": tables.notes})
+    elif not options.output:
+        output.print_crosstab(tables)
+
+
 def pretest(options: Namespace) -> None:
     table = _load_run(options).pretest()
     _print(table if options.json else table.replace("", None).dropna(axis=1, how="all"), options)
@@ -183,7 +195,7 @@ def export(options: Namespace) -> None:
 
 def report(options: Namespace) -> None:
     sweep = _named_sweep(options)
-    path = sweep.report(options.output) if sweep else _load_run(options).report(options.output, by=options.by)
+    path = sweep.report(options.output) if sweep else _report(_load_run(options), options)
     say(f"Wrote {path}")
 
 
@@ -220,7 +232,7 @@ def backtest(options: Namespace) -> None:
 
 
 def character(options: Namespace) -> None:
-    from simworld.report.export import write_table
+    from simworld.report.writers import write_table
 
     def mind(name: str) -> "sw.Mind":
         return sw.Mind.load(name) if Path(name).is_file() else sw.Mind(model=name, base_url=options.base_url)
@@ -299,8 +311,18 @@ def _print(frame: pd.DataFrame, options: Namespace, digits: int | None = 3) -> N
         print_table(frame, digits=digits)
 
 
+def _report(run: "sw.Run", options: Namespace) -> Path:
+    return run.report(options.output, by=_banners(run, options.by) or None)
+
+
+def _banners(run: "sw.Run", typed: list[str]) -> list[list[str]]:
+    """Each --by as its fields. A comma or a star crosses them, unless a field has that very name."""
+    return [[each] if lookup(each, run.people.fields) else re.split(r"\s*[,*]\s*", each.strip()) for each in typed]
+
+
 def _show(run: "sw.Run", options: Namespace) -> None:
-    by = getattr(options, "by", None)
+    fields = [name for banner in _banners(run, getattr(options, "by", [])) for name in banner]
+    by = fields if len(fields) > 1 else next(iter(fields), None)
     if run.plan.panel and options.json:
         print_json(run.panel().as_json())
     elif run.plan.panel:

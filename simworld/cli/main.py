@@ -11,6 +11,7 @@ from simworld.core.printable import printable
 
 _SCAFFOLD = ("init", "inspect", "schema")
 _PAIRS: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
+_FIELDS: dict[str, Any] = _PAIRS | {"metavar": "FIELD"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -148,7 +149,12 @@ def parser() -> argparse.ArgumentParser:
     report = add("report", "write the HTML report of a run, sweep or audit", run=True, json=False)
     report.add_argument("-o", "--output", required=True)
     for command in (show, report):
-        command.add_argument("--by", metavar="FIELD", help="break a run's answers down by this")
+        command.add_argument("--by", **_FIELDS, help="break a run's answers down by this; cross fields as party,age")
+    crosstab = add("crosstab", "make banner tables with bases, nets, means and intervals", run=True)
+    crosstab.add_argument("--by", **_FIELDS, help="a banner, such as party, or age,gender for the two crossed")
+    crosstab.add_argument("--question", action="append", default=[], metavar="ID", help="default: all of them")
+    crosstab.add_argument("--net", **_PAIRS, help='such as "Support=Agree+Strongly agree" (default: two at each end)')
+    crosstab.add_argument("-o", "--output", help="write them to this .xlsx, .csv or .parquet file")
     compare = add("compare", "set runs side by side")
     compare.add_argument("runs", nargs="+", metavar="RUN", help="their ids or names")
     compare.add_argument("-o", "--output", help="also write an HTML report here")

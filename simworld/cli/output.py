@@ -14,7 +14,9 @@ from rich.table import Table
 
 import simworld as sw
 from simworld.core.printable import printable
+from simworld.evaluate.toplines import By, fields_of
 from simworld.report import summary
+from simworld.report.crosstab import CAPTION, Crosstab, blocks
 from simworld.report.findings import findings
 from simworld.report.tables import group_table, headline, headlines, labels, score_table, score_tables, share_table
 
@@ -61,7 +63,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), default=str, indent=1))
 
 
-def describe(run: "sw.Run", scores: pd.DataFrame, by: str | None = None) -> dict[str, Any]:
+def describe(run: "sw.Run", scores: pd.DataFrame, by: By = None) -> dict[str, Any]:
     """All that `print_run` shows, in full."""
     return {
         "run_id": run.id,
@@ -78,17 +80,18 @@ def describe(run: "sw.Run", scores: pd.DataFrame, by: str | None = None) -> dict
     }
 
 
-def print_run(run: "sw.Run", scores: pd.DataFrame, answers: bool = True, by: str | None = None) -> None:
+def print_run(run: "sw.Run", scores: pd.DataFrame, answers: bool = True, by: By = None) -> None:
     say(f"{run.name}: run {run.id}, {run.status}", "bold")
     say(f"{summary.overview(run, summary.counts(run))} {summary.sources(run)}")
     if answers and len(shares := share_table(run, run.shares())):
         say()
         print_table(shares, most=_MOST_ROWS)
     if by and len(grouped := run.shares(by)):
-        say(f"\nBy {by}, in percent, with any 95% intervals", "bold")
-        unknown = int(run.people.column(by).isna().sum())
+        fields = fields_of(run.people, by)
+        say(f"\nBy {' and '.join(fields)}, in percent, with any 95% intervals", "bold")
+        unknown = int(pd.concat(map(run.people.column, fields), axis=1).isna().any(axis=1).sum())
         caption = f"Left out, with no value: {unknown:,}." if unknown else ""
-        print_table(group_table(grouped), caption, most=8 * _MOST_ROWS)
+        _print_wide(group_table(grouped), -grouped["group"].nunique(), caption, 8 * _MOST_ROWS)
     _print_scores(headline(scores), _MOST_ROWS)
     if len(votes := _vote_table(run)):
         say("\nClosing vote", "bold")
@@ -97,6 +100,23 @@ def print_run(run: "sw.Run", scores: pd.DataFrame, answers: bool = True, by: str
     for text in findings(run, scores):
         say(text)
     _print_notes([*run.notes, *scores.attrs["notes"]])
+
+
+def print_crosstab(tables: Crosstab) -> None:
+    for block in blocks(tables):
+        say(f"\n{block.title}", "bold")
+        _print_wide(block.text(), 1)
+    say(f"\n{CAPTION}", "dim")
+    _print_notes(tables.notes)
+
+
+def _print_wide(table: pd.DataFrame, first: int, caption: str = "", most: int | None = None) -> None:
+    """Print a few of the groups at a time, so that no cell is folded. They start at the column `first`."""
+    first, at_once = first % len(table.columns), max(_console().width // 16 - 1, 3)
+    for start in range(first, len(table.columns), at_once):
+        is_last = start + at_once >= len(table.columns)
+        part = pd.concat([table.iloc[:, :first], table.iloc[:, start : start + at_once]], axis=1)
+        print_table(part, caption if is_last else "", most)
 
 
 def print_asked(asked: "sw.AskedQuestion", as_json: bool) -> None:

@@ -69,7 +69,13 @@ def showing_steps(show: bool | None) -> Iterator[None]:
 
 @contextmanager
 def step(name: str, total: int) -> Iterator[Callable[[int], None]]:
-    """The progress of slow work deep in a call, as a function that adds to what is done. It yields to any other bar."""
+    """The progress of slow work deep in a call, as a function that adds to what is done. It yields to any other bar.
+
+    A total of 0 is for work that is too short to show.
+    """
+    if not total:
+        yield lambda count: None
+        return
     with progress_bar(total, False if _open_bars else _SHOW_STEPS.get()) as bar:
         done = 0
 

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 from simworld.core.errors import InputError, suggest
 
@@ -26,7 +27,12 @@ def normalise_whitespace(text: str) -> str:
 
 def normalise_name(value: object) -> str:
     """The form in which ids and names are compared: `Q1` is ` q1` and `1` is `1.0`, but `1.10` is not `1.1`."""
-    text = normalise_whitespace(unicodedata.normalize("NFKC", str(value))).translate(_PUNCTUATION).casefold()
+    return _normalised(str(value))
+
+
+@lru_cache(1 << 15)  # the same ids, texts and options are compared over and over
+def _normalised(value: str) -> str:
+    text = normalise_whitespace(unicodedata.normalize("NFKC", value)).translate(_PUNCTUATION).casefold()
     number = _WHOLE_WITH_COMMA.sub("", text)
     return _ZERO_FRACTION.sub("", format(Decimal(number), "f")) if _NUMBER.fullmatch(number) else text
 

@@ -18,6 +18,7 @@ from simworld.store.reader import StoredRun
 from simworld.survey import harmonise
 from simworld.survey.population import Population, distribution_key, has_answer
 from simworld.survey.question import Item, Question, Questions
+from simworld.survey.scales import natural_order
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
 
@@ -58,6 +59,9 @@ class MicrodataBenchmark:
             field = require(name, real.fields, "field", f"{survey.name}, `by`")
             ours = harmonise.aligned(people, require(name, people.fields, "field", "the population, `by`"), real)
             theirs = harmonise.aligned(real, field, people)
+            own = list(real.in_order(field).cat.categories)
+            is_banded = set(own) != set(theirs.cat.categories)
+            theirs = theirs.cat.reorder_categories(natural_order(list(theirs.cat.categories)) if is_banded else own)
             labels = pd.Index(map(normalise_label, theirs.cat.categories))
             codes = labels.get_indexer(harmonise.normalised_labels(ours))
             if (codes < 0).all():
@@ -123,7 +127,8 @@ class MicrodataBenchmark:
             mass[:, 0] = np.bincount(cells, parts * weights[people], shape[0])  # as observed, in full precision
             for n, size in enumerate(np.bincount(theirs[rows], minlength=len(labels))):
                 if size:
-                    yield RealGroup(by, labels[n], ours == n, normalise(mass[n * count : (n + 1) * count].T), size)
+                    own = mass[n * count : (n + 1) * count].T
+                    yield RealGroup(by, labels[n], ours == n, normalise(own + _unseen(own, size)), size)
 
 
 class PublishedBenchmark:
@@ -153,12 +158,25 @@ class PublishedBenchmark:
             resamples = np.full((_RESAMPLES, len(shares)), np.nan)
             if line.n:
                 rng = np.random.default_rng([number, *item.key.encode()])
-                resamples = normalise(rng.multinomial(max(round(line.n), 1), shares, _RESAMPLES).astype(float))
+                counts = np.vstack([shares * line.n, rng.multinomial(max(round(line.n), 1), shares, _RESAMPLES)])
+                resamples = normalise(counts + _unseen(counts, line.n))[1:]
             group = ", ".join(labels) or ALL
             yield RealGroup(", ".join(fields), group, personas, np.vstack([shares, resamples]), line.n or np.nan)
 
 
 Benchmark = MicrodataBenchmark | PublishedBenchmark
+
+
+def _unseen(mass: np.ndarray, size: float) -> np.ndarray:
+    """What to add to each resample for the options that none of `size` people chose, and that others might.
+
+    Resampling alone would show no error in a few people who all agree. Row 0 is as observed, and gains nothing.
+    """
+    added, none = np.zeros(mass.shape), mass[0] == 0
+    if none.any():
+        draws = np.random.default_rng(0).standard_gamma(1 / none.sum(), (len(mass) - 1, none.sum()))
+        added[1:, none] = draws * mass[1:].sum(axis=1, keepdims=True) / size
+    return added
 
 
 def benchmark_for(real: Survey | Shares, people: Population, by: tuple[str, ...] = ()) -> Benchmark:

@@ -174,6 +174,7 @@ class DistributionMatch:
         for each in self.comparisons(run):
             if each.item.question.kind.has_options:
                 low, high = np.quantile(each.real.shares[1:], [0.025, 0.975], axis=0)
+                low, high = np.minimum(low, each.real.shares[0]), np.maximum(high, each.real.shares[0])
                 where = (each.arm, each.round, each.item.question.id, each.item.name, each.real.by, each.real.group)
                 options = zip(each.item.options, each.simulated, each.real.shares[0], low, high, strict=True)
                 rows += [where + option for option in options]

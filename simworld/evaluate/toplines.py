@@ -1,141 +1,152 @@
 """The simulated answers and votes added up, with intervals that follow the real data behind them."""
 
+from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from threadpoolctl import threadpool_limits
 
-from simworld.core.errors import InputError
+from simworld.core.display import step
+from simworld.core.errors import InputError, listing
 from simworld.core.intervals import wilson
 from simworld.core.metrics import effective_size, normalise
-from simworld.core.text import lookup
+from simworld.core.text import repeated
 from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
 from simworld.evaluate.base import ALL, endpoints
 from simworld.evaluate.change import groups
-from simworld.minds.regression.coverage import choices, question_coverage
-from simworld.minds.regression.features import LEVELS
-from simworld.minds.regression.precision import sample_size
+from simworld.evaluate.support import FitSupport
+from simworld.minds.regression.precision import Worth, expected_tv
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
-from simworld.survey.harmonise import aligned, normalised_labels
+from simworld.survey.population import Population
 from simworld.survey.question import Item
-from simworld.survey.subgroups import Subgroups, cross_tabulate
 
-_MOST_UNSEEN = 0.05  # the share of personas who may have a value that the fit has not learned
+By = str | Sequence[str] | None
+
 _ABSTAIN = "(abstain)"
 _COLUMNS = ["arm", "round", "question", "item", "group", "option", "share", "low", "high", "drawn"]
-_COLUMNS += ["n", "worth", "error", "basis", "date"]
+_COLUMNS += ["n", "worth", "error", "basis", "date", "respondents"]
+_SLOW = 100  # items. Adding up fewer shows no progress.
 
 
-def toplines(run: StoredRun, by: str | None = None) -> pd.DataFrame:
+class GroupEstimate(NamedTuple):
+    """One item's answers in one group."""
+
+    arm: str
+    round: int
+    item: Item
+    group: tuple[str, ...]  # its value of each field
+    weights: np.ndarray  # of its answers, adding up to 1
+    chances: np.ndarray  # its answers by options
+    drawn: np.ndarray
+    worth: Worth  # of this group alone
+    personas: float  # their effective number, where that adds to the error, and otherwise infinity
+    error: float
+    basis: str | None
+    date: str | None
+    respondents: float
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.group) or ALL
+
+    @property
+    def shares(self) -> np.ndarray:
+        return normalise(self.weights @ self.chances)
+
+    def sizes(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the mean of each column of `values`: the respondents that it is worth, and the size for its interval."""
+        shares = self.shares
+        worth, means = self.worth.of(0, shares, values), shares @ values
+        spread = self.weights @ (self.chances @ values - means) ** 2 / np.maximum(shares @ values**2 - means**2, 1e-12)
+        spread += (1 - spread) / self.personas  # a handful of personas understate their own spread
+        return worth, 1 / (1 / worth + spread / self.personas)
+
+
+def toplines(run: StoredRun, by: By = None) -> pd.DataFrame:
     """Each option's weighted share, at the start and in each arm's last round.
 
     `share` is the mean probability and `drawn` the share whose drawn answer it is. `worth` is how many real
-    respondents the estimate is as good as, and `error` the TV that the mind's test of itself found.
+    respondents the estimate is as good as, `respondents` how many of them are in the group, and `error` the TV by which
+    such an estimate misses.
     """
-    labels = run.people.column(by) if by else pd.Series([ALL] * len(run.people), dtype="category")
-    support, rows = _FitSupport(run, by), []
-    for (arm, round), item in product(endpoints(run), choice_items(run)):
-        answers = answers_across_replicates(run, item, arm, round)
-        by_draws = item.question.kind.rests_on_draws or (answers["status"] != OK).any()
-        answers = answers[(answers["status"] == OK) & (answers["weight"] > 0)]
-        codes = labels.cat.codes.to_numpy()[answers["persona"]]
-        about = run.mind["questions"].get(item.question.id, {})
-        # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
-        moved = round or run.plan.forms or run.plan.recall
-        error = np.nan if moved else _measured(about, by).get("tv", np.nan)
-        for code in np.unique(codes[codes >= 0]):
-            part = answers[codes == code]
-            weights, chances = part["weight"].to_numpy(), expected(item, part)
-            share, drawn = normalise(weights @ chances), normalise(weights @ expected(item, part, drawn=True))
-            worth = np.nan if moved else support.worth(item, part)
-            spread = normalise(weights) @ (chances - share) ** 2 / np.maximum(share * (1 - share), 1e-12)
-            personas = np.inf
-            if run.people.sampled or by_draws:
-                personas = effective_size(np.bincount(part["persona"], weights))
-                spread += (1 - spread) / personas  # a handful of personas understate their own spread
-            low, high = wilson(share, 1 / (1 / worth + spread / personas))
-            where = (arm, round, item.question.id, item.name, labels.cat.categories[code])
-            rest = (len(part), worth, error, about.get("basis"), about.get("date"))
-            rows += [(*where, *row, *rest) for row in zip(item.options, share, low, high, drawn, strict=True)]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    fields, rows, values = fields_of(run.people, by), [], []
+    for each in estimates(run, fields, choice_items(run)):
+        shares, options = each.shares, each.item.options
+        worth, sizes = each.sizes(np.eye(len(options)))
+        where = (each.arm, each.round, each.item.question.id, each.item.name, each.label)
+        parts = zip(options, shares, *wilson(shares, sizes), each.drawn, worth, strict=True)
+        rest = (each.error, each.basis, each.date, each.respondents)
+        rows += [(*where, *part, len(each.weights), own, *rest) for *part, own in parts]
+        values += [each.group] * len(options)
+    frame = pd.DataFrame(rows, columns=_COLUMNS)
+    for n, name in enumerate(() if isinstance(by, str) else fields):
+        frame[f"{name}_field" if name in frame else name] = [each[n] for each in values]
+    return frame
 
 
-def _measured(about: dict[str, Any], by: str | None) -> dict[str, float]:
-    """A question's `tv` and `worth` among everyone or in one field's groups, as far as they are known."""
-    if by and "fields" in about:
-        return dict(about["fields"].get(lookup(by, about["fields"]), {}))
-    return {name: about[key] for name in ("tv", "worth") if (key := f"group_{name}" if by else name) in about}
+def fields_of(people: Population, by: By) -> list[str]:
+    """The fields as the people spell them."""
+    fields = [str(people.column(name).name) for name in ([by] if isinstance(by, str) and by else by or ())]
+    if again := repeated(fields):
+        raise InputError(f"`by` names {listing(again)} twice. Keep one.")
+    return fields
 
 
-class _FitSupport:
-    """How much real data speaks for some personas. Their number does not come into it."""
+def estimates(run: StoredRun, fields: list[str], items: list[Item]) -> list[GroupEstimate]:
+    """For each item in each combination of the fields' values, at the start and in each arm's last round."""
+    columns = [run.people.in_order(name) for name in fields]
+    codes = np.array([each.cat.codes for each in columns], int).reshape(len(fields), len(run.people)).T
+    known, cells = (codes >= 0).all(axis=1), np.full(len(run.people), -1)
+    distinct = np.zeros((1, 0), int)
+    distinct, cells[known] = np.unique(codes[known], axis=0, return_inverse=True) if fields else (distinct, 0)
+    labels = [tuple(each.cat.categories[n] for each, n in zip(columns, row, strict=True)) for row in distinct]
+    support, ends, found = FitSupport(run, fields), endpoints(run), list[GroupEstimate]()
+    total = len(ends) * len(items)
+    with threadpool_limits(1, "blas"), step("Adding up the answers", total if total >= _SLOW else 0) as advance:
+        for (arm, round), item in product(ends, items):
+            found += _in_groups(run, support, arm, round, item, cells, labels)
+            advance(1)
+    return found
 
-    def __init__(self, run: StoredRun, by: str | None) -> None:
-        self._run, self._by, self._fit = run, by, run.fit.people if run.fit else None
-        self._answered: dict[str, np.ndarray] = {}
-        if self._fit is None:
-            return
-        fields = [name for name in self._fit.profiles if lookup(name, run.people.profiles)]
-        if not all(lookup(name, fields) for name in (*run.people.chosen_by, by) if name):
-            self._fit = None  # the fit cannot tell these people from the rest, so its error in them is unknown
-            return
-        self._groups = Subgroups.of(self._fit, fields, least=1, most=LEVELS)
-        self._members, self._personas = self._groups.members(self._fit), self._groups.members(run.people)
-        self._unseen = np.zeros(len(run.people), bool)  # those with a value that the fit has not learned
-        for name in fields:
-            own = self._groups.within(name)
-            if len(own) >= LEVELS and not lookup(name, [by or ""]):
-                continue
-            known = self._personas[own].any(axis=0)
-            if not len(own):  # a field with one value has no groups
-                ours = normalised_labels(aligned(run.people, name, self._fit))
-                known = np.isin(ours, normalised_labels(self._fit.profiles[name]))
-            self._unseen |= ~known & run.people.column(name).notna().to_numpy()
 
-    def worth(self, item: Item, answers: pd.DataFrame) -> float:
-        """How many real respondents the share among these personas is as good as, or NaN if that is unknown."""
-        about = self._run.mind["questions"].get(item.question.id, {})
-        if "blind" in about and (about["kind"] == "published" or not self._run.fit or "forecaster" in about):
-            return self._without_respondents(about, answers)
-        if self._fit is None or not (about.get("answers") or about.get("worth")):
-            return np.nan
-        fit, weights = self._fit, answers["weight"].to_numpy()
-        if weights @ self._unseen[answers["persona"]] > _MOST_UNSEEN * weights.sum():
-            return np.nan
-        wanted = self._personas[:, answers["persona"]] @ weights / weights.sum()
-        real = self._members @ fit.weights / fit.weights.sum()
-        if about["kind"] == "new":
-            like_everyone = np.abs(wanted - real).max() < 0.1
-            if self._by and "fields" in about:
-                return _measured(about, self._by).get("worth", np.nan)
-            return float(about["worth"] if like_everyone else min(about["worth"], about.get("group_worth", np.inf)))
-        source = question_coverage(fit, item.question).source
-        assert source
-        given = choices(fit, item, source) >= 0
-        if about["kind"] != "piloted":  # only those whom the skip logic let through are being estimated
-            real = self._members @ (fit.weights * given) / (fit.weights @ given)
-        if item.key not in self._answered:
-            sizes = cross_tabulate(self._members, fit.weights, given[:, None]).sizes
-            self._answered[item.key] = sizes * min(1, given.sum() / about["design_effect"] / sizes[0])
-        gain, answered = about.get("gain", 1), self._answered[item.key]
-        return float(sample_size(self._groups, real, answered, wanted, gain, about.get("strength", 1)))
-
-    def _without_respondents(self, about: dict[str, Any], answers: pd.DataFrame) -> float:
-        """For shares that are published or forecast. People who are all in one group have that group's error."""
-        people, weights = self._run.people.take(answers["persona"].to_numpy()), answers["weight"].to_numpy()
-        everyone = self._run.people
-        fields = [name for name in everyone.profiles if everyone.column(name).nunique() == 1]
-        sizes = []
-        for name in (*fields, *([self._by] if self._by else [])):
-            blind = about["blind"].get(lookup(name, about["blind"]))
-            if blind is not None and (not blind or weights @ people.column(name).isin(blind) > 0):
-                return np.nan
-            sizes.append(_measured(about, name).get("worth", np.nan))
-        if not all(lookup(name, everyone.profiles) for name in everyone.chosen_by):
-            return np.nan  # they were picked by something that no share tells apart
-        return float(np.min(sizes) if sizes else about.get("worth", np.nan))
+def _in_groups(
+    run: StoredRun,
+    support: FitSupport,
+    arm: str,
+    round: int,
+    item: Item,
+    cells: np.ndarray,
+    labels: list[tuple[str, ...]],
+) -> Iterator[GroupEstimate]:
+    answers = answers_across_replicates(run, item, arm, round)
+    by_draws = item.question.kind.rests_on_draws or (answers["status"] != OK).any()
+    answers = answers[(answers["status"] == OK) & (answers["weight"] > 0) & (cells[answers["persona"]] >= 0)]
+    if answers.empty:
+        return
+    personas, weights = answers["persona"].to_numpy(), answers["weight"].to_numpy()
+    present, group = np.unique(cells[personas], return_inverse=True)
+    members = sparse.csr_array((weights, (personas, group)), (len(cells), len(present)))
+    chances, drawn = expected(item, answers), expected(item, answers, drawn=True)
+    about, respondents = run.mind["questions"].get(item.question.id, {}), support.respondents(item, members)
+    # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
+    moved = round or run.plan.forms or run.plan.recall
+    worth = Worth.alike(np.full(len(present), np.nan), len(item.options)) if moved else support.worth(item, members)
+    for n, rows in enumerate(np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])):
+        own, size = normalise(weights[rows]), np.inf
+        if run.people.sampled or by_draws:
+            size = effective_size(np.bincount(np.unique(personas[rows], return_inverse=True)[1], own))
+        error, basis = np.nan if moved else support.tested_error(about), about.get("basis")
+        if support.is_exact(item):
+            shares = normalise(own @ chances[rows])
+            error = expected_tv(shares, worth.of(n, shares, np.eye(len(shares))))
+        if support.narrows and not np.isnan(respondents[n]):
+            basis = f"{basis}; {respondents[n]:,.0f} in this group"
+        parts = own, chances[rows], normalise(own @ drawn[rows]), Worth(worth.basis, worth.sizes[[n]]), size, error
+        yield GroupEstimate(arm, round, item, labels[present[n]], *parts, basis, about.get("date"), respondents[n])
 
 
 def count_votes(run: StoredRun) -> pd.DataFrame:

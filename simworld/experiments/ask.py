@@ -20,9 +20,9 @@ from simworld.store.database import DEFAULT_PATH
 from simworld.study.design import Design
 from simworld.study.local_models import with_local_models
 from simworld.study.run import Run, execute
-from simworld.survey.io.infer import is_scale
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
+from simworld.survey.scales import is_scale
 from simworld.survey.weights import Margins
 
 _EVERYONE = "everyone"

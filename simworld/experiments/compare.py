@@ -56,11 +56,11 @@ class RunCollection(NotebookDisplay):
         """
         return self._stacked({run.id: run.evaluate(*evaluators, progress=progress) for run in self.runs})
 
-    def shares(self, by: str | None = None) -> pd.DataFrame:
+    def shares(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return every run's `shares` in one frame, each row with its run's id and settings.
 
         Args:
-            by: A profile or extra field to break the shares down by.
+            by: A profile or extra field to break the shares down by, or a list of them to cross.
         """
         return self._stacked({run.id: run.shares(by) for run in self.runs})
 

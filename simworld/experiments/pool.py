@@ -391,10 +391,11 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     # These count only if they are set, so that pools from before them are still found.
     later: dict[str, Any] = {"extra_body": mind.settings.request_fields, "today": mind.settings.today}
     later["biography_tokens"] = mind.settings.biography_tokens
+    later["as_of"] = mind.settings.as_of
     settings = mind.settings.model_dump(exclude={*SENDING, *later, "method_version", "prompts", "views"})
     settings |= {name: value for name, value in later.items() if value}
     encoded = json.dumps([settings, mind.templates, rest], default=str).encode()
-    return hashlib.blake2b(encoded + Survey("", people).to_bytes(), digest_size=12).hexdigest()
+    return hashlib.blake2b(encoded + Survey("", replace(people, codebook={})).to_bytes(), digest_size=12).hexdigest()
 
 
 def _eligible(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:

@@ -195,7 +195,7 @@ class RunRequest:
         experiments: Whether the wording or order differs between personas.
         probes: Whether questions are asked again in other ways.
         recall: Whether personas see their own earlier answers.
-        self_test: Whether to find the error of estimates from pilots. A backtest does that itself.
+        self_test: Whether to work out the error of estimates from pilots. A backtest does that itself.
         language: The study's language.
         context: The study's setting, such as its place and year.
         executor: Where the mind's work is done: in this process, on workers, or by a dry run's stand-in.

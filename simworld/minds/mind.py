@@ -110,7 +110,8 @@ class Mind(BaseMind):
         today: The date that a local model is told, if its chat template gives one, such as 2024-11-05. The default is
             2025-07-01, so that a study gives the same answers on any day.
         method_version: The version of simworld's prompts and methods. A new run has the latest, which is 3, and a
-            stored run keeps its own. Version 2 has only the brief prompts, and version 1 has no forecasts either.
+            stored run keeps its own. Version 2 has only the brief prompts, and a fit with no interactions, areas or
+            waves. Version 1 has no forecasts either.
         prompts: The prompts of a deliberation. With `conversation`, personas answer each other by name. With `brief`,
             each states its side in one sentence, which is all that a tiny model can do. The default is `brief` for a
             model of under two billion parameters, for an adapter and for translated templates.
@@ -119,6 +120,8 @@ class Mind(BaseMind):
         biography_tokens: The most of a persona's biography that a prompt holds. A longer one is cut down to the
             passages nearest in meaning to the question. The default is 4,000 for a capable model on a server, 1,000
             for a local one and 300 for a tiny one.
+        as_of: Where the fit has a question from several dates, the date to estimate for, such as 2016 or "May 2020".
+            The last wave up to then sets the level. The default is the latest.
 
     Attributes:
         fit: The fit's respondents, as one survey, or None.

@@ -1,7 +1,9 @@
 """Getting a mind ready for a run: what answers each question, and which parts have to be fitted or loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
+
+from threadpoolctl import threadpool_limits
 
 from simworld.core.embeddings import WORDS, default_embedder, is_english
 from simworld.core.errors import InputError, listing
@@ -23,12 +25,18 @@ from simworld.minds.llm.prompt_sets import is_capable, prompt_set
 from simworld.minds.llm.prompts import Prompts
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.coverage import Coverage, aliases, complete_choices, question_coverage
-from simworld.minds.regression.predictor import FittedMind, Parameters, learn
+from simworld.minds.regression.design import Term
+from simworld.minds.regression.fitting import learn
+from simworld.minds.regression.parameters import Parameters
+from simworld.minds.regression.precision import Precision
+from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.settings import METHOD_VERSION, MindSettings, Readout
 from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
+from simworld.survey.dates import is_later
+from simworld.survey.harmonise import SOURCE, unmatched_labels
 from simworld.survey.question import Question
 from simworld.survey.survey import Fieldwork, Survey
-from simworld.survey.toplines import blocks_of, latest_of
+from simworld.survey.toplines import Topline, blocks_of, latest_of
 
 if TYPE_CHECKING:
     from simworld.minds.mind import Mind
@@ -68,7 +76,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
     first_method = settings.method_version == 1
     if first_method and (mind.published or mind.forecaster or settings.readout == "forecast"):
         raise InputError("forecasts and published shares in `fit` need `method_version: 2`.")
-    published = {each.id: found for each in new if (found := published_for(each, mind.toplines))}
+    published = _latest_shares(new, mind.toplines, settings.as_of)
     new = [each for each in new if each.id not in published]
     estimated = [each for each in new if each.kind.one_choice and each.id not in trained and mind.forecasts]
     forecaster = mind.chosen_forecaster() if estimated else None
@@ -76,7 +84,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         estimated = estimated if fit and known_questions(fit.people) else []
     elif not (forecaster or (mind.model is not None and takes_forecasts(settings)) or _knows_enough(mind)):
         estimated = []
-    by_model = [each for each in new if each not in estimated]
+    by_model = _without(new, estimated)
     # An adapter for whole respondents links the answers to new questions by itself.
     needs_answers = settings.coherent and not (card and card.method == "whole")
 
@@ -105,7 +113,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
     fitted = language = None
     estimator: ForecastMind | NewQuestionMind | None = None
     if fit and by_model != questions:
-        fitted = _fitted_mind(fit, settings, request, metadata)
+        fitted = _fitted_mind(fit, mind.toplines, settings, request, metadata)
     prompts_vary = request.talks or request.recall or request.experiments or request.notes
     if settings.persona_last is None:  # nothing is gained where the question, or the text before it, varies
         faster = settings.is_local and bool(by_model) and not prompts_vary
@@ -133,9 +141,14 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         estimator = ForecastMind(asked, knowledge, request, language, forecaster, settings, embedder)
     model_alone = [each for each in by_model if each.id not in trained]
     metadata.notes += _caveats(request, model_alone, new if needs_answers else [])
-    from_real = [each for each in questions if each not in by_model]
+    from_real = _without(questions, by_model)
     metadata.notes += _biography_notes(request, settings, language, from_real)
     return GroundedMind(fitted, estimator, language, settings.influence, metadata)
+
+
+def _without(questions: list[Question], others: list[Question]) -> list[Question]:
+    ids = {each.id for each in others}
+    return [each for each in questions if each.id not in ids]
 
 
 def biography_room(settings: MindSettings) -> int:
@@ -259,17 +272,63 @@ def _describe_adapter(
         metadata.questions[id] |= {"kind": "trained", "answers": len(record.people), "basis": basis}
 
 
-def _fitted_mind(fit: Survey, settings: MindSettings, request: RunRequest, metadata: MindMetadata) -> FittedMind:
+def _fitted_mind(
+    fit: Survey, toplines: list[Topline], settings: MindSettings, request: RunRequest, metadata: MindMetadata
+) -> FittedMind:
+    people, multilevel = request.people, (settings.method_version or METHOD_VERSION) >= 3
+    if settings.as_of and not multilevel:
+        raise InputError("`as_of` needs `method_version: 3`.")
     if saved := request.saved.get("parameters"):
         parameters = Parameters.from_bytes(saved)
     else:
-        parameters = learn(fit.people, request.people, request.questions, settings.coherent, request.self_test)
+        # Shares from several places are knowledge of other populations, and update nobody.
+        one_place = multilevel and len({each.place for each in toplines} - {""}) < 2
+        known = [each for each in request.questions if metadata.questions[each.id]["answers"]]
+        published = _latest_shares(known, toplines, settings.as_of) if one_place else {}
+        parameters = learn(fit, people, request.questions, settings.coherent, multilevel, settings.as_of, published)
+    features = parameters.features[0]
     metadata.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
-    metadata.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": parameters.features.inputs}
-    metadata.notes += parameters.features.unseen(request.people)
-    for id, error in parameters.errors.items():
-        metadata.questions[id] |= error
-    return FittedMind(fit.people, request.people, parameters, request.questions, request.executor)
+    metadata.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": features.inputs}
+    metadata.notes += [*features.unseen(people), *_pooling_notes(fit, settings), *parameters.notes]
+    for id, about in parameters.about.items():
+        metadata.questions[id] |= about
+    if crosses := {
+        " by ".join(t.factors) for key in parameters.derivations for t in parameters.terms(key) if _is_cross(t)
+    }:
+        metadata.settings["fit"]["interactions"] = sorted(crosses)
+    pilots = [each for each in request.questions if metadata.questions[each.id]["kind"] == "piloted"]
+    if pilots and request.self_test and parameters.derivations:
+        precision = Precision(fit.people, people, parameters)
+        with threadpool_limits(1, "blas"):
+            for question in pilots:
+                metadata.questions[question.id]["tv"] = max(map(precision.expected_error, question.items()))
+    return FittedMind(fit.people, people, parameters, request.questions, request.executor)
+
+
+def _is_cross(term: Term) -> bool:
+    """Whether it is an interaction of profile fields. The names of other factors have a line break."""
+    return len(term.factors) > 1 and not any("\n" in name for name in term.factors)
+
+
+def _latest_shares(questions: Iterable[Question], toplines: list[Topline], as_of: str | None) -> dict[str, Topline]:
+    toplines = [each for each in toplines if not (as_of and is_later(each.date, as_of))]
+    return {each.id: found for each in questions if toplines and (found := published_for(each, toplines))}
+
+
+def _pooling_notes(fit: Survey, settings: MindSettings) -> Iterator[str]:
+    """Where the surveys of a fit do not meet."""
+    people = fit.people
+    for name, by_survey in unmatched_labels(people).items():
+        sides = "; ".join(f"{listing(labels, 60)} in {survey}" for survey, labels in by_survey.items())
+        yield f"Not all the fit's surveys have these values of {name}: {sides}. If any are the same, label them alike."
+    for survey, own in people.profiles.groupby(people.extra[SOURCE], observed=True) if SOURCE in people.extra else ():
+        if lacking := [name for name in own if own[name].isna().all()]:
+            yield f"{survey} has no {listing(lacking)}, so its answers are not adjusted for that."
+    if not people.wave:
+        dates = dict.fromkeys(work.date for work in fit.fieldwork.values() if work.date)
+        if settings.as_of and not any(is_later(date, settings.as_of) is False for date in dates):
+            known = f"is of {listing(dates)}" if dates else "has no `date`"
+            raise InputError(f"`as_of` is {settings.as_of!r}, and the fit {known}. Add a wave, or leave `as_of` out.")
 
 
 def _readout(settings: MindSettings) -> Readout | None:

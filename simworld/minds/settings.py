@@ -114,6 +114,7 @@ class MindSettings(Spec):
     prompts: Annotated[PromptSet, Keyword] | None = None
     views: Annotated[int, Field(ge=0, le=1000)] | None = None
     biography_tokens: Annotated[int, Field(ge=50, le=1_000_000)] | None = None
+    as_of: str | None = None
 
     @property
     def provider(self) -> Provider:
@@ -158,6 +159,11 @@ class MindSettings(Spec):
             return datetime.date.fromisoformat(str(today).strip()[:10]).isoformat()
         except ValueError:
             raise ValueError("write the date as year, month and day, such as 2024-11-05.") from None
+
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _is_text(cls, date: Any) -> str:
+        return str(date).strip()
 
     @field_validator("base_url")
     @classmethod
@@ -248,6 +254,7 @@ class MindOptions(TypedDict, total=False):
     prompts: PromptSet | None
     views: int | None
     biography_tokens: int | None
+    as_of: str | int | datetime.date | None
 
 
 def merged(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         lead = "Of"
         if row.arm != "main":
             lead = f"After {row.arm}, of" if row.round else "Before any talk, of"
-        floor = "" if pd.isna(row.floor) else f", and the real sample's own error is about {100 * row.floor:.0f}"
+        floor = "" if pd.isna(row.floor) else f", and the real sample's own error is {_floor(row)}"
         verdict = " That is no better than guessing." if row.value >= row.baseline else ""
         miss = f"about {100 * row.value:.0f} would have to answer differently to match the real ones"
         guess = f"a blind guess misses by {100 * row.baseline:.0f}{floor}"
@@ -89,9 +89,13 @@ def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         yield f"On {row.question}, {miss}; a blind guess misses by {100 * row.baseline:.0f}. {_basis(row)}"
     groups = means[(means["group"] != ALL) & (means["evaluator"] == "match") & (means["round"] == 0)]
     for row in groups.dropna(subset="value").sort_values("value").tail(1).itertuples():
-        floor = "" if pd.isna(row.floor) else f", where the real sample's own error is about {100 * row.floor:.0f}"
+        floor = "" if pd.isna(row.floor) else f", where the real sample's own error is {_floor(row)}"
         lead = "The group" if row.arm == "main" else "Before any talk, the group"
         yield f"{lead} that is furthest off is {row.by} “{row.group}”, at {100 * row.value:.0f} in 100{floor}."
+
+
+def _floor(row: Any) -> str:
+    return "under 1" if row.floor < 0.005 else f"about {100 * row.floor:.0f}"
 
 
 def _averaged(scores: pd.DataFrame) -> str:

@@ -12,9 +12,11 @@ from plotly.offline import get_plotlyjs
 from simworld.core.errors import InputError
 from simworld.core.io import replacing
 from simworld.evaluate.arguments import argument_map
+from simworld.evaluate.crosstab import Banners, banners_of
 from simworld.evaluate.questionnaire import pretest
 from simworld.panel.result import Panel
 from simworld.report import figures, methods, summary
+from simworld.report.crosstab import CAPTION, Block, blocks, crosstab
 from simworld.report.explorer import Explorer
 from simworld.report.findings import findings
 from simworld.report.tables import headline, score_tables
@@ -34,11 +36,14 @@ sum(attempts = 0) AS "from earlier runs", sum(tokens) AS tokens, round(total(mon
 FROM v_calls WHERE run_id = :run_id GROUP BY 1"""
 
 
-def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | None = None) -> Path:
-    """Write one run's report, with its answers broken down by the field `by`."""
+def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: Banners | None = None) -> Path:
+    """Write one run's report, with its answers broken down by the banners `by`."""
     plan, counts = run.plan, summary.counts(run)
-    charts = figures.Charts(run, scores, by)
+    banners = banners_of(run, by or ())
+    charts = figures.Charts(run, scores, banners[0][0] if banners else None)
     panel = Panel(run) if plan.panel else None
+    closed = [each.id for each in charts.questions if not (each.kind.is_text or panel)]
+    tables = list(blocks(crosstab(run, banners or charts.by or (), closed))) if closed else []
     explorer = Explorer(run) if plan.deliberation and run.steps else None
     notes = [] if panel else summary.notes(run)  # a panel shows its own
     notes += scores.attrs.get("notes", [])
@@ -62,7 +67,8 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: str | Non
         limits=figures,
         arms={name: methods.arm_in_words(plan.arm(name), plan.classes) for name in plan.arms},
         tables=score_tables(headline(scores)),
-        questions=[_question(run, each, charts) for each in charts.questions],
+        questions=[_question(run, each, charts, tables) for each in charts.questions],
+        crosstab_caption=CAPTION,
         pretest=items.round(2).dropna(axis=1, how="all").astype(object).fillna(""),
         explorer=explorer,
         arguments=arguments,
@@ -85,7 +91,7 @@ def write_page(template: str, path: Path, **values: Any) -> Path:
     return path
 
 
-def _question(run: StoredRun, question: Question, charts: figures.Charts) -> dict[str, Any]:
+def _question(run: StoredRun, question: Question, charts: figures.Charts, tables: list[Block]) -> dict[str, Any]:
     shares = charts.shares[charts.shares["question"] == question.id]
     widths = (shares["high"] - shares["low"]).dropna()
     written = run.query(_TEXTS, id=question.id, n=_MOST_TEXTS)["answer"].tolist() if question.kind.is_text else []
@@ -95,6 +101,7 @@ def _question(run: StoredRun, question: Question, charts: figures.Charts) -> dic
         "margin": f"{50 * widths.max():.0f}" if widths.size else None,
         "figure": charts.shares_of(question),
         "groups": charts.groups_of(question),
+        "tables": [(each.title, each.text()) for each in tables if each.question == question.id],
         "texts": [text[:1000] for text in written],
     }
 

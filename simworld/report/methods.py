@@ -116,6 +116,8 @@ def _people(run: StoredRun) -> Iterator[str]:
 def _mind(run: StoredRun) -> Iterator[str]:
     if fit := run.mind.get("fit"):
         yield f"The mind was fitted to {fit['people']:,} respondents of {fit['name']}."
+        if crosses := fit.get("interactions"):
+            yield f"For some questions it had partially pooled interactions of {listing(crosses, 12)}."
     if published := run.mind.get("published"):
         yield f"It knew the published shares of {counted(published['questions'], 'question')} in {published['name']}."
     if backend := run.mind.get("backend"):

@@ -178,6 +178,9 @@ def _accuracy_notes(questions: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def _accuracy(about: dict[str, Any]) -> str:
+    if "tv" in about and about["kind"] == "piloted" and "tested_on" not in about:
+        missed = f"about {about['tv']:.2f} overall (TV: the share who would have to answer differently)"
+        return f"estimated from {about['basis']}, and expected to miss by {missed}."
     if "tv" in about:
         how = f"with pilots of this size on {about['tested_on']} known questions"
         if about["kind"] == "new":

@@ -12,9 +12,10 @@ from simworld.core.display import NotebookDisplay, Summary, showing_steps
 from simworld.core.errors import InputError, listing
 from simworld.evaluate.arguments import argument_map, search
 from simworld.evaluate.base import Evaluator, score_frame
+from simworld.evaluate.crosstab import Banners, Nets
 from simworld.evaluate.defaults import chosen_scores, standard_scores
 from simworld.evaluate.questionnaire import pretest
-from simworld.evaluate.toplines import count_votes, toplines
+from simworld.evaluate.toplines import By, count_votes, toplines
 from simworld.minds.backends.dask import Cluster, executor_for
 from simworld.minds.base import BaseMind
 from simworld.minds.mind import Mind
@@ -22,6 +23,7 @@ from simworld.panel.result import Panel, equal_members
 from simworld.panel.seats import choose_people
 from simworld.panel.viewpoints import viewpoints_from_answers
 from simworld.report import summary
+from simworld.report.crosstab import Crosstab, crosstab
 from simworld.report.export import export
 from simworld.report.tables import share_table
 from simworld.simulation.failures import last_shared_round
@@ -85,13 +87,35 @@ class Run(StoredRun, NotebookDisplay):
         with showing_steps(self._progress if progress is None else progress):
             return chosen_scores(self, evaluators) if evaluators else standard_scores(self)
 
-    def shares(self, by: str | None = None) -> pd.DataFrame:
+    def shares(self, by: By = None) -> pd.DataFrame:
         """The weighted share of each option, at the start and at each arm's end, with any interval.
 
         Args:
-            by: A profile or extra field to break the answers down by.
+            by: A profile or extra field to break the answers down by. With a list of fields, a group is a combination
+                of their values, and each field gets a column.
         """
-        return toplines(self, by)
+        with showing_steps(self._progress):
+            return toplines(self, by)
+
+    def crosstab(self, by: Banners = (), *, questions: str | Sequence[str] = (), nets: Nets | None = None) -> Crosstab:
+        """The answers as banner tables, with bases, nets, means and intervals.
+
+        Args:
+            by: The banners, which stand side by side after the total. Each is a field, or a list of fields to cross,
+                as in `["party", ["age", "gender"]]`.
+            questions: The ids of the questions to show. The default is all but the open ones.
+            nets: Options to add up, by name: `{"Support": ["Agree", "Strongly agree"]}`. Each is shown for the
+                questions that have all of its options. By default, a scale of four or more points gets a net of the two
+                at each end.
+
+        Example:
+            >>> gss = sw.datasets.gss_spending()
+            >>> run = sw.World(gss.people, sw.Mind(fit=gss)).survey(gss.questions["natarms"])
+            >>> list(run.crosstab("party").frame["kind"].unique())
+            ['share', 'mean']
+        """
+        with showing_steps(self._progress):
+            return crosstab(self, by, questions, nets)
 
     def pretest(self) -> pd.DataFrame:
         """One row per item, with its base, don't-know rate, ceilings and sensitivity to the options' order."""
@@ -109,13 +133,14 @@ class Run(StoredRun, NotebookDisplay):
         with showing_steps(self._progress):
             return search(self, text, most, embedder, **where)
 
-    def report(self, path: str | Path, *, scores: pd.DataFrame | None = None, by: str | None = None) -> Path:
+    def report(self, path: str | Path, *, scores: pd.DataFrame | None = None, by: Banners | None = None) -> Path:
         """Write the run as one HTML file that works offline, and give its path.
 
         Args:
             path: The file to write.
             scores: The scores to show. The default is what `evaluate` gives with no evaluators.
-            by: A profile or extra field to break the answers down by.
+            by: A profile or extra field to break the answers down by, or several banners as for `crosstab`. The charts
+                show the first field.
         """
         from simworld.report.html import write_report  # imports plotly
 
@@ -318,7 +343,8 @@ def execute(
     """Store a design as a new run, and play it to the end."""
     check_batch_size(batch_size)
     with executor_for(workers) as executor:
-        runner = design.begin(db, executor)
+        with showing_steps(progress):
+            runner = design.begin(db, executor)
         collectors = runner.run(batch_size, progress, collector)
     return Run(runner.writer.database, runner.writer.run_id, collectors, progress)
 

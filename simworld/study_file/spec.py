@@ -30,7 +30,9 @@ class SourceSpec(Spec):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        origins = [key for key in ("survey", "dataset", "margins", "personas") if key in type(self).model_fields]
+        origins = [
+            key for key in ("survey", "dataset", "margins", "personas", "cells") if key in type(self).model_fields
+        ]
         if sum(getattr(self, key) is not None for key in origins) != 1:
             raise ValueError(f"give exactly one of {', '.join(f'`{key}`' for key in origins)}.")
         if self.half and not (self.survey or self.dataset):
@@ -58,6 +60,9 @@ class PopulationSpec(SourceSpec):
     Args:
         personas: Written personas: a list of profiles, or the path of a YAML file or table that has them.
         margins: Invent `size` people who meet these shares by field. Give the shares, or the path of a file of them.
+        cells: The path of a table with a row for each kind of person and a count of them, to post-stratify to.
+        count: With `cells`, the column of counts, if it is not the only column of numbers or named like one.
+        areas: With `cells`, the path of a table with a row for each area, and columns that predict its answers.
         biographies: The path of a folder with a .txt or .md file for each person, named for their id.
         size: How many personas to draw, by weight and with replacement.
         rake: Reweight the people to these shares by field. Give the shares, or the path of a file of them.
@@ -68,6 +73,9 @@ class PopulationSpec(SourceSpec):
 
     personas: Any = None
     margins: Any = None
+    cells: str | None = None
+    count: str | None = None
+    areas: str | None = None
     biographies: str | None = None
     size: Annotated[int, Field(ge=1, le=MAX_SIZE)] | None = None
     rake: Any = None
@@ -79,6 +87,8 @@ class PopulationSpec(SourceSpec):
     def _consistent(self) -> Self:
         if (self.margins or self.quota) and not self.size:
             raise ValueError("`margins` and `quota` need a `size`.")
+        if (self.count or self.areas) and not self.cells:
+            raise ValueError("`count` and `areas` need `cells`.")
         if self.trim and not self.rake:
             raise ValueError("`trim` needs `rake`.")
         return self

@@ -20,6 +20,8 @@ from simworld.minds.regression.segments import choose_segments
 from simworld.study.checks import check_evaluator
 from simworld.study.design import Design
 from simworld.study_file.spec import PersonasFile, SourceSpec, StudySpec, Targets
+from simworld.survey.codebook import Coding
+from simworld.survey.io.cells import read_cells
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.spec import QuestionSpec
 from simworld.survey.io.survey_file import read_survey, with_labels
@@ -39,6 +41,7 @@ def design_of(study: "Study") -> Design:
             fit = mind.fit if isinstance(mind, Mind) else None
             chosen = choose_segments(fit or Survey("", people), people) if fields == ("auto",) else fields
             people = people.segments(chosen)
+    people = replace(people, codebook=study.codebook | people.codebook)
     if comparison is not None:
         with document.at("compare_with"):
             benchmark_for(comparison, people).check(questions)
@@ -89,14 +92,18 @@ class Study:
     def __init__(self, document: Document, surveys: dict[object, Survey]) -> None:
         self.document, self.surveys = document, surveys
         self.spec = document.parse(StudySpec)
+        self.codebook: dict[str, Coding] = {}  # of the questions that are written out, once `questions` has read them
 
     def people(self) -> Population:
         spec, seed, at = self.spec.population, self.spec.seed, self.document.at
         if spec.survey or spec.dataset:
             people = self._survey(spec, "population").people
         else:
-            with at("population", "personas" if spec.margins is None else "margins"):
-                if spec.margins is None:
+            with at("population", "cells" if spec.cells else "personas" if spec.margins is None else "margins"):
+                if spec.cells:
+                    beside = self.document.beside
+                    people = read_cells(beside(spec.cells), spec.count, beside(spec.areas) if spec.areas else None)
+                elif spec.margins is None:
                     people = self._personas()
                 else:
                     people = Population.from_margins(self._targets(spec.margins), spec.size or 0, seed)
@@ -148,6 +155,7 @@ class Study:
                         raise InputError(f"duplicate question id {question.id!r}. Give each question its own id.")
                     asked[normalise_name(question.id)] = question
             written |= {each.id: each for each in specs}
+        self.codebook = {id: found for id, each in written.items() if (found := Coding.of(each.options or {})).codes}
         return Questions(asked.values())
 
     def comparison(self) -> Survey | Shares | None:

@@ -1,6 +1,7 @@
 """Recognising the same question, field or person in two sources, and pooling surveys into one."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,10 +9,14 @@ import pandas as pd
 
 from simworld.core.errors import InputError, listing
 from simworld.core.text import first_spellings, lookup, normalise_label, normalise_name
-from simworld.survey.binning import banded
+from simworld.survey.binning import as_numbers, banded
+from simworld.survey.codebook import Coding
 from simworld.survey.population import Population, has_answer, one_spelling
 from simworld.survey.question import Item, Question, Questions
 from simworld.survey.survey import Fieldwork, Survey
+
+SOURCE, DATE = "(survey)", "(date)"  # the extra fields that say where each person of a pooled survey comes from
+_MOST_CODES = 12
 
 
 def matching_question(question: Question, among: Questions) -> Question | None:
@@ -24,13 +29,26 @@ def matching_question(question: Question, among: Questions) -> Question | None:
                 f"{len(question.options)} options and the other {other.type} with {len(other.options)}."
             )
         return other
-    matches = [other for other in among if _wording(other) == _wording(question)]
+    matches = among.worded_like(question)
     same_id = [other for other in matches if normalise_name(other.id) == normalise_name(question.id)]
     if len(matches) > 1 and not same_id:
         raise InputError(
             f"question {question.id!r} reads the same as {listing(m.id for m in matches)}. Pick one with `same_as:`."
         )
     return next(iter(same_id or matches), None)
+
+
+def coding_of(question: Question, sources: Sequence[Population]) -> Coding:
+    """The codes that the first of these people who have the question gave to its options."""
+    for people in sources:
+        alike = people.questions.worded_like(question)
+        ids = [each.id for each in alike if each.id == question.id or len(alike) == 1]
+        ids += [question.same_as] if question.same_as else []
+        ids += [question.id] if question.id not in people.questions else []  # as a study file wrote it out
+        for coding in filter(None, map(people.codebook.get, ids)):
+            if coding.numbers(question.options) or not question.options:
+                return coding
+    return Coding({}, [])
 
 
 def option_positions(question: Question, other: Question) -> list[int]:
@@ -102,13 +120,14 @@ def pool_surveys(surveys: Sequence[Survey]) -> Survey:
     sources: list[tuple[Question, dict[int, Question]]] = []  # each question, and its version in each survey
     for number, survey in enumerate(surveys):
         earlier = Questions(question for question, _ in sources)
+        places = {normalise_name(id): place for place, id in enumerate(earlier.ids)}
         for own in survey.questions:
             if same := matching_question(own, earlier):
-                sources[earlier.ids.index(same.id)][1][number] = own
+                sources[places[normalise_name(same.id)]][1][number] = own
             else:
-                id = f"{own.id} ({number + 1})" if lookup(own.id, earlier.ids) else own.id
+                id = f"{own.id} ({number + 1})" if normalise_name(own.id) in places else own.id
                 sources.append((own.changed(id=id), {number: own}))
-    recorded, fieldwork = {}, {}
+    recorded, fieldwork, codebook = {}, {}, {}
     for question, versions in sources:
         for item in question.items():
             parts = [
@@ -119,14 +138,45 @@ def pool_surveys(surveys: Sequence[Survey]) -> Survey:
         works = [surveys[n].fieldwork.get(own.id, Fieldwork()) for n, own in versions.items()]
         dates = " and ".join(dict.fromkeys(work.date for work in works if work.date))
         fieldwork[question.id] = Fieldwork(dates or None, max(work.design_effect for work in works))
+        first = min(versions)
+        if coding := surveys[first].people.codebook.get(versions[first].id):
+            codebook[question.id] = coding
     profiles, bands = _pooled_profiles([survey.people for survey in surveys])
     weights = np.concatenate([each.people.weights / each.people.weights.mean() for each in surveys])
     ids = np.concatenate([each.people.source_ids for each in surveys])
     questions = Questions(question for question, _ in sources)
     numbered = any(each.people.numbered for each in surveys)
-    extra = pd.DataFrame(index=profiles.index)
-    people = Population(profiles, weights, ids, extra, bands, questions, recorded, numbered=numbered)
+    people = Population(profiles, weights, ids, _origins(surveys), bands, questions, recorded, numbered=numbered)
+    people = replace(people, wave=DATE, codebook=codebook)
     return Survey(" and ".join(survey.name for survey in surveys), people, fieldwork)
+
+
+def unmatched_labels(pooled: Population) -> dict[str, dict[str, list[str]]]:
+    """By field and then by survey: its labels that another of the pooled surveys lacks, though that has the field."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for name, values in pooled.profiles.items() if SOURCE in pooled.extra else ():
+        counts = pd.crosstab(values, pooled.extra[SOURCE])
+        if counts.empty or (not np.isnan(as_numbers(list(counts.index))).any() and len(counts) > _MOST_CODES):
+            continue  # amounts, such as ages
+        partly = (counts == 0).any(axis=1)
+        by_survey = {str(survey): list(counts.index[partly & (own > 0)]) for survey, own in counts.items()}
+        if by_survey := {survey: labels for survey, labels in by_survey.items() if labels}:
+            found[str(name)] = by_survey
+    return found
+
+
+def _origins(surveys: Sequence[Survey]) -> pd.DataFrame:
+    """Each person's survey and date."""
+    parts, names = [], [survey.name for survey in surveys]
+    for number, survey in enumerate(surveys, 1):
+        people = survey.people
+        name = survey.name if names.count(survey.name) == 1 else f"{survey.name} {number}"
+        date = next((work.date for work in survey.fieldwork.values()), None)
+        dates = people.column(people.wave) if people.wave else date
+        parts.append(
+            pd.DataFrame({SOURCE: people.extra.get(SOURCE, name), DATE: dates}, people.profiles.index, dtype=object)
+        )
+    return pd.concat(parts, ignore_index=True).apply(one_spelling)
 
 
 def _pooled_profiles(populations: list[Population]) -> tuple[pd.DataFrame, dict[str, tuple[float, ...]]]:
@@ -164,7 +214,3 @@ def _shared_columns(people: Population, others: Population) -> Iterator[tuple[np
             for item in question.items():
                 own = people.recorded[item.key]
                 yield own, recorded_answers(others, item, other).astype(own.dtype)
-
-
-def _wording(question: Question) -> tuple[object, ...]:
-    return question.type, normalise_name(question.text), frozenset(map(normalise_label, question.options))

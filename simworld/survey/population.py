@@ -16,8 +16,10 @@ from simworld.core.metrics import effective_size
 from simworld.core.random import shuffled, uniforms
 from simworld.core.text import as_text, lookup, normalise_label, normalise_name, repeated, require
 from simworld.survey.biographies import Biographies, biographies_for
+from simworld.survey.codebook import Coding, field_key
 from simworld.survey.conditions import described, holds
 from simworld.survey.question import MAX_TEXT, Question, Questions
+from simworld.survey.scales import natural_order
 from simworld.survey.weights import Margins, apportion, as_shares, fill_quotas, rake
 
 MAX_SIZE = 10_000_000
@@ -28,7 +30,8 @@ _GIVE_PEOPLE = 'Give a list of dicts, such as [{"age": 34, "party": "Democrat"}]
 class Population:
     """Weighted people, held as columns. A persona's id is its row number.
 
-    Get one from `Population.of`, `Population.from_margins` or a survey's `people`. Its methods return new populations.
+    Get one from `Population.of`, `Population.from_margins`, `read_cells` or a survey's `people`. Its methods return new
+    populations.
 
     Attributes:
         profiles: What each persona knows of itself, as categorical columns.
@@ -44,6 +47,9 @@ class Population:
         twins: By question id, the questions and profile fields that are read from the same column as it.
         sampled: Whether this is a draw that stands for a larger population, with sampling error of its own.
         biographies: Each person's biography or interview, or None if nobody has one. See `with_biographies`.
+        wave: The extra field that holds the date on which each person answered, if they are from several waves.
+        areas: What is known of each area, as texts with a row for each area, or None. See `read_cells`.
+        codebook: The codes that the source's table gave to each question's options and each field's values.
 
     Example:
         >>> people = sw.Population.of([{"age": 34, "party": "Left"}, {"age": 61, "party": "Right", "weight": 3}])
@@ -66,6 +72,9 @@ class Population:
     twins: dict[str, tuple[str, ...]] = field(default_factory=dict)
     sampled: bool = False
     biographies: np.ndarray | None = None
+    wave: str | None = None
+    areas: pd.DataFrame | None = None
+    codebook: dict[str, Coding] = field(default_factory=dict)
 
     @classmethod
     def of(cls, personas: Iterable[Mapping[str, Any]] | pd.DataFrame) -> "Population":
@@ -96,7 +105,10 @@ class Population:
         weights = pd.to_numeric(typed["weight"].fillna(1), errors="coerce").to_numpy(float)
         if (bad := np.flatnonzero(~((weights > 0) & np.isfinite(weights)))).size:
             weight = typed["weight"][bad[0]]
-            raise InputError(f"persona {bad[0] + 1} has the weight {weight!r}. A survey weight must be above 0.")
+            raise InputError(
+                f"persona {bad[0] + 1} has the weight {weight!r}. A survey weight must be above 0. For a table of "
+                "counts with empty cells, use `read_cells`, or `cells:` in a study file."
+            )
         profiles = texts.drop(columns=list(typed), errors="ignore").apply(one_spelling)
         return cls(profiles, weights, ids.to_numpy(), pd.DataFrame(index=ids.index), chosen_by=tuple(profiles))
 
@@ -160,6 +172,21 @@ class Population:
         """
         name = require(name, self.fields, "profile or extra field")
         return self.profiles[name] if name in self.profiles else self.extra[name]
+
+    def in_order(self, name: str) -> pd.Series:
+        """Return a field as `column` does, with its values in the order in which a table should list them.
+
+        That is the order of the source's codes, if it had any. Bands and known scales run from one end to the other.
+
+        Args:
+            name: A profile or extra field, in any letter case.
+        """
+        values = self.column(name)
+        labels, coding = list(values.cat.categories), self.codebook.get(field_key(str(values.name)))
+        if coding and coding.numbers(labels):
+            listed = {normalise_label(label): place for place, label in enumerate(coding.codes)}
+            labels.sort(key=lambda label: listed[normalise_label(label)])
+        return values.cat.reorder_categories(natural_order(labels))
 
     def name(self, persona: int) -> str:
         """Return the one name that a persona has in prompts, the store and reports, such as "Person 7".
@@ -319,7 +346,8 @@ class Population:
         note += " Skip logic, rankings and numbers get one draw per segment, so they need many `replicates`."
         extra = pd.DataFrame(index=profiles.index)
         notes = *self.notes, note
-        return Population(profiles, weights[weights > 0], ids, extra, self.bands, notes=notes, chosen_by=self.chosen_by)
+        people = Population(profiles, weights[weights > 0], ids, extra, self.bands, areas=self.areas)
+        return replace(people, notes=notes, chosen_by=self.chosen_by, codebook=self.codebook)
 
     def _draw(self, pool: np.ndarray, size: int, *key: object) -> np.ndarray:
         cumulative = np.cumsum(self.weights[pool])

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.text import normalise_label, repeated, require
+from simworld.core.text import normalise_label, normalise_name, repeated, require
 from simworld.survey.conditions import Condition
 from simworld.survey.question_types import TYPES, QuestionType, TypeName
 
@@ -252,6 +252,21 @@ class Questions:
         """The questions' ids, in order."""
         return list(self._by_id)
 
+    def worded_like(self, question: Question) -> list[Question]:
+        """Return those that have the same type, text and options as a question, in any letter case and order.
+
+        Args:
+            question: The question to look for.
+        """
+        return self._by_wording.get(_wording(question), [])
+
+    @cached_property
+    def _by_wording(self) -> dict[tuple[object, ...], list[Question]]:
+        found: dict[tuple[object, ...], list[Question]] = {}
+        for question in self._all:
+            found.setdefault(_wording(question), []).append(question)
+        return found
+
     def __getitem__(self, key: str | int | slice) -> Any:
         if isinstance(key, str):
             return self._by_id.get(key) or self._by_id[require(key, self._by_id, "question")]
@@ -274,3 +289,7 @@ def is_non_answer(label: str) -> bool:
     """Whether a label is an English way to say "don't know" or to refuse."""
     text = normalise_label(label)
     return any(_NON_ANSWER.fullmatch(part.strip(" .()")) for part in [text, *text.split("/")])
+
+
+def _wording(question: Question) -> tuple[object, ...]:
+    return question.type, normalise_name(question.text), frozenset(map(normalise_label, question.options))

@@ -9,6 +9,7 @@ import pandas as pd
 from simworld.core.errors import InputError
 from simworld.core.io import pack, unpack
 from simworld.core.random import shuffled
+from simworld.survey.codebook import Coding
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
@@ -94,6 +95,10 @@ class Survey:
         if people.biographies is not None:  # someone who was drawn many times has theirs stored once
             arrays["biographies"], distinct = pd.factorize(people.biographies)
             description["biographies"] = list(distinct)
+        # These are left out where there are none, since a pool is found again by a hash of these bytes.
+        areas = people.areas is not None and people.areas.to_dict("list")
+        later = {"wave": people.wave, "areas": areas, "codebook": people.codebook}
+        description |= {key: value for key, value in later.items() if value}
         return pack("survey", FORMAT_VERSION, description, arrays)
 
     @classmethod
@@ -125,5 +130,8 @@ class Survey:
             numbered=about["numbered"],
             twins={id: tuple(names) for id, names in about["twins"].items()},
             biographies=np.array(lives, object)[arrays["biographies"]] if (lives := about.get("biographies")) else None,
+            wave=about.get("wave"),
+            areas=pd.DataFrame(about["areas"], dtype=object) if "areas" in about else None,
+            codebook={key: Coding(*each) for key, each in about.get("codebook", {}).items()},
         )
         return cls(about["name"], people, {id: Fieldwork(*work) for id, work in about["fieldwork"].items()})

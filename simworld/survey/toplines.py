@@ -12,9 +12,9 @@ import pandas as pd
 from simworld.core.errors import InputError, listing, located
 from simworld.core.metrics import normalise
 from simworld.core.text import normalise_label, normalise_name
-from simworld.survey.io.infer import is_scale
 from simworld.survey.io.survey_file import read_survey
 from simworld.survey.question import Question
+from simworld.survey.scales import is_scale
 from simworld.survey.shares import Line, Shares, holds_shares, read_shares
 from simworld.survey.subgroups import Subgroups, cross_tabulate, indicators
 from simworld.survey.survey import Fieldwork, Survey

@@ -6,6 +6,13 @@ system: >-
   {%- if context %} Setting: {{ context }}.{% endif %}
   {%- if not english %} Write in this language: {{ language }}.{% endif %}
 
+# Shown as a script, talk leads a small model to go on with the script and to speak everyone's lines.
+heard: |-
+  Said in your group:
+  {% for remark in heard %}{% if remark.role %}{{ remark.role }}: {{ remark.text }}{% else %}{{ remark.name }} said, "{{ remark.text }}"{% endif %}
+  {% endfor %}
+  You are {{ name }}.
+
 views: |-
   Some views that you hold:
   {% for question, answer in views %}- {{ question ~ " " if question }}{{ answer }}
@@ -26,7 +33,7 @@ speak: |-
   {% endif %}
   It is your turn to speak.
   {%- if instruction %} {{ instruction }}
-  {%- else %}{% if others %} Answer a point that {{ others[0] }}{{ " or someone else" if others[1:] }} made, by name and from your own view: back them up, object, ask them a question, or admit what they have right. Do not copy their words or their examples.{% endif %}
+  {%- else %}{% if others %} Turn to {{ others[0] }}{{ " or someone else" if others[1:] }}, call them by name, and answer their point from your own view: back them up, object, ask them a question, or admit what they have right. Do not copy their words or their examples.{% endif %}
   {%- if not said %} Say where you stand, and give one concrete reason.
   {%- else %} Everyone has heard your earlier reasons, so do not give them again.
   {%- if round is even %} Tell them instead about one specific thing that you have seen in your own life.

@@ -23,7 +23,8 @@ _JSON = json.JSONDecoder()
 _MOST_OBJECTS = 1000  # that are tried, so that a reply of nothing but braces is refused quickly
 _CUT_SHORT = " The model ran out of tokens, perhaps while thinking. Raise `max_tokens`, in a new run."
 _PERSON = re.compile(r"\bPerson (\d+)")
-_PHRASE, _FEWEST_PHRASES = 4, 10  # words in a phrase. Two short remarks may well be the same.
+_SPEAKER_LABEL = re.compile(r'(^\W*|[.!?"”] )Person \d+(:| said, ")')
+_PHRASE = 16  # words in a row. Fewer may well be the question's own, or a point that is being answered.
 _CUT_MARK = " […]"
 _NO_ABBREVIATION = r"(?<!\b[A-Za-z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)"
 _SENTENCES = re.compile(rf""".+(({_NO_ABBREVIATION}\.|[!?…])["'”’)*]*(?= )|[。！？])""")
@@ -135,11 +136,11 @@ def spoken(text: str, name: str) -> str:
 
 
 def is_garbled(speech: str, heard: Sequence[str], prompt: str) -> bool:
-    """Whether a speech mostly copies one remark, goes on with the transcript, or names a person who is not in it."""
-    if re.match(r"\W*Person \d+:\s+Person", speech) or set(_PERSON.findall(speech)) - set(_PERSON.findall(prompt)):
+    """Whether a speech copies from a remark, goes on with the transcript, or names a person who is not in it."""
+    if _SPEAKER_LABEL.search(speech) or set(_PERSON.findall(speech)) - set(_PERSON.findall(prompt)):
         return True
     own = _phrases(speech)
-    return len(own) >= _FEWEST_PHRASES and any(2 * len(own & _phrases(each)) > len(own) for each in heard)
+    return any(own & _phrases(each) for each in heard)
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

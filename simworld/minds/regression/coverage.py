@@ -8,9 +8,11 @@ import pandas as pd
 
 from simworld.core.text import normalise_name
 from simworld.survey.binning import bin_of
-from simworld.survey.harmonise import matching_question, recorded_answers
+from simworld.survey.harmonise import SOURCE, matching_question, recorded_answers
 from simworld.survey.population import Population, has_answer
 from simworld.survey.question import Item, Question, Questions
+
+_SPLIT_BALLOT = 0.3  # a third, less those who skipped the question
 
 
 class Coverage(NamedTuple):
@@ -22,17 +24,30 @@ class Coverage(NamedTuple):
 
 
 def question_coverage(fit: Population, question: Question) -> Coverage:
-    """A question is piloted if under half of the fit answered it, and skip logic is not the reason."""
+    """A question is piloted if under half of the fit answered it, and neither skip logic nor a split ballot is why."""
     source = matching_question(question, fit.questions)
     if source is None or question.kind.is_text:
         return Coverage("new")
     answers = min(int((has_answer(fit.recorded[item.key]) & (fit.weights > 0)).sum()) for item in source.items())
     if not answers:
         return Coverage("new")
-    if answers < len(fit) / 2 and not (source.ask_if or source.skip_if):
+    if answers < len(fit) / 2 and not (source.ask_if or source.skip_if or _is_split_ballot(fit, source)):
         return Coverage("piloted", answers, source)
     same_text = normalise_name(source.text) == normalise_name(question.text)
     return Coverage("known" if same_text else "reworded", answers, source)
+
+
+def _is_split_ballot(fit: Population, source: Question) -> bool:
+    """Whether a good part of the people answered, in the same survey as most of the rest."""
+    answered = has_answer(fit.recorded[source.items()[0].key])
+    asked = same_surveys(fit, answered)
+    return bool(asked.mean() >= 0.5 and answered.sum() >= _SPLIT_BALLOT * asked.sum())
+
+
+def same_surveys(fit: Population, some: np.ndarray) -> np.ndarray:
+    """Who is from the same of the pooled surveys as any of these people."""
+    surveys = fit.extra[SOURCE].cat.codes.to_numpy() if SOURCE in fit.extra else np.zeros(len(fit), int)
+    return np.isin(surveys, surveys[some])
 
 
 def choices(fit: Population, item: Item, source: Question) -> np.ndarray:

@@ -1,74 +1,281 @@
-"""How many respondents an estimate is worth, and a pilot's error as found on questions with known answers."""
+"""How many real respondents the fit's estimate for a group of personas is as good as.
 
-from typing import Any
+An estimate is nearly a weighted sum of the real answers. Its error is the noise in those answers, plus the bias that is
+to be expected from shrinking each effect, plus that from the effects which the fit has no place for.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import linalg, sparse
 
-from simworld.core.intervals import wilson
-from simworld.core.metrics import total_variation
-from simworld.core.random import shuffled
-from simworld.minds.regression.coverage import blocks
-from simworld.minds.regression.learner import Learner
+from simworld.core.metrics import effective_size, normalise, softmax
+from simworld.core.text import lookup
+from simworld.minds.regression import coverage
+from simworld.minds.regression.design import Codes, Design, among, membership
+from simworld.minds.regression.features import EXACT
+from simworld.minds.regression.fitting import reference_weights
+from simworld.minds.regression.interactions import MOST_CELLS, evidence
+from simworld.minds.regression.learner import Learner, Regression
+from simworld.minds.regression.logit import START, Contrasts, Posterior
+from simworld.minds.regression.parameters import Derivation, Parameters
+from simworld.minds.regression.waves import Waves
 from simworld.survey.population import Population
-from simworld.survey.question import Question
-from simworld.survey.subgroups import Subgroups, composition, cross_tabulate, indicators
+from simworld.survey.question import Item
+from simworld.survey.subgroups import indicators
 
-_STAND_INS, _DRAWS = 8, 4
-_STRENGTHS = (1, 10, 20, 40, 80, 120, 160, 240, 320)
-
-
-def sample_size(
-    groups: Subgroups, real: np.ndarray, answered: np.ndarray, wanted: np.ndarray, gain: float, strength: float
-) -> np.ndarray:
-    """The size of a simple random sample that would be as precise, for each row of `wanted`.
-
-    `real` and a row of `wanted` hold each group's share among the fit's people and among the personas, and `answered`
-    its effective number of respondents. The further the personas are from the fit's composition, the fewer respondents
-    speak for them: for one group alone, only its own. `strength` is what the other groups and answers add to those.
-    """
-    excess = (wanted - real) ** 2 / (answered + strength)
-    by_field = [excess[..., groups.within(field)].sum(axis=-1) for field in groups.fields]
-    worst = np.max(by_field or [0 * excess[..., 0]], axis=0)
-    return 1 / (1 / (answered[0] * gain) + worst)
+# People who are skewed in what was measured are taken to be skewed in what was not. This is the standard error that
+# that adds, in standard deviations of an answer, for each unit of the largest gap.
+_UNMEASURED = 0.3
+_AT_ONCE = 10_000_000  # people times groups
 
 
-def pilot_error(
-    fit: Population, fields: list[str], inputs: list[Question], known: list[Question], size: int
-) -> dict[str, Any]:
-    """Pretend that only `size` people answered some known questions, and compare with what everyone said."""
-    known = [each for each in known if (fit.recorded[each.id] >= 0).sum() >= 3 * size]
-    if len(known) < 3:
-        return {}
-    groups = Subgroups.of(fit, fields)
-    members = groups.members(fit)
-    wanted = composition(members, fit.weights)
-    distances, covered = [], []
-    for number in np.linspace(0, len(known) - 1, min(_STAND_INS, len(known))).round().astype(int):
-        question, item = known[number], known[number].items()[0]
-        block = {each.id for each, same in zip(known, blocks(known) == blocks(known)[number], strict=True) if same}
-        learner = Learner(fit, fields, [each for each in inputs if each.id not in block])
-        choices = np.where(fit.weights > 0, fit.recorded[question.id], -1)
-        truth = cross_tabulate(members, fit.weights, indicators(choices, len(item.options))).shares
-        for draw in range(_DRAWS):
-            pilot = drawn_pilot(choices, size, "pilot", question.id, draw)
-            estimate = cross_tabulate(members, fit.weights, learner.predict(item, pilot)).shares
-            answered = cross_tabulate(members, fit.weights, indicators(pilot, len(item.options))).sizes
-            distances.append(total_variation(estimate, truth))
-            sizes = (sample_size(groups, wanted[0], answered, wanted, 1, each)[:, None] for each in _STRENGTHS)
-            intervals = (wilson(estimate, n) for n in sizes)
-            covered.append([((low <= truth) & (truth <= high))[1:].mean(axis=1) for low, high in intervals])
-    found: dict[str, Any] = {"tested_on": len(distances) // _DRAWS, "tv": float(np.mean(distances, axis=0)[0])}
-    if groups.fields:
-        enough = np.flatnonzero(np.mean(covered, axis=(0, 2)) >= 0.95)
-        found["strength"] = _STRENGTHS[enough[-1] if enough.size else 0]
-        found["group_tv"] = float(np.nanmean(np.array(distances)[:, 1:]))
-    return found
+class Worth(NamedTuple):
+    """For each group, how many real respondents the estimate of each of some uncorrelated contrasts is worth."""
+
+    basis: np.ndarray  # options by contrasts
+    sizes: np.ndarray  # groups by contrasts
+
+    @classmethod
+    def alike(cls, sizes: np.ndarray, options: int) -> "Worth":
+        """Where all of a group's shares are worth the same."""
+        return cls(np.eye(options), np.repeat(np.asarray(sizes, float)[:, None], options, axis=1))
+
+    def of(self, group: int, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The worth of the mean of each column of `values`, which gives each option a number."""
+        p = normalise(shares + 1e-9)
+        centred = self.basis - p @ self.basis
+        parts = ((values * p[:, None]).T @ centred) ** 2 / np.maximum(p @ centred**2, 1e-30) + 1e-30
+        with np.errstate(divide="ignore"):
+            return parts.sum(axis=1) / (parts / self.sizes[group]).sum(axis=1)
 
 
-def drawn_pilot(choices: np.ndarray, size: int, *key: object) -> np.ndarray:
-    """The choices of a seeded random `size` of those who answered, and -1 for everyone else."""
-    rows = np.flatnonzero(choices >= 0)
-    kept = shuffled(rows, *key)[:size]
-    pilot = np.full_like(choices, -1)
-    pilot[kept] = choices[kept]
-    return pilot
+class _Missed(NamedTuple):
+    """Cells that may have effects which the fit lacks."""
+
+    personas: sparse.csr_array  # by cells
+    respondents: sparse.csr_array  # those who answered, by cells
+    variance: np.ndarray  # for each kind of contrast
+
+
+class Precision:
+    """For one run's personas."""
+
+    def __init__(self, fit: Population, people: Population, parameters: Parameters) -> None:
+        self._fit, self._people, self._parameters = fit, people, parameters
+        self._learners = [Learner(fit, *each) for each in zip(parameters.features, parameters.priors, strict=True)]
+        self._table, self._codes = parameters.features[0].of(people, fit), parameters.features[0].codes(people)
+
+    @property
+    def areas(self) -> list[str]:
+        """The fields of many values, in which a value that the fit lacks is allowed for."""
+        return list(self._parameters.features[0].many_valued)
+
+    def knows(self, item: Item) -> bool:
+        """Whether `worth` can be had for it. Runs of the first releases did not store what that takes."""
+        return item.key in self._parameters.derivations
+
+    def factors(self, by: Sequence[str]) -> list[str] | None:
+        """The fit's names for the fields that set apart the groups of `by`, or None if it cannot tell them apart.
+
+        Those fields are among them in which the personas are only some of the kinds that the fit has.
+        """
+        features, people = self._parameters.features[0], self._people
+        of_areas, found = features.areas.get("columns", ()), []
+        chosen = [name for name in people.chosen_by if not lookup(name, [people.wave or ""])]
+        single = [name for name in self._codes if lookup(name, people.fields) and people.column(name).nunique() == 1]
+        for name in (*by, *chosen, *single):
+            own = lookup(name, self._codes) or (lookup(name, of_areas) and features.areas["field"])
+            if not own:
+                return None
+            if name in by or not np.isin(self._learners[0].codes[own], [-1, *np.unique(self._codes[own])]).all():
+                found.append(own)
+        return list(dict.fromkeys(found))
+
+    def respondents(self, item: Item, weights: sparse.csr_array, fields: Sequence[str]) -> np.ndarray:
+        """How many real people like those of each group answered, at the date that is estimated."""
+        choices, waves = self._answered(item)
+        rows = np.flatnonzero((choices >= 0) & (waves.of_people == waves.target if waves else True))
+        if not fields:
+            return np.full(weights.shape[1], len(rows))
+        exact = [name + EXACT if name + EXACT in self._codes else name for name in fields]
+        personas, respondents = _cells(exact, self._codes, among(self._learners[0].codes, rows))
+        return (((weights.T @ personas) > 0) @ respondents.sum(axis=0)).astype(int)
+
+    def _answered(self, item: Item) -> tuple[np.ndarray, Waves | None]:
+        """Each real person's choice, and their waves if there are several."""
+        source = coverage.question_coverage(self._fit, item.question).source
+        assert source
+        choices = coverage.choices(self._fit, item, source)
+        if not (self.knows(item) and self._parameters.derivations[item.key].own.setup.dated):
+            return choices, None
+        given = np.any([coverage.choices(self._fit, each, source) >= 0 for each in item.question.items()], axis=0)
+        return choices, Waves.of(self._fit, given, self._parameters.as_of)
+
+    def expected_error(self, item: Item) -> float:
+        """The total variation by which the shares among all the personas are expected to miss."""
+        weights, design = self._people.weights, Design.of(self._table, self._parameters.terms(item.key), self._codes)
+        shares = normalise(weights @ softmax(design.times(self._parameters.coefficients[item.key])))
+        sizes = self.worth(item, sparse.csr_array(weights[:, None]), ()).of(0, shares, np.eye(len(shares)))
+        return expected_tv(shares, sizes)
+
+    def worth(self, item: Item, weights: sparse.csr_array, fields: Sequence[str]) -> Worth:
+        """`weights` is personas by groups, and `fields` are the fit's names for those that set the groups apart."""
+        found, student = self._parameters.derivations[item.key], self._learners[0]
+        teacher, lesson = self._learners[found.teacher], found.lesson or found.own
+        weights = sparse.csc_array(weights / np.maximum(weights.sum(axis=0), 1e-300))
+        if len(item.options) < 2:
+            return Worth.alike(np.full(weights.shape[1], np.inf), 1)
+        choices, waves = self._answered(item)
+        rows = np.flatnonzero(choices >= 0)
+        targets = indicators(choices[rows], len(item.options))
+        contrasts = _uncorrelated(Contrasts.of(item), normalise(self._fit.weights[rows] @ targets + 0.5))
+        posterior = teacher.posterior(lesson, contrasts, rows, targets, waves)
+        design = Design.of(self._table, found.own.terms, self._codes)
+        p = softmax(design.times(self._parameters.coefficients[item.key]))
+        spread, missed = contrasts.variances(p), self._missed(posterior, teacher, lesson, rows, fields)
+        coefficients = self._parameters.coefficients[item.key]
+        update = _Updated(student, found, coefficients, contrasts, choices, waves) if found.update else None
+        imitation = _Imitated(student, teacher, found, contrasts) if found.lesson else None
+
+        errors = self._among_personas(weights, p @ contrasts.basis, posterior)
+        size = max(_AT_ONCE // max(len(self._fit), design.width), 1)
+        for start in range(0, weights.shape[1], size):
+            for n, root in enumerate(posterior.roots):
+                mass = weights[:, start : start + size] * spread[:, [n]]
+                slopes, error = design.sums(mass), errors[start : start + size, n]
+                for stage in filter(None, (update, imitation)):
+                    slopes, more = stage.carried_back(slopes, n)
+                    error += more
+                steps = root @ (root.T @ teacher.used(slopes, lesson.setup))
+                influence = posterior.sample.design.times(steps)
+                error += posterior.noise[:, n] @ influence**2 + (steps * posterior.pull(steps, n)).sum(axis=0)
+                for each in missed:
+                    made_up = each.respondents.T @ (influence * posterior.information[:, [n]])
+                    bias = (each.personas.T @ mass).toarray() - made_up
+                    error += each.variance[contrasts.kinds[n]] * (bias**2).sum(axis=0)
+                if update:
+                    error += update.in_areas(self._codes, mass, n)
+        relative = errors / contrasts.variances(weights.T @ p) + (_UNMEASURED * found.skew) ** 2
+        return Worth(contrasts.basis, 1 / np.maximum(relative, 1e-12))
+
+    def _among_personas(self, weights: sparse.csc_array, means: np.ndarray, posterior: Posterior) -> np.ndarray:
+        """Groups by contrasts: the error in a group's make-up, which is known no better than a sample tells it."""
+        people, trust = self._people, posterior.sample.trust
+        centres = weights.T @ means
+        if len(people.questions) and not people.sampled:
+            squares = weights.power(2)
+            moments = (
+                squares.T @ means**2 - 2 * centres * (squares.T @ means) + centres**2 * squares.sum(axis=0)[:, None]
+            )
+            return np.maximum(moments, 0) / trust
+        sizes = np.full(weights.shape[1], trust * effective_size(self._fit.weights))
+        if len(people.questions):
+            sizes = np.maximum(sizes * ((weights > 0).T @ people.weights) / people.weights.sum(), 1)
+        return np.maximum(weights.T @ means**2 - centres**2, 0) / sizes[:, None]
+
+    def _missed(
+        self, posterior: Posterior, teacher: Learner, lesson: Regression, rows: np.ndarray, fields: Sequence[str]
+    ) -> list[_Missed]:
+        """The cells of the fit's terms that nobody answered in, and the interactions of `fields` that it left out."""
+        ours, theirs, found = self._codes, among(teacher.codes, rows), []
+        for term, variance in zip(lesson.terms, lesson.variances.terms, strict=True):
+            if ours.keys() >= set(term.factors):
+                inside = term.columns(ours, len(self._people)) >= 0, term.columns(theirs, len(rows)) >= 0
+                if not inside[0].all():
+                    found.append(_Missed(*_cells(term.factors, ours, theirs, np.concatenate(inside)), variance))
+        fields, fitted = [name for name in fields if name in ours], {frozenset(term.factors) for term in lesson.terms}
+        crosses = [*combinations(fields, 2), *combinations(fields, 3)] if len(fields) <= 4 else []
+        for factors in crosses + [tuple(fields)] * (len(fields) > 3):
+            if frozenset(factors) not in fitted:
+                personas, respondents = _cells(factors, ours, theirs)
+                commonest = np.argsort(-respondents.sum(axis=0), kind="stable")[:MOST_CELLS]
+                variance = evidence(posterior, respondents[:, commonest], len(factors)).variance
+                found.append(_Missed(personas, respondents, variance))
+        return found
+
+
+class _Imitated:
+    """The step from a teacher's coefficients to those of the learner that imitates it."""
+
+    def __init__(self, student: Learner, teacher: Learner, found: Derivation, contrasts: Contrasts) -> None:
+        assert found.lesson
+        taught = teacher.predict(found.lesson)
+        self._student = student.posterior(found.own, contrasts, np.arange(len(taught)), taught, None)
+        self._design, self._spread = teacher.design(found.lesson), contrasts.variances(taught)
+        self._gaps = ((taught - self._student.p) @ contrasts.basis) ** 2
+
+    def carried_back(self, slopes: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes in the teacher's coefficients, and the error that the fit's people add by being a sample."""
+        root, sample = self._student.roots[n], self._student.sample
+        parts = sample.design.times(root @ (root.T @ slopes)) * sample.weights[:, None]
+        return self._design.sums(parts * self._spread[:, [n]]), self._gaps[:, n] @ parts**2
+
+
+class _Updated:
+    """The step from a fit's coefficients to those that published shares moved."""
+
+    def __init__(
+        self,
+        student: Learner,
+        found: Derivation,
+        coefficients: np.ndarray,
+        contrasts: Contrasts,
+        choices: np.ndarray,
+        waves: Waves | None,
+    ) -> None:
+        assert found.update
+        self._update, self._contrasts, self._features = found.update, contrasts, student.features
+        self._members = found.update.members(student.codes, reference_weights(student.fit, found, choices >= 0, waves))
+        self._design = student.design(found.own)
+        p = softmax(self._design.times(coefficients))
+        self._spread, self._totals = contrasts.variances(p), contrasts.variances(np.maximum(self._members @ p, 1e-9))
+        # The published groups overlap, and so do their errors.
+        parts = np.sqrt(self._members)
+        self._overlap = parts @ parts.T
+
+    def carried_back(self, slopes: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """What is left of the slopes, and the error that the shares themselves and any drift in the gaps add."""
+        width = self._features.profile_width
+        published = self._design.sums(self._members.T * self._spread[:, [n]])
+        prior, noise = self._update.prior(width, self._contrasts)[:, [n]], self._totals[:, n] / self._update.sizes
+        moved = (published[:width] * prior).T
+        parts = np.linalg.solve(moved @ published[:width] + np.diag(noise), moved @ slopes[:width])
+        left, scaled = slopes - published @ parts, parts * np.sqrt(noise)[:, None]
+        return left, (prior * left[:width] ** 2).sum(axis=0) + (scaled * (self._overlap @ scaled)).sum(axis=0)
+
+    def in_areas(self, codes: Codes, mass: sparse.csc_array, n: int) -> np.ndarray:
+        """The error from drift in the fields of many values, which published shares do not move."""
+        areas = (membership(codes[name], codes[name].max() + 1) for name in self._features.many_valued)
+        squares = sum(((each.T @ mass).power(2).sum(axis=0) for each in areas), np.zeros(mass.shape[1]))
+        return self._update.drift * START[self._contrasts.kinds[n]] * squares
+
+
+def expected_tv(shares: np.ndarray, sizes: np.ndarray) -> float:
+    """The mean total variation of shares that are each worth so many respondents."""
+    return float(np.sqrt(shares * (1 - shares) / sizes / (2 * np.pi)).sum())
+
+
+def _cells(
+    factors: Sequence[str], ours: Codes, theirs: Codes, but: np.ndarray | None = None
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The personas and the respondents by the cells of some factors. `but` marks any of them, in turn, to leave out."""
+    both = pd.DataFrame({name: np.r_[ours[name], theirs[name]] for name in factors})
+    cells = both.groupby(list(factors)).ngroup().to_numpy()
+    cells = np.where((both < 0).any(axis=1) | (False if but is None else but), -1, cells)
+    first, second = (membership(each, cells.max() + 1) for each in np.split(cells, [len(ours[factors[0]])]))
+    return first, second
+
+
+def _uncorrelated(contrasts: Contrasts, shares: np.ndarray) -> Contrasts:
+    """Each kind of contrast less its regression on the kinds before it, so that their errors are independent."""
+    basis, kinds = contrasts.basis.copy(), contrasts.kinds
+    covariance = np.diag(shares) - np.outer(shares, shares)
+    for kind in np.unique(kinds):
+        own, before = basis[:, kinds == kind], basis[:, kinds < kind]
+        own -= before @ ((before.T @ covariance @ own) / np.diag(before.T @ covariance @ before)[:, None])
+        basis[:, kinds == kind] = own @ linalg.eigh(own.T @ covariance @ own)[1]
+    return Contrasts(basis, kinds)

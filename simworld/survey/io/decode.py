@@ -11,6 +11,7 @@ from simworld.core.errors import InputError
 from simworld.core.metrics import normalise
 from simworld.core.text import first_spellings, normalise_label, normalise_whitespace
 from simworld.survey.binning import in_bands, limits
+from simworld.survey.codebook import Coding
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.io.table import Column, Table, is_number, read_numbers
 from simworld.survey.population import numbered_ids
@@ -98,6 +99,17 @@ class Decoder:
             self.table.refuse(column, np.flatnonzero(numbers < 0), "a share is negative", f"Correct it, {_DECLARE}")
             columns.append(np.nan_to_num(numbers[column.codes]))
         return normalise(np.column_stack(columns))
+
+    def coding(self, name: str, labels: Mapping[str, str] | None, missing: Iterable[str | None]) -> Coding:
+        """A column's codes: those of the survey file's `labels`, or else the table's own."""
+        column, labels = self.table[name], labels or {}
+        if not labels or not all(map(is_number, labels)):
+            theirs = {normalise_label(label): code for code, label in column.labels.items()}
+            renamed = {theirs.get(normalise_label(key), key): label for key, label in labels.items()}
+            labels = renamed or column.labels
+        held = compress(column.values, self._missing(column, missing))
+        codes = column.missing | (set(map(normalise_label, held)) - set(map(normalise_label, labels)))
+        return Coding.of(labels, ((code, column.labels.get(code, "")) for code in codes))
 
     def _missing(self, column: Column, also: Iterable[str | None]) -> np.ndarray:
         codes = {"", *column.missing, *(normalise_label(code or "null") for code in (*self.spec.missing, *also))}

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.core.errors import InputError, listing
-from simworld.core.text import Key, first_spellings, normalise_label, normalise_name, repeated
+from simworld.core.text import Key, first_spellings, lookup, normalise_label, normalise_name, repeated
 from simworld.survey.conditions import Condition
 from simworld.survey.question import Question, Text
 from simworld.survey.question_types import TYPES, TypeName
@@ -145,6 +145,8 @@ class SurveySpec(Spec):
         data: The table, relative to this file: CSV, TSV, Excel, SPSS, Stata or Parquet.
         name: What reports call the survey. By default it is this file's name.
         date: When the survey was in the field. Estimates say that they hold for this date.
+        wave: In a table of several waves, the column that has each respondent's date or year. It replaces `date`, and
+            becomes an `extra` field.
         design_effect: The design effect of the whole design, weighting included. It widens intervals.
         encoding: The table's encoding, such as cp949, if it is not UTF-8, UTF-16 or Windows-1252.
         sheet: The sheet of an Excel workbook. By default it is the one with the wanted columns, or else the widest.
@@ -160,6 +162,7 @@ class SurveySpec(Spec):
     data: str | None = None
     name: str | None = None
     date: str | None = None
+    wave: str | None = None
     design_effect: Annotated[float, Field(ge=1)] = 1.0
     encoding: str | None = None
     sheet: str | None = None
@@ -184,10 +187,14 @@ class SurveySpec(Spec):
     def _distinct_fields(self) -> Self:
         if again := repeated([*self.profile, *self.extra]):
             raise ValueError(f"the field {listing(again)} stands twice under `profile` and `extra`. Keep one.")
+        if self.wave and self.date:
+            raise ValueError("give `date` for one wave or `wave` for a column of dates, and not both.")
+        if self.wave and lookup(self.wave, self.profile):
+            raise ValueError(f"{self.wave} is the `wave`, which is no part of a person. Take it out of `profile`.")
         return self
 
     @property
     def column_names(self) -> list[str]:
         fields = [each.column or name for name, each in (self.profile | self.extra).items()]
         asked = [name for question in self.questions for name in question.column_names]
-        return [name for name in (self.id, self.weight, *fields, *asked) if name]
+        return [name for name in (self.id, self.weight, self.wave, *fields, *asked) if name]

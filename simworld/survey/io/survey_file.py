@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from simworld.core.config import Document
 from simworld.core.errors import InputError, located
 from simworld.core.random import choose, uniforms
 from simworld.core.text import lookup, normalise_label, normalise_name
+from simworld.survey.codebook import field_key
 from simworld.survey.io.decode import Decoder
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
@@ -103,6 +105,9 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
         return pd.DataFrame(columns, index=range(len(table)))
 
     profiles, extra = fields("profile", spec.profile), fields("extra", spec.extra)
+    if (wave := spec.wave and (lookup(spec.wave, extra) or spec.wave)) and wave not in extra:
+        with at("wave"):
+            extra[wave] = decoder.field(wave, FieldSpec())
     questions, seen = [], set()
     recorded: dict[str, np.ndarray] = {}
     specs: dict[str, QuestionSpec] = {}
@@ -123,7 +128,16 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
                 specs[each.id] = each
     bands = {name: each.bands for name, each in (spec.profile | spec.extra).items() if each.bands}
     asked, aliases = Questions(questions), _aliases(specs, spec.profile)
-    return Population(profiles, weights, ids, extra, bands, asked, recorded, numbered=not spec.id, twins=aliases)
+    people = Population(profiles, weights, ids, extra, bands, asked, recorded, numbered=not spec.id, twins=aliases)
+    codebook = {
+        field_key(name): decoder.coding(each.column or name, each.labels, each.missing)
+        for name, each in (spec.profile | spec.extra).items()
+        if not each.bands
+    }
+    for id, each in specs.items():
+        if asked[id].kind.cells in ("choice", "number") and not each.distribution:
+            codebook[id] = decoder.coding(each.column or id, each.options, each.missing)
+    return replace(people, wave=wave, codebook={key: each for key, each in codebook.items() if any(each)})
 
 
 def _likeliest(distributions: np.ndarray, id: str) -> np.ndarray:
