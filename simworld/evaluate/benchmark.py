@@ -18,6 +18,7 @@ from simworld.store.reader import StoredRun
 from simworld.survey import harmonise
 from simworld.survey.population import Population, distribution_key, has_answer
 from simworld.survey.question import Item, Question, Questions
+from simworld.survey.rankings import with_whole_rankings
 from simworld.survey.scales import natural_order
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
@@ -26,6 +27,7 @@ OWN_MIND = "a mind of your own"
 _STARTED = "personas who started from these very answers"
 _MAY_BE_SOURCE = "which may be the source of these shares"
 _RESAMPLES = 400
+_FEW = 200  # among more people than this, an option that nobody chose adds next to nothing
 _NEGLIGIBLE, _NEARLY_ALL = 0.03, 0.95  # shares of the real people
 
 
@@ -51,7 +53,7 @@ class MicrodataBenchmark:
     """A survey's own rows, taken whole and grouped by each of some fields."""
 
     def __init__(self, survey: Survey, people: Population, by: tuple[str, ...] = ()) -> None:
-        self.survey, self.name = survey, survey.name
+        self.survey, self.name = with_whole_rankings(survey), survey.name
         real = survey.people
         # For each field: its name, its groups' labels, and the group of each real person and of each persona.
         self._groups = [("", [ALL], np.zeros(len(real), int), np.zeros(len(people), int))]
@@ -173,7 +175,7 @@ def _unseen(mass: np.ndarray, size: float) -> np.ndarray:
     Resampling alone would show no error in a few people who all agree. Row 0 is as observed, and gains nothing.
     """
     added, none = np.zeros(mass.shape), mass[0] == 0
-    if none.any():
+    if none.any() and size <= _FEW:
         draws = np.random.default_rng(0).standard_gamma(1 / none.sum(), (len(mass) - 1, none.sum()))
         added[1:, none] = draws * mass[1:].sum(axis=1, keepdims=True) / size
     return added

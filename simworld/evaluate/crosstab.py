@@ -8,10 +8,13 @@ import pandas as pd
 
 from simworld.core.errors import InputError, listing
 from simworld.core.intervals import wilson
+from simworld.core.metrics import normalise
 from simworld.core.text import as_text, normalise_label
 from simworld.evaluate.answers import choice_items
 from simworld.evaluate.toplines import GroupEstimate, estimates, fields_of
+from simworld.minds.regression.coverage import question_coverage
 from simworld.store.reader import StoredRun
+from simworld.survey.binning import bin_of, limits
 from simworld.survey.codebook import Coding
 from simworld.survey.harmonise import coding_of
 from simworld.survey.question import Item
@@ -20,6 +23,7 @@ Banners = str | Sequence[str | Sequence[str]]
 Nets = Mapping[str, Sequence[str]]
 
 TOTAL = "Total"
+_LEAST = 5  # respondents, to tell where in its bins a group lies
 _COLUMNS = ["arm", "round", "question", "item", "banner", "group", "kind", "row", "value", "low", "high", "worth"]
 _COLUMNS += ["respondents", "personas", "basis"]
 
@@ -38,7 +42,7 @@ def cells(run: StoredRun, by: Banners, questions: str | Sequence[str], nets: Net
         raise InputError(f"{listing(sorted(written))} is an open question, which has no shares to put in a table.")
     sums = {item.key: _nets(item, nets) for item in items}
     if unused := [name for name in nets or () if not any(name in each for each in sums.values())]:
-        raise InputError(f"no single choice has all the options of the net {listing(unused)}. Check their spelling.")
+        raise InputError(f"the net {listing(unused)} must list options of one single-choice question. Check them.")
     sources = [run.people, *([run.fit.people] if run.fit else [])]
     scores, rows = {item.key: _scores(item, coding_of(item.question, sources)) for item in items}, []
     for fields in ([], *banners_of(run, by)):
@@ -54,7 +58,7 @@ def cells(run: StoredRun, by: Banners, questions: str | Sequence[str], nets: Net
             )
             about = (each.respondents, round(len(each.weights) / run.plan.replicates), each.basis)
             rows += [
-                (*where, *row, *about) for row in (*_shares(each, sums[item.key]), *_mean(each, *scores[item.key]))
+                (*where, *row, *about) for row in (*_shares(each, sums[item.key]), *_mean(run, each, *scores[item.key]))
             ]
     return pd.DataFrame(rows, columns=_COLUMNS)
 
@@ -81,8 +85,9 @@ def _scores(item: Item, coding: Coding) -> tuple[str, np.ndarray]:
     if not item.ordered:
         return "", values
     scale = list(compress(item.options, item.on_scale))
-    codes = coding.numbers(scale) or Coding.of({label: label for label in scale}).numbers(scale)
-    steady = codes and abs(np.sign(np.diff(codes)).sum()) == len(scale) - 1
+    amounts = Coding.of({label: label for label in scale}).numbers(scale)
+    codes = amounts or coding.numbers(scale)
+    steady = amounts or (codes and len(set(np.diff(codes))) == 1)
     values[item.on_scale] = numbers = codes if codes and steady else [n + 1.0 for n in range(len(scale))]
     return f"Mean ({as_text(numbers[0])} = {scale[0]}, {as_text(numbers[-1])} = {scale[-1]})", values
 
@@ -100,7 +105,7 @@ def _shares(each: GroupEstimate, nets: dict[str, np.ndarray]) -> Iterator[tuple[
         yield *row, *numbers
 
 
-def _mean(each: GroupEstimate, name: str, values: np.ndarray) -> Iterator[tuple[object, ...]]:
+def _mean(run: StoredRun, each: GroupEstimate, name: str, values: np.ndarray) -> Iterator[tuple[object, ...]]:
     """Among those who gave an answer on the scale."""
     on, shares = ~np.isnan(values), each.shares
     if not (name and shares[on].sum() > 0):
@@ -108,9 +113,28 @@ def _mean(each: GroupEstimate, name: str, values: np.ndarray) -> Iterator[tuple[
     mean = shares[on] @ values[on] / shares[on].sum()
     deviations = np.where(on, values - mean, 0) / shares[on].sum()
     (worth,), (size,) = each.sizes(deviations[:, None])
-    variance = shares @ deviations**2
-    if each.item.question.kind.is_number:  # the numbers vary within their bins too
-        variance += shares @ [np.var(inside) for inside in each.item.question.bins]
-    half = 1.96 * np.sqrt(variance / size)
-    low, high = np.clip([mean - half, mean + half], values[on].min(), values[on].max())
+    # As in Wilson's interval, a few who all agree leave room for others who do not.
+    variance = (shares * size + 2 / len(shares)) @ deviations**2 / (size + 2) / size
+    ends = values[on].min(), values[on].max()
+    if each.item.question.kind.is_number:
+        shift, more = _within_bins(run, each, size)
+        mean, variance, ends = mean + shift, variance + more, limits(each.item.question)
+    low, high = np.clip(mean + 1.96 * np.sqrt(variance) * np.array([-1, 1]), *ends)
     yield "mean", f"{each.item.name}: {name.lower()}" if each.item.name else name, mean, low, high, worth
+
+
+def _within_bins(run: StoredRun, each: GroupEstimate, size: float) -> tuple[float, float]:
+    """How far a group's numbers lie above the means of their bins, and the variance of that.
+
+    The bins are everyone's, so the top one hides how far above the rest a rich group's incomes are. The group's own
+    respondents tell that, as far as it is beyond their sampling error.
+    """
+    question = each.item.question
+    variance = each.shares @ [np.var(inside) for inside in question.bins] / size
+    if not run.fit or len(each.real) < _LEAST or not (source := question_coverage(run.fit.people, question).source):
+        return 0, variance
+    numbers = np.clip(run.fit.people.recorded[source.id][each.real], *limits(question))
+    gaps, weights = numbers - each.item.values[bin_of(question, numbers)], normalise(run.fit.people.weights[each.real])
+    gap = weights @ gaps
+    noise = weights**2 @ (gaps - gap) ** 2
+    return gap * gap**2 / (gap**2 + noise or 1), max(variance, noise)

@@ -16,6 +16,7 @@ from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import aligned, normalised_labels
 from simworld.survey.population import Population
 from simworld.survey.question import Item
+from simworld.survey.rankings import with_whole_rankings
 from simworld.survey.subgroups import Subgroups, cross_tabulate
 
 _MOST_UNSEEN = 0.05  # the share of personas who may have a value that the fit has not learned
@@ -27,10 +28,7 @@ class FitSupport:
 
     def __init__(self, run: StoredRun, by: list[str]) -> None:
         if run not in _PRECISIONS:
-            data = run.file("parameters") if run.fit else None
-            _PRECISIONS[run] = (
-                Precision(run.fit.people, run.people, Parameters.from_bytes(data)) if run.fit and data else None
-            )
+            _PRECISIONS[run] = _precision_of(run)
         self._run, self._by, self._precision = run, by, _PRECISIONS[run]
         self._factors = self._precision.factors(by) if self._precision else None
 
@@ -47,12 +45,17 @@ class FitSupport:
         """The TV that the mind's test of itself found in such groups, or NaN."""
         return np.nan if len(self._by) > 1 else _measured(about, *self._by).get("tv", np.nan)
 
-    def respondents(self, item: Item, members: sparse.csr_array) -> np.ndarray:
-        """How many real people of each group answered, or NaN if that is unknown."""
+    @property
+    def is_blind(self) -> bool:
+        """Whether the groups are of a field that the fit knows nothing of."""
+        return bool(self._precision) and self._factors is None and not all(lookup(x, self._fields) for x in self._by)
+
+    def respondents(self, item: Item, members: sparse.csr_array) -> sparse.csc_array | None:
+        """The fit's people by groups: who answered, and is of the group. None if that is unknown."""
         kind = self._run.mind["questions"].get(item.question.id, {}).get("kind")
         if self._precision is None or self._factors is None or kind not in ("known", "reworded", "piloted"):
-            return np.full(members.shape[1], np.nan)
-        return self._precision.respondents(item, members, self._factors)
+            return None
+        return sparse.csc_array(self._precision.respondents(item, members, self._factors))
 
     def worth(self, item: Item, members: sparse.csr_array) -> Worth:
         """How many real respondents each group's shares are as good as, or NaN if that is unknown."""
@@ -63,13 +66,18 @@ class FitSupport:
             weights = (each.toarray().ravel() for each in sparse.csr_matrix(members.T))
             return Worth.alike(np.array([self._tested_worth(item, about, each) for each in weights]), len(item.options))
         assert self._precision
-        if self._factors is None or ("updated" in about and not about["updated"]):
+        if self._factors is None or not (about.get("updated", True) and about.get("only", True)):
             return Worth.alike(unknown, len(item.options))
         worth, people = self._precision.worth(item, members, self._factors), self._run.people
         doubtful = self._unseen_in_few_levels.copy()
         for name, labels in about.get("unmatched", {}).items():
             if lookup(name, self._factors):
                 doubtful |= np.isin(normalised_labels(people.column(name)), list(map(normalise_label, labels)))
+        if only := about.get("only"):
+            if not lookup(only["field"], people.profiles):
+                return Worth.alike(unknown, len(item.options))
+            labels = normalised_labels(aligned(people, only["field"], self._fit))
+            doubtful |= ~np.isin(labels, list(map(normalise_label, only["values"])))
         worth.sizes[members.T @ doubtful > _MOST_UNSEEN * members.sum(axis=0)] = np.nan
         return worth
 
@@ -159,6 +167,14 @@ class FitSupport:
         if not all(lookup(name, people.profiles) for name in people.chosen_by):
             return np.nan  # they were picked by something that no share tells apart
         return float(np.min(sizes) if sizes else about.get("worth", np.nan))
+
+
+def _precision_of(run: StoredRun) -> Precision | None:
+    if not (run.fit and (data := run.file("parameters"))):
+        return None
+    parameters = Parameters.from_bytes(data)
+    fit = with_whole_rankings(run.fit) if parameters.features[0].multilevel else run.fit
+    return Precision(fit.people, run.people, parameters)
 
 
 def _measured(about: dict[str, Any], by: str | None = None) -> dict[str, float]:

@@ -48,6 +48,7 @@ class GroupEstimate(NamedTuple):
     basis: str | None
     date: str | None
     respondents: float
+    real: np.ndarray  # their rows among the fit's people
 
     @property
     def label(self) -> str:
@@ -78,7 +79,7 @@ def toplines(run: StoredRun, by: By = None) -> pd.DataFrame:
         shares, options = each.shares, each.item.options
         worth, sizes = each.sizes(np.eye(len(options)))
         where = (each.arm, each.round, each.item.question.id, each.item.name, each.label)
-        parts = zip(options, shares, *wilson(shares, sizes), each.drawn, worth, strict=True)
+        parts = zip(options, shares, *wilson(shares, sizes), each.drawn, worth.round(6), strict=True)
         rest = (each.error, each.basis, each.date, each.respondents)
         rows += [(*where, *part, len(each.weights), own, *rest) for *part, own in parts]
         values += [each.group] * len(options)
@@ -143,10 +144,14 @@ def _in_groups(
         if support.is_exact(item):
             shares = normalise(own @ chances[rows])
             error = expected_tv(shares, worth.of(n, shares, np.eye(len(shares))))
-        if support.narrows and not np.isnan(respondents[n]):
-            basis = f"{basis}; {respondents[n]:,.0f} in this group"
+        real = np.zeros(0, int) if respondents is None else respondents[:, [n]].nonzero()[0]
+        count = np.nan if respondents is None else len(real)
+        if support.narrows and respondents is not None:
+            basis = f"{basis}; {count:,} in this group"
+        elif support.is_blind and about.get("answers"):
+            basis = f"{basis}, fitted without this field"
         parts = own, chances[rows], normalise(own @ drawn[rows]), Worth(worth.basis, worth.sizes[[n]]), size, error
-        yield GroupEstimate(arm, round, item, labels[present[n]], *parts, basis, about.get("date"), respondents[n])
+        yield GroupEstimate(arm, round, item, labels[present[n]], *parts, basis, about.get("date"), count, real)
 
 
 def count_votes(run: StoredRun) -> pd.DataFrame:

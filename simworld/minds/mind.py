@@ -25,7 +25,7 @@ from simworld.survey.harmonise import pool_surveys
 from simworld.survey.question import Question
 from simworld.survey.shares import Shares, joined
 from simworld.survey.survey import Survey
-from simworld.survey.toplines import of_shares, read_real
+from simworld.survey.toplines import of_shares, read_real, with_texts
 
 FORMAT_VERSION = 2
 _FOR_SERVERS = ("extra_body", "headers", "context_window")
@@ -171,6 +171,8 @@ class Mind(BaseMind):
         surveys, shares = ([each for each in real if isinstance(each, kind)] for kind in (Survey, Shares))
         self.fit = pool_surveys(cast(list[Survey], surveys)) if surveys else None
         self.published = joined(cast(list[Shares], shares)) if shares else None
+        if self.fit and self.published:
+            self.published = with_texts(self.published, self.fit.questions)
         self.toplines = of_shares(self.published) if self.published else []
         self.forecaster = Forecaster.load(forecaster) if isinstance(forecaster, str | Path) else forecaster
         if self.forecaster and not self.settings.provider.trainable:

@@ -27,14 +27,15 @@ from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.coverage import Coverage, aliases, complete_choices, question_coverage
 from simworld.minds.regression.design import Term
 from simworld.minds.regression.fitting import learn
+from simworld.minds.regression.notes import mismatches, unused_shares
 from simworld.minds.regression.parameters import Parameters
 from simworld.minds.regression.precision import Precision
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.settings import METHOD_VERSION, MindSettings, Readout
 from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
 from simworld.survey.dates import is_later
-from simworld.survey.harmonise import SOURCE, unmatched_labels
 from simworld.survey.question import Question
+from simworld.survey.rankings import partly_ranked, with_whole_rankings
 from simworld.survey.survey import Fieldwork, Survey
 from simworld.survey.toplines import Topline, blocks_of, latest_of
 
@@ -70,6 +71,14 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         settings, templates = MindSettings.checked(**card.settings | own), card.templates | templates
 
     questions = list(request.questions)
+    if fit and metadata.settings["method_version"] >= 3:
+        sources = (question_coverage(fit.people, each).source for each in questions if each.kind.joint_items)
+        if partial := [each.id for each in sources if each and partly_ranked(fit.people, each).any()]:
+            metadata.notes.append(
+                f"Some people ranked only their first few options in {listing(partial)}. The rest are taken to "
+                "follow in any order, so the later places say little."
+            )
+        fit = with_whole_rankings(fit)
     coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
     new = [each for each in questions if coverage[each.id].kind == "new"]
     trained = {each.id: record for each in new if card and (record := card.trained_question(each))}
@@ -140,6 +149,8 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         knowledge = Knowledge(fit, mind.toplines, request.people, settings.segments)
         estimator = ForecastMind(asked, knowledge, request, language, forecaster, settings, embedder)
     model_alone = [each for each in by_model if each.id not in trained]
+    if fitted and mind.fit:  # as it was given, so that a rerun starts from the same
+        metadata.files["fit"] = mind.fit.to_bytes
     metadata.notes += _caveats(request, model_alone, new if needs_answers else [])
     from_real = _without(questions, by_model)
     metadata.notes += _biography_notes(request, settings, language, from_real)
@@ -278,18 +289,23 @@ def _fitted_mind(
     people, multilevel = request.people, (settings.method_version or METHOD_VERSION) >= 3
     if settings.as_of and not multilevel:
         raise InputError("`as_of` needs `method_version: 3`.")
+    dates = dict.fromkeys(work.date for work in fit.fieldwork.values() if work.date)
+    if settings.as_of and not fit.people.wave and not any(is_later(each, settings.as_of) is False for each in dates):
+        dated = f"is of {listing(dates)}" if dates else "has no `date`"
+        raise InputError(f"`as_of` is {settings.as_of!r}, and the fit {dated}. Add a wave, or leave `as_of` out.")
+    # Shares from several places are knowledge of other populations, and update nobody.
+    known = [each for each in request.questions if metadata.questions[each.id]["answers"] and multilevel]
+    published = _latest_shares(known, toplines, settings.as_of) if len({x.place for x in toplines} - {""}) < 2 else {}
+    if not settings.as_of:
+        metadata.notes += unused_shares([each for each in known if each.id not in published], toplines)
     if saved := request.saved.get("parameters"):
         parameters = Parameters.from_bytes(saved)
     else:
-        # Shares from several places are knowledge of other populations, and update nobody.
-        one_place = multilevel and len({each.place for each in toplines} - {""}) < 2
-        known = [each for each in request.questions if metadata.questions[each.id]["answers"]]
-        published = _latest_shares(known, toplines, settings.as_of) if one_place else {}
         parameters = learn(fit, people, request.questions, settings.coherent, multilevel, settings.as_of, published)
     features = parameters.features[0]
-    metadata.files |= {"fit": fit.to_bytes, "parameters": parameters.to_bytes}
+    metadata.files["parameters"] = parameters.to_bytes
     metadata.settings["fit"] = {"name": fit.name, "people": len(fit), "inputs": features.inputs}
-    metadata.notes += [*features.unseen(people), *_pooling_notes(fit, settings), *parameters.notes]
+    metadata.notes += [*features.unseen(people), *mismatches(fit.people, people), *parameters.notes]
     for id, about in parameters.about.items():
         metadata.questions[id] |= about
     if crosses := {
@@ -313,22 +329,6 @@ def _is_cross(term: Term) -> bool:
 def _latest_shares(questions: Iterable[Question], toplines: list[Topline], as_of: str | None) -> dict[str, Topline]:
     toplines = [each for each in toplines if not (as_of and is_later(each.date, as_of))]
     return {each.id: found for each in questions if toplines and (found := published_for(each, toplines))}
-
-
-def _pooling_notes(fit: Survey, settings: MindSettings) -> Iterator[str]:
-    """Where the surveys of a fit do not meet."""
-    people = fit.people
-    for name, by_survey in unmatched_labels(people).items():
-        sides = "; ".join(f"{listing(labels, 60)} in {survey}" for survey, labels in by_survey.items())
-        yield f"Not all the fit's surveys have these values of {name}: {sides}. If any are the same, label them alike."
-    for survey, own in people.profiles.groupby(people.extra[SOURCE], observed=True) if SOURCE in people.extra else ():
-        if lacking := [name for name in own if own[name].isna().all()]:
-            yield f"{survey} has no {listing(lacking)}, so its answers are not adjusted for that."
-    if not people.wave:
-        dates = dict.fromkeys(work.date for work in fit.fieldwork.values() if work.date)
-        if settings.as_of and not any(is_later(date, settings.as_of) is False for date in dates):
-            known = f"is of {listing(dates)}" if dates else "has no `date`"
-            raise InputError(f"`as_of` is {settings.as_of!r}, and the fit {known}. Add a wave, or leave `as_of` out.")
 
 
 def _readout(settings: MindSettings) -> Readout | None:

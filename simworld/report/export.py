@@ -47,6 +47,7 @@ def _answers(run: StoredRun, is_wide: bool) -> Table:
     people, codings = _personas(run)
     shares = toplines(run)
     worth = shares[shares["round"] == 0].groupby("question", sort=False)["worth"].min().dropna()
+    worth = worth.clip(upper=run.people.effective_size * run.plan.replicates)  # each row has only one drawn answer
     words = {id: f"worth about {_rounded(size)} real people" for id, size in worth.items()}
     overall = _UNMEASURED
     if words:
@@ -74,7 +75,7 @@ def _answers(run: StoredRun, is_wide: bool) -> Table:
     else:
         frame = run.answers().astype({"value": float, "order_gap": float})
         frame = frame.merge(people, "left", "persona_id", suffixes=("", "_field"))
-        marks = frame["question_id"].map(words).fillna(_UNMEASURED)
+        marks = frame["question_id"].map({id: words.get(id, _UNMEASURED) for id in run.questions.ids})
         if not run.plan.deliberation:
             del frame[run.group_column]
     # A field that is named like one of the run's own columns has been renamed.

@@ -12,8 +12,9 @@ import pandas as pd
 from simworld.core.errors import InputError, listing, located
 from simworld.core.metrics import normalise
 from simworld.core.text import normalise_label, normalise_name
+from simworld.survey.dates import readings
 from simworld.survey.io.survey_file import read_survey
-from simworld.survey.question import Question
+from simworld.survey.question import Question, Questions
 from simworld.survey.scales import is_scale
 from simworld.survey.shares import Line, Shares, holds_shares, read_shares
 from simworld.survey.subgroups import Subgroups, cross_tabulate, indicators
@@ -88,6 +89,13 @@ def of_shares(shares: Shares) -> list[Topline]:
     return [_topline(shares, lines) for lines in askings.values()]
 
 
+def with_texts(shares: Shares, questions: Questions) -> Shares:
+    """With the wording filled in, where a line gives only the id of one of these questions."""
+    texts = {normalise_name(each.id): each.text for each in questions}
+    found = ((line, line.text or texts.get(normalise_name(line.question))) for line in shares.lines)
+    return replace(shares, lines=tuple(line.model_copy(update={"text": text}) for line, text in found))
+
+
 def blocks_of(questions: Sequence[Question]) -> list[str]:
     """Each one's block. The askings of one text are in the same block, or each would give the others away."""
     texts = [normalise_name(each.text) for each in questions]
@@ -104,8 +112,12 @@ def year_in(text: str) -> int | None:
 def latest_of(toplines: Sequence[Topline]) -> Topline:
     """The one with the latest date. A date that cannot be read counts by its year alone."""
     dates = pd.Series([each.date for each in toplines], dtype=object)
-    days = pd.to_datetime(dates, format="mixed", errors="coerce", utc=True)
-    keys = [(year_in(text) or 0, 0 if pd.isna(day) else day.value) for text, day in zip(dates, days, strict=True)]
+    keys = []
+    for text, day in zip(dates, pd.to_datetime(dates, format="mixed", errors="coerce", utc=True), strict=True):
+        if year := year_in(text):
+            keys.append((year, 0, 0) if pd.isna(day) else (year, day.month, day.day))
+        else:  # perhaps with two digits for it
+            keys.append(next(iter(readings(text)), (0, 0, 0)))
     return toplines[keys.index(max(keys))]
 
 

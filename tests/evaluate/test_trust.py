@@ -11,11 +11,12 @@ import simworld as sw
 TOY = yaml.load(TOY_SURVEY, yaml.BaseLoader)
 
 
-def test_every_group_of_a_field_with_many_values_is_worth_its_own_respondents():
+def test_every_group_of_a_field_with_many_values_is_worth_its_own_respondents_and_what_it_borrows():
     frame = toy_frame(1500).assign(state=[f"s{n % 30}" for n in range(1500)], w=1)
     survey = sw.read_survey(TOY | {"profile": ["state"]}, frame)
-    worth = sw.World(survey.people, sw.Mind(fit=survey)).survey(SCALE).shares(by="state")["worth"]
-    assert worth.tolist() == pytest.approx([51] * 90, abs=1)
+    shares = sw.World(survey.people, sw.Mind(fit=survey)).survey(SCALE).shares(by="state")
+    assert shares["respondents"].tolist() == [50] * 90
+    assert shares["worth"].between(100, 300).all()
 
 
 def test_people_whom_the_fit_cannot_speak_for_have_no_interval(toy):

@@ -26,7 +26,11 @@ def talk(server, people=None, mind=None, question=SCALE, local_models=False, **s
 def test_a_persona_has_one_name_everywhere(server, prompts):
     server.says = lambda prompt: None if options_in(prompt) else f"I am {re.search(r'age: (..)', prompt)[1]}."
     run = talk(server, personas(12), {"prompts": prompts})
-    lines = {pair for prompt in server.prompts for pair in re.findall(r"^Person (\d+): I am (\d+)", prompt, re.M)}
+    lines = {
+        pair
+        for prompt in server.prompts
+        for pair in re.findall(r'^Person (\d+)(?::| said,) "?I am (\d+)', prompt, re.M)
+    }
     selves = {
         pair for prompt in server.prompts for pair in re.findall(r"You are Person (\d+). About you: age: (\d+)", prompt)
     }
@@ -42,14 +46,14 @@ def test_a_profile_may_give_the_names_and_no_two_are_the_same(server):
     )
     names = ["Ada", "Bo 1", "Bo 2", "Person 3"]
     assert run.query("SELECT persona_name FROM v_personas")["persona_name"].tolist() == names
-    assert set(re.findall(r"^(.*): Remark", prompts_of(run, "answer", round=2)[0], re.M)) == set(names)
+    assert set(re.findall(r'^(.*) said, "Remark', prompts_of(run, "answer", round=2)[0], re.M)) == set(names)
 
 
 def test_a_speaker_knows_the_round_the_others_and_what_it_said_and_a_ballot_is_private(server):
     run = talk(server)
     second = prompts_of(run, "speech", persona_id=0, round=2)[0]
     assert "round 2 of your group's discussion. The question is: Should taxes rise?" in second
-    assert re.search(r"Answer a point that Person [12] or someone else made, by name", second)
+    assert re.search(r"Turn to Person [12] or someone else, call them by name", second)
     assert run.utterances(persona=0, round=1)["text"][0] in second
     assert all("private ballot" in prompt for prompt in prompts_of(run, "answer"))
     assert not re.search("strongly|convince", json.dumps(run.mind["prompts"]))

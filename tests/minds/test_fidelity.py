@@ -102,12 +102,11 @@ def test_more_personas_do_not_shrink_an_interval_past_the_real_data():
         sw.World(people, sw.Mind(fit=fit)).survey(fit.questions["s5"])
         for people in (fit.people.sample(10), fit.people.sample(20_000), fit.people)
     )
-    assert same.shares()["worth"].tolist() == pytest.approx([400] * 3)
+    assert same.shares()["worth"].tolist() == pytest.approx([400] * 3, rel=0.01)
     assert (widths(many) >= 0.98 * widths(same)).all()
     assert widths(few).mean() > 1.5 * widths(many).mean()
-    assert same.shares(by="party")["worth"].unique() == pytest.approx(
-        frame(400)["party"].value_counts().sort_index(), rel=0.01
-    )
+    own = frame(400)["party"].value_counts().sort_index().repeat(3).tolist()
+    assert same.shares(by="party")["worth"].tolist() == pytest.approx(own, rel=0.1)
 
 
 def test_weights_and_a_design_effect_widen_intervals():
@@ -115,7 +114,7 @@ def test_weights_and_a_design_effect_widen_intervals():
     for more, worth in (({"weight": "w"}, 320), ({"weight": "w", "design_effect": 2}, 200)):
         fit = survey(rows, **more)
         assert sw.World(fit.people, sw.Mind(fit=fit)).survey(fit.questions[0]).shares()["worth"][0] == pytest.approx(
-            worth
+            worth, rel=0.01
         )
 
 

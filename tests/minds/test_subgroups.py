@@ -1,6 +1,7 @@
 """Estimates for groups, on invented people whose true chances are known: interactions, areas, waves and pilots."""
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -165,9 +166,10 @@ def test_areas_may_be_numbers_with_their_predictors_in_a_second_file(states, cli
 @pytest.mark.parametrize(
     ("table", "more", "message"),
     [
-        ({"age": [1, 2], "many": [5, 6]}, {}, "could be 'age', 'many'. Name it with `count`"),
+        ({"age": [1, 4], "many": [5, 9]}, {}, "could be 'age', 'many'. Name it with `count`"),
         ({"age": ["a", "b"], "n": [5, -6]}, {}, "column 'n': not a count: '-6'"),
         ({"age": ["a", "b"], "n": ["5", "lots"]}, {}, "not a count: 'lots'"),
+        ({"town": ["a", None, "b", None], "age": list("xyxy"), "n": [1, 2, 3, 4]}, {}, "'town': 2 rows .* merged"),
         ({"age": ["a", "b"], "n": [0, 0]}, {}, "no cell"),
         ({"town": ["a", "b"], "n": [1, 2]}, {"areas": pd.DataFrame({"town": ["a"], "x": [1]})}, "no row for 'b'"),
         ({"town": ["a", "b"], "n": [1, 2]}, {"areas": pd.DataFrame({"city": ["a"], "x": [1]})}, "no column of areas"),
@@ -186,7 +188,15 @@ def wave(size, share, seed, gap=0.15):
 
 @pytest.mark.parametrize(
     "dates",
-    [("October 2016", "October 2020"), ("2020-03", "2020-11-02"), ("Spring 2020", "Fall 2020"), ("Wave 9", "Wave 10")],
+    [
+        ("October 2016", "October 2020"),
+        ("2020-03", "2020-11-02"),
+        ("Spring 2020", "Fall 2020"),
+        ("Wave 9", "Wave 10"),
+        ("Oct-20", "Mar-21"),
+        ("9/30/20", "1/15/21"),
+        ("2020-W09", "2020-W40"),
+    ],
 )
 def test_the_latest_wave_sets_the_level_and_older_ones_lend_the_gaps(dates):
     old, new = survey(wave(4000, 0.3, 0), ["party"], date=dates[0]), survey(wave(300, 0.6, 1), ["party"], date=dates[1])
@@ -311,6 +321,11 @@ def test_a_split_ballot_is_no_pilot_and_a_follow_up_is_named(public):
     run = sw.World(fit.people, sw.Mind(fit)).survey(fit.questions[1:4])
     assert [run.basis["k1"], run.basis["k2"]] == ["480 real answers", "520 real answers"]
     assert [note[:44] for note in run.notes] == ["'k3': only those whose age is 'old' answered"]
+    assert yes(run, "age").query("question == 'k3'")["low"].notna().to_dict() == {
+        "mid": False,
+        "old": True,
+        "young": False,
+    }
     assert yes(run)["worth"].tolist()[:2] == pytest.approx([480, 520], rel=0.08)
 
 
@@ -328,3 +343,55 @@ def test_a_long_fit_shows_its_progress(public, capsys):
     fit = survey(rows, ["sex"], [f"x{n}" for n in range(50)])
     sw.World(fit.people, sw.Mind(fit), progress=True).survey(fit.questions)
     assert " 60%  Fitting to the real answers" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("dates", [("early 2020", "late 2020"), ("Autumn 2020", "Winter 2020"), ("before", "after")])
+def test_dates_whose_order_is_unclear_are_kept_apart_with_a_warning(dates):
+    fit = [survey(wave(300, share, 0), ["party"], date=date) for date, share in zip(dates, (0.3, 0.7), strict=True)]
+    run = sw.World(fit[0].people, sw.Mind(fit)).survey(fit[0].questions)
+    assert "order is unclear" in " ".join(run.notes)
+    named = sw.World(fit[0].people, sw.Mind(fit, as_of=dates[1])).survey(fit[0].questions)
+    assert yes(named).share.iloc[0] == pytest.approx(0.7, abs=0.06)
+
+
+def test_a_question_of_the_last_wave_alone_is_not_pulled_back_whatever_the_scale_of_the_weights():
+    old, new = wave(3000, 0.3, 0).assign(year=2016, w=5000), wave(500, 0.7, 1).assign(year=2020, w=1)
+    fit = survey(pd.concat([old, new.assign(more=new["q"])]), ["party"], ["q", "more"], wave="year", weight="w")
+    run = sw.World(fit.people, sw.Mind(fit)).survey(fit.questions)
+    assert yes(run)["share"].tolist() == pytest.approx([(new["q"] == "Yes").mean()] * 2, abs=0.015)
+    assert yes(run)["worth"].tolist() == pytest.approx([500, 500], rel=0.15)
+    assert any("personas are from several waves" in note for note in run.notes)
+
+
+def test_a_topline_is_matched_in_the_population_and_one_that_is_not_used_is_named():
+    rows = wave(3000, 0.4, 0).query("party == 'Dem' or index < 700")
+    old, cells = (
+        survey(rows, ["party"], date="2016"),
+        sw.read_cells(pd.DataFrame({"party": ["Dem", "Rep"], "n": [5, 5]})),
+    )
+
+    def run(question):
+        shares = sw.read_shares(
+            {"date": "Oct-20", "n": 1000, "shares": [{"question": question, "shares": {"No": 40, "Yes": 60}}]}
+        )
+        return sw.World(cells, sw.Mind([old, shares])).survey(old.questions)
+
+    assert yes(run("q"))[["share", "worth"]].iloc[0].tolist() == pytest.approx([0.6, 1000], rel=0.06)
+    assert any("do not update the respondents" in note for note in run("Q? ?").notes)
+
+
+def test_counts_with_thousands_marks_are_whole_and_an_areas_population_is_no_count():
+    Path("c.csv").write_text("state;age;many;state_population\nA;x;1,250;2150\nA;y;900;2150\nB;x;5;11\nB;y;6;11\n")
+    assert sw.read_cells("c.csv").weights.tolist() == [1250, 900, 5, 6]
+
+
+def test_ranking_only_the_first_places_does_not_flatter_the_unpopular_options():
+    liking = np.log([0.6, 0.2, 0.15, 0.05]) + np.random.default_rng(0).gumbel(size=(3000, 4))
+    rows = pd.DataFrame({"r": [",".join(each[:2]) for each in np.array(list("WXYZ"))[np.argsort(-liking)]]})
+    fit = sw.read_survey(
+        {"questions": [{"id": "r", "text": "Rank?", "type": "ranking", "options": list("WXYZ")}]}, rows
+    )
+    run = sw.World(fit.people, sw.Mind(fit)).survey(fit.questions, compare_with=fit)
+    assert run.shares().query("option == '1'")["share"].tolist() == pytest.approx([0.6, 0.2, 0.15, 0.05], abs=0.03)
+    assert run.evaluate().query("metric == 'tv'")["value"].max() < 0.08
+    assert any("ranked only their first few" in note for note in run.rerun().notes)

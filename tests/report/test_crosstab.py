@@ -186,3 +186,13 @@ def test_a_few_real_people_who_all_agree_leave_room_for_doubt(published):
     assert one(sw.DistributionMatch().shares(run), option="Yes")[["low", "high"]].tolist() == pytest.approx(
         [0.55, 1], abs=0.08
     )
+
+
+def test_a_rich_groups_mean_is_not_hidden_by_the_top_bin():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"job": rng.choice(["Chief", "Other"], 3000, p=[0.05, 0.95])})
+    rows["pay"] = (rng.lognormal(10.2, 0.5, 3000) * np.where(rows["job"] == "Chief", 9, 1)).round()
+    fit = sw.read_survey({"profile": ["job"], "questions": [{"id": "pay", "text": "Pay?", "type": "numeric"}]}, rows)
+    means = sw.World(fit.people, sw.Mind(fit)).survey(fit.questions).crosstab("job").frame.set_index("group")[1:]
+    assert rows.groupby("job")["pay"].mean().between(means["low"], means["high"]).all()
+    assert means["value"].tolist() == pytest.approx(rows.groupby("job")["pay"].mean().tolist(), rel=0.04)

@@ -110,7 +110,7 @@ def test_the_store_tells_what_each_prompt_held(server):
     for purpose in ("answer", "speech"):
         own = held.query("purpose == @purpose and round == 3 and persona_id == 1").sort_values("position")
         prompt = prompts_of(run, purpose, round=3, persona_id=1)[0].partition("You are Person")[0]
-        assert [line.partition(": ")[2] for line in prompt.splitlines() if "Remark" in line] == own["text"].tolist()
+        assert [line.split('"')[1] for line in prompt.splitlines() if "Remark" in line] == own["text"].tolist()
     assert len(held.query("purpose == 'answer' and round == 3 and persona_id == 1")) == 6 < len(run.heard(listener=1))
 
 

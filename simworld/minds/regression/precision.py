@@ -16,12 +16,12 @@ from simworld.core.metrics import effective_size, normalise, softmax
 from simworld.core.text import lookup
 from simworld.minds.regression import coverage
 from simworld.minds.regression.design import Codes, Design, among, membership
-from simworld.minds.regression.features import EXACT
-from simworld.minds.regression.fitting import reference_weights
+from simworld.minds.regression.features import EXACT, Features
 from simworld.minds.regression.interactions import MOST_CELLS, evidence
 from simworld.minds.regression.learner import Learner, Regression
 from simworld.minds.regression.logit import START, Contrasts, Posterior
 from simworld.minds.regression.parameters import Derivation, Parameters
+from simworld.minds.regression.update import Update
 from simworld.minds.regression.waves import Waves
 from simworld.survey.population import Population
 from simworld.survey.question import Item
@@ -95,15 +95,15 @@ class Precision:
                 found.append(own)
         return list(dict.fromkeys(found))
 
-    def respondents(self, item: Item, weights: sparse.csr_array, fields: Sequence[str]) -> np.ndarray:
-        """How many real people like those of each group answered, at the date that is estimated."""
+    def respondents(self, item: Item, weights: sparse.csr_array, fields: Sequence[str]) -> sparse.csr_array:
+        """The fit's people by groups: who is like a group's personas, and answered at the date that is estimated."""
         choices, waves = self._answered(item)
-        rows = np.flatnonzero((choices >= 0) & (waves.of_people == waves.target if waves else True))
+        counts = (choices >= 0) & (waves.of_people == waves.target if waves else True)
         if not fields:
-            return np.full(weights.shape[1], len(rows))
+            return sparse.csr_array(np.outer(counts, np.ones(weights.shape[1])))
         exact = [name + EXACT if name + EXACT in self._codes else name for name in fields]
-        personas, respondents = _cells(exact, self._codes, among(self._learners[0].codes, rows))
-        return (((weights.T @ personas) > 0) @ respondents.sum(axis=0)).astype(int)
+        personas, respondents = _cells(exact, self._codes, self._learners[0].codes)
+        return sparse.csr_array(respondents * counts[:, None]) @ ((personas.T @ weights) > 0)
 
     def _answered(self, item: Item) -> tuple[np.ndarray, Waves | None]:
         """Each real person's choice, and their waves if there are several."""
@@ -137,9 +137,16 @@ class Precision:
         design = Design.of(self._table, found.own.terms, self._codes)
         p = softmax(design.times(self._parameters.coefficients[item.key]))
         spread, missed = contrasts.variances(p), self._missed(posterior, teacher, lesson, rows, fields)
-        coefficients = self._parameters.coefficients[item.key]
-        update = _Updated(student, found, coefficients, contrasts, choices, waves) if found.update else None
+        update: _Updated | None = None
+        if moved := found.update:
+            people, codes = (self._people, self._codes) if moved.on_personas else (self._fit, student.codes)
+            members = moved.members(codes, moved.weights(people, choices >= 0, waves, bool(found.lesson)))
+            polled = design if moved.on_personas else student.design(found.own)
+            update = _Updated(
+                moved, student.features, polled, members, self._parameters.coefficients[item.key], contrasts
+            )
         imitation = _Imitated(student, teacher, found, contrasts) if found.lesson else None
+        stages: list[_Updated | _Imitated] = [each for each in (update, imitation) if each]
 
         errors = self._among_personas(weights, p @ contrasts.basis, posterior)
         size = max(_AT_ONCE // max(len(self._fit), design.width), 1)
@@ -147,7 +154,7 @@ class Precision:
             for n, root in enumerate(posterior.roots):
                 mass = weights[:, start : start + size] * spread[:, [n]]
                 slopes, error = design.sums(mass), errors[start : start + size, n]
-                for stage in filter(None, (update, imitation)):
+                for stage in stages:
                     slopes, more = stage.carried_back(slopes, n)
                     error += more
                 steps = root @ (root.T @ teacher.used(slopes, lesson.setup))
@@ -220,17 +227,15 @@ class _Updated:
 
     def __init__(
         self,
-        student: Learner,
-        found: Derivation,
+        update: Update,
+        features: Features,
+        design: Design,
+        members: np.ndarray,
         coefficients: np.ndarray,
         contrasts: Contrasts,
-        choices: np.ndarray,
-        waves: Waves | None,
     ) -> None:
-        assert found.update
-        self._update, self._contrasts, self._features = found.update, contrasts, student.features
-        self._members = found.update.members(student.codes, reference_weights(student.fit, found, choices >= 0, waves))
-        self._design = student.design(found.own)
+        self._update, self._features, self._design, self._members = update, features, design, members
+        self._contrasts = contrasts
         p = softmax(self._design.times(coefficients))
         self._spread, self._totals = contrasts.variances(p), contrasts.variances(np.maximum(self._members @ p, 1e-9))
         # The published groups overlap, and so do their errors.

@@ -10,7 +10,8 @@ from simworld.core.text import lookup, normalise_label
 from simworld.minds.regression.design import Codes
 from simworld.minds.regression.features import Features
 from simworld.minds.regression.logit import START, Contrasts
-from simworld.minds.regression.waves import DRIFT
+from simworld.minds.regression.waves import DRIFT, Waves
+from simworld.survey.population import Population
 from simworld.survey.toplines import EVERYONE, Topline
 
 _LEVEL = 100.0  # the prior variance of the change in level, which is as good as free
@@ -25,6 +26,7 @@ class Update:
     groups: list[tuple[str, int]]  # a field and the number of its level
     sizes: list[float]  # how many people each group's shares rest on
     drift: float = _GAPS
+    on_personas: bool = False  # whether they stand for those whom the poll asked, and not the fit's own people
 
     @classmethod
     def of(cls, topline: Topline, features: Features) -> tuple["Update", np.ndarray, list[str]]:
@@ -40,6 +42,12 @@ class Update:
             sizes.append(row.n or total * field["shares"][groups[-1][1]])
             shares.append(row.shares)
         return cls(groups, sizes), np.array(shares), unknown
+
+    def weights(self, people: Population, answered: np.ndarray, waves: Waves | None, is_pilot: bool) -> np.ndarray:
+        """Those of the people who stand for the poll's. Of the fit's, they are the last who were asked."""
+        if self.on_personas or is_pilot:
+            return people.weights
+        return people.weights * (answered & (waves.of_people == waves.target) if waves else answered)
 
     def members(self, codes: Codes, weights: np.ndarray) -> np.ndarray:
         """Groups by people: each person's part of the group."""

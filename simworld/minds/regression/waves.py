@@ -1,6 +1,8 @@
 """A question that was asked at several dates. One wave sets the level, and the others lend the gaps between groups."""
 
+import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -29,24 +31,13 @@ class Waves(NamedTuple):
     @classmethod
     def of(cls, fit: Population, answered: np.ndarray, as_of: str | None) -> "Waves | None":
         """None if none of them has a date. Dates that cannot be put in order keep that in which they were given."""
-        if not fit.wave or not (found := (values := fit.in_order(fit.wave))[answered].dropna().unique()).size:
+        if not fit.wave or not (found := (values := fit.column(fit.wave))[answered].dropna().unique()).size:
             return None
-        labels = list(found)
-        if all(map(readings, labels)):
-            clear = all(is_later(a, b) is not None for a in labels for b in labels if a != b)
-            # Of 03/04/2020, take the reading that the other dates all allow.
-            day_first = not any(len(each := readings(x)) == 1 and _is_month_first(x, each[0]) for x in labels)
-            days = {label: readings(label)[0 if day_first else -1] for label in labels}
-            distinct = sorted(set(days.values()))
-            places = {label: distinct.index(days[label]) for label in labels}
-        else:
-            numbered = all(any(map(str.isdigit, label)) and not readings(label) for label in labels)
-            labels = [label for label in values.cat.categories if label in labels] if numbered else labels
-            places, clear = {label: n for n, label in enumerate(labels)}, numbered or len(labels) == 1
-        dates = [next(label for label in labels if places[label] == n) for n in range(max(places.values()) + 1)]
+        places, is_clear = _in_order(list(found))
+        dates = [next(label for label in places if places[label] == n) for n in range(max(places.values()) + 1)]
         target = len(dates) - 1 if as_of is None else _up_to(as_of, dates)
         codes = np.array([*(places.get(label, target) for label in values.cat.categories), target])
-        return cls(dates, codes[values.cat.codes], target, clear)
+        return cls(dates, codes[values.cat.codes], target, is_clear)
 
     @property
     def date(self) -> str:
@@ -81,6 +72,27 @@ class Waves(NamedTuple):
                 steps.append((f"{_WAVE} {side * first:.0f}", away >= first, distance - reached))
                 reached = distance
         return steps
+
+
+def _in_order(labels: list[str]) -> tuple[dict[str, int], bool]:
+    """Each label's wave, and whether the labels themselves tell that. Two spellings of one date are one wave."""
+    numbers = {label: [int(each) for each in re.findall(r"\d+", label)] for label in labels}
+    is_series = len({re.sub(r"\d+", "", normalise_label(label)) for label in labels}) == 1
+    keys: dict[str, tuple[int, ...]]
+    if all(map(readings, labels)):
+        # Of 03/04/2020, take the reading that the other dates allow.
+        day_first = not any(len(each := readings(x)) == 1 and _is_month_first(x, each[0]) for x in labels)
+        days = {label: readings(label)[0 if day_first else -1] for label in labels}
+        # A date of which only the year was understood may differ from another in the rest.
+        rest = {label: numbers[label] if is_series else [n] for n, label in enumerate(labels)}
+        keys = {label: day if day[1] else (*day, *rest[label]) for label, day in days.items()}
+        pairs = ((a, b) for a, b in combinations(sorted(labels, key=keys.__getitem__), 2) if keys[a] != keys[b])
+        is_clear = all(is_later(b, a) or (is_series and not days[a][1]) for a, b in pairs)
+    else:
+        is_clear = len(labels) == 1 or (is_series and all(len(each) == 1 for each in numbers.values()))
+        keys = {label: tuple(numbers[label]) if is_clear else (n,) for n, label in enumerate(labels)}
+    distinct = sorted(set(keys.values()))
+    return {label: distinct.index(key) for label, key in keys.items()}, is_clear
 
 
 def _is_month_first(text: str, day: tuple[int, int, int]) -> bool:

@@ -18,9 +18,11 @@ from simworld.survey.population import Population, numbered_ids
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
-_COUNT = re.compile(r"(.*[ _.])?(n|counts?|weights?|wt|pop|population|freq|frequency|persons|people|adults|total)")
-_EMPTY = ("", "-", "na", "n/a", "nan", ".")
-_TOTALS = ("total", "all", "grand total")
+_COUNT = re.compile(
+    r"(.*[ _.])?(n|counts?|weights?|wt|pop|population|freq|frequency|persons|people|adults|total|estimate)"
+)
+_EMPTY = ("", "-", "na", "n/a", "nan", ".", "(x)")
+_TOTAL = re.compile(r"((sub|grand )?totals?|all( (persons|people|adults|ages))?|both sexes|overall):?")
 _LEAST_AREAS = 5
 
 
@@ -49,18 +51,24 @@ def read_cells(table: Source, count: str | None = None, areas: Source | None = N
     """
     cells = read_table(table, expected=[count] if count else ())
     counted = cells[count] if count else _count_column(cells)
-    counts = _numbers(cells, counted)
+    counts = _numbers(cells, counted, prefer_whole=True)
     absent = np.array([normalise_label(value) in _EMPTY for value in counted.values])
     fix = "Give each cell a count of 0 or more, or leave it empty."
     cells.refuse(counted, np.flatnonzero(~(counts >= 0) & ~absent), "not a count", fix)
     weights, fields = np.nan_to_num(counts[counted.codes]), _fields(cells, counted.name)
     if fields.columns.empty:
         raise InputError(f"{cells.source} has only counts. Add a column for each field that defines a cell.")
-    totals = np.any([fields[name].map(normalise_label).isin(_TOTALS) for name in fields], axis=0)
+    totals = np.any([own.isin(list(filter(_is_total, own.cat.categories))) for _, own in fields.items()], axis=0)
     kept = (weights > 0) & ~totals
     if not kept.any():
         raise InputError(f"{cells.source}, column {counted.name!r}: no cell but a total has a count above 0.")
     known = _areas(fields[~totals & fields.notna().any(axis=1)], areas)
+    for name in (name for name in fields if known is None or name not in known.columns[1:]):
+        if (blank := cells.row_numbers[kept & fields[name].isna()]).size:
+            raise InputError(
+                f"{cells.source}, column {name!r}: {len(blank):,} rows have no value, first at row {blank[0]}. "
+                "If cells are merged, repeat the value on each row. If these are subtotals, delete them."
+            )
     people = fields[kept].reset_index(drop=True).apply(lambda each: each.cat.remove_unused_categories())
     if known is not None:
         area = known.columns[0]
@@ -72,26 +80,43 @@ def read_cells(table: Source, count: str | None = None, areas: Source | None = N
     note = f"The personas are {kept.sum():,} cells of {names}, weighted by {counted.name}."
     for what, rows in (("empty cells", ~kept & ~totals), ("rows of totals", totals)):
         note += f" Left out as {what}: {rows.sum():,}." if rows.any() else ""
+    note += " Exports, rankings and skip logic get one draw from each cell, so for those draw a `size` of personas."
     ids = numbered_ids(len(people))
     whole = Population(people.drop(columns=hidden), weights[kept], ids, people[hidden], notes=(note,), numbered=True)
     return replace(whole, areas=known)
 
 
-def _numbers(table: Table, column: Column) -> np.ndarray:
+def _is_total(label: str) -> bool:
+    return bool(_TOTAL.fullmatch(normalise_label(label)))
+
+
+def _numbers(table: Table, column: Column, prefer_whole: bool = False) -> np.ndarray:
     """Each distinct value as a number, by the decimal mark that reads more of them. A count of 1,250 is no fraction."""
     marks = ",." if table.decimal_commas else ".,"
     readings = (np.array([parse(value.rstrip("% "), mark) for value in column.values]) for mark in marks)
-    return min(readings, key=lambda numbers: np.isnan(numbers).sum())
+    return min(readings, key=lambda numbers: (np.isnan(numbers).sum(), prefer_whole and (numbers % 1 > 0).any()))
 
 
-def _is_numeric(table: Table, column: Column) -> bool:
-    given = np.array([normalise_label(value) not in _EMPTY for value in column.values])
-    return bool(given.any() and not column.labels and not np.isnan(_numbers(table, column)[given]).any())
+def _unread(table: Table, column: Column) -> np.ndarray | None:
+    """The positions of the few values that are no numbers, or None if it is no column of numbers."""
+    given = np.array([normalise_label(value) not in _EMPTY and not _is_total(value) for value in column.values])
+    unread = np.flatnonzero(given & np.isnan(_numbers(table, column)))
+    return unread if given.any() and not column.labels and len(unread) <= given.sum() / 10 else None
 
 
 def _count_column(table: Table) -> Column:
-    numeric = [name for name, column in table.columns.items() if _is_numeric(table, column)]
-    named = [name for name in table.columns if _COUNT.fullmatch(normalise_name(name))]
+    def is_of_areas(name: str) -> bool:
+        """As a state's whole population is."""
+        rows = pd.DataFrame({key: column.codes for key, column in table.columns.items()})
+        others = (key for key in rows if key != name and 1 < rows[key].nunique() <= len(rows) / 2)
+        return rows[name].nunique() > 1 and any(rows.groupby(key)[name].nunique().max() == 1 for key in others)
+
+    numeric = [name for name, column in table.columns.items() if _unread(table, column) is not None]
+    named = [name for name in table.columns if _COUNT.fullmatch(normalise_name(name)) and not is_of_areas(name)]
+    # A field's codes stand on many rows, and row numbers run on by one.
+    varied = [name for name in numeric if 2 * (table[name].counts > 0).sum() > len(table) + 1]
+    if len(varied) == 1 and not (np.diff(_numbers(table, own := table[varied[0]])[own.codes]) == 1).all():
+        numeric = [name for name in numeric if name in (*varied, *named)]
     candidates = (named if len(named) == 1 else [name for name in named if name in numeric]) or numeric
     if len(candidates) != 1:
         found = f"It could be {listing(candidates)}" if candidates else "None holds only numbers"
@@ -103,8 +128,12 @@ def _fields(table: Table, but: str = "") -> pd.DataFrame:
     """The columns as labels. Fractions are all written one way, whatever the file's decimal mark."""
     decoder, columns = Decoder(table, SurveySpec(missing=_EMPTY[1:])), {}
     for name, column in table.columns.items():
-        if name != but and _is_numeric(table, column):
-            texts = ["" if np.isnan(number) else as_text(number) for number in _numbers(table, column).tolist()]
+        if name != but and (unread := _unread(table, column)) is not None:
+            numbers = _numbers(table, column)
+            if (numbers % 1 > 0).any():  # whole numbers may well end in a label, such as 85+
+                table.refuse(column, unread, "not a number", "Correct it, or leave it empty.")
+            pairs = zip(column.values, numbers.tolist(), strict=True)
+            texts = [value if np.isnan(number) else as_text(number) for value, number in pairs]
             table.columns[name] = Column.of(name, pd.Series(np.array(texts, object)[column.codes]))
         if name != but:
             columns[name] = decoder.field(name, FieldSpec())

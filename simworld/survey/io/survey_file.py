@@ -108,6 +108,10 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
     if (wave := spec.wave and (lookup(spec.wave, extra) or spec.wave)) and wave not in extra:
         with at("wave"):
             extra[wave] = decoder.field(wave, FieldSpec())
+    if wave:  # each wave's weights may be on a scale of their own
+        weights = np.nan_to_num(
+            weights / pd.Series(weights).groupby(extra[wave].cat.codes).transform("mean").to_numpy()
+        )
     questions, seen = [], set()
     recorded: dict[str, np.ndarray] = {}
     specs: dict[str, QuestionSpec] = {}
