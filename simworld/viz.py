@@ -83,7 +83,7 @@ def _figure(model: LiveModel, question: Question | None) -> Figure:
     graph.add_collection(LineCollection(at[np.column_stack(ties.nonzero())], colors="#ccc", linewidths=1, zorder=0))
     choices = model.responses.choices(question)[people] if question else np.full(len(people), -1)
     fills = [colours[each % len(colours)] if each >= 0 else "white" for each in choices]
-    graph.scatter(*at.T, c=fills, s=min(200, 6000 / len(people)), edgecolors="#333")
+    graph.scatter(*at.T, c=fills, s=min(200, 6000 / len(people)), edgecolors="#333", clip_on=False)
     for persona, place in zip(people if len(people) <= _NUMBERED else (), at, strict=False):
         graph.annotate(str(persona), place, xytext=(8, 6), textcoords="offset points", fontsize=8)
     sample = f" ({len(people)} of {len(model.people):,} personas)" if len(people) < len(model.people) else ""

@@ -15,6 +15,10 @@ class Protocol:
     run, and an arm or a sweep can change them. One object serves every arm and replicate, so keep what changes during
     a run in the agents' `state`.
 
+    Args:
+        *args: Whatever a subclass's own `__init__` takes. They are stored with a run, so a sweep can vary them.
+        **keywords: The same, by name.
+
     Example:
         >>> class ChairsOnly(sw.Protocol):
         ...     def round(self, floor):

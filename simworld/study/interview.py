@@ -49,6 +49,7 @@ class Interview:
         replicate: The replicate, from 0.
         round: The round at whose end it stands.
         exchanges: Each question so far, with its reply.
+        _subject: What gives the replies. It is private.
     """
 
     id: str

@@ -53,7 +53,7 @@ def test_questions_are_listed_by_kind_before_the_run(cli, server):
     assert [line.split()[0].rstrip(":") for line in listed] == ["Known", "Piloted", "Reworded", "New"]
     assert listed[1] == "Piloted (a pilot of 40): 's5'"
     assert "Estimates hold for May 2024" in result.out
-    assert len(re.findall(r"such estimates missed by 0\.\d\d overall", result.out)) == 2
+    assert len(re.findall(r"(such estimates missed by|expected to miss by about) 0\.\d\d overall", result.out)) == 2
 
 
 @pytest.mark.slow

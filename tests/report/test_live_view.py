@@ -37,9 +37,10 @@ def address():
         pytest.skip("chromium is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", "solara", "run", write("app.py", APP), "--host", "127.0.0.1", "--port", str(port)]
-    quiet = {"SOLARA_TELEMETRY_MIXPANEL_ENABLE": "False", "SOLARA_ASSETS_PROXY": "True"}
-    with subprocess.Popen([*command, "--no-open", "--production"], env=os.environ | quiet) as process:
+    # `solara run` would ask PyPI for its latest version, so its app is served directly.
+    command = [sys.executable, "-m", "uvicorn", "solara.server.starlette:app", "--host", "127.0.0.1", f"--port={port}"]
+    settings = {"SOLARA_APP": str(write("app.py", APP)), "SOLARA_TELEMETRY_MIXPANEL_ENABLE": "False"}
+    with subprocess.Popen(command, env=os.environ | settings | {"SOLARA_ASSETS_PROXY": "True"}) as process:
         while process.poll() is None:
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
@@ -52,7 +53,7 @@ def address():
 def test_stepping_shows_the_graph_the_opinions_and_the_talk(address):
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(address) else route.abort())
         page.goto(address)
         page.get_by_text("Round 0 of run").wait_for()
@@ -63,7 +64,7 @@ def test_stepping_shows_the_graph_the_opinions_and_the_talk(address):
         run = sw.load_run()
         for remark in run.utterances(round=1).itertuples():
             page.get_by_text(f"{remark.persona_name} (group {remark.group}): {remark.text}").wait_for()
-        assert (len(run.utterances()), page.locator("b", has_text="I").count()) == (6, 0)
+        assert (len(run.utterances()), page.locator("b:text-is('I')").count()) == (6, 0)
         assert chart.screenshot() != before
         step.click()
         page.get_by_text("Round 2 of run").wait_for()

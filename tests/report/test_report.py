@@ -81,7 +81,7 @@ def test_the_slider_the_search_and_following_one_persona(opened):
         page.fill("#search", "DISAGREE say")
         assert 0 < page.locator("#remarks .remark").count() == (said["stance"] == "Disagree").sum() < len(said)
         page.fill("#search", "")
-        page.get_by_role("button", name="Persona 3", exact=True).first.click()
+        page.get_by_role("button", name="Person 3", exact=True).first.click()
         assert page.locator("#remarks .remark").count() == len(run.heard(arm="debate", listener=3))
         assert page.locator("#remarks .own").count() == 2
         last = run.answers(arm="debate", round=2, persona=3)["answer"].item()

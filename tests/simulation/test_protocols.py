@@ -188,7 +188,7 @@ def test_a_prompt_is_no_longer_in_round_50_and_still_holds_the_relevant_remark(a
                 f"{'Taxes must go up' if round == 7 else 'My kite is green'} {round:02}{n}." for n in batch.personas
             ]
 
-    sw.World(personas(3), Rambling()).deliberate(SCALE, rounds=50, memory=100, arms=[arm])
+    sw.World(personas(3), Rambling()).deliberate(SCALE, rounds=50, memory=100, arms=[arm], decay=1)
     lengths = [len("".join(texts)) for texts in Rambling.seen]
     assert max(lengths) == lengths[5] == lengths[50]
     assert any(text.startswith("Taxes") for text in Rambling.seen[50])

@@ -109,7 +109,7 @@ def test_a_run_does_not_go_on_with_another_model(server, toy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fails", ["age: 35-54", "Tell the group", "Said in your group"])
+@pytest.mark.parametrize("fails", ["age: 35-54", "your turn to speak", "Said in your group"])
 def test_retrying_failures_gives_the_run_in_which_nothing_failed(server, toy, cli, fails):
     path = study(server, fit=None) if fails.startswith("age") else study(server)
     whole = sw.run_study(path, "whole.db")

@@ -116,7 +116,7 @@ def test_a_survey_gives_the_probabilities_of_the_same_model_in_this_process(real
 
 
 def test_a_deliberation_is_spoken_and_heard(real):
-    run = sw.World(OWNERS[:3], real.mind()).deliberate(DOGS, rounds=1, arms=["debate"])
+    run = sw.World(OWNERS[:3], real.mind(prompts="brief", max_tokens=40)).deliberate(DOGS, rounds=1, arms=["debate"])
     assert run.answers()["status"].tolist() == ["ok"] * 6, run.answers()["error"]
     assert run.utterances()["text"].str.contains(r"\w").tolist() == [True] * 3
     assert len(run.heard()) >= 6
