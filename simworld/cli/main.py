@@ -74,7 +74,12 @@ def parser() -> argparse.ArgumentParser:
     inspect.add_argument("file")
     inspect.add_argument("-o", "--output", help="write a draft survey file here")
     for command in (init, inspect):
-        command.add_argument("--encoding", help="such as cp1251, if the file is not UTF-8")
+        command.add_argument("--encoding", help="such as cp1250, if the file's text comes out wrong")
+        command.add_argument("--id", metavar="COLUMN", help="the column of ids, or none")
+        command.add_argument("--weight", metavar="COLUMN", help="the column of survey weights, or none")
+        for name, about in (("profile", "what a persona knows of itself"), ("questions", "the questions to keep")):
+            command.add_argument(f"--{name}", **_FIELDS | {"metavar": "COLUMNS"}, help=f"{about}, such as age,Q2_*")
+        command.add_argument("--missing", **_FIELDS | {"metavar": "CODES"}, help="no answer anywhere: --missing=-9,99*")
         command.add_argument("--sheet", help="the Excel sheet to read")
 
     run = add("run", "run a study file")

@@ -1,5 +1,6 @@
 """The commands that help to write study and survey files."""
 
+import json
 import os
 import shlex
 import sys
@@ -11,10 +12,13 @@ import pandas as pd
 from simworld.cli.output import print_json, print_table, say
 from simworld.core.errors import InputError
 from simworld.core.io import replacing
-from simworld.survey.io.infer import draft_survey
+from simworld.core.random import evenly
+from simworld.core.text import lookup
+from simworld.survey.io.draft import Choices, Draft
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.table import Table
 
+_MOST_ASKED, _FEW = 100, 12  # of more questions than the first, a starter study asks only the second
 _TEMPLATES = Path(__file__).parent
 _SCHEMA_LINE = "# yaml-language-server: $schema={}.schema.json\n"
 
@@ -23,12 +27,26 @@ def init(options: Namespace) -> None:
     folder = Path(options.folder)
     starter = "starter_from_table.yaml" if options.table else "starter.yaml"
     texts = {"study": (_TEMPLATES / starter).read_text(encoding="utf-8")}
+    checks = []
     if options.table:
         table = read_table(options.table, encoding=options.encoding, sheet=options.sheet)
-        texts["survey"] = _draft(table, options.table, folder, options)
+        draft = _draft(table, options.table, folder, options)
+        if not draft.answered:
+            raise InputError(
+                f"{table.source}: no column holds a closed question. `simworld inspect` shows what it has."
+            )
+        texts["survey"], checks = draft.text, draft.checks
+        if len(draft.answered) > _MOST_ASKED:
+            most = max(draft.answered.values())
+            ids = [id for id, count in draft.answered.items() if count >= most / 2]
+            texts["study"] += f"# A few of the {len(draft.answered):,} questions. Without this line, all are asked.\n"
+            texts["study"] += f"questions: {json.dumps([ids[n] for n in evenly(len(ids), _FEW)], ensure_ascii=False)}\n"
+    elif given := [name for name in vars(Choices()) if getattr(options, name)]:
+        raise InputError(f"--{given[0]} is about a table. Name that with --from.")
     # With its schema named at the top, an editor completes and checks a file's keys.
     files = {folder / f"{kind}.yaml": _SCHEMA_LINE.format(kind) + text for kind, text in texts.items()}
     _write_new(files | {folder / f"{kind}.schema.json": _schema(kind) for kind in texts})
+    _print_checks(checks, folder / "survey.yaml")
     say(f"Next: simworld run {shlex.quote(str(folder / 'study.yaml'))}")
 
 
@@ -48,7 +66,11 @@ def inspect(options: Namespace) -> None:
         print_table(frame.loc[:, (frame != "").any()])
     if options.output:
         output = Path(options.output)
-        _write_new({output: _draft(table, options.file, output.parent, options)})
+        draft = _draft(table, options.file, output.parent, options)
+        _write_new({output: draft.text})
+        _print_checks([] if options.json else draft.checks, output)
+    elif given := [name for name in vars(Choices()) if getattr(options, name)]:
+        raise InputError(f"--{given[0]} is for a draft. Name its file with -o.")
 
 
 def schema(options: Namespace) -> None:
@@ -67,9 +89,21 @@ def _tally(found: dict[str, int], rows: int) -> str:
     return ", ".join([*parts, f"empty ({empty:,})"] if empty else parts)
 
 
-def _draft(table: Table, source: str, folder: Path, options: Namespace) -> str:
+def _draft(table: Table, source: str, folder: Path, options: Namespace) -> Draft:
+    def listed(typed: list[str]) -> list[str]:
+        """Commas part them, except in a column's own name."""
+        return [x.strip() for each in typed for x in ([each] if lookup(each, table.columns) else each.split(",")) if x]
+
     data = Path(os.path.relpath(Path(source).resolve(), folder.resolve())).as_posix()
-    return draft_survey(table, {"data": data, "encoding": options.encoding, "sheet": options.sheet})
+    choices = Choices(options.id, options.weight, *map(listed, (options.profile, options.questions, options.missing)))
+    return Draft(table, {"data": data, "encoding": options.encoding, "sheet": options.sheet}, choices)
+
+
+def _print_checks(checks: list[str], path: Path) -> None:
+    if checks:
+        say(f"Check these guesses in {path}:", "bold")
+        for text in checks:
+            say(f"- {text}")
 
 
 def _write_new(files: dict[Path, str]) -> None:

@@ -137,7 +137,7 @@ class Document:
         self._values = 0
         text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), read_text(path))
         try:
-            self._check_depth(text)
+            self._check_size(text)
             root = yaml.compose(text, yaml.BaseLoader)
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
@@ -177,15 +177,24 @@ class Document:
         """A path written in this file, which is relative to the file."""
         return self.path.parent / Path(name.replace("\\", "/")).expanduser()
 
-    def _check_depth(self, text: str) -> None:
-        depth = 0
+    def _check_size(self, text: str) -> None:
+        """Refuse while reading, since building the whole of a huge file takes minutes."""
+        values = 0
+        opened: list[bool | None] = []  # None for a list, and for a mapping whether a key is next
         for event in yaml.parse(text, yaml.BaseLoader):
+            if isinstance(event, yaml.NodeEvent):
+                is_key = bool(opened and opened[-1])
+                values += not is_key
+                if opened and opened[-1] is not None:
+                    opened[-1] = not is_key
             if isinstance(event, yaml.CollectionStartEvent):
-                depth += 1
+                opened.append(isinstance(event, yaml.MappingStartEvent) or None)
             elif isinstance(event, yaml.CollectionEndEvent):
-                depth -= 1
-            if depth > MAX_DEPTH:
+                opened.pop()
+            if len(opened) > MAX_DEPTH:
                 raise InputError(f"{self.path}: nested more than {MAX_DEPTH} levels deep, which is the limit.")
+            if values > MAX_VALUES:
+                raise InputError(f"{self.path}: this is past the limit of {MAX_VALUES:,} values. Use a table for them.")
 
     def _convert(self, node: yaml.Node, place: Place) -> Any:
         self._values += 1

@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from simworld.core.errors import InputError
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp949")
 
 
 def check_file(path: Path, most_mb: int) -> None:
@@ -24,25 +26,18 @@ def check_file(path: Path, most_mb: int) -> None:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The file's text. Left to itself this reads UTF-8, UTF-16 and Windows-1252."""
-    if encoding:
-        try:
-            return codecs.decode(path.read_bytes(), encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
-    match = charset_normalizer.from_bytes(
-        path.read_bytes(),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        preemptive_behaviour=False,  # a survey file's `encoding:` line is about its table, not itself
-        steps=1,
-        chunk_size=100_000,  # by a few short samples, UTF-8 can look like Windows-1252
-    ).best()
-    if match is None:
+    """The file's text. Left to itself this reads UTF-8, UTF-16, Windows-1252, Windows-1251 and Korean."""
+    data = path.read_bytes()
+    limits: dict[str, Any] = {"include_encodings": _ENCODINGS, "no_match_encoding": None, "max_bytes": len(data) or 1}
+    if not (encoding := encoding or chardet.detect(data, **limits)["encoding"]):
         raise InputError(
-            f"{path}: this is not UTF-8, and its encoding is unclear. Save it as UTF-8, or for a table name the "
-            "encoding, such as cp1252, cp1251 or cp949 (`encoding:` in a survey file, `--encoding` for inspect)."
+            f"{path}: this is not text, or its encoding is unclear. Save it as UTF-8, or for a table name the "
+            "encoding, such as cp1250 or shift_jis (`encoding:` in a survey file, `--encoding` for inspect)."
         )
-    return str(match).removeprefix("\ufeff")
+    try:
+        return codecs.decode(data, encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
 
 
 @contextmanager

@@ -395,7 +395,9 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     settings = mind.settings.model_dump(exclude={*SENDING, *later, "method_version", "prompts", "views"})
     settings |= {name: value for name, value in later.items() if value}
     encoded = json.dumps([settings, mind.templates, rest], default=str).encode()
-    return hashlib.blake2b(encoded + Survey("", replace(people, codebook={})).to_bytes(), digest_size=12).hexdigest()
+    return hashlib.blake2b(
+        encoded + Survey("", replace(people, codebook={}, warnings={})).to_bytes(), digest_size=12
+    ).hexdigest()
 
 
 def _eligible(pool: Design, question: str, where: Where, k: int) -> tuple[np.ndarray, str]:

@@ -10,6 +10,7 @@ from simworld.plan.arms import Arm
 from simworld.simulation.memory import briefing_room, tokens
 from simworld.store.reader import StoredRun
 from simworld.store.records import NOTES
+from simworld.survey.survey import Survey
 
 _SOURCES = {
     "fit": "fitted to real answers",
@@ -105,7 +106,7 @@ def basis_lines(questions: dict[str, dict[str, Any]]) -> list[str]:
 
 def notes(run: StoredRun) -> list[str]:
     """What to beware of in a run's results."""
-    found = [*run.people.notes, *run.mind["notes"], *_accuracy_notes(run.mind["questions"])]
+    found = [*_survey_warnings(run), *run.people.notes, *run.mind["notes"], *_accuracy_notes(run.mind["questions"])]
     if "backend" in run.mind and run.mind.get("method_version", 1) < 3 and len(run.query(_ANY_PICKED)):
         found.append(
             "The model picked single options, and in this run's method personas with the same prompt share one pick. "
@@ -142,6 +143,19 @@ def notes(run: StoredRun) -> list[str]:
             "split between a scale's ends."
         )
     return found
+
+
+def _survey_warnings(run: StoredRun) -> list[str]:
+    """What looks wrong in the surveys that the run read, as far as it bears on the questions asked."""
+    found: dict[str, dict[str, None]] = {}
+    for people in (run.people, *(each.people for each in (run.fit, run.comparison) if isinstance(each, Survey))):
+        for text in people.warnings.get("", ()):
+            found[f"In the survey, {text}"] = {}
+        for question in run.questions if people.warnings else ():
+            for id in {each.id for each in people.questions.worded_like(question)} | {question.same_as or None}:
+                for text in people.warnings.get(id, ()) if id else ():
+                    found.setdefault(text, {})[question.id] = None
+    return [f"{listing(ids)}: {text}" if ids else text for text, ids in found.items()]
 
 
 def _talk_notes(run: StoredRun) -> Iterator[str]:

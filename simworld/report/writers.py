@@ -174,12 +174,13 @@ def _labelled(table: Table, path: Path) -> None:
         columns[variable] = cells
     label = _cut(table.about[0], 80 if stata else 64) if table.about else ""
     shared: dict[str, Any] = {"column_labels": texts, "variable_value_labels": labels, "file_label": label}
-    if stata:
-        pyreadstat.write_dta(pd.DataFrame(columns), str(path), **shared)
-    else:
+    if not stata:
         lines = [_cut(line, 80) for text in table.about for line in textwrap.wrap(xml_text(text), 72)]
         shared |= {"missing_ranges": missing, "variable_measure": measures, "note": lines or None}
-        pyreadstat.write_sav(pd.DataFrame(columns), str(path), **shared)
+    try:
+        (pyreadstat.write_dta if stata else pyreadstat.write_sav)(pd.DataFrame(columns), str(path), **shared)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise OSError(f"{error}. Is the disk full?") from None
 
 
 def _missing_ranges(coding: Coding, cells: pd.Series) -> list[Any]:

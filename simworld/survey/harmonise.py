@@ -147,7 +147,10 @@ def pool_surveys(surveys: Sequence[Survey]) -> Survey:
     questions = Questions(question for question, _ in sources)
     numbered = any(each.people.numbered for each in surveys)
     people = Population(profiles, weights, ids, _origins(surveys), bands, questions, recorded, numbered=numbered)
-    people = replace(people, wave=DATE, codebook=codebook)
+    warnings = {"": [text for each in surveys for text in each.people.warnings.get("", ())]}
+    for question, versions in sources:
+        warnings[question.id] = [x for n, own in versions.items() for x in surveys[n].people.warnings.get(own.id, ())]
+    people = replace(people, wave=DATE, codebook=codebook, warnings={id: own for id, own in warnings.items() if own})
     return Survey(" and ".join(survey.name for survey in surveys), people, fieldwork)
 
 

@@ -50,6 +50,7 @@ class Population:
         wave: The extra field that holds the date on which each person answered, if they are from several waves.
         areas: What is known of each area, as texts with a row for each area, or None. See `read_cells`.
         codebook: The codes that the source's table gave to each question's options and each field's values.
+        warnings: What was left out of the source or looks wrong in it, by question id, and under "" for all of it.
 
     Example:
         >>> people = sw.Population.of([{"age": 34, "party": "Left"}, {"age": 61, "party": "Right", "weight": 3}])
@@ -75,6 +76,7 @@ class Population:
     wave: str | None = None
     areas: pd.DataFrame | None = None
     codebook: dict[str, Coding] = field(default_factory=dict)
+    warnings: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, personas: Iterable[Mapping[str, Any]] | pd.DataFrame) -> "Population":

@@ -1,116 +1,234 @@
-"""The order in which labels belong: the steps of a scale, and bands of numbers."""
+"""The order in which labels belong: the steps of a scale in English, and bands of amounts.
+
+A step is read as a degree, such as "somewhat", of one of at most two poles. Any words may name the poles, so a scale
+need not be known here. The lists of poles only say which end is the low one, and let wordier labels be matched.
+"""
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from simworld.core.text import normalise_label
+from simworld.survey import amounts
+from simworld.survey.non_answers import is_declined
 from simworld.survey.question import is_non_answer
 
-_MIDDLE = re.compile(r"neither.*|neutral|unsure|not sure|undecided|in the middle|about right|about the same")
-_POLES = (
-    ("disagree", "agree"),
-    ("disapprove", "approve"),
-    ("oppose", "(favou?r|support)"),
-    ("(dis|un)satisfied", "satisfied"),
-    ("unlikely", "likely"),
-    ("unfavou?rable", "favou?rable"),
-    ("difficult", "easy"),
-    ("bad", "good"),
-    ("worse", "better"),
-    ("liberal", "conservative"),
+_PLAIN = 3.0  # the degree of a pole by itself
+_DEGREES = {
+    -9.0: "never|none|nothing|nobody|no one|not at all",
+    -6.0: "almost never|hardly ever|almost none|almost nothing|hardly any|hardly at all|very rarely|very seldom",
+    -2.0: "rarely|seldom|very little|very few|hardly|barely",
+    1.0: "slightly|a little bit|a little|little|a bit|lean|leaning|a few|few|mildly|once in a while|now and then|occasionally|small",
+    2.0: "somewhat|some|sometimes|something|sort of|kind of|tend to|partly|partially|part of|probably|possibly",
+    2.4: "moderately|moderate|fairly|a fair amount|reasonably|pretty|rather|half",
+    2.7: "quite|mostly|mainly|largely|generally",
+    3.3: "quite a bit|quite a lot|a good bit|a good deal|considerably|many|large",
+    3.6: "usually|most",
+    4.0: "very|much|very much|a lot|lots|far|strongly|strong|highly|really|greatly",
+    4.4: "a great deal|great deal|very strongly|great|very large",
+    4.8: "almost always|nearly always|just about always|almost all|nearly all|very great",
+    5.0: "extremely|definitely|certainly",
+    6.0: "completely|totally|entirely|absolutely|fully|always|all|as possible|constantly",
+}
+_STRENGTH = {phrase: degree for degree, phrases in _DEGREES.items() for phrase in phrases.split("|")}
+_DEGREE = re.compile(rf"\b({'|'.join(sorted(_STRENGTH, key=len, reverse=True))})\b")
+_PLAINER = {
+    r"\(.*?\)|\bto an?\b|\bextent\b|\bdegree\b": " ",
+    r"n't\b|\bcannot\b": " not",
+    r"\b(excellent|outstanding)\b": "extremely good",
+    r"\b(terrible|awful)\b": "extremely bad",
+    r"\blove\b": "extremely like",
+    r"\bhate\b": "extremely dislike",
+    r"\bfrequently\b": "often",
+    r"\b(essential|crucial)\b": "completely important",
+    r"\btoo (much|many)\b": "excessive",
+    r"\btoo (little|few)\b|\bnot enough\b": "insufficient",
+    r"\bnot (\w+) enough\b": r"not \1",
+    r"\bnot (too|so|that|particularly|especially)\b": "not very",
+    r"^no\b(?!$|,)": "none",
+    r"\b(not|nothing|none|no)\b(.*)\bat all\b": r"not at all \2",
+}
+_MIDDLE = re.compile(
+    r"\b(neither|neutral|same|equal(ly)?|as much as|about right|right (amount|weight|number|level)|mixed|in the middle"
+    r"|middle of|in between|unchanged|roughly|indifferent|might or might not|no (change|difference|effect))\b"
+    r"|^not \w+ ?(/|nor) ?\w+$|^(only |just )?(fair|average|medium|moderate|ok(ay)?|so-so|maybe|just right|enough)$"
 )
-_STRENGTH = {"extremely": 5, "strongly": 4, "completely": 4, "very": 4, "much": 4, "": 3, "somewhat": 2, "slightly": 1}
-_ONE_WAY_SCALES = (
-    ("never", "rarely", "seldom", "occasionally", "sometimes", "often", "usually", "very often", "always"),
-    ("very poor", "poor", "fair", "average", "good", "very good", "excellent"),
-    ("none", "not at all", "not much", "a little", "some", "a fair amount", "a lot", "a great deal"),
-    (
-        "not at all .+",
-        "not (so|very|too) .+",
-        "slightly .+",
-        "(somewhat|moderately|fairly) .+",
-        "very .+",
-        "extremely .+",
-    ),
-    ("no", "maybe|unsure|not sure", "yes"),
-    ("very low", "low", "medium", "high", "very high"),
+_UNSURE = re.compile(r"unsure|not sure|undecided|uncertain|(it )?depends|neither|both")
+_EXEMPT = re.compile(
+    r"^(no (?!more|less)\w|other\b|none of (these|the above))|\b(never had|(do|did) ?n[o']?t (have|use|own|work))\b"
 )
-_OPEN_ENDS = {"under": -0.5, "less than": -0.5, "below": -0.5, "<": -0.5, "over": 0.5, "more than": 0.5, ">": 0.5}
-_AMOUNT = re.compile(r"((?<![\w.] )(?<![\w.])-)?(\d[\d,]*(?:\.\d+)?)(?: ?([km])\b)?")
-_BELOW = re.compile(r"<|≤|\b(under|less|fewer|below|up to|younger|lower)\b")
-_ABOVE = re.compile(r"[>≥+]|\b(over|more|above|older|higher|plus)\b")
-_BAND_WORDS = re.compile(r"\b(than|to|and|or|but|between|from|at|least|aged?|years?|yrs?|old|[km])\b|s\b|[\W\d]")
+_LOW = set(
+    """disagree disapprove oppose opposes opposed against bad badly poor poorly worse less fewer lower low negative false
+    difficult hard decrease decreased decreasing reduce reduced weak weaker insufficient dislike liberal no below harder""".split()  # noqa: SIM905
+)
+_HIGH = set(
+    """agree approve favor favour favors support supports good well better more higher high positive true easy increase
+    increased increasing stronger excessive like conservative yes above easier""".split()  # noqa: SIM905
+)
+_FILLER = set("a an the of to it is are be i do does would or and in by at my only about amount time too".split())  # noqa: SIM905
+_MOST_STEPS = 30
+
+
+class _Step(NamedTuple):
+    degree: float  # below 0 if it denies its pole
+    words: tuple[str, ...]
+
+
+class Scale(NamedTuple):
+    """Some labels in order."""
+
+    steps: list[str]  # from low to high
+    off: list[str]  # those that have no place on it, such as "Don't know"
 
 
 def is_scale(labels: Sequence[str]) -> bool:
-    """Whether these are the steps of a scale that is known here, listed from one end to the other."""
+    """Whether these are the steps of a scale, listed from one end to the other, beside any "don't know"."""
     on = [label for label in labels if not is_non_answer(label)]
-    return scale_order(on) in (on, on[::-1])
+    return (found := scale_of(on)) is not None and found.steps in (on, on[::-1])
+
+
+def scale_of(labels: Sequence[str]) -> Scale | None:
+    """The scale that these labels make, or None unless each step has a place of its own."""
+    on = [label for label in labels if not is_declined(label)]
+    if not 2 <= len(on) <= _MOST_STEPS:
+        return None
+    texts = {label: normalise_label(label) for label in on}
+    # "Not sure" is the middle only of a scale that has no other, and "No car" is off it only if it fits nowhere.
+    sure = [label for label in on if not _UNSURE.fullmatch(texts[label])]
+    asked = [label for label in sure if not _EXEMPT.search(texts[label])]
+    for kept in (each for each in (on, sure, asked) if each is on or len(each) >= 3):
+        found: dict[str, tuple[float, ...]] = dict(amounts.places(kept))
+        if len(found) < len(kept):
+            found = {label: (place,) for label, place in _places({label: texts[label] for label in kept}).items()}
+        if len(set(found.values())) == len(kept):
+            return Scale(sorted(kept, key=found.__getitem__), [label for label in labels if label not in kept])
+    return None
 
 
 def natural_order(labels: Sequence[str]) -> list[str]:
-    """The labels as a table should list them. Bands and known scales are put in order, unless they are, either way.
+    """The labels as a table should list them. Bands and scales are put in order, unless they are, either way.
 
     Labels such as "Refused" follow them. Any other set of labels is left as it is.
     """
-    places = {label: place for label in labels if (place := _band_place(normalise_label(label))) is not None}
-    # Beside their numbers, bands all say the same. "15 minutes" and "1 hour" do not, and nor do "NY 1" and "CA 2".
-    bare = (_ABOVE.sub("", _BELOW.sub("", _AMOUNT.sub(" ", normalise_label(label)))) for label in places)
-    units = {_BAND_WORDS.sub("", each) for each in bare} - {""}
-    others = [label for label in labels if label not in places]
-    if len(places) > max(len(others), 1) and len(units) < 2:
-        ordered = sorted(places, key=places.__getitem__)
-        first = [label for label in others if normalise_label(label) in ("none", "never", "no income")]
-        ordered = first + ordered
+    found = amounts.places(labels)
+    if 2 * len(found) > len(labels):
+        ordered = sorted(found, key=found.__getitem__)
     else:
-        ordered = [label for label in (not places and scale_order(list(labels))) or () if not is_non_answer(label)]
+        ordered = scale.steps if (scale := scale_of(labels)) else []
     on = set(ordered)
     given = [label for label in labels if label in on]
-    return (given if given == ordered[::-1] and given != sorted(given) else ordered) + [
-        x for x in labels if x not in on
-    ]
+    is_turned = given == ordered[::-1] and given != sorted(given)
+    return (given if is_turned else ordered) + [label for label in labels if label not in on]
 
 
-def scale_order(labels: list[str]) -> list[str] | None:
-    """The labels from low to high with any "don't know" last, or None if they are no scale that is known here."""
-    on = [label for label in labels if not is_non_answer(label)]
-    readings = [[_between(normalise_label(label), *poles) for label in on] for poles in _POLES]
-    readings += [[_step_on(normalise_label(label), scale) for label in on] for scale in _ONE_WAY_SCALES]
-    readings.append([_amount(normalise_label(label)) for label in on])
-    for places in readings:
-        if len(on) > 1 and None not in places and len(set(places)) == len(on):
-            return [label for _, label in sorted(zip(places, on, strict=True))] + [x for x in labels if x not in on]
-    return None
+def _places(texts: dict[str, str]) -> dict[str, float]:
+    """Each label's place, or nothing if they are not the degrees of one or two poles."""
+    middles = [label for label, text in texts.items() if _MIDDLE.search(text) or _UNSURE.fullmatch(text)]
+    steps = {label: _step(text) for label, text in texts.items() if label not in middles}
+    if len(steps) < 2 or len(middles) > 2:
+        return {}
+    is_graded = len({abs(each.degree) for each in steps.values()}) > 1
+    signs = _known_signs(steps)
+    if not signs:
+        # Two names and "Neither" are no scale, unless the names come in degrees.
+        vague = all(_UNSURE.fullmatch(texts[label]) for label in middles)
+        is_denial = any(each.degree < 0 for each in steps.values())
+        signs = _found_signs(steps) if is_graded or is_denial or not vague else {}
+    # Between two sentences, "Unsure" is as likely to be a way out as a middle.
+    is_wordy = any(len(each.words) > 2 for each in steps.values())
+    if not signs or (is_wordy and not is_graded and any(_UNSURE.fullmatch(texts[label]) for label in middles)):
+        return {}
+    places = {label: _signed(each, signs[label]) for label, each in steps.items()}
+    if len(middles) == 2 and {texts[label] for label in middles} == {"fair", "average"}:
+        return places | {label: -0.5 * (texts[label] == "fair") for label in middles}
+    # On a scale that runs from nothing upwards, the middle is a moderate degree.
+    has_two_ends = min(signs.values()) < 0 or any(-6 < place <= -2.4 or place == -5 for place in places.values())
+    if middles and not has_two_ends and not all(re.fullmatch("moderate|medium|neutral", texts[x]) for x in middles):
+        return {}
+    weak = any(0 < place <= 1 for place in places.values())
+    return places | dict.fromkeys(middles, 0.0 if has_two_ends or ("neutral" in texts.values() and not weak) else 2.2)
 
 
-def _between(label: str, low: str, high: str) -> float | None:
-    """A label's place on a scale between two poles, such as -4 for "strongly disagree", or None."""
-    if _MIDDLE.fullmatch(label) or label == "moderate":
-        return 0
-    for sign, pole in ((-1, low), (1, high)):
-        rest, found = re.subn(rf"\b{pole}\b", "", label)
-        if found and rest.strip() in _STRENGTH:
-            return sign * _STRENGTH[rest.strip()]
-    return None
+def _signed(step: _Step, sign: int) -> float:
+    # "No, probably not" denies once.
+    return -abs(step.degree) if sign < 0 and "no" in step.words else sign * step.degree
 
 
-def _step_on(label: str, scale: tuple[str, ...]) -> float | None:
-    return next((n for n, pattern in enumerate(scale) if re.fullmatch(pattern, label)), None)
+def _step(text: str) -> _Step:
+    for pattern, plain in _PLAINER.items():
+        text = re.sub(pattern, plain, text)
+    text = " ".join(_spelt(word) for word in re.findall(r"[^\W_]+", text))
+    found, denial = list(_DEGREE.finditer(text)), re.search(r"\bnot\b(?! at all)", text)
+    degree = _STRENGTH[found[-1][0]] if found else _PLAIN
+    if len(found) > 1:  # as in "very small", and "some but not much"
+        first = _STRENGTH[found[0][0]]
+        degree, denial = (first, None) if denial and found[0].end() <= denial.start() else (degree, denial)
+        degree = degree + (0.3 if degree >= _PLAIN else -0.3) * (first >= 4 and degree != first)
+    if denial and found and denial.start() < found[0].start() and degree > _PLAIN:
+        degree = 1.5 if found[0][0] == "strongly" else -1.0
+    elif denial:
+        degree = -abs(degree)
+    words = (word for word in _DEGREE.sub(" ", text).split() if word not in _FILLER and word not in ("not", "but"))
+    return _Step(degree, tuple(words))
 
 
-def _amount(label: str) -> float | None:
-    """The start of a range such as "$25,000 - $49,999" or "under 18"."""
-    found = re.match(rf"({'|'.join(_OPEN_ENDS)})?[ $£€]*(\d[\d,]*)", label)
-    if not found:
-        return None
-    return int(found[2].replace(",", "")) + _OPEN_ENDS.get(found[1], 0)
+def _spelt(word: str) -> str:
+    """A long word of degree, even if it is cut short or has a slip in it."""
+    long = ("somewhat", "extremely", "moderately", "strongly", "slightly", "definitely", "probably")
+    near = (each for each in long if SequenceMatcher(None, word, each).ratio() > 0.85)
+    return next(near, word) if len(word) > 5 and word not in _STRENGTH else word
 
 
-def _band_place(label: str) -> tuple[float, int] | None:
-    """A band's first number, and whether the band lies below it, starts at it or has no upper end."""
-    if not (found := _AMOUNT.findall(label)):
-        return None
-    first, last = (float(sign + digits.replace(",", "")) for sign, digits, _ in (found[0], found[-1]))
-    unit = found[0][2] or (found[-1][2] if first < last else "")  # as in 40-75k
-    words = label if len(found) == 1 else ""
-    return first * {"k": 1e3, "m": 1e6, "": 1}[unit], -1 if _BELOW.search(words) else 1 if _ABOVE.search(words) else 0
+def _known_signs(steps: dict[str, _Step]) -> dict[str, int]:
+    """Which pole each step is of, if each names just one listed pole, besides any that they all name."""
+    shared = set.intersection(*(set(each.words) for each in steps.values()))
+    signs = {}
+    for label, each in steps.items():
+        own = set(each.words) - shared
+        if bool(own & _LOW) != bool(own & _HIGH):
+            signs[label] = -1 if own & _LOW else 1
+        elif each.degree < -5 and not own:
+            signs[label] = 1
+    rests = [set(each.words) - shared - _LOW - _HIGH for each in steps.values()]
+    # "More parks" and "Less traffic" are of different things.
+    is_one_thing = len({frozenset(each) for each in rests if each}) <= max(1, len(steps) / 2)
+    return signs if len(signs) == len(steps) and len(set(signs.values())) == 2 and is_one_thing else {}
+
+
+def _found_signs(steps: dict[str, _Step]) -> dict[str, int]:
+    """Which pole each step is of, going by the words that the steps share. Nothing if there are over two."""
+    named = [each.words for each in steps.values() if each.words]
+    if len(set(named)) == 1 or all(_alike(named[0], each) for each in named):
+        return dict.fromkeys(steps, -1 if named and set(named[0]) <= _LOW and len(named) == len(steps) else 1)
+    shared = set.intersection(*map(set, named))
+    for drop in (shared, set()):  # the poles may differ only in the order of their words
+        poles: list[tuple[str, ...]] = []
+        own = {label: tuple(w for w in each.words if w not in drop) for label, each in steps.items()}
+        for words in (own[label] for label, each in steps.items() if each.words):
+            poles += [] if any(_alike(words, pole) for pole in poles) else [words]
+        if len(poles) == 2 and all(each.words or each.degree < -5 for each in steps.values()):
+            low, high = sorted(poles, key=lambda pole: (not _is_low(pole), -len("".join(pole)), pole))
+            signs = {label: -1 if steps[label].words and _alike(own[label], low) else 1 for label in steps}
+            counts = [list(signs.values()).count(sign) for sign in (-1, 1)]
+            is_opposite = _is_low(low) and any(word.endswith(other) for word in low for other in high)
+            return signs if is_opposite or abs(counts[0] - counts[1]) <= (len(steps) > 3) else {}
+    return {}
+
+
+def _is_low(words: tuple[str, ...]) -> bool:
+    return any(word in _LOW or re.match(r"(un|dis|in|im|ir|non)[a-z]{4}", word) for word in words)
+
+
+def _alike(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+    """Whether two labels name one pole. One may be shorter, or cut short as archives cut them."""
+
+    def same(word: str, other: str) -> bool:
+        short, long = sorted((word, other), key=len)
+        letters = iter(long)
+        is_cut = len(short) > 2 and short[0] == long[0] and (short[:3] == long[:3] or len(short) > 0.6 * len(long))
+        return short == long or (is_cut and all(letter in letters for letter in short))
+
+    fewer, more = sorted((ours, theirs), key=len)
+    rest = iter(more)
+    return bool(fewer) == bool(more) and all(any(same(word, other) for other in rest) for word in fewer)

@@ -86,10 +86,12 @@ class Shares:
     Attributes:
         name: What reports call the source.
         lines: The shares of each question and group, as they were written.
+        by_first_scales: Whether an earlier release stored them, so that only the scales that it knew are ordered.
     """
 
     name: str
     lines: tuple[Line, ...]
+    by_first_scales: bool = False
 
     def of(self, question: Question) -> list[Published]:
         """Return the lines about a question, each with its `group`, `shares` and `n`.
@@ -114,7 +116,8 @@ class Shares:
     def to_bytes(self) -> bytes:
         """Return the shares in the form in which a run stores them."""
         lines = [line.model_dump(exclude_none=True) for line in self.lines]
-        return pack("set of shares", FORMAT_VERSION, {"name": self.name, "lines": lines}, {})
+        about = {"name": self.name, "lines": lines, "by_first_scales": self.by_first_scales}
+        return pack("set of shares", FORMAT_VERSION, about, {})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Shares":
@@ -124,7 +127,7 @@ class Shares:
             data: What `to_bytes` returned.
         """
         about, _ = unpack("set of shares", FORMAT_VERSION, data)
-        return cls(about["name"], tuple(map(Line.model_validate, about["lines"])))
+        return cls(about["name"], tuple(map(Line.model_validate, about["lines"])), about.get("by_first_scales", True))
 
     def fractions(self, line: Line, question: Question) -> np.ndarray:
         """Return a line's shares as fractions, in the order of the question's options.

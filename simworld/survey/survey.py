@@ -97,7 +97,7 @@ class Survey:
             description["biographies"] = list(distinct)
         # These are left out where there are none, since a pool is found again by a hash of these bytes.
         areas = people.areas is not None and people.areas.to_dict("list")
-        later = {"wave": people.wave, "areas": areas, "codebook": people.codebook}
+        later = {"wave": people.wave, "areas": areas, "codebook": people.codebook, "warnings": people.warnings}
         description |= {key: value for key, value in later.items() if value}
         return pack("survey", FORMAT_VERSION, description, arrays)
 
@@ -130,6 +130,7 @@ class Survey:
             numbered=about["numbered"],
             twins={id: tuple(names) for id, names in about["twins"].items()},
             biographies=np.array(lives, object)[arrays["biographies"]] if (lives := about.get("biographies")) else None,
+            warnings=about.get("warnings", {}),
             wave=about.get("wave"),
             areas=pd.DataFrame(about["areas"], dtype=object) if "areas" in about else None,
             codebook={key: Coding(*each) for key, each in about.get("codebook", {}).items()},

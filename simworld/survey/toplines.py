@@ -12,6 +12,7 @@ import pandas as pd
 from simworld.core.errors import InputError, listing, located
 from simworld.core.metrics import normalise
 from simworld.core.text import normalise_label, normalise_name
+from simworld.survey import first_scales
 from simworld.survey.dates import readings
 from simworld.survey.io.survey_file import read_survey
 from simworld.survey.question import Question, Questions
@@ -158,7 +159,8 @@ def _topline(shares: Shares, lines: list[Line]) -> Topline:
     if not texts and text.isascii() and " " not in text and not text.endswith("?"):
         raise InputError(f"{place}: a model needs the question's wording. Give it as `question`, or add `text`.")
     options = list(first.shares)
-    ordered = next((line.ordered for line in lines if line.ordered is not None), is_scale(options))
+    guess = first_scales.is_scale(options) if shares.by_first_scales else is_scale(options)
+    ordered = next((line.ordered for line in lines if line.ordered is not None), guess)
     block = next((line.block for line in lines if line.block), None)
     with located(place):
         question = Question(id=first.question[:200], text=text, options=options, ordered=ordered, block=block)

@@ -1,19 +1,20 @@
 """Turning a table's text into ids, weights, profile fields and answers. Nothing unexpected is dropped."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.metrics import normalise
 from simworld.core.text import first_spellings, normalise_label, normalise_whitespace
 from simworld.survey.binning import in_bands, limits
 from simworld.survey.codebook import Coding
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.io.table import Column, Table, is_number, read_numbers
+from simworld.survey.non_answers import is_blank
 from simworld.survey.population import numbered_ids
 from simworld.survey.question import MAX_TEXT, Question
 
@@ -41,11 +42,24 @@ class Decoder:
         self.table.refuse(column, np.flatnonzero(column.counts > 1), "duplicate id", fix)
         return column.cells()
 
+    def leave_out_rows(self) -> Iterator[str]:
+        """Drop the rows that are excluded or have no weight, and say how many."""
+        if (marked := self.table.holding(self.spec.exclude)).any():
+            self.table.leave_out(marked)
+            yield f"`exclude` leaves out {marked.sum():,} of the {len(marked):,} rows."
+        if self.spec.weight:
+            column = self.table[self.spec.weight]
+            # A code such as 0 or 99 for no answer is still a weight.
+            absent = self._missing(column, ()) & [not is_number(x) or x.startswith("-") for x in column.values]
+            if (marked := absent[column.codes]).any():
+                self.table.leave_out(marked)
+                yield f"those with no {column.name} are left out: {marked.sum():,} of the {len(marked):,} rows."
+
     def weights(self) -> np.ndarray:
         if not self.spec.weight:
             return np.ones(len(self.table))
         column = self.table[self.spec.weight]
-        fix = "Give every respondent a weight of 0 or more."
+        fix = "Give every respondent a weight of 0 or more, or none to leave them out."
         weights = read_numbers(self.table, column, column.counts == 0, self.spec.decimal, fix)
         self.table.refuse(column, np.flatnonzero(weights < 0), "a weight is negative", fix)
         if not weights[column.codes].any():
@@ -53,6 +67,8 @@ class Decoder:
         return weights[column.codes]
 
     def field(self, name: str, spec: FieldSpec) -> pd.Categorical:
+        if spec.columns:
+            return pd.Categorical.from_codes(self._one_ticked(spec.columns), list(spec.columns.values()))
         column = self.table[spec.column or name]
         if spec.bands:
             return in_bands(self._numbers(column, spec.missing)[column.codes], spec.bands)
@@ -74,6 +90,8 @@ class Decoder:
     def answers(self, spec: QuestionSpec, question: Question) -> list[np.ndarray]:
         """The recorded answers to each of the question's items."""
         cells = question.kind.cells
+        if spec.columns and cells == "choice":
+            return [self._one_ticked(spec.columns, (*(spec.not_selected or ()), *spec.missing))]
         if spec.columns:
             return self._ticks(spec) if cells == "ticks" else self._ranks(spec, question)
         column = self.table[spec.column or spec.id]
@@ -112,8 +130,28 @@ class Decoder:
         return Coding.of(labels, ((code, column.labels.get(code, "")) for code in codes))
 
     def _missing(self, column: Column, also: Iterable[str | None]) -> np.ndarray:
-        codes = {"", *column.missing, *(normalise_label(code or "null") for code in (*self.spec.missing, *also))}
+        codes = {"", *column.missing, *(normalise_label(code or "null") for code in self._declared(also))}
         return np.array([not codes.isdisjoint(_spellings(column, value)) for value in column.values])
+
+    def _declared(self, also: Iterable[str | None]) -> tuple[str | None, ...]:
+        return *self.spec.missing, *self.spec.always_missing, *also
+
+    def _one_ticked(self, columns: Mapping[str, str], also: Iterable[str | None] = ()) -> np.ndarray:
+        """The position of each row's one column that is filled in, with anything but a mark for no tick."""
+        ticked = []
+        for name, label in columns.items():
+            column = self.table[name]
+            unticked = self._missing(column, (*UNTICKED, *also))
+            unticked |= [is_blank(value) or (is_number(value) and value.startswith("-")) for value in column.values]
+            unticked &= [normalise_label(value) != normalise_label(label) for value in column.values]
+            ticked.append(~unticked[column.codes])
+        counts = np.sum(ticked, axis=0)
+        if (several := self.table.row_numbers[counts > 1]).size:
+            raise InputError(
+                f"{self.table.source}, row {several[0]}: more than one of {listing(columns, 4)} is ticked, as in "
+                f"{len(several):,} rows. For a question that allows it, write `type: multi`."
+            )
+        return np.where(counts > 0, np.argmax(ticked, axis=0), _MISSING).astype(np.int16)
 
     def _numbers(self, column: Column, missing: Iterable[str | None]) -> np.ndarray:
         fix = f"Correct it, {_DECLARE}"
@@ -128,6 +166,8 @@ class Decoder:
         spellings = (_spellings(column, value) for value in column.values)
         found = np.array([positions.get(code, positions.get(label, _UNKNOWN)) for code, label in spellings])
         found[(found == _UNKNOWN) & self._missing(column, missing)] = _MISSING
+        always = set(map(normalise_label, self.spec.always_missing))
+        found[[not always.isdisjoint(_spellings(column, value)) for value in column.values]] = _MISSING
         problem = f"neither in `{key}` nor declared missing"
         self.table.refuse(column, np.flatnonzero(found == _UNKNOWN), problem, f"Add it to `{key}:`, {_DECLARE}")
         return found.astype(np.int16)[column.codes]
@@ -142,6 +182,8 @@ class Decoder:
                 marks |= dict.fromkeys(spec.selected, 1)
             else:
                 marks = dict.fromkeys((*TICKED, label, column.item or label), 1) | marks
+            if set(map(normalise_label, column.values)) == {"", normalise_label(label)}:  # such as the option "No"
+                marks = {label: 1}
             positions = {normalise_label(mark): n for mark, n in marks.items()}
             ticks.append(self._choices(column, positions, spec.missing, "selected"))
         asked = np.max(ticks, axis=0) >= 0
@@ -158,7 +200,7 @@ class Decoder:
         missing = self._missing(column, spec.missing)
         unknown = []
         for at, value in enumerate(column.values):
-            chosen = _split(value, positions)
+            chosen = _split(value, positions) or _split(";".join(value.split()), positions)  # Kobo parts them by spaces
             if chosen and question.kind.cells == "ticks":
                 decoded[at] = np.isin(np.arange(len(question.options)), chosen)
             elif chosen:

@@ -10,6 +10,7 @@ import numpy as np
 from simworld.core.errors import InputError
 from simworld.core.text import normalise_label, normalise_name, normalise_whitespace
 from simworld.survey.io.table import Column, Heading, is_number
+from simworld.survey.non_answers import is_blank
 
 ROWS_SEARCHED = 50
 
@@ -57,6 +58,10 @@ def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header
             if not any(cell.startswith('{"ImportId"') for cell in following):
                 return Header(list(map(_qualtrics, above[-1], rows[number])), rows[: number + 1], "Qualtrics")
     number = _plain_header(rows, filled, expected)
+    below = [rows[each] for each in filled if each > number]
+    if len(below) > 3 and _holds_texts(below[0], below[1:]):
+        second = next(each for each in filled if each > number)
+        return Header(list(map(Heading, rows[number], map(_without_markup, below[0]))), rows[: second + 1])
     forms = normalise_name(rows[number][0]) == "timestamp"
     headings = list(map(_google_forms if forms else Heading, rows[number]))
     return Header(headings, rows[: number + 1], "Google Forms" if forms else "")
@@ -141,6 +146,21 @@ def _plain_header(rows: list[list[str]], filled: list[int], expected: Collection
     return filled[at]
 
 
+def _holds_texts(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row under a header holds the questions' texts: words that are no value of any of their columns."""
+    closed = 0
+    for n, cell in enumerate(row):
+        others = [each[n] for each in below if each[n] and each != row]
+        if cell and (is_number(cell) or is_blank(cell) or normalise_label(cell) in map(normalise_label, others)):
+            return False
+        closed += bool(cell and others) and (all(map(is_number, others)) or len(set(others)) <= len(others) / 3)
+    texts = [cell for cell in row if cell]
+    # One respondent may have given rare answers throughout, but those do not read as questions.
+    asks = any(cell.endswith("?") for cell in texts) or sum(len(cell.split()) > 2 for cell in texts) > len(texts) / 2
+    numbers = sum(bool(cell) and all(is_number(each[n]) for each in below if each[n]) for n, cell in enumerate(row))
+    return closed >= max(2, len(row) / 2) and (asks or numbers >= 2)
+
+
 def _without_markup(text: str) -> str:
     return normalise_whitespace(html.unescape(_MARKUP.sub(" ", text)))
 
@@ -171,7 +191,7 @@ def _google_forms(name: str) -> Heading:
 
 
 def _is_surveymonkey(first: list[str], second: list[str]) -> bool:
-    if second[0] or not first[0] or sum(map(bool, first)) < 2:
+    if normalise_name(second[0]) not in ("", "response", _OPEN) or not first[0] or sum(map(bool, first)) < 2:
         return False
     marked = any(normalise_name(cell) in ("response", _OPEN) for cell in second)
     return marked or normalise_name(first[0]).replace(" ", "") == "respondentid"
@@ -183,7 +203,7 @@ def _surveymonkey(first: list[str], second: list[str]) -> list[Heading]:
     for top, below in zip(map(_without_markup, first), map(_without_markup, second), strict=True):
         question = top or question
         if not below:
-            headings.append(Heading(top, kind="metadata"))
+            headings.append(Heading(top, kind="embedded"))
         elif normalise_name(below) in ("response", _OPEN):
             headings.append(Heading(question, question, "text" if normalise_name(below) == _OPEN else ""))
         elif normalise_name(below).endswith("(please specify)"):

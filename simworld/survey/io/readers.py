@@ -1,4 +1,4 @@
-"""Reading a table from delimited text, Excel, SPSS, Stata, Parquet or a frame."""
+"""Reading a table from delimited text, Excel, SPSS, Stata, SAS, Parquet or a frame."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ import zipfile
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,15 @@ from simworld.survey.io.table import MAX_COLUMNS, Column, Heading, Table
 
 MAX_MB = 2000
 MAX_UNZIPPED_MB = 2000
+_MOST_FAULTS = 20  # columns that cannot be read. With more, it is the file or its encoding.
 _NO_SEPARATOR = "\x1f"
-_UNREAD = (".xls", ".ods", ".numbers", ".sas7bdat", ".rds", ".rdata", ".json", ".yaml", ".yml", ".zip", ".gz", ".pdf")
+_UNREAD = ".xls .xlsb .ods .numbers .rds .rdata .rda .json .yaml .yml .xml .html .htm .zip .gz .7z .pdf .doc .docx .odt"
+_UNREAD += " .rtf .pptx .qsf .lss .sps .spv .do .sas .sas7bcat .mdb .accdb .db .sqlite .feather .pkl"
+_LABELLED = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+# How some of those begin, which tells them under another name too.
+_NOT_TEXT = re.compile(
+    rb"PK\x03\x04|\$FL[23]|<stata_dta>|%PDF|\xd0\xcf\x11\xe0|HEADER RECORD\*|PAR1|\{\\rtf|.{0,500}SPSS PORT FILE", re.S
+)
 
 
 def read_table(
@@ -40,12 +48,13 @@ def read_table(
     path = Path(source)
     check_file(path, MAX_MB)
     ending = path.suffix.lower()
-    if ending in _UNREAD:
-        raise InputError(f"{path}: {ending} files are not read as tables. Use .csv, .xlsx, .parquet, .sav or .dta.")
+    if ending in _UNREAD.split():
+        formats = listing([".csv", ".xlsx", ".parquet", *_LABELLED], 10)
+        raise InputError(f"{path}: {ending} files are not read as tables. Save the answers as one of {formats}.")
     try:
         if ending in (".xlsx", ".xlsm"):
             return _read_excel(path, sheet, expected)
-        if ending in (".sav", ".zsav", ".dta"):
+        if ending in _LABELLED:
             return _read_labelled(path, encoding)
         if ending in (".parquet", ".pq"):
             return _from_frame(str(path), pd.read_parquet(path))
@@ -57,8 +66,10 @@ def read_table(
 
 
 def _read_delimited(path: Path, encoding: str | None, expected: Collection[str]) -> Table:
-    data = re.sub(r"\r\n?", "\n", read_text(path, encoding)).encode()
-    if b"\0" in data:
+    with path.open("rb") as file:
+        is_binary = _NOT_TEXT.match(file.read(1000))
+    data = b"" if is_binary else re.sub(r"\r\n?", "\n", read_text(path, encoding)).encode()
+    if is_binary or b"\0" in data:
         raise InputError(f"{path}: this is not a text table. Give the file the ending of its real format.")
     return _split_table(path, data, max(",;\t|", key=lambda each: _regularity(data, each)), expected)
 
@@ -170,21 +181,41 @@ def _texts(rows: Iterator[tuple[object, ...]]) -> list[list[str]]:
 
 
 def _read_labelled(path: Path, encoding: str | None) -> Table:
-    """Read SPSS or Stata, with the file's own texts, value labels and missing codes."""
+    """Read SPSS, Stata or SAS, with the file's own texts, value labels, levels of measurement and missing codes."""
     import pyreadstat
 
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+    kind = _LABELLED[path.suffix.lower()]
     # Without user_missing, a labelled "Don't know" would arrive as an empty cell.
-    frame, meta = read(str(path), user_missing=True, encoding=encoding)
-    columns = []
+    settings: dict[str, Any] = {"user_missing": True} if kind in ("sav", "dta", "sas7bdat") else {}
+    read = partial(
+        getattr(pyreadstat, f"read_{kind}"), str(path), **settings | ({"encoding": encoding} if kind != "por" else {})
+    )
+    meta, faults = read(metadataonly=True)[1], {}
+
+    def readable(names: list[str]) -> list[pd.DataFrame]:
+        """One bad cell fails a whole reading, so halve the columns until it is alone."""
+        try:
+            return [read(usecols=names)[0]]
+        except (pyreadstat.ReadstatError, OverflowError, ValueError) as error:
+            if len(names) > 1:
+                return readable(names[: len(names) // 2]) + readable(names[len(names) // 2 :])
+            faults[names[0]] = str(error)
+            if len(faults) > min(_MOST_FAULTS, len(meta.column_names) - 1):
+                raise ValueError(f"{error}, in {listing(faults, 4)}") from None
+            return []
+
+    frame, columns = pd.concat(readable(meta.column_names), axis=1).reindex(columns=meta.column_names), []
     for name in frame:
         column = Column.of(name, frame[name])
+        column.fault, column.measure = faults.get(name, ""), meta.variable_measure.get(name, "")
         column.text = normalise_whitespace(meta.column_names_to_labels.get(name) or "")
         for code, label in meta.variable_value_labels.get(name, {}).items():
             if label.strip():
                 column.labels[normalise_label(as_text(code))] = normalise_whitespace(label)
         codes = [*column.values, *column.labels]
         missing = [as_text(code) for code in meta.missing_user_values.get(name, [])]
+        if kind != "sav" and meta.readstat_variable_types.get(name) != "string":  # such as Stata's .a and SAS's .R
+            missing += [code for code in codes if re.fullmatch(r"[A-Za-z_]", code)]
         spans: list[Any] = meta.missing_ranges.get(name, [])
         for span in spans:
             if isinstance(span["lo"], str):
@@ -208,6 +239,7 @@ def _from_frame(source: str, frame: pd.DataFrame) -> Table:
         column = Column.of(as_text(name), cells)
         if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered:
             column.labels = {normalise_label(as_text(label)): as_text(label) for label in cells.cat.categories}
+            column.measure = "ordinal"
         columns.append(column)
     return Table(source, columns)
 

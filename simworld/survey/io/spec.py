@@ -1,6 +1,7 @@
 """The keys of a survey file."""
 
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import compress, pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -12,7 +13,7 @@ from simworld.survey.conditions import Condition
 from simworld.survey.question import Question, Text
 from simworld.survey.question_types import TYPES, TypeName
 
-_BY_COLUMNS = [name for name, kind in TYPES.items() if kind.cells in ("ticks", "ranks")]
+_BY_COLUMNS = [name for name, kind in TYPES.items() if kind.cells in ("choice", "ticks", "ranks")]
 
 
 def _by_code(options: Any, key: Key) -> Any:
@@ -39,12 +40,14 @@ class FieldSpec(Spec):
         bands: For a column of numbers, where each new band starts. `[35, 50]` gives <35, 35-49 and 50+.
         labels: Each code's label, or a list of the labels where the cells hold them. Any other value is an error.
             Without `labels` or `bands`, the cells are taken as they are.
+        columns: Where each value has a column of its own that is ticked or not, each column's label.
         missing: Values that mean no answer in this column, besides those of the whole survey.
     """
 
     column: str | None = None
     bands: tuple[float, ...] = ()
     labels: Labels | None = None
+    columns: Columns | None = None
     missing: OneOrMore[str | None] = ()
 
     @model_validator(mode="after")
@@ -53,6 +56,8 @@ class FieldSpec(Spec):
             raise ValueError("`bands` must rise, such as [35, 50, 65].")
         if self.bands and self.labels:
             raise ValueError("give `bands` or `labels`, not both.")
+        if self.columns and (self.column or self.bands or self.labels):
+            raise ValueError("`columns` replaces `column`, `bands` and `labels`.")
         return self
 
 
@@ -66,8 +71,8 @@ class QuestionSpec(Spec):
         column: The table's column. By default it has the question's id as its name.
         options: Each code's label, such as `{1: Yes, 2: No}`, or a list of the labels where the cells hold them.
             Several codes may share a label.
-        columns: For a multi-select or ranking that has a column for each option, each column's label. It replaces
-            `options`.
+        columns: Where each option has a column of its own, each column's label. It replaces `options`, and needs a
+            `type`: `multi`, `ranking`, or `single` if nobody ticks two.
         distribution: For a single choice on which people spread their belief, each option's column and its label.
             The cells hold counts, shares or percentages. It replaces `column` and `options`.
         rows: For a grid, each row's id, which is also its column, and the text that follows the question's own.
@@ -107,7 +112,7 @@ class QuestionSpec(Spec):
         if (self.type == "grid") != bool(self.rows):
             raise ValueError(f"{name}: `type: grid` and `rows` go together.")
         if self.columns and (self.options or self.type not in _BY_COLUMNS):
-            raise ValueError(f"{name}: `columns` replaces `options`, with `type: multi` or `ranking`.")
+            raise ValueError(f"{name}: `columns` replaces `options`, with `type: multi`, `ranking` or `single`.")
         if self.distribution and (self.options or self.columns or self.column or self.type not in (None, "single")):
             raise ValueError(f"{name}: `distribution` replaces `column` and `options` in a single choice.")
         try:
@@ -124,6 +129,22 @@ class QuestionSpec(Spec):
         shared = {"type": "single", "rows": None, "column": None, "block": self.block or self.id}
         texts = {id: f"{self.text} {row}" for id, row in self.rows.items()}
         return [self.model_copy(update={"id": id, "text": text, **shared}) for id, text in texts.items()]
+
+    def without(self, codes: Iterable[str]) -> "QuestionSpec":
+        """Without the options that have any of these codes or labels, which become missing."""
+        gone, options = set(map(normalise_label, codes)), self.options or {}
+        kept = [gone.isdisjoint(map(normalise_label, pair)) for pair in options.items()]
+        if all(kept):
+            return self
+        left = dict(compress(options.items(), kept))
+        labels = list(first_spellings(options.values()))
+        stays = [label in first_spellings(left.values()) for label in labels]
+        changes: dict[str, Any] = {"options": left, "statements": tuple(compress(self.statements, stays))}
+        changes["missing"] = (*self.missing, *(x for pair in options.items() if pair[0] not in left for x in pair))
+        for key in ("off_scale", "exclusive"):
+            if listed := getattr(self, key):
+                changes[key] = tuple(each for each in listed if lookup(each, left.values(), normalise_label))
+        return self.model_copy(update=changes)
 
     def question(self) -> Question:
         """The question as it is asked, without what concerns the table."""
@@ -142,18 +163,22 @@ class SurveySpec(Spec):
     """A survey file, which describes a table of respondents.
 
     Args:
-        data: The table, relative to this file: CSV, TSV, Excel, SPSS, Stata or Parquet.
+        data: The table, relative to this file: CSV, TSV, Excel, SPSS, Stata, SAS or Parquet.
         name: What reports call the survey. By default it is this file's name.
         date: When the survey was in the field. Estimates say that they hold for this date.
         wave: In a table of several waves, the column that has each respondent's date or year. It replaces `date`, and
             becomes an `extra` field.
         design_effect: The design effect of the whole design, weighting included. It widens intervals.
-        encoding: The table's encoding, such as cp949, if it is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The table's encoding, such as cp1250, if it is not UTF-8, UTF-16, cp1252, cp1251 or cp949.
         sheet: The sheet of an Excel workbook. By default it is the one with the wanted columns, or else the widest.
         decimal: The decimal mark, for numbers such as 1,250 that could be read both ways.
         id: The column of respondents' ids. Without it, the rows are numbered from 1.
-        weight: The column of survey weights. Without it, everyone has the weight 1.
-        missing: Values that mean no answer in any question or field. An empty cell always does.
+        weight: The column of survey weights. Without it, everyone has the weight 1. Those whose weight is empty or
+            missing are left out.
+        missing: Values that mean no answer in any question or field. An empty cell always does. A question that lists
+            such a value among its options keeps it as an answer.
+        always_missing: Values that mean no answer everywhere, even in a question that lists them among its options.
+        exclude: By column, the values whose rows are no respondents, such as {Status: [Survey Preview, Spam]}.
         profile: What a persona knows of itself. Give each field's column or its settings, or a list of columns.
         extra: More fields, written as for `profile`. They serve to group and filter, and are never shown to a mind.
         questions: The questions, in the order in which they were asked.
@@ -170,6 +195,8 @@ class SurveySpec(Spec):
     id: str | None = None
     weight: str | None = None
     missing: OneOrMore[str | None] = ()
+    always_missing: OneOrMore[str] = ()
+    exclude: dict[str, OneOrMore[str]] = {}
     profile: dict[str, FieldSpec] = {}
     extra: dict[str, FieldSpec] = {}
     questions: tuple[QuestionSpec, ...] = ()
@@ -195,6 +222,6 @@ class SurveySpec(Spec):
 
     @property
     def column_names(self) -> list[str]:
-        fields = [each.column or name for name, each in (self.profile | self.extra).items()]
+        fields = [x for name, own in (self.profile | self.extra).items() for x in own.columns or [own.column or name]]
         asked = [name for question in self.questions for name in question.column_names]
         return [name for name in (self.id, self.weight, self.wave, *fields, *asked) if name]

@@ -19,6 +19,7 @@ from simworld.survey.io.decode import Decoder
 from simworld.survey.io.readers import read_table
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
 from simworld.survey.io.table import Table
+from simworld.survey.io.warnings import EVERY_QUESTION, warnings
 from simworld.survey.population import Population, distribution_key
 from simworld.survey.question import Question, Questions
 from simworld.survey.survey import Fieldwork, Survey
@@ -51,7 +52,7 @@ def read_survey(description: str | Path | Mapping[str, Any], data: str | Path | 
         named = Path(spec.data) if spec.data else None
     else:
         path = Path(description)
-        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".sav", ".dta", ".parquet"):
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".sav", ".dta", ".parquet", ".por", ".sas7bdat", ".xpt"):
             raise InputError(
                 f"{path}: this is a table, and a survey file that describes it is needed. "
                 f"Draft one with: simworld inspect {path} -o survey.yaml"
@@ -92,6 +93,8 @@ def with_labels(question: Question, earlier: Mapping[str, QuestionSpec]) -> Ques
 
 def _people(table: Table, spec: SurveySpec, at: At) -> Population:
     decoder = Decoder(table, spec)
+    with at("exclude" if spec.exclude else "weight"):
+        left_out = list(decoder.leave_out_rows())
     with at("id"):
         ids = decoder.ids()
     with at("weight"):
@@ -117,7 +120,7 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
     specs: dict[str, QuestionSpec] = {}
     for number, written in enumerate(spec.questions):
         with at("questions", number):
-            for each in written.expanded():
+            for each in written.without(spec.always_missing).expanded():
                 if normalise_name(each.id) in seen:
                     raise InputError(f"duplicate question id {each.id!r}. Give each question its own id.")
                 seen.add(normalise_name(each.id))
@@ -136,12 +139,15 @@ def _people(table: Table, spec: SurveySpec, at: At) -> Population:
     codebook = {
         field_key(name): decoder.coding(each.column or name, each.labels, each.missing)
         for name, each in (spec.profile | spec.extra).items()
-        if not each.bands
+        if not (each.bands or each.columns)
     }
     for id, each in specs.items():
-        if asked[id].kind.cells in ("choice", "number") and not each.distribution:
+        if asked[id].kind.cells in ("choice", "number") and not (each.distribution or each.columns):
             codebook[id] = decoder.coding(each.column or id, each.options, each.missing)
-    return replace(people, wave=wave, codebook={key: each for key, each in codebook.items() if any(each)})
+    found = warnings(table, spec, specs, asked)
+    if left_out:
+        found[EVERY_QUESTION] = left_out + found.get(EVERY_QUESTION, [])
+    return replace(people, wave=wave, warnings=found, codebook={key: own for key, own in codebook.items() if any(own)})
 
 
 def _likeliest(distributions: np.ndarray, id: str) -> np.ndarray:
@@ -157,7 +163,8 @@ def _aliases(questions: Mapping[str, QuestionSpec], profile: Mapping[str, FieldS
         for column in question.column_names:
             readers[normalise_name(column)].append(id)
     for name, field in profile.items():
-        readers[normalise_name(field.column or name)].append(name)
+        for column in field.columns or [field.column or name]:
+            readers[normalise_name(column)].append(name)
     aliases = {}
     for id, question in questions.items():
         names = [name for column in question.column_names for name in readers[normalise_name(column)]]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -34,6 +34,9 @@ class Column(Heading):
     codes: np.ndarray
     labels: dict[str, str] = field(default_factory=dict)  # the file's value labels, by normalised code
     missing: frozenset[str] = frozenset()  # normalised codes that the file itself marks as missing
+    measure: str = ""  # "nominal" or "ordinal", where the file says
+    fault: str = ""  # why its cells could not be read, if they could not
+    parts: dict[str, str] = field(default_factory=dict)  # if it was put together from ticks: their labels, by column
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> "Column":
@@ -115,8 +118,31 @@ class Table:
         return len(self.row_numbers)
 
     def __getitem__(self, name: str) -> Column:
-        if name in self.columns:
-            return self.columns[name]
+        if (column := self.columns.get(name) or self._spelt_otherwise(name)).fault:
+            raise InputError(
+                f"{self.source}, column {column.name!r}: it cannot be read ({column.fault}). Leave it out, or correct "
+                "it in the program that made the file."
+            )
+        return column
+
+    def holding(self, values: Mapping[str, Iterable[str]]) -> np.ndarray:
+        """Which rows have any of these values or labels, which are given by column."""
+        found = np.zeros(len(self), bool)
+        for name, listed in values.items():
+            column, wanted = self[name], set(map(normalise_label, listed))
+            spellings = ({normalise_label(each), normalise_label(column.label(each))} for each in column.values)
+            found |= np.array([bool(each & wanted) for each in spellings])[column.codes]
+        return found
+
+    def leave_out(self, rows: np.ndarray) -> None:
+        """Drop the rows that are marked."""
+        if rows.all():
+            raise InputError(f"{self.source}: all {len(rows):,} rows are left out, so there are no respondents.")
+        self.row_numbers = self.row_numbers[~rows]
+        for column in self.columns.values():
+            column.keep(~rows)
+
+    def _spelt_otherwise(self, name: str) -> Column:
         if twice := lookup(name, self._repeated):
             choices = [each for each in self.columns if each.startswith(f"{twice} (column ")]
             raise InputError(f"{self.source} has several columns named {twice!r}. Name one of {choices}.")

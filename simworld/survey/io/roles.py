@@ -1,0 +1,174 @@
+"""Guessing what each column is for: the id, the weight, the profile, or nothing that should be simulated."""
+
+import re
+
+import numpy as np
+
+from simworld.core.text import normalise_label, normalise_name
+from simworld.survey.io.table import Column, Table
+from simworld.survey.io.values import MOST_OPTIONS, Values, held, numbers_of
+
+# Each tool's own columns, by their names or headings with only letters and digits left.
+_OWN_COLUMNS = {
+    "Qualtrics": "(start|end|recorded)date|durationinseconds|responseid|externalreference|distributionchannel"
+    "|userlanguage|q(recaptcha|relevantid|ballotbox|straightlining|unanswered|duplicate)\\w*|responsetype",
+    "SurveyMonkey": "respondentid|collectorid|customdata\\d*|date(created|modified)",
+    "Google Forms": "timestamp",
+    "Microsoft Forms": "(start|completion|lastmodified)time|totalpoints|quizfeedback|gradepostedtime",
+    "LimeSurvey": "submitdate|lastpage|startlanguage|datestamp|refurl|referrerurl|(interview|total|group)time\\w*"
+    "|date(submitted|started|lastaction)|questiontime\\w*",
+    "REDCap": "redcap\\w+|surveyidentifier|surveytimestamp|eventname|repeatinst(rument|ance)",
+    "Kobo": "deviceid|subscriberid|simserial|submission(time|date)|validationstatus|submittedby|(meta)?instance(id|name)"
+    "|(meta)?rootuuid|formhubuuid|uuid",
+    "Prolific": "submissionid|(started|completed|reviewed|archived)at|timetaken|completioncode|totalapprovals",
+}
+_OWN = re.compile("|".join(_OWN_COLUMNS.values()))
+_OWN_SHAPES = re.compile(r"_[a-z_]+|\w+_(complete|timestamp)|complete\?|(points|feedback) - .+|\w+_do(_\w+)?")
+# These are a tool's only beside others that are.
+_PERHAPS_OWN = re.compile(r"status|progress|finished|duration|seconds|seed|token|start|end|today|language|score|audit")
+_TEST_ROWS = ("survey preview", "preview", "survey test", "spam", "survey preview spam", "imported spam", "test")
+_TEST_CODES = ("1", "2", "8", "9", "12", "17")  # of Qualtrics's Status
+
+_ID = re.compile(
+    r"(^|[ _.])id$|^(resp(ondent|onse)?|case|record|user|person|participant)[ _]?(id|number|no)?$|^_?uuid$"
+)
+_WEIGHT = re.compile(r"(\b|[_\d])(weights?|wgt|wght|wt)(\b|[_\d])|^(wtss|weight|wgt)|(weight|wgt|wght|[^aeo]wt)\d*$")
+_BODY = re.compile(r"kg|kilo|lbs?(\b|_)|pounds|stone|gram|body|birth|your|you\b|gain|los[es]|baby|over|ideal|height|\?")
+_PERSONAL = re.compile(
+    r"\b(e ?mail|(tele|cell ?|mobile )?phone( ?number)?|mobile|tel|(first|last|full|sur|user|given|family) ?name|^name$"
+    r"|address|street|(post|zip|postal) ?code|zip|ip( ?addr(ess)?)?|(location ?)?(lat|long?|lng)(itude)?|gps|geopoint"
+    r"|coordinates|altitude|date of birth|dob|birth ?date|ssn|recipient\w*|your name)\b"
+)
+_ASKS_PERSONAL = re.compile(
+    r"(what is|what's|enter|provide|leave|give us) your ([\w-]+ ){0,2}(name|e-?mail|phone|address|zip|post)"
+)
+_EMAIL = re.compile(r"\S+@\S+\.\w+")
+_PHONE = re.compile(r"\+\d[\d ()-]{7,}|\(?\d{3}\)?[ -]\d{3}[ -]\d{4}")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d")
+
+_TRAITS = "age|gender|sex|race|ethnicity|educ|education|degree|income|region|party|partyid|pid|religion|marital|marstat"
+_PROFILE = re.compile(rf"\b(pp|r|hh|fam)?({_TRAITS})(bracket|group|grp|cat|band)?\d*\b")
+_YOUR = r"(what is|what's|what was|best describes|indicate|select) your (\w+ ){0,3}"
+_OF = r"^((pre|post|summary|derived)\W+)*((respondent|r)('?s)?\W+)?"  # as archives label them
+_ASKS_FOR = {
+    "age": rf"{_YOUR}age\b|how old are you|{_OF}age( of \w+| in years| group| category)?($|:| \()",
+    "gender": rf"{_YOUR}(gender|sex)\b|{_OF}(gender|sex)( of \w+)?($|:| \()",
+    "race": rf"{_YOUR}(race|ethnicity)\b|{_OF}(self-identified )?(race|ethnicity)([/ ]\w+){{0,2}}($|:| \()",
+    "education": rf"{_YOUR}education\b|highest (level of (education|school)|degree)|{_OF}(level of )?education($|:| \()",
+    "income": rf"{_YOUR}income\b|{_OF}(total )?\(?(family|household)\)? income",
+    "party": rf"{_OF}party id(entification)?$",
+}
+_OF_OTHERS = re.compile(r"\b(father|mother|spouse|partner|child|parent|interviewer|iwr)")
+_HOLDS = {"gender": ({"man", "woman"}, {"male", "female"}), "party": ({"democrat", "republican", "independent"},)}
+
+
+def names_of(column: Column) -> list[str]:
+    """Its name, and its label if it has one."""
+    return [normalise_name(each) for each in (column.name, column.text) if each]
+
+
+def is_id(column: Column) -> bool:
+    """Whether it is named like an id, and has a value of its own on every row."""
+    named = any(_ID.search(name) and len(name.split()) <= 4 for name in names_of(column))
+    return named and column.counts.max() == 1 and bool(column.filled.all())
+
+
+def looks_like_id(column: Column) -> bool:
+    """Whether it numbers the rows, or is named like an id and has many values."""
+    values = held(column)
+    counting = set(values) == set(map(str, range(1, len(column.codes) + 1)))
+    is_named = any(_ID.search(name) and len(name.split()) <= 4 for name in names_of(column))
+    return (counting or is_named) and len(values) > max(MOST_OPTIONS, len(column.labels))
+
+
+def is_weight(column: Column) -> bool:
+    """Whether it is named like a survey weight and holds numbers that could be one, and not how heavy people are."""
+    names = names_of(column)
+    if not any(map(_WEIGHT.search, names)) or any(map(_BODY.search, names)) or column.item:
+        return False
+    values = Values.of(column)
+    numbers = numbers_of(column, values.given) if values.are_numbers else np.zeros(0)
+    if not (numbers := numbers[numbers > 0]).size or any(normalise_label(x) in column.labels for x in values.given):
+        return False
+    is_of_bodies = 40 < numbers.mean() < 300 and numbers.std() < 0.35 * numbers.mean()
+    return not is_of_bodies and bool((numbers % 1).any() or len(values.given) > MOST_OPTIONS or numbers.min() > 10)
+
+
+def is_personal(column: Column) -> bool:
+    """Whether it holds contact details, or where someone is or lives."""
+    values = Values.of(column).given
+    if values and (all(map(_EMAIL.fullmatch, values)) or all(map(_PHONE.fullmatch, values))):
+        return True
+    names = [re.sub(r"[\W_]+", " ", name).strip() for name in names_of(column) if "?" not in name]
+    is_named = any(_PERSONAL.search(name) and len(name.split()) <= 4 for name in names)
+    is_named = is_named or any(map(_ASKS_PERSONAL.search, names_of(column)))
+    # A question about phones has a few answers, and each of many people.
+    return is_named and not column.labels and not column.item and len(values) > min(5, column.filled.sum() / 2)
+
+
+def tools_own(table: Table) -> set[str]:
+    """The names of the columns that are a survey tool's own record."""
+
+    def matches(pattern: re.Pattern[str], column: Column) -> bool:
+        return any(pattern.fullmatch(re.sub(r"[\W_]", "", name)) for name in names_of(column))
+
+    columns = list(table.columns.values())
+    sure = {
+        c.name for c in columns if c.kind == "metadata" or matches(_OWN, c) or _OWN_SHAPES.fullmatch(names_of(c)[0])
+    }
+    perhaps = {c.name for c in columns if matches(_PERHAPS_OWN, c) and not c.item}
+    return sure | perhaps if sure or len(perhaps) > 2 else sure
+
+
+def test_rows(table: Table) -> dict[str, list[str]]:
+    """By column, the values that mark a row as a preview or as spam."""
+    own, found = tools_own(table), {}
+    for column in table.columns.values():
+        if column.name in own and {"status", "response type", "distributionchannel"} & set(names_of(column)):
+            marks = {value: normalise_label(column.label(value)) for value in held(column)}
+            codes = _TEST_CODES if table.tool == "Qualtrics" else ()
+            if values := [value for value, mark in marks.items() if mark in (*_TEST_ROWS, *codes)]:
+                found[column.name] = sorted(values)
+    return found
+
+
+def reason_to_skip(column: Column) -> str:
+    """Why a column is neither a question nor a profile field, or else an empty text."""
+    values = Values.of(column).given
+    if column.fault:
+        return f"it cannot be read ({column.fault})"
+    if not values and not column.labels:
+        return "empty"
+    if is_personal(column):
+        return "contact details or a location"
+    if column.kind == "embedded" and not is_profile(column):
+        return "embedded data, which can go under `profile` or `extra`"
+    if values and all(map(_DATE.match, values)):
+        return "dates or times"
+    if looks_like_id(column):
+        return "looks like an id"
+    return "" if values else "empty"
+
+
+def is_profile(column: Column) -> bool:
+    """Whether it is one of the usual demographics."""
+    name, values = normalise_name(column.name).replace("_", " "), Values.of(column)
+    is_named = len(name.split()) <= 4 and _PROFILE.search(name) and not _OF_OTHERS.search(name)
+    has_few = len(values.given) > 1 and (len(values.given) <= 60 or values.are_numbers)
+    return bool(is_named or trait_of(column)) and has_few and column.kind not in ("item", "part")
+
+
+def trait_of(column: Column) -> str | None:
+    """The profile field that the column's question or answers point to."""
+    text = normalise_name(column.text or column.name.replace("_", " "))
+    if _OF_OTHERS.search(text):
+        return None
+    if found := next((name for name, words in _ASKS_FOR.items() if re.search(words, text)), None):
+        return found
+    # Answers alone tell only where the question is bare, or is about oneself.
+    if len(text.split()) <= 1 or re.search(r"yourself|are you\b|you identify", text):
+        labels = set(map(normalise_label, column.tally()))
+        parties = _HOLDS["party"] if "yourself" not in text else ({"democrat", "republican"},)
+        holds = _HOLDS | {"party": parties}
+        return next((name for name, sets in holds.items() if any(each <= labels for each in sets)), None)
+    return None
