@@ -34,6 +34,10 @@ for half, name in enumerate(("development", "held out")[: 1 if "--show" in sys.a
                 inside = [n for n, each in enumerate(options) if each in found.steps]
                 theirs = options[inside[0] : inside[-1] + 1]
                 verdict = "in order" if found.steps in (theirs, theirs[::-1]) else "wrong"
+                middle = found.steps[len(found.steps) // 2]
+                ends = [each for each in found.steps if each != middle]
+                if verdict == "wrong" and theirs in ([*ends, middle], [*ends[::-1], middle]):
+                    verdict = "wrong only in that the bank lists the middle last"
             tally[verdict] += 1
             if "--show" in sys.argv and verdict != "in order":
                 print(verdict, found or options)

@@ -29,15 +29,14 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text. Left to itself this reads UTF-8, UTF-16, Windows-1252, Windows-1251 and Korean."""
     data = path.read_bytes()
     limits: dict[str, Any] = {"include_encodings": _ENCODINGS, "no_match_encoding": None, "max_bytes": len(data) or 1}
-    if not (encoding := encoding or chardet.detect(data, **limits)["encoding"]):
-        raise InputError(
-            f"{path}: this is not text, or its encoding is unclear. Save it as UTF-8, or for a table name the "
-            "encoding, such as cp1250 or shift_jis (`encoding:` in a survey file, `--encoding` for inspect)."
-        )
+    encoding = encoding or chardet.detect(data, **limits)["encoding"] or "utf-8"
     try:
         return codecs.decode(data, encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"{path}: cannot be read as {encoding!r} ({error}). Correct `encoding:`.") from None
+        raise InputError(
+            f"{path}: cannot be read as {encoding!r} ({error}). Save it as UTF-8, or for a table name the encoding, "
+            "such as cp1250 or shift_jis (`encoding:` in a survey file, `--encoding` for init and inspect)."
+        ) from None
 
 
 @contextmanager

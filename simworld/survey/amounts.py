@@ -22,6 +22,7 @@ _SPELT = {
     r"\b(annually|yearly)\b": "1 time a year",
     r"\b(hour|week|fortnight|month|quarter)ly\b": r"1 time a \1",
     r"\b(daily|every ?day)\b": "1 time a day",
+    r"\bsome days\b": "2 times a week",
     r"\bmost days\b": "5 times a week",
     r"\bonce or twice\b": "1.5 times",
     r"\bonce\b": "1 time",
@@ -43,7 +44,8 @@ _FILLER = re.compile(
     r"|often|only|just|yes)\b|s\b|[\W\d]"
 )
 _NONE = re.compile(r"(no, )?(never|none|nothing|not at all|no \w+)\b.*")
-_RARELY = re.compile(r"less (often|frequently)( than that)?|(hardly|almost) (ever|never)|rarely|seldom")
+_OFTEN = re.compile(r"(more )?(often|frequently)")
+_RARELY = re.compile(r"less (often|frequently)( than that)?|(hardly|almost) (ever|never)|rarely|seldom|once in a while")
 
 
 def places(labels: Sequence[str]) -> dict[str, Place]:
@@ -56,7 +58,7 @@ def places(labels: Sequence[str]) -> dict[str, Place]:
         text = normalise_label(label)
         for pattern, plain in _SPELT.items():
             text = re.sub(pattern, plain, text)
-        if _NUMBER.search(text):
+        if _NUMBER.search(text) and not _RARELY.fullmatch(normalise_label(label)):
             found[label], measure = _place(text)
             bare[label] = _place(_UNIT.sub("", text))[0]
             measures.add(measure)
@@ -73,6 +75,8 @@ def places(labels: Sequence[str]) -> dict[str, Place]:
         for rank, pattern in enumerate((_NONE, _RARELY)):
             if pattern.fullmatch(normalise_label(label)):
                 found[label] = lowest, rank - 3
+        if not units and _OFTEN.fullmatch(normalise_label(label)):
+            found[label] = max(found.values())[0], 2
     return found
 
 

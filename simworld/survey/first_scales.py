@@ -1,4 +1,4 @@
-"""The scales that earlier releases knew. Published shares that those stored still go by these, and nothing else does."""
+"""The scales that earlier releases knew. Published shares that those stored still go by these, and only they do."""
 
 import re
 from collections.abc import Sequence

@@ -14,7 +14,8 @@ _ASIDE = re.compile(
 _BLANK = re.compile(
     r"#?n/?a|nan|null|<na>|#null!|[-.?_*]+|\.[a-z]|consent_revoked|data_expired|(system )?missing( data| value)?|blank"
     r"|skip(ped)?( on web)?|(legitimate|valid) skip|not (asked|answered|ascertained|stated|in universe|available)\b.*"
-    r"|inap\b.*|inapplicable\b.*|iap|no (data|response|\S+ interview).*|interview break-?off.*|invalid|.*technical error.*"
+    r"|inap\b.*|inapplicable\b.*|iap|no (data|response|\S+ interview).*"
+    r"|interview break-?off.*|invalid|.*technical error.*"
 )
 _DECLINED = re.compile(
     r"(i |r )?(do ?n'?t|do not|does ?n'?t) (know|recall|remember|recogni[sz]e|have an opinion)( .*)?|d\.?k\.?([ ,/].*)?"

@@ -15,7 +15,7 @@ To add a type:
 4. If it has several items, set `item_template`. A new template goes in `minds/llm/english.yaml`, and its variables in
    `minds/llm/prompts.py`.
 5. If a table holds its answers in a new way, or not every answer in an old way is valid, add a value for `cells` and
-   read it in `io.decode.Decoder.answers`. For `simworld inspect` to guess the type, teach `io/infer.py` too.
+   read it in `io.decode.Decoder.answers`. For `simworld inspect` to guess the type, teach `io/answers.py` too.
 6. Run `python tools/schemas.py`.
 """
 

@@ -5,7 +5,7 @@ need not be known here. The lists of poles only say which end is the low one, an
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -19,17 +19,19 @@ _DEGREES = {
     -9.0: "never|none|nothing|nobody|no one|not at all",
     -6.0: "almost never|hardly ever|almost none|almost nothing|hardly any|hardly at all|very rarely|very seldom",
     -2.0: "rarely|seldom|very little|very few|hardly|barely",
-    1.0: "slightly|a little bit|a little|little|a bit|lean|leaning|a few|few|mildly|once in a while|now and then|occasionally|small",
-    2.0: "somewhat|some|sometimes|something|sort of|kind of|tend to|partly|partially|part of|probably|possibly",
+    1.0: "slightly|a little bit|a little|little|a bit|lean|leaning|a few|few|mildly"
+    "|once in a while|now and then|occasionally|small|mild|minor",
+    2.0: "somewhat|some|sometimes|something|sort of|kind of|tend to|partly|partially|part of"
+    "|probably|possibly|more or less",
     2.4: "moderately|moderate|fairly|a fair amount|reasonably|pretty|rather|half",
     2.7: "quite|mostly|mainly|largely|generally",
-    3.3: "quite a bit|quite a lot|a good bit|a good deal|considerably|many|large",
-    3.6: "usually|most",
+    3.3: "quite a bit|quite a lot|a good bit|a good deal|considerably|many|large|major",
+    3.6: "usually|most|regularly",
     4.0: "very|much|very much|a lot|lots|far|strongly|strong|highly|really|greatly",
     4.4: "a great deal|great deal|very strongly|great|very large",
-    4.8: "almost always|nearly always|just about always|almost all|nearly all|very great",
+    4.8: "almost always|nearly always|just about always|almost all|nearly all|almost everything|very great",
     5.0: "extremely|definitely|certainly",
-    6.0: "completely|totally|entirely|absolutely|fully|always|all|as possible|constantly",
+    6.0: "completely|complete|totally|total|everything|entirely|absolutely|fully|always|all|as possible|constantly",
 }
 _STRENGTH = {phrase: degree for degree, phrases in _DEGREES.items() for phrase in phrases.split("|")}
 _DEGREE = re.compile(rf"\b({'|'.join(sorted(_STRENGTH, key=len, reverse=True))})\b")
@@ -51,22 +53,32 @@ _PLAINER = {
 }
 _MIDDLE = re.compile(
     r"\b(neither|neutral|same|equal(ly)?|as much as|about right|right (amount|weight|number|level)|mixed|in the middle"
-    r"|middle of|in between|unchanged|roughly|indifferent|might or might not|no (change|difference|effect))\b"
+    r"|middle of|in between|unchanged|roughly|indifferent"
+    r"|uncertain whether|evenly|half and half|might or might not|no (change|difference|effect))\b"
     r"|^not \w+ ?(/|nor) ?\w+$|^(only |just )?(fair|average|medium|moderate|ok(ay)?|so-so|maybe|just right|enough)$"
 )
 _UNSURE = re.compile(r"unsure|not sure|undecided|uncertain|(it )?depends|neither|both")
+_STAYING = re.compile(
+    r"(stay|remain|keep|kept|le[fa]|ha[sdv]|feel|treat)\w*|no[wr]?|both|as|they|just|road|on|for|towards?"
+)
 _EXEMPT = re.compile(
     r"^(no (?!more|less)\w|other\b|none of (these|the above))|\b(never had|(do|did) ?n[o']?t (have|use|own|work))\b"
 )
 _LOW = set(
-    """disagree disapprove oppose opposes opposed against bad badly poor poorly worse less fewer lower low negative false
-    difficult hard decrease decreased decreasing reduce reduced weak weaker insufficient dislike liberal no below harder""".split()  # noqa: SIM905
+    """disagree disapprove oppose opposes opposed against bad badly poor poorly worse less fewer lower low negative
+    false difficult hard harder decrease decreased decreasing reduce reduced weak weaker insufficient dislike liberal
+    no below""".split()  # noqa: SIM905
 )
 _HIGH = set(
-    """agree approve favor favour favors support supports good well better more higher high positive true easy increase
-    increased increasing stronger excessive like conservative yes above easier""".split()  # noqa: SIM905
+    """agree approve favor favour favors support supports good well better more higher high positive true easy easier
+    increase increased increasing stronger excessive like conservative yes above""".split()  # noqa: SIM905
 )
 _FILLER = set("a an the of to it is are be i do does would or and in by at my only about amount time too".split())  # noqa: SIM905
+_WORD = re.compile(r"[^\W_]+")
+_LONG_WORDS = "somewhat extremely moderately strongly slightly definitely probably several always almost never nearly"
+_LONG_WORDS += " sometimes usually occasionally neither little month"
+_SHORT = {"def": "definitely", "prob": "probably", "mod": "moderately", "sev": "several", "wk": "week", "mo": "month"}
+_SHORT |= {"lt": "less than", "gt": "more than", "thn": "than", "x": "times", "mre": "more", "v": "very"}
 _MOST_STEPS = 30
 
 
@@ -93,16 +105,17 @@ def scale_of(labels: Sequence[str]) -> Scale | None:
     on = [label for label in labels if not is_declined(label)]
     if not 2 <= len(on) <= _MOST_STEPS:
         return None
-    texts = {label: normalise_label(label) for label in on}
+    texts = {label: _WORD.sub(lambda word: _spelt(word[0]), normalise_label(label)) for label in on}
     # "Not sure" is the middle only of a scale that has no other, and "No car" is off it only if it fits nowhere.
     sure = [label for label in on if not _UNSURE.fullmatch(texts[label])]
     asked = [label for label in sure if not _EXEMPT.search(texts[label])]
     for kept in (each for each in (on, sure, asked) if each is on or len(each) >= 3):
-        found: dict[str, tuple[float, ...]] = dict(amounts.places(kept))
-        if len(found) < len(kept):
-            found = {label: (place,) for label, place in _places({label: texts[label] for label in kept}).items()}
-        if len(set(found.values())) == len(kept):
-            return Scale(sorted(kept, key=found.__getitem__), [label for label in labels if label not in kept])
+        if steps := _in_order({label: texts[label] for label in kept}):
+            return Scale(steps, [label for label in labels if label not in kept])
+    # A long scale may have one way out in words of its own, such as "Works from home".
+    ways_out = [label for label in asked if len(asked) > 4 and _is_unrelated(texts[label], texts.values())]
+    if len(ways_out) == 1 and (steps := _in_order({x: texts[x] for x in asked if x not in ways_out})):
+        return Scale(steps, [label for label in labels if label not in steps])
     return None
 
 
@@ -122,6 +135,23 @@ def natural_order(labels: Sequence[str]) -> list[str]:
     return (given if is_turned else ordered) + [label for label in labels if label not in on]
 
 
+def _in_order(texts: dict[str, str]) -> list[str]:
+    """The labels from low to high, as amounts or else as degrees. Nothing unless each has a place of its own."""
+    by_text = amounts.places(list(texts.values()))
+    found: dict[str, tuple[float, ...]] = {label: by_text[text] for label, text in texts.items() if text in by_text}
+    if len(found) < len(texts):
+        found = {label: (place,) for label, place in _places(texts).items()}
+    return sorted(texts, key=found.__getitem__) if len(set(found.values())) == len(texts) else []
+
+
+def _is_unrelated(text: str, among: Collection[str]) -> bool:
+    """Whether a label is a phrase that shares no word with the others, and has no number or word of degree in front."""
+    own = set(_step(text).words)
+    others = {word for each in among if each != text for word in _step(each).words}
+    is_step = _DEGREE.match(text) or _MIDDLE.search(text) or re.search(r"\d", text) or own & (_LOW | _HIGH)
+    return len(own) > 1 and own.isdisjoint(others) and not is_step
+
+
 def _places(texts: dict[str, str]) -> dict[str, float]:
     """Each label's place, or nothing if they are not the degrees of one or two poles."""
     middles = [label for label, text in texts.items() if _MIDDLE.search(text) or _UNSURE.fullmatch(text)]
@@ -139,7 +169,14 @@ def _places(texts: dict[str, str]) -> dict[str, float]:
     is_wordy = any(len(each.words) > 2 for each in steps.values())
     if not signs or (is_wordy and not is_graded and any(_UNSURE.fullmatch(texts[label]) for label in middles)):
         return {}
+    known = {word for each in steps.values() for word in each.words}
+    if any(len(_strange_words(texts[label], known)) > 1 for label in middles):
+        return {}
     places = {label: _signed(each, signs[label]) for label, each in steps.items()}
+    # A denial and the other pole lie on the same side, and nothing tells which is further out.
+    denied = [place for label, place in places.items() if signs[label] > 0 and -6 < place < 0]
+    if any(denial <= place < 0 for denial in denied for label, place in places.items() if signs[label] < 0):
+        return {}
     if len(middles) == 2 and {texts[label] for label in middles} == {"fair", "average"}:
         return places | {label: -0.5 * (texts[label] == "fair") for label in middles}
     # On a scale that runs from nothing upwards, the middle is a moderate degree.
@@ -150,15 +187,23 @@ def _places(texts: dict[str, str]) -> dict[str, float]:
     return places | dict.fromkeys(middles, 0.0 if has_two_ends or ("neutral" in texts.values() and not weak) else 2.2)
 
 
+def _strange_words(middle: str, known: set[str]) -> list[str]:
+    """Those of a middle step that the other steps do not have. "Same" is no middle in "Has a same-sex partner"."""
+    words = (word for word in _step(_MIDDLE.sub(" ", middle)).words if not _STAYING.fullmatch(word))
+    return [word for word in words if not any(_alike((word,), (other,)) for other in known)]
+
+
 def _signed(step: _Step, sign: int) -> float:
-    # "No, probably not" denies once.
+    # "No, probably not" denies once, and "Yes, but not much" is still a yes.
+    if "yes" in step.words and -6 < step.degree < 0:
+        return 0.5
     return -abs(step.degree) if sign < 0 and "no" in step.words else sign * step.degree
 
 
 def _step(text: str) -> _Step:
     for pattern, plain in _PLAINER.items():
         text = re.sub(pattern, plain, text)
-    text = " ".join(_spelt(word) for word in re.findall(r"[^\W_]+", text))
+    text = " ".join(_WORD.findall(text))
     found, denial = list(_DEGREE.finditer(text)), re.search(r"\bnot\b(?! at all)", text)
     degree = _STRENGTH[found[-1][0]] if found else _PLAIN
     if len(found) > 1:  # as in "very small", and "some but not much"
@@ -174,10 +219,15 @@ def _step(text: str) -> _Step:
 
 
 def _spelt(word: str) -> str:
-    """A long word of degree, even if it is cut short or has a slip in it."""
-    long = ("somewhat", "extremely", "moderately", "strongly", "slightly", "definitely", "probably")
-    near = (each for each in long if SequenceMatcher(None, word, each).ratio() > 0.85)
-    return next(near, word) if len(word) > 5 and word not in _STRENGTH else word
+    """A word of degree or of time in full, if it has a slip in it or has lost its vowels, as in an old archive."""
+    if word in _SHORT or word in _STRENGTH or len(word) < 4:
+        return _SHORT.get(word, word)
+    for whole in _LONG_WORDS.split():
+        is_slip = len(word) > 5 and SequenceMatcher(None, word, whole).ratio() > 0.85 and word[0] == whole[0]
+        is_cut = len(word) < len(whole) and re.fullmatch(re.sub(r"(?<=.)([aeiou])", r"\1?", whole), word)
+        if is_slip or is_cut:
+            return whole
+    return word
 
 
 def _known_signs(steps: dict[str, _Step]) -> dict[str, int]:
@@ -199,6 +249,9 @@ def _known_signs(steps: dict[str, _Step]) -> dict[str, int]:
 def _found_signs(steps: dict[str, _Step]) -> dict[str, int]:
     """Which pole each step is of, going by the words that the steps share. Nothing if there are over two."""
     named = [each.words for each in steps.values() if each.words]
+    # Among bare degrees, one label with other words is more likely something else than the plain degree.
+    if len(named) == 1 and len(steps) > 2 and named[0] not in (("often",), ("yes",)):
+        return dict.fromkeys(steps, 1) if all(each.degree != _PLAIN for each in steps.values()) else {}
     if len(set(named)) == 1 or all(_alike(named[0], each) for each in named):
         return dict.fromkeys(steps, -1 if named and set(named[0]) <= _LOW and len(named) == len(steps) else 1)
     shared = set.intersection(*map(set, named))
@@ -210,9 +263,11 @@ def _found_signs(steps: dict[str, _Step]) -> dict[str, int]:
         if len(poles) == 2 and all(each.words or each.degree < -5 for each in steps.values()):
             low, high = sorted(poles, key=lambda pole: (not _is_low(pole), -len("".join(pole)), pole))
             signs = {label: -1 if steps[label].words and _alike(own[label], low) else 1 for label in steps}
-            counts = [list(signs.values()).count(sign) for sign in (-1, 1)]
+            degrees = [{each.degree for label, each in steps.items() if signs[label] == s} for s in (-1, 1)]
+            # Words that are not plainly opposites must show it by coming in the same degrees.
+            is_mirrored = degrees[0] == degrees[1]
             is_opposite = _is_low(low) and any(word.endswith(other) for word in low for other in high)
-            return signs if is_opposite or abs(counts[0] - counts[1]) <= (len(steps) > 3) else {}
+            return signs if is_opposite or is_mirrored or min(map(len, degrees)) > 1 else {}
     return {}
 
 
@@ -227,7 +282,11 @@ def _alike(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
         short, long = sorted((word, other), key=len)
         letters = iter(long)
         is_cut = len(short) > 2 and short[0] == long[0] and (short[:3] == long[:3] or len(short) > 0.6 * len(long))
-        return short == long or (is_cut and all(letter in letters for letter in short))
+        return (
+            short == long
+            or (len(short) > 7 and short[:-1] == long[: len(short) - 1])
+            or (is_cut and all(letter in letters for letter in short))
+        )
 
     fewer, more = sorted((ours, theirs), key=len)
     rest = iter(more)

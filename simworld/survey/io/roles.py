@@ -18,8 +18,8 @@ _OWN_COLUMNS = {
     "LimeSurvey": "submitdate|lastpage|startlanguage|datestamp|refurl|referrerurl|(interview|total|group)time\\w*"
     "|date(submitted|started|lastaction)|questiontime\\w*",
     "REDCap": "redcap\\w+|surveyidentifier|surveytimestamp|eventname|repeatinst(rument|ance)",
-    "Kobo": "deviceid|subscriberid|simserial|submission(time|date)|validationstatus|submittedby|(meta)?instance(id|name)"
-    "|(meta)?rootuuid|formhubuuid|uuid",
+    "Kobo": "deviceid|subscriberid|simserial|submission(time|date)|validationstatus|submittedby"
+    "|(meta)?instance(id|name)|(meta)?rootuuid|formhubuuid|uuid",
     "Prolific": "submissionid|(started|completed|reviewed|archived)at|timetaken|completioncode|totalapprovals",
 }
 _OWN = re.compile("|".join(_OWN_COLUMNS.values()))
@@ -54,7 +54,8 @@ _ASKS_FOR = {
     "age": rf"{_YOUR}age\b|how old are you|{_OF}age( of \w+| in years| group| category)?($|:| \()",
     "gender": rf"{_YOUR}(gender|sex)\b|{_OF}(gender|sex)( of \w+)?($|:| \()",
     "race": rf"{_YOUR}(race|ethnicity)\b|{_OF}(self-identified )?(race|ethnicity)([/ ]\w+){{0,2}}($|:| \()",
-    "education": rf"{_YOUR}education\b|highest (level of (education|school)|degree)|{_OF}(level of )?education($|:| \()",
+    "education": rf"{_YOUR}education\b|highest (level of (education|school)|degree)"
+    rf"|{_OF}(level of )?education($|:| \()",
     "income": rf"{_YOUR}income\b|{_OF}(total )?\(?(family|household)\)? income",
     "party": rf"{_OF}party id(entification)?$",
 }

@@ -30,7 +30,7 @@ def _of_rows(table: Table, spec: SurveySpec) -> Iterator[str]:
         yield f"{table.holding(tests).sum():,} previews or spam rows count as respondents. Add `exclude: {{{fix}}}`."
     fields = {name: table[each.column or name] for name, each in spec.profile.items() if not each.columns}
     if personal := [name for name, column in fields.items() if roles.is_personal(column)]:
-        yield f"the profile's {listing(personal)} looks like contact details or a location, and a hosted model is sent it."
+        yield f"the profile's {listing(personal)} looks like contact details or a place. A hosted model is sent it."
 
 
 def _of_question(table: Table, spec: SurveySpec, own: QuestionSpec, question: Question) -> Iterator[str]:
@@ -54,4 +54,4 @@ def _of_question(table: Table, spec: SurveySpec, own: QuestionSpec, question: Qu
     if question.ordered and wrong and (question.off_scale is None or far):
         yield f"{listing(wrong)} looks like no answer, and is a step of the scale. Move it to `missing` or `off_scale`."
     elif kept := [code for code in own.options or () if is_number(code) and normalise_label(code) in declared]:
-        yield f"{listing(kept)} is under `missing` and is an option too, so it counts as an answer. See `always_missing`."
+        yield f"{listing(kept)} is under `missing` and is an option, so it is an answer. See `always_missing`."

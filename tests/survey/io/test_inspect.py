@@ -72,7 +72,7 @@ def test_a_google_forms_draft_splits_lists_whose_labels_hold_commas(cli):
 
 
 def test_a_draft_keeps_awkward_text_and_spots_missing_codes(cli):
-    labels = ["a: b", "#1", "- x", "null", 'say "hi"']
+    labels = ["a: b", "#1", "- x", "true", 'say "hi"']
     frame = pd.DataFrame({"Is it {so}?": labels * 4, "scale": [1, 2, 3, -1, 99] * 4})
     survey, _ = drafted(cli, frame.to_csv(index=False))
     assert set(survey.questions[0].options) == set(labels)

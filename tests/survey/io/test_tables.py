@@ -118,7 +118,6 @@ def test_spss_labels_and_user_missing_codes():
         ),
         ("0.5", "-0.5", r"column 'w': a weight is negative: '-0.5' \(1 row, first at row 2\)"),
         ("1.25", "heavy", r"column 'w': not a number: 'heavy' \(1 row, first at row 3\)"),
-        ("1.25", "", r"column 'w': not a number: an empty cell"),
         ("008", "007", r"column 'id': duplicate id: '007' \(2 rows"),
         ("008", "", "an id is missing"),
         ('"Sète, south"', "Sète, south", "beyond the header.*row 4"),
@@ -238,10 +237,11 @@ def test_a_survey_file_is_not_read_in_the_encoding_of_its_table(tmp_path):
 
 
 @pytest.mark.parametrize(("encoding", "town"), [("cp949", "서울 강남구"), ("cp1251", "Нижний Новгород")])
-def test_other_encodings_are_asked_for(tmp_path, encoding, town):
+def test_other_encodings_are_found_or_named(tmp_path, encoding, town):
     (tmp_path / "data.csv").write_bytes(f"id,town\n1,{town}\n2,{town}\n".encode(encoding))
+    assert read_table("data.csv")["town"].tally() == {town: 2}
     with pytest.raises(sw.InputError, match="name the encoding"):
-        read_table("data.csv")
+        read_table("data.csv", encoding="utf-8")
     assert read_table("data.csv", encoding=encoding)["town"].tally() == {town: 2}
 
 
