@@ -10,8 +10,9 @@ from simworld.core.errors import InputError, SimworldError
 from simworld.core.printable import printable
 
 _SCAFFOLD = ("init", "inspect", "schema")
-_PAIRS: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
-_FIELDS: dict[str, Any] = _PAIRS | {"metavar": "FIELD"}
+_MANY: dict[str, Any] = {"action": "append", "default": []}
+_PAIRS: dict[str, Any] = _MANY | {"metavar": "KEY=VALUE"}
+_FIELDS: dict[str, Any] = _MANY | {"metavar": "FIELD"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -78,8 +79,8 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument("--id", metavar="COLUMN", help="the column of ids, or none")
         command.add_argument("--weight", metavar="COLUMN", help="the column of survey weights, or none")
         for name, about in (("profile", "what a persona knows of itself"), ("questions", "the questions to keep")):
-            command.add_argument(f"--{name}", **_FIELDS | {"metavar": "COLUMNS"}, help=f"{about}, such as age,Q2_*")
-        command.add_argument("--missing", **_FIELDS | {"metavar": "CODES"}, help="no answer anywhere: --missing=-9,99*")
+            command.add_argument(f"--{name}", **_MANY, metavar="COLUMNS", help=f"{about}, such as age,Q2_*")
+        command.add_argument("--missing", **_MANY, metavar="CODES", help="no answer anywhere: --missing=-9,99*")
         command.add_argument("--sheet", help="the Excel sheet to read")
 
     run = add("run", "run a study file")

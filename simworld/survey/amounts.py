@@ -72,8 +72,8 @@ def places(labels: Sequence[str]) -> dict[str, Place]:
         return {}
     lowest = min(found.values())[0]
     for label in (label for label in labels if label not in found):
-        for rank, pattern in enumerate((_NONE, _RARELY)):
-            if pattern.fullmatch(normalise_label(label)):
+        for rank, little in enumerate((_NONE, _RARELY)):
+            if little.fullmatch(normalise_label(label)):
                 found[label] = lowest, rank - 3
         if not units and _OFTEN.fullmatch(normalise_label(label)):
             found[label] = max(found.values())[0], 2

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+from simworld.core.errors import listing
 from simworld.core.text import first_spellings, normalise_label, repeated
 from simworld.survey.io.table import Column, is_number
 from simworld.survey.io.values import MOST_OPTIONS, Values, as_number
@@ -26,11 +27,12 @@ UNLABELLED = "the file has only codes, so write in their labels"
 OUTLIER = "this is far from the other numbers. If it is no answer, move it to `missing`"
 
 
-def answers_in(column: Column, rows: Sequence[Column] = ()) -> list[Key] | None:
+def answers_in(column: Column, rows: Sequence[Column], decimal_commas: bool) -> list[Key] | None:
     """The keys that describe a column's answers, or None for free text. `rows` are all the rows of its grid."""
     values = Values.of(column)
-    missing = Key("missing", values.missing, "these look like codes for no answer")
-    if ticks := _listed_codes(values.given):
+    meanings = [column.label(each) for each in values.missing if column.label(each) != each]
+    missing = Key("missing", values.missing, f"codes for no answer{': ' * bool(meanings)}{listing(meanings)}")
+    if ticks := _listed_codes(values.given, decimal_commas):
         return [Key("type", "multi", "cells hold lists of codes"), Key("options", ticks, UNLABELLED), missing]
     if values.are_numbers or column.labels:
         return (found := _coded(column, values, rows)) and [*found, missing]
@@ -122,7 +124,7 @@ def _shared_labels(own: list[str], rows: Sequence[Column]) -> list[str]:
     return [*own, *(label for label in found.values() if label not in own)]
 
 
-def _listed_codes(values: list[str]) -> list[str]:
+def _listed_codes(values: list[str], decimal_commas: bool) -> list[str]:
     """The options of a multi-select whose cells list their codes, as in "1,3". Decimals do not keep to a few codes."""
     if not all(re.fullmatch(r"[1-9]\d?([,; ] ?[1-9]\d?)*", value) for value in values):
         return []
@@ -132,8 +134,10 @@ def _listed_codes(values: list[str]) -> list[str]:
         return []
     is_no_number = any(not is_number(value) for value in values)
     rises = all(a < b for each in several for a, b in pairwise(each))
-    lasts = {each[-1] for each in several}
-    return list(map(str, codes)) if is_no_number or (rises and lasts != {5} and codes[-1] <= len(codes) + 2) else []
+    may_be_halves = {each[-1] for each in several} == {5} and (decimal_commas or [5] not in cells)
+    return (
+        list(map(str, codes)) if is_no_number or (rises and not may_be_halves and codes[-1] <= len(codes) + 2) else []
+    )
 
 
 def _listed_options(values: list[str]) -> list[str]:

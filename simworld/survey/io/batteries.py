@@ -11,17 +11,18 @@ from simworld.core.text import normalise_label, repeated
 from simworld.survey.io.decode import TICKED, UNTICKED
 from simworld.survey.io.table import Column, is_number
 from simworld.survey.io.values import held
-from simworld.survey.non_answers import is_blank
+from simworld.survey.non_answers import is_blank, is_declined
 
 # How tools name the parts of a question, in a heading and then in a bare name.
 _WORDED = [
     re.compile(r"(?P<question>.+) \(choice=(?P<item>.+)\)"),  # REDCap
     re.compile(r"(?:\w+\[\w+\]\. )?(?P<question>.+?) ?\[(?P<item>[^\[\]]+)\]"),  # Google Forms and LimeSurvey
-    re.compile(r"(?P<question>.+[?.:)]|\S+)/(?P<item>.+)"),  # Kobo
-    re.compile(r"(?P<question>.+?) - (?P<item>.+)"),  # Qualtrics and SurveyMonkey
+    re.compile(r"(?P<question>.+?) - (Selected Choice\W*)?(?P<item>.+)"),  # Qualtrics and SurveyMonkey
     re.compile(r"(?P<question>.+\?)[.:]? ?(?P<item>\w.*)"),  # Microsoft Forms, and SPSS files
 ]
-_NAMED = re.compile(r"(?P<question>\S+?)(___|[_.]|(?<=\d)r)(?P<item>\d+|(?<=___)\w+)|(?P<stem>\S+)_(?P<word>[^\W_]+)")
+_NAMED = re.compile(
+    r"(?P<question>\S+?)(___|[_.]|(?<=\d)r)(?P<item>\d+|(?<=___)\w+)(_W\d+)?|(?!(\S+/)?(has|is|ever|any|had)_)(?P<stem>\S+)_(?P<word>[^\W_]+)"
+)
 _WRITE_IN = re.compile(r"(please )?specify\W*$|_(text|other|oth|specify)$|\[(other|comment)\]$|other - text$", re.I)
 _SAYS_SEVERAL = re.compile(r"all that apply|up to \w+|as many as|more than one", re.IGNORECASE)
 _LEAST_FOR_SINGLE = 10  # people who each tick only one. Fewer may do so by chance.
@@ -103,9 +104,13 @@ def _part(column: Column) -> tuple[tuple[str, bool] | None, str, str]:
     for pattern in _WORDED:
         if found := pattern.fullmatch(column.text or column.name):
             return (stem or found["question"], True), found["question"], found["item"]
+    # Kobo names a question's options as it does a group's questions.
+    question, slash, option = column.name.rpartition("/")
+    if slash and _marks(column) is not None and not re.match(r"(has|is)_", option):
+        return (question, True), question, option
     # Names such as income_cat and income_source are parts only if they are ticks.
     if named and stem and (named["item"] or _marks(column) is not None):
-        return (stem, False), "", named["word"] or column.name
+        return (stem, False), "", named["word"] or (f"{stem} {named['item']}" if "___" in column.name else column.name)
     return None, "", ""
 
 
@@ -117,9 +122,7 @@ def _stem(texts: list[str]) -> str:
 
 def _rest(column: Column, stem: str) -> str:
     """What a column's label adds to its battery's, or the label of its tick."""
-    own = [
-        label for code, label in column.labels.items() if not _is_nothing(code) and normalise_label(label) not in TICKED
-    ]
+    own = [label for label in _own_labels(column) if normalise_label(label) not in (*TICKED, "mentioned", "marked")]
     return own[0] if len(own) == 1 and _marks(column) else column.text.removeprefix(stem).strip(" -:")
 
 
@@ -128,10 +131,11 @@ def _marks(column: Column) -> list[str] | None:
     values = held(column)
     if list(map(normalise_label, values)) == [normalise_label(column.item)]:  # even if the option is "No" or "0"
         return values
-    marks = [value for value in values if not _is_nothing(value)]
+    marks = [value for value in values if not (_is_nothing(value) or is_declined(column.label(value)))]
     labels = {normalise_label(column.label(value)) for value in (*values, *column.labels)}
     # Where people say yes or no to each, it is a grid. So it is where they chose among other labels.
-    if len(marks) > 1 or "no" in labels or sum(not _is_nothing(code) for code in column.labels) > 1:
+    is_other = "0" in column.labels and not re.match(r"(not|un)", normalise_label(column.labels["0"]))
+    if len(marks) > 1 or "no" in labels or is_other or len(_own_labels(column)) > 1:
         return None
     is_mark = all(is_number(x) or normalise_label(x) in (*TICKED, "y", normalise_label(column.item)) for x in marks)
     return (
@@ -139,6 +143,10 @@ def _marks(column: Column) -> list[str] | None:
         if is_mark or (marks and normalise_label(marks[0]) in normalise_label(column.text or column.name))
         else None
     )
+
+
+def _own_labels(column: Column) -> list[str]:
+    return [label for code, label in column.labels.items() if not (_is_nothing(code) or is_declined(label))]
 
 
 def _is_code(value: str) -> bool:

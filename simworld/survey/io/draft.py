@@ -16,13 +16,15 @@ from simworld.core.text import as_text, lookup, normalise_label, normalise_name
 from simworld.survey.io import roles
 from simworld.survey.io.answers import OUTLIER, UNLABELLED, UNORDERED, Key, answers_in
 from simworld.survey.io.batteries import Battery, grouped, is_write_in
-from simworld.survey.io.decode import TICKED, UNTICKED
+from simworld.survey.io.decode import TICKED, UNTICKED, Decoder
+from simworld.survey.io.spec import SurveySpec
 from simworld.survey.io.table import Column, Table
 from simworld.survey.io.values import MOST_OPTIONS, Values, numbers_of
 from simworld.survey.non_answers import is_declined
 from simworld.survey.question import MAX_TEXT
 
 _NO_TEXT = "write the question"
+_TICKS = "each of these columns is ticked or not"
 _NONE = "none"
 
 
@@ -78,14 +80,22 @@ class Draft:
             self.checks.append(f"Previews and spam are left out by `exclude`: {marked.sum():,} of the rows.")
             table.leave_out(marked)
             yield Key("exclude", tests, "previews and spam")
+        lost = []
         for column in table.columns.values():
             codes = (normalise_label(value) for value in (*column.values, *column.labels))
-            column.missing |= {code for code in codes if _matches(choices.missing, code, column.label(code))}
+            gone = {code for code in codes if _matches(choices.missing, code, column.label(code))}
+            column.missing |= gone
+            lost += [
+                f"{label} ({column.name})" for x in gone if (label := column.labels.get(x)) and not is_declined(label)
+            ]
+        if lost:
+            self.checks.append(f"--missing also takes what may be real answers: {listing(lost, 5)}.")
         readable = [column for column in table.columns.values() if not column.fault]
         self._id = self._one("id", choices.id, [column for column in readable if roles.is_id(column)])
         if self._id:
+            Decoder(table, SurveySpec(id=self._id.name)).ids()  # which refuses one that is not unique
             yield Key("id", self._id.name, "" if choices.id else "from the column's name")
-        self._weights = sorted(filter(roles.is_weight, readable), key=lambda column: -column.filled.sum())
+        self._weights = roles.weights_in(table)
         self._weight = weight = self._one("weight", choices.weight, self._weights)
         if weight:
             yield Key("weight", weight.name, "" if choices.weight else "from the column's name")
@@ -96,7 +106,9 @@ class Draft:
             lacking = f" Rows that have none are left out: {blank:,}." if blank else ""
             others = [column.name for column in self._weights if column is not weight]
             rest = f" It could also be {listing(others)}." if others else ""
-            if blank or not choices.weight:
+            if weight.labels:
+                rest += " Its values have labels, as a weight's do not."
+            if blank or weight.labels or not choices.weight:
                 self.checks.insert(0, f"The weight is {weight.name!r}.{lacking}{rest} Change it with --weight.")
         elif not choices.weight:
             self.checks.insert(0, "No survey weight was found, so everyone counts alike. Name one with --weight.")
@@ -130,17 +142,22 @@ class Draft:
         """The profile's columns by their fields' names, and the questions' columns."""
         choices, own, kept = self._choices, roles.tools_own(self._table), []
         columns = [each for each in self._table.columns.values() if each is not self._id and each is not self._weight]
+        doubtful: list[str] = []
         for column in columns:
-            if _matches(choices.profile, column.name) and roles.is_personal(column):
+            if _matches(choices.profile, *_names(column)) and roles.is_personal(column):
                 self.checks.append(f"{column.name!r} holds contact details or a location, so it is not in the profile.")
             is_named = _matches([x for x in (*choices.profile, *choices.questions) if "*" not in x], column.name)
             why = "the survey tool's own record" if column.name in own else roles.reason_to_skip(column)
             why = "another weight" if any(column is each for each in self._weights) else why
             # An option that nobody ticked still belongs to its question.
-            if why in ("", "empty") or (is_named and not (column.fault or roles.is_personal(column))):
+            is_barred = column.fault or (roles.is_personal(column) and _matches(choices.profile, *_names(column)))
+            if why in ("", "empty") or (is_named and not is_barred):
                 kept.append(column)
             else:
                 self._skip(column, why)
+                doubtful += [] if column.name in own or column.fault or why == "another weight" else [column.name]
+        if doubtful and not choices.questions:
+            self.checks.append(f"These are left out too: {listing(doubtful)}. The end of the file says why.")
         if faults := [column.name for column in columns if column.fault]:
             self.checks.append(f"{listing(faults)} cannot be read, and is left out.")
         parts: list[Column | Battery] = []
@@ -194,7 +211,7 @@ class Draft:
         codes = list(dict.fromkeys(value for column in part.columns for value in Values.of(column).missing))
         if part.marks:
             usual = {*TICKED, *map(normalise_label, part.labels.values())}
-            keys = [Key("type", "multi", "each of these columns is ticked or not"), Key("columns", part.labels)]
+            keys = [Key("type", "multi", _TICKS), Key("columns", part.labels)]
             keys.append(Key("selected", [] if usual >= set(map(normalise_label, part.marks)) else part.marks))
             if part.blanks:
                 keys.append(Key("not_selected", [*part.blanks, *UNTICKED], "these codes may mean no answer instead"))
@@ -215,7 +232,7 @@ class Draft:
     def _entry(
         self, column: Column, text: str, block: str = "", rows: Sequence[Column] = ()
     ) -> Iterator[tuple[list[Key], int | None]]:
-        values, answers = Values.of(column), answers_in(column, rows)
+        values, answers = Values.of(column), answers_in(column, rows, self._table.decimal_commas)
         if not values.given or (answers is None and column.kind != "text" and len(values.given) < 2):
             self._skip(column, "one value only" if values.given else "empty")
             return
@@ -240,8 +257,9 @@ class Draft:
 
     def _question_checks(self) -> Iterator[str]:
         sentences = {
-            "missing": f"{listing(self._codes)} are taken for no answer in {{}}. Add more with --missing.",
+            "missing": f"These are taken for no answer: {listing(self._codes)}, in {{}}. Add more with --missing.",
             OUTLIER: "A number is far from the rest of the scale in {}, and is kept off it.",
+            _TICKS: "Several columns were joined into each of {}, as ticks.",
             UNLABELLED: "There are only codes, and no labels, in {}. Check which of those are scales.",
             UNORDERED: "No order was found for the options of {}. Order any that are scales.",
             _NO_TEXT: "The file has no wording for {}. A language model needs it.",

@@ -23,40 +23,63 @@ _OWN_COLUMNS = {
     "Prolific": "submissionid|(started|completed|reviewed|archived)at|timetaken|completioncode|totalapprovals",
 }
 _OWN = re.compile("|".join(_OWN_COLUMNS.values()))
-_OWN_SHAPES = re.compile(r"_[a-z_]+|\w+_(complete|timestamp)|complete\?|(points|feedback) - .+|\w+_do(_\w+)?")
+_OWN_SHAPES = re.compile(
+    r"_[a-z_]+|\w+_(timestamp|DO(_\w+)?|Browser|Version|Resolution|Operating System)|(Points|Feedback) - .+"
+)
+_COMPLETE = re.compile(r"\w+_complete|complete\?( \(column \d+\))?")  # REDCap's, if it holds only these
+_COMPLETIONS = ({"0", "1", "2"}, {"incomplete", "unverified", "complete"})
+# How an archive's sample was drawn and interviewed.
+_DESIGN = re.compile(
+    r"v?psu|v?strat(um|a)?|cluster|ballot|(form|device type|lang|mode|interview (start|end))( w\d+)?|enumerator"
+    r"|interviewer( id| number)?|.*\b(variance (unit|stratum)|sampling (unit|stratum|probability)|interview length)\b.*"
+)
 # These are a tool's only beside others that are.
 _PERHAPS_OWN = re.compile(r"status|progress|finished|duration|seconds|seed|token|start|end|today|language|score|audit")
 _TEST_ROWS = ("survey preview", "preview", "survey test", "spam", "survey preview spam", "imported spam", "test")
 _TEST_CODES = ("1", "2", "8", "9", "12", "17")  # of Qualtrics's Status
 
 _ID = re.compile(
-    r"(^|[ _.])id$|^(resp(ondent|onse)?|case|record|user|person|participant)[ _]?(id|number|no)?$|^_?uuid$"
+    r"(^|[ _.])id$|^(resp(ondent|onse)?|case|record|user|person|participant|uniq)[ _]?(id|number|no)?$|^_?uuid$"
+    r"|^(idno|mrn|qkey)$|^[^?]*\b(respondent('s)?|case) (id|identification number)\b[^?]*$"
 )
 _WEIGHT = re.compile(r"(\b|[_\d])(weights?|wgt|wght|wt)(\b|[_\d])|^(wtss|weight|wgt)|(weight|wgt|wght|[^aeo]wt)\d*$")
-_BODY = re.compile(r"kg|kilo|lbs?(\b|_)|pounds|stone|gram|body|birth|your|you\b|gain|los[es]|baby|over|ideal|height|\?")
-_PERSONAL = re.compile(
-    r"\b(e ?mail|(tele|cell ?|mobile )?phone( ?number)?|mobile|tel|(first|last|full|sur|user|given|family) ?name|^name$"
-    r"|address|street|(post|zip|postal) ?code|zip|ip( ?addr(ess)?)?|(location ?)?(lat|long?|lng)(itude)?|gps|geopoint"
-    r"|coordinates|altitude|date of birth|dob|birth ?date|ssn|recipient\w*|your name)\b"
+_BODY = re.compile(
+    r"kg|kilo|lbs?(\b|_)|pounds|stone|gram|body|birth|your|you\b|gain|los[es]|baby|(over|under)weight|ideal|height|\?"
 )
+_FINAL = re.compile(r"anweight|pspwght|wtss(all|ps)|final")  # where a file has several weights
+_PERSONAL = re.compile(
+    r"((your|my|home|work|contact|respondent|recipient|location|start|store) ?)*"
+    r"(e ?mail( address)?|(tele|cell ?|mobile )?phone( ?(number|no))?|mobile( number)?|tel"
+    r"|(first|last|full|sur|user|given|family)? ?name|(street )?address( \d)?|street|ip ?(addr(ess)?)?|gps\b.*|geopoint"
+    r"|coordinates|(.* )?(latitude|longitude|altitude)|locationl\w+|lat|long?|lng|date of birth|dob|birth ?date|ssn)"
+)
+_POSTCODE = re.compile(r"\b(zip ?(code|postal)|post(al)? ?code)|^(\w+ )?zip$|^contact (info|details)")
 _ASKS_PERSONAL = re.compile(
-    r"(what is|what's|enter|provide|leave|give us) your ([\w-]+ ){0,2}(name|e-?mail|phone|address|zip|post)"
+    r"(what is|what s|enter|provide|leave|give us) your (\w+ ){0,2}(name|e ?mail|phone|address)\b"
 )
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
 _PHONE = re.compile(r"\+\d[\d ()-]{7,}|\(?\d{3}\)?[ -]\d{3}[ -]\d{4}")
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d(:[\d.]+)?( ?[AaPp][Mm])?$")
 
 _TRAITS = "age|gender|sex|race|ethnicity|educ|education|degree|income|region|party|partyid|pid|religion|marital|marstat"
-_PROFILE = re.compile(rf"\b(pp|r|hh|fam)?({_TRAITS})(bracket|group|grp|cat|band)?\d*\b")
-_YOUR = r"(what is|what's|what was|best describes|indicate|select) your (\w+ ){0,3}"
+_PROFILE = re.compile(rf"(pp|r|hh|fam)?({_TRAITS})(a|bracket|group|grp|cat|band)?\d*")
+# The only other words that a profile field's name may have. In "race relations", the topic is something else.
+_QUALIFIERS = (
+    "cat|category|group|grp|band|bracket|range|level|status|years?|identity|id|household|family|annual|total|gross"
+    "|highest|of|in|your|respondent|political|census|location|home|current|final|recoded?|demo|dem|profile|biological"
+)
+_QUALIFIER = re.compile(rf"({_QUALIFIERS}|[a-z]{{0,2}})\d*")
+_YOUR = (
+    rf"(what is|what's|what was|best describes|indicate|select) your (\(r\) )?(({_QUALIFIERS}|approximate|yearly) )*"
+)
 _OF = r"^((pre|post|summary|derived)\W+)*((respondent|r)('?s)?\W+)?"  # as archives label them
+_END = r"($|[:,]| \()"
 _ASKS_FOR = {
-    "age": rf"{_YOUR}age\b|how old are you|{_OF}age( of \w+| in years| group| category)?($|:| \()",
-    "gender": rf"{_YOUR}(gender|sex)\b|{_OF}(gender|sex)( of \w+)?($|:| \()",
-    "race": rf"{_YOUR}(race|ethnicity)\b|{_OF}(self-identified )?(race|ethnicity)([/ ]\w+){{0,2}}($|:| \()",
-    "education": rf"{_YOUR}education\b|highest (level of (education|school)|degree)"
-    rf"|{_OF}(level of )?education($|:| \()",
-    "income": rf"{_YOUR}income\b|{_OF}(total )?\(?(family|household)\)? income",
+    "age": rf"{_YOUR}age\b|how old are you|{_OF}age( of \w+| in years| group| category| exact)?{_END}",
+    "gender": rf"{_YOUR}(gender|sex)\b|{_OF}(gender|sex)( of \w+)?{_END}",
+    "race": rf"{_YOUR}(race|ethnicity)\b|{_OF}(self-identified )?(race|ethnicity)([/-]| or | and )?(ethnicity)?{_END}",
+    "education": rf"{_YOUR}education\b|highest (level of (education|school)|degree)|{_OF}(level of )?education{_END}",
+    "income": rf"{_YOUR}income\b|{_OF}(total )?\(?(family|household)('s total net)?\)? income",
     "party": rf"{_OF}party id(entification)?$",
 }
 _OF_OTHERS = re.compile(r"\b(father|mother|spouse|partner|child|parent|interviewer|iwr)")
@@ -68,18 +91,28 @@ def names_of(column: Column) -> list[str]:
     return [normalise_name(each) for each in (column.name, column.text) if each]
 
 
+def _is_named_id(column: Column) -> bool:
+    return any(_ID.search(name) and "?" not in name and len(name.split()) <= 9 for name in names_of(column))
+
+
 def is_id(column: Column) -> bool:
     """Whether it is named like an id, and has a value of its own on every row."""
-    named = any(_ID.search(name) and len(name.split()) <= 4 for name in names_of(column))
-    return named and column.counts.max() == 1 and bool(column.filled.all())
+    return _is_named_id(column) and column.counts.max() == 1 and bool(column.filled.all())
 
 
 def looks_like_id(column: Column) -> bool:
     """Whether it numbers the rows, or is named like an id and has many values."""
     values = held(column)
     counting = set(values) == set(map(str, range(1, len(column.codes) + 1)))
-    is_named = any(_ID.search(name) and len(name.split()) <= 4 for name in names_of(column))
-    return (counting or is_named) and len(values) > max(MOST_OPTIONS, len(column.labels))
+    return (counting or _is_named_id(column)) and len(values) > max(MOST_OPTIONS, len(column.labels))
+
+
+def weights_in(table: Table) -> list[Column]:
+    """The columns that could be the survey weight, the likeliest first."""
+    columns = list(table.columns.values())
+    has_height = any(name.startswith("height") for column in columns for name in names_of(column))
+    found = [each for each in columns if is_weight(each) and not (has_height and "weight" in names_of(each))]
+    return sorted(found, key=lambda each: (-each.filled.sum(), not any(map(_FINAL.search, names_of(each)))))
 
 
 def is_weight(column: Column) -> bool:
@@ -91,7 +124,7 @@ def is_weight(column: Column) -> bool:
     numbers = numbers_of(column, values.given) if values.are_numbers else np.zeros(0)
     if not (numbers := numbers[numbers > 0]).size or any(normalise_label(x) in column.labels for x in values.given):
         return False
-    is_of_bodies = 40 < numbers.mean() < 300 and numbers.std() < 0.35 * numbers.mean()
+    is_of_bodies = 40 < numbers.mean() < 300 and numbers.std() < 0.5 * numbers.mean()
     return not is_of_bodies and bool((numbers % 1).any() or len(values.given) > MOST_OPTIONS or numbers.min() > 10)
 
 
@@ -100,11 +133,16 @@ def is_personal(column: Column) -> bool:
     values = Values.of(column).given
     if values and (all(map(_EMAIL.fullmatch, values)) or all(map(_PHONE.fullmatch, values))):
         return True
-    names = [re.sub(r"[\W_]+", " ", name).strip() for name in names_of(column) if "?" not in name]
-    is_named = any(_PERSONAL.search(name) and len(name.split()) <= 4 for name in names)
-    is_named = is_named or any(map(_ASKS_PERSONAL.search, names_of(column)))
+    names = [_words(name) for name in (*names_of(column), normalise_name(column.item)) if name]
+    if any(map(_POSTCODE.search, names)) and not column.labels and any(len(each) > 3 for each in values):
+        return not {"yes", "no"} & set(map(normalise_label, values))
+    is_named = any(_PERSONAL.fullmatch(name) or _ASKS_PERSONAL.search(name) for name in names)
     # A question about phones has a few answers, and each of many people.
-    return is_named and not column.labels and not column.item and len(values) > min(5, column.filled.sum() / 2)
+    return is_named and not column.labels and len(values) > min(10, column.filled.sum() / 2)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name).strip()
 
 
 def tools_own(table: Table) -> set[str]:
@@ -114,11 +152,13 @@ def tools_own(table: Table) -> set[str]:
         return any(pattern.fullmatch(re.sub(r"[\W_]", "", name)) for name in names_of(column))
 
     columns = list(table.columns.values())
-    sure = {
-        c.name for c in columns if c.kind == "metadata" or matches(_OWN, c) or _OWN_SHAPES.fullmatch(names_of(c)[0])
-    }
+    sure = {c.name for c in columns if c.kind == "metadata" or matches(_OWN, c) or _OWN_SHAPES.fullmatch(c.name)}
+    for column in (each for each in columns if _COMPLETE.fullmatch(names_of(each)[0])):
+        values = set(map(normalise_label, held(column)))
+        sure |= {column.name} if any(values <= each for each in _COMPLETIONS) and values & {"2", "complete"} else set()
     perhaps = {c.name for c in columns if matches(_PERHAPS_OWN, c) and not c.item}
-    return sure | perhaps if sure or len(perhaps) > 2 else sure
+    # Google Forms writes only a timestamp.
+    return sure | perhaps if any(normalise_name(name) != "timestamp" for name in sure) or len(perhaps) > 2 else sure
 
 
 def test_rows(table: Table) -> dict[str, list[str]]:
@@ -146,6 +186,8 @@ def reason_to_skip(column: Column) -> str:
         return "embedded data, which can go under `profile` or `extra`"
     if values and all(map(_DATE.match, values)):
         return "dates or times"
+    if any(_DESIGN.fullmatch(_words(name)) for name in names_of(column) if "?" not in name) and "?" not in column.text:
+        return "how the sample was drawn or interviewed"
     if looks_like_id(column):
         return "looks like an id"
     return "" if values else "empty"
@@ -153,10 +195,14 @@ def reason_to_skip(column: Column) -> str:
 
 def is_profile(column: Column) -> bool:
     """Whether it is one of the usual demographics."""
-    name, values = normalise_name(column.name).replace("_", " "), Values.of(column)
-    is_named = len(name.split()) <= 4 and _PROFILE.search(name) and not _OF_OTHERS.search(name)
+    words, values = _words(normalise_name(column.name)).split(), Values.of(column)
+    others = [word for word in words if not _PROFILE.fullmatch(word)]
+    is_named = len(others) < len(words) and all(map(_QUALIFIER.fullmatch, others))
+    is_named = (
+        is_named and not _OF_OTHERS.search(normalise_name(column.text)) and (not others or "?" not in column.text)
+    )
     has_few = len(values.given) > 1 and (len(values.given) <= 60 or values.are_numbers)
-    return bool(is_named or trait_of(column)) and has_few and column.kind not in ("item", "part")
+    return bool(is_named or trait_of(column)) and has_few and column.kind != "item"
 
 
 def trait_of(column: Column) -> str | None:

@@ -1,5 +1,6 @@
 """A column's values, sorted into answers and codes for no answer, for a draft."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from simworld.survey.non_answers import is_blank, is_declined, missing_codes
 from simworld.survey.question import is_non_answer
 
 MOST_OPTIONS = 15  # of bare numbers. With more, a column holds amounts.
+_TOP = re.compile(r"or (more|older|over|above)|and (over|above)|\d\+", re.IGNORECASE)
 
 
 class Values(NamedTuple):
@@ -22,7 +24,7 @@ class Values(NamedTuple):
     @classmethod
     def of(cls, column: Column) -> "Values":
         values = held(column)
-        blank = [each for each in values if is_blank(column.label(each))]
+        blank = [each for each in values if is_blank(column.label(each)) and not ("+" in values and "-" in each)]
         numbers = {each: as_number(each) for each in values if each not in blank and is_number(each)}
         words = [each for each in values if each not in blank and each not in numbers]
         answers = [each for each in words if not is_declined(each)]
@@ -36,7 +38,17 @@ class Values(NamedTuple):
         # The labelled codes that nobody chose tell where the scale ends too.
         labelled = {as_number(code): label for code, label in column.labels.items() if is_number(code)}
         meant = {number for number, label in labelled.items() if not is_declined(label)}
-        absent = set(missing_codes({*numbers.values(), *meant})) - meant
+        apart, is_amount = (
+            set(missing_codes({*numbers.values(), *meant})),
+            len(numbers.keys() - column.labels) > MOST_OPTIONS,
+        )
+        # Whatever its label, a code below 0 has no mirror image on a real scale, and one above the amounts is none.
+        meant -= {
+            x
+            for x in apart
+            if (x < 0 and not {-x, -1, -2} <= meant) or (is_amount and not _TOP.search(labelled.get(x, "")))
+        }
+        absent = apart - meant
         on_scale = {*numbers.values(), *meant} - absent - (labelled.keys() - meant)
         for number in labelled.keys() - meant:
             # A plain "Don't know" that follows on from the options was offered as one of them.

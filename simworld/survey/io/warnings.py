@@ -23,8 +23,8 @@ def warnings(
 
 
 def _of_rows(table: Table, spec: SurveySpec) -> Iterator[str]:
-    if not spec.weight and (unused := [each.name for each in table.columns.values() if roles.is_weight(each)]):
-        yield f"the answers are not weighted, though {listing(unused)} looks like a survey weight. Name it as `weight`."
+    if not spec.weight and (unused := [each.name for each in roles.weights_in(table)]):
+        yield f"the answers are not weighted, though {unused[0]!r} looks like a survey weight. Name it as `weight`."
     if tests := roles.test_rows(table):
         fix = "; ".join(f"{name}: [{', '.join(values)}]" for name, values in tests.items())
         yield f"{table.holding(tests).sum():,} previews or spam rows count as respondents. Add `exclude: {{{fix}}}`."

@@ -354,7 +354,7 @@ def test_a_tools_own_columns_are_left_out(draft, name, ids):
     ],
 )
 def test_other_tools_own_columns_are_left_out(draft, own):
-    columns = {name: range(40) if "id" in name.lower() or name == "Name" else [1, 2, 3] for name in own.split("|")}
+    columns = {name: range(40) if "id" in name.lower() or name == "Name" else [0, 1, 2] for name in own.split("|")}
     assert draft(table(**columns, **{"Do you own a phone?": ["Yes", "No"]})).questions.ids == ["Do you own a phone?"]
 
 
@@ -460,3 +460,80 @@ def test_the_raw_nonvoters_file_gets_the_described_options_and_weight(draft, dat
     assert (len(right), np.mean(right) >= 0.9) == (45, True)
     assert (found.people.weights == described.people.weights).all()
     assert found.run().evaluate().query("metric == 'tv' and question == 'all' and by == ''")["value"].item() < 0.04
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "Improved|Stayed the same|Declined",
+        "Not relevant at all|Slightly relevant|Very relevant",
+        "Does not apply at all|Applies in part|Applies completely",
+        "Had it|Refused the vaccine|Don't know where to go|Not available that day|Technical error",
+    ],
+)
+def test_an_answer_that_only_begins_like_a_refusal_is_kept(draft, labels):
+    codes = dict(enumerate(labels.split("|"), 1))
+    (question,) = draft(sav(table(q=list(codes)), variable_value_labels={"q": codes})).questions
+    assert (set(question.options), question.non_answers) == (set(codes.values()), ())
+
+
+@pytest.mark.parametrize(
+    ("values", "missing"),
+    [
+        ([-2, -1, 0, 1, 2, 3], []),
+        ([-2, -1, 0, 1, 2], [9]),
+        ([0, 1, 2, 3, 4, 5, 7], []),
+        ([3, 4, 5, 6, 8, 9], []),
+        ([9, 19, 29, 99], []),
+        ([0, 1], [8, 9]),
+        (["--", "-", "0", "+", "++"], []),
+    ],
+)
+def test_a_scale_keeps_its_own_points(draft, values, missing):
+    found = draft(table(q=[*values, *missing]))
+    assert (set(found.questions["q"].options), found.people.warnings) == (set(map(str, values)), {})
+
+
+def test_a_negative_code_is_missing_whatever_its_label(draft):
+    labels = {"q": {-7: "-7. Deleted", -3: "-3. Restricted", 1: "1. Yes", 2: "2. No"}, "left": {98: "Still studying"}}
+    found = draft(sav(table(q=[-7, -3, 1, 2], left=[*range(14, 34), 98]), variable_value_labels=labels))
+    assert (found.questions["q"].options, np.nanmax(found.people.recorded["left"])) == (("Yes", "No"), 33)
+    assert "'-3. Restricted'" in found.text
+
+
+def test_a_question_is_not_taken_for_something_else_by_one_word(draft):
+    names = [
+        "What is your opinion on gender quotas?",
+        "Race distance",
+        "Street lighting",
+        "what_do_you_think",
+        "Status",
+    ]
+    columns = {name: [1, 2, 3] for name in (*names, "able_to_complete_it")} | {"How long commute": range(5, 45)}
+    columns |= {"When?": ["6:00-7:00", "7:00-8:00"], "has_car": [0, 1], "has_cat": [1, 1, 0]}
+    found = draft(table(Timestamp=["2025-01-01"], **columns))
+    assert (found.fields, found.questions.ids[1:]) == ([], list(columns)[1:])
+
+
+def test_contact_details_and_sampling_variables_are_left_out_with_a_word(draft):
+    contact = {"Contact info - Name": [f"N {n}" for n in range(40)], "Contact info - City": ["Ashby", "Elmham"]}
+    rest = {
+        "In what ZIP code is your home?": [10001, 10002],
+        "vpsu": [1, 2],
+        "idno": range(7, 47),
+        "demo/sex": ["F", "M"],
+    }
+    frame = table(**contact, **rest, weight_overall=[0.5, 1.5], q=[1, 2, 3])
+    found = draft(frame)
+    assert (found.fields, found.questions.ids, found.people.weights[0]) == (["demo/sex"], ["q"], 0.5)
+    assert "These are left out too: 'Contact info - Name'" in found.said
+    assert draft(frame, "--profile", "Contact*,demo*").fields == ["demo/sex"]
+    assert draft(frame, "--questions", "vpsu").questions.ids == ["vpsu"]
+
+
+def test_an_archives_labelled_ticks(draft):
+    labels = {
+        name: {0: "Not mentioned", 1: topic, 9: "Inap."} for name, topic in (("qa3_1", "Crime"), ("qa3_2", "Tax"))
+    }
+    found = draft(sav(table(qa3_1=[0, 1, 9], qa3_2=[1, 1, 9]), variable_value_labels=labels))
+    assert found.answers("qa3")[:3] == [["Tax"], ["Crime", "Tax"], None]
