@@ -59,7 +59,13 @@ _ASKS_PERSONAL = re.compile(
 )
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
 _PHONE = re.compile(r"\+\d[\d ()-]{7,}|\(?\d{3}\)?[ -]\d{3}[ -]\d{4}")
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d(:[\d.]+)?( ?[AaPp][Mm])?$")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d(:[\d.]+)?( ?[ap]m)?$"
+    rf"|([a-z]+,? )?(\d\d?(st|nd|rd|th)?[ -]{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?),?[ -]\d\d",
+    re.IGNORECASE,
+)
+_DAY_NUMBER = re.compile(r"[2-5]\d{4}(\.\d+)?|(19|20)\d{6}|1\d{9}(\d{3})?")  # Excel's, 20250301, or since 1970
 
 _TRAITS = "age|gender|sex|race|ethnicity|educ|education|degree|income|region|party|partyid|pid|religion|marital|marstat"
 _PROFILE = re.compile(rf"(pp|r|hh|fam)?({_TRAITS})(a|bracket|group|grp|cat|band)?\d*")
@@ -184,7 +190,8 @@ def reason_to_skip(column: Column) -> str:
         return "contact details or a location"
     if column.kind == "embedded" and not is_profile(column):
         return "embedded data, which can go under `profile` or `extra`"
-    if values and all(map(_DATE.match, values)):
+    is_named_date = any(re.search(r"date|\bday\b|\btime\b|\bwhen\b", _words(name)) for name in names_of(column))
+    if values and (all(map(_DATE.match, values)) or (is_named_date and all(map(_DAY_NUMBER.fullmatch, values)))):
         return "dates or times"
     if any(_DESIGN.fullmatch(_words(name)) for name in names_of(column) if "?" not in name) and "?" not in column.text:
         return "how the sample was drawn or interviewed"

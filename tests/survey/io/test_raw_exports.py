@@ -537,3 +537,8 @@ def test_an_archives_labelled_ticks(draft):
     }
     found = draft(sav(table(qa3_1=[0, 1, 9], qa3_2=[1, 1, 9]), variable_value_labels=labels))
     assert found.answers("qa3")[:3] == [["Tax"], ["Crime", "Tax"], None]
+
+
+@pytest.mark.parametrize("dates", [["1 Mar 2025", "2 Mar 2025"], ["March 1st, 2025", "May 2, 2025"], [45717, 45718]])
+def test_dates_are_no_questions_however_they_are_spelt(draft, dates):
+    assert draft(table(date=dates, q=[1, 2, 3])).questions.ids == ["q"]
