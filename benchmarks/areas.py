@@ -1,6 +1,6 @@
 """Small areas with known truth: simworld beside two multilevel models, all post-stratified to the same cells.
 
-    python benchmarks/areas.py [--rscript PATH] [--draws 20]
+    python benchmarks/areas.py [--rscript PATH] [--draws 10]
 
 It needs NumPyro, and R with lme4, such as conda-forge's r-lme4. NumPyro samples the whole posterior. lme4's intervals
 come from the normal approximation to its fixed and random effects together, and take its variances as known.
@@ -42,7 +42,7 @@ write.csv(data.frame(group = rownames(shares), share = rowMeans(shares), low = e
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rscript", default="Rscript")
-parser.add_argument("--draws", type=int, default=20)
+parser.add_argument("--draws", type=int, default=10)
 options = parser.parse_args()
 
 

@@ -13,7 +13,7 @@ from simworld.minds.regression.logit import START, Effects, Posterior
 MOST_CELLS = 600  # of one interaction. Its rarer cells have no effect of their own.
 _SIZES = np.geomspace(0.001, 50, 30)  # the variances that are weighed, as multiples of `START`
 _SCALES = {2: 0.2, 3: 0.12}  # of the half-t prior on the root of that multiple, for two factors and for more
-_LEAST_EVIDENCE = 1.0  # the log Bayes factor at which an interaction joins the fit
+_LEAST_EVIDENCE = 2.5  # the log Bayes factor at which an interaction joins the fit
 _WEIGHED, _WEIGHT = 8, 2.0
 _FIELDS_FOR_ALL_TRIPLES = 7
 
