@@ -2,14 +2,15 @@
 
     python benchmarks/questions.py [TABLE ...]
 
-Each table goes from `simworld init` to a scored run, in fresh processes. Invented ones of 100 and 1,000 questions come
-first, and then any that are named.
+Each table goes from `simworld init` to a scored run, in fresh processes and with every question asked.
+Invented ones of 100 and 1,000 questions come first, and then any that are named.
 """
 
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,11 @@ def invented(path, questions, size=500):
 def seconds(table):
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        for command in (["init", "s", "--from", str(Path(table).resolve())], ["run", "s/study.yaml"]):
-            subprocess.run([sys.executable, "-m", "simworld", *command], cwd=folder, check=True, capture_output=True)
+        simworld = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+        simworld([sys.executable, "-m", "simworld", "init", "s", "--from", str(Path(table).resolve())])
+        study = Path(folder, "s", "study.yaml")
+        study.write_text(study.read_text().partition("\nquestions:")[0])  # it would ask only a few of very many
+        simworld([sys.executable, "-m", "simworld", "run", str(study)])
         return time.perf_counter() - start
 
 
