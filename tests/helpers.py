@@ -132,7 +132,8 @@ def view_digests(db, columns=None):
     found = {}
     with closing(sqlite3.connect(db)) as connection:
         for name, wanted in views.items():
-            cursor = connection.execute(f"SELECT {', '.join(wanted or ['*'])} FROM {name}")
+            chosen = ", ".join(f"[{column}]" for column in wanted) if wanted else "*"
+            cursor = connection.execute(f"SELECT {chosen} FROM {name}")
             # Versions of SQLite differ in the last digit of a number that they read from JSON.
             rows = sorted(repr([round(cell, 9) if isinstance(cell, float) else cell for cell in row]) for row in cursor)
             digest = hashlib.sha256("".join(rows).encode()).hexdigest()[:16]

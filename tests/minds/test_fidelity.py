@@ -105,8 +105,9 @@ def test_more_personas_do_not_shrink_an_interval_past_the_real_data():
     assert same.shares()["worth"].tolist() == pytest.approx([400] * 3, rel=0.01)
     assert (widths(many) >= 0.98 * widths(same)).all()
     assert widths(few).mean() > 1.5 * widths(many).mean()
-    own = frame(400)["party"].value_counts().sort_index().repeat(3).tolist()
-    assert same.shares(by="party")["worth"].tolist() == pytest.approx(own, rel=0.1)
+    # The parties differ widely, so each borrows little from the other, and that mostly for the middle option.
+    own = frame(400)["party"].value_counts().sort_index().repeat(3).to_numpy()
+    assert (same.shares(by="party")["worth"] / own).between(0.95, 1.3).all()
 
 
 def test_weights_and_a_design_effect_widen_intervals():

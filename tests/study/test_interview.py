@@ -48,7 +48,7 @@ def test_follow_ups_are_remembered_and_stored_and_the_run_is_unchanged(run, serv
     assert server.requests[-1]["messages"] == json.loads(rows["prompt"].iloc[-1])["messages"]
     after = view_digests("simworld.db")
     assert [name for name in before if before[name] != after[name]] == ["v_interviews"]
-    assert 'Person 2 said, "Remark' in cli("interview", 2, "Why?", "--arm", "monologue", "--round", 0).out
+    assert "Person 2: Remark" in cli("interview", 2, "Why?", "--arm", "monologue", "--round", 0).out
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_run_of_the_first_release_can_be_interviewed(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.model["base_url"])
     shutil.copy(ROOT / "tests" / "fixtures" / "v1-release" / "finished.db", "simworld.db")
     sw.load_run("deliberation").interview(0, "Why?")
-    assert ("Taxes pay for schools." in server.prompts[0], server.prompts[0].count('said, "Remark')) == (True, 6)
+    assert ("Taxes pay for schools." in server.prompts[0], server.prompts[0].count(": Remark")) == (True, 6)
 
 
 @pytest.mark.model
