@@ -31,7 +31,7 @@ from simworld.minds.regression.notes import mismatches, unused_shares
 from simworld.minds.regression.parameters import Parameters
 from simworld.minds.regression.precision import Precision
 from simworld.minds.regression.predictor import FittedMind
-from simworld.minds.settings import METHOD_VERSION, MindSettings, Readout
+from simworld.minds.settings import MindSettings, Readout
 from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
 from simworld.survey.dates import is_later
 from simworld.survey.question import Question
@@ -66,7 +66,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
     # Only the user's own are stored, since a fork may go on with another model.
     own = settings.model_dump(exclude_unset=True)
     metadata = MindMetadata({"templates": templates, "settings": own})
-    metadata.settings["method_version"] = settings.method_version or METHOD_VERSION
+    metadata.settings["method_version"] = settings.method
     if card := ModelCard.of(mind.model):  # an adapter is prompted as it was trained, unless the study says not
         settings, templates = MindSettings.checked(**card.settings | own), card.templates | templates
 
@@ -183,7 +183,7 @@ def _language_mind(
     kind = prompt_set(settings, templates, request.language) if request.talks else "brief"
     if kind == "conversation" and settings.provider.one_sentence and not settings.max_tokens:
         settings = settings.model_copy(update={"max_tokens": _CONVERSATION_TOKENS})
-    own, renumbered = {**mind._pinned.get(kind, {}), **templates}, (settings.method_version or METHOD_VERSION) < 3
+    own, renumbered = {**mind._pinned.get(kind, {}), **templates}, settings.method < 3
     prompts, readout = Prompts(own, request.language, request.context, kind, renumbered), _readout(settings)
     client = CachingClient(request.executor.backend(mind.model, settings), request.call_log, settings)
     embedder = settings.embedder or default_embedder(request.language)
@@ -286,7 +286,7 @@ def _describe_adapter(
 def _fitted_mind(
     fit: Survey, toplines: list[Topline], settings: MindSettings, request: RunRequest, metadata: MindMetadata
 ) -> FittedMind:
-    people, multilevel = request.people, (settings.method_version or METHOD_VERSION) >= 3
+    people, multilevel = request.people, settings.method >= 3
     if settings.as_of and not multilevel:
         raise InputError("`as_of` needs `method_version: 3`.")
     dates = dict.fromkeys(work.date for work in fit.fieldwork.values() if work.date)

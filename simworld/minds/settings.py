@@ -117,6 +117,11 @@ class MindSettings(Spec):
     as_of: str | None = None
 
     @property
+    def method(self) -> int:
+        """The version of the prompts and methods that is in force: `method_version`, or else the latest."""
+        return self.method_version or METHOD_VERSION
+
+    @property
     def provider(self) -> Provider:
         """What the model can do. If no model is named, it is the provider of langchain-core model objects."""
         return split_model(self.model)[0] if self.model else MODEL_OBJECT

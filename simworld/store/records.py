@@ -81,7 +81,7 @@ class Action(NamedTuple):
 
 
 class Event(NamedTuple):
-    """A change to the model. Its kind is stopped, removed, profile, ties or ended, and its details are JSON."""
+    """A change to the model. Its kind is stopped, removed, profile, state, ties or ended, and its details are JSON."""
 
     kind: str
     persona: int = -1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from simworld.core.embeddings import is_english
 from simworld.minds.llm.model_card import ModelCard
-from simworld.minds.settings import METHOD_VERSION, MindSettings, PromptSet
+from simworld.minds.settings import MindSettings, PromptSet
 
 CAPABLE_FROM = 2e9  # parameters
 _SIZE = re.compile(r"(?<![a-z\d.])(?:\d+x)?(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
@@ -19,7 +19,7 @@ def prompt_set(settings: MindSettings, templates: Mapping[str, str], language: s
         return settings.prompts
     translated = "speak" in templates and not is_english(language)
     trained = ModelCard.of(settings.model) is not None  # an adapter is prompted as it was trained
-    if translated or trained or (settings.method_version or METHOD_VERSION) < 3:
+    if translated or trained or settings.method < 3:
         return "brief"
     return "conversation" if is_capable(settings) else "brief"
 

@@ -20,7 +20,7 @@ from simworld.minds.base import MODERATOR, BaseMind, Batch, Context, Probabiliti
 from simworld.minds.llm import parse
 from simworld.minds.llm.background import Background
 from simworld.minds.llm.prompts import Prompts
-from simworld.minds.settings import METHOD_VERSION, MindSettings, Readout
+from simworld.minds.settings import MindSettings, Readout
 from simworld.survey.population import Population, records
 from simworld.survey.question import Item
 
@@ -83,7 +83,7 @@ class LanguageMind(BaseMind):
         results = self._ask([self._choices(batch) for batch in batches])
         # A reply that names one option is a sample, which like personas may not share as they do probabilities.
         picked = [[row for row, each in own.details.items() if each.get("source") == "picked"] for own in results]
-        if (self.settings.method_version or METHOD_VERSION) < 3:  # a new sample would look like a change of mind
+        if self.settings.method < 3:  # a new sample would look like a change of mind
             return results
         # Only the first replies decide, since a persona must be asked in the same way in every round.
         if "picks" not in self.client.learnt and any(np.isfinite(own.probabilities).any() for own in results):

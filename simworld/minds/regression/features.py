@@ -35,12 +35,10 @@ class Features:
     means: np.ndarray
     components: np.ndarray  # answer columns by principal components
     multilevel: bool = False
-    many_valued: dict[str, list[str]] = dataclasses.field(
-        default_factory=dict
-    )  # the levels of those that are no columns
-    areas: dict[str, Any] = dataclasses.field(
-        default_factory=dict
-    )  # the field, its levels and their predictors, if there are any
+    # The levels of the fields that are no columns.
+    many_valued: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    # The field of areas, its levels and their predictors, if there are any.
+    areas: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def learn(

@@ -9,7 +9,7 @@ import numpy as np
 
 from simworld.core.text import normalise_label, repeated
 from simworld.survey.io.decode import TICKED, UNTICKED
-from simworld.survey.io.table import Column, is_number
+from simworld.survey.io.table import Column, is_negative, is_number
 from simworld.survey.io.values import held
 from simworld.survey.non_answers import is_blank, is_declined
 
@@ -88,7 +88,9 @@ def grouped(columns: list[Column]) -> Iterator[Column | Battery]:
         ticks = [column for column, mark in zip(named, marks, strict=True) if mark is not None]
         if len(ticks) > 1 and any(marks) and not repeated([each.item for each in ticks], key=normalise_label):
             found = list(dict.fromkeys(value for mark in marks for value in mark or ()))
-            blanks = list(dict.fromkeys(x for column in ticks for x in held(column) if x not in found and _is_code(x)))
+            blanks = list(
+                dict.fromkeys(x for column in ticks for x in held(column) if x not in found and is_negative(x))
+            )
             yield Battery(name, text, ticks, is_declared, found, blanks)
             named = [column for column, mark in zip(named, marks, strict=True) if mark is None]
         if named:
@@ -149,9 +151,5 @@ def _own_labels(column: Column) -> list[str]:
     return [label for code, label in column.labels.items() if not (_is_nothing(code) or is_declined(label))]
 
 
-def _is_code(value: str) -> bool:
-    return is_number(value) and value.startswith("-")
-
-
 def _is_nothing(value: str) -> bool:
-    return _is_code(value) or is_blank(value) or normalise_label(value) in UNTICKED
+    return is_negative(value) or is_blank(value) or normalise_label(value) in UNTICKED

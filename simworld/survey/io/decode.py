@@ -13,7 +13,7 @@ from simworld.core.text import first_spellings, normalise_label, normalise_white
 from simworld.survey.binning import in_bands, limits
 from simworld.survey.codebook import Coding
 from simworld.survey.io.spec import FieldSpec, QuestionSpec, SurveySpec
-from simworld.survey.io.table import Column, Table, is_number, read_numbers
+from simworld.survey.io.table import Column, Table, is_negative, is_number, read_numbers
 from simworld.survey.non_answers import is_blank
 from simworld.survey.population import numbered_ids
 from simworld.survey.question import MAX_TEXT, Question
@@ -50,7 +50,7 @@ class Decoder:
         if self.spec.weight:
             column = self.table[self.spec.weight]
             # A code such as 0 or 99 for no answer is still a weight.
-            absent = self._missing(column, ()) & [not is_number(x) or x.startswith("-") for x in column.values]
+            absent = self._missing(column, ()) & [not is_number(x) or is_negative(x) for x in column.values]
             if (marked := absent[column.codes]).any():
                 self.table.leave_out(marked)
                 yield f"those with no {column.name} are left out: {marked.sum():,} of the {len(marked):,} rows."
@@ -131,7 +131,7 @@ class Decoder:
 
     def _missing(self, column: Column, also: Iterable[str | None]) -> np.ndarray:
         codes = {"", *column.missing, *(normalise_label(code or "null") for code in self._declared(also))}
-        return np.array([not codes.isdisjoint(_spellings(column, value)) for value in column.values])
+        return np.array([not codes.isdisjoint(column.spellings(value)) for value in column.values])
 
     def _declared(self, also: Iterable[str | None]) -> tuple[str | None, ...]:
         return *self.spec.missing, *self.spec.always_missing, *also
@@ -142,7 +142,7 @@ class Decoder:
         for name, label in columns.items():
             column = self.table[name]
             unticked = self._missing(column, (*UNTICKED, *also))
-            unticked |= [is_blank(value) or (is_number(value) and value.startswith("-")) for value in column.values]
+            unticked |= [is_blank(value) or is_negative(value) for value in column.values]
             unticked &= [normalise_label(value) != normalise_label(label) for value in column.values]
             ticked.append(~unticked[column.codes])
         counts = np.sum(ticked, axis=0)
@@ -163,11 +163,11 @@ class Decoder:
 
     def _choices(self, column: Column, positions: Positions, missing: Iterable[str | None], key: str) -> np.ndarray:
         """Each row's position. A declared option wins over a missing code, so `NA` or `None` can be an answer."""
-        spellings = (_spellings(column, value) for value in column.values)
+        spellings = (column.spellings(value) for value in column.values)
         found = np.array([positions.get(code, positions.get(label, _UNKNOWN)) for code, label in spellings])
         found[(found == _UNKNOWN) & self._missing(column, missing)] = _MISSING
         always = set(map(normalise_label, self.spec.always_missing))
-        found[[not always.isdisjoint(_spellings(column, value)) for value in column.values]] = _MISSING
+        found[[not always.isdisjoint(column.spellings(value)) for value in column.values]] = _MISSING
         problem = f"neither in `{key}` nor declared missing"
         self.table.refuse(column, np.flatnonzero(found == _UNKNOWN), problem, f"Add it to `{key}:`, {_DECLARE}")
         return found.astype(np.int16)[column.codes]
@@ -209,12 +209,6 @@ class Decoder:
                 unknown.append(at)
         self.table.refuse(column, unknown, "not a list of the `options`", f"Add the option to `options:`, {_DECLARE}")
         return list(decoded[column.codes].T)
-
-
-def _spellings(column: Column, value: str) -> tuple[str, str]:
-    """A cell's value and the file's label for it, as they are compared. A survey file may give either."""
-    code = normalise_label(value)
-    return code, normalise_label(column.labels[code]) if code in column.labels else code
 
 
 def _positions(codes: Mapping[str, str], labels: Iterable[str]) -> Positions:

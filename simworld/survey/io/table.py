@@ -77,6 +77,10 @@ class Column(Heading):
             self.values = list(compress(self.values, held))
             self.codes = (np.cumsum(held) - 1).astype(self.codes.dtype)[self.codes]
 
+    def spellings(self, value: str) -> tuple[str, str]:
+        """A cell's value and the file's label for it, as they are compared. A survey file may give either."""
+        return normalise_label(value), normalise_label(self.label(value))
+
     def label(self, value: str) -> str:
         """The file's label for a value, or else the value."""
         return self.labels.get(normalise_label(value), value) if self.labels else value
@@ -130,8 +134,7 @@ class Table:
         found = np.zeros(len(self), bool)
         for name, listed in values.items():
             column, wanted = self[name], set(map(normalise_label, listed))
-            spellings = ({normalise_label(each), normalise_label(column.label(each))} for each in column.values)
-            found |= np.array([bool(each & wanted) for each in spellings])[column.codes]
+            found |= np.array([not wanted.isdisjoint(column.spellings(each)) for each in column.values])[column.codes]
         return found
 
     def leave_out(self, rows: np.ndarray) -> None:
@@ -178,6 +181,11 @@ def parse(value: str, decimal: str) -> float:
     if len(value) > 40 or not _FORMS[decimal].fullmatch(value):
         return np.nan
     return float(re.sub(rf"[^\d{decimal}eE+-]", "", value).replace(",", "."))
+
+
+def is_negative(value: str) -> bool:
+    """Whether the value is a number with a minus sign, as the codes for no answer often are."""
+    return is_number(value) and value.startswith("-")
 
 
 def is_number(value: str) -> bool:
