@@ -6,14 +6,17 @@ from .evaluate.consistency import Consistency as Consistency
 from .evaluate.distribution import DistributionMatch as DistributionMatch
 from .evaluate.drift import Drift as Drift
 from .evaluate.group_dynamics import Assortativity as Assortativity, GroupChange as GroupChange
+from .evaluate.messages import MessageEffect as MessageEffect
 from .evaluate.peers import PeerEffect as PeerEffect, StartDependence as StartDependence
 from .evaluate.persons import PersonMatch as PersonMatch
 from .evaluate.questionnaire import FormEffect as FormEffect
 from .evaluate.real_change import ChangeFit as ChangeFit, RealChange as RealChange
 from .evaluate.variation import Coherence as Coherence, Flattening as Flattening, Subjectivity as Subjectivity
+from .evaluate.vignettes import VignetteEffect as VignetteEffect
 from .experiments.ask import AskedQuestion as AskedQuestion, ask as ask
 from .experiments.audit import Audit as Audit, audit as audit, load_sweep as load_sweep
 from .experiments.compare import Comparison as Comparison, compare as compare
+from .experiments.message_test import TextExperiment as TextExperiment
 from .experiments.pool import Pool as Pool, load_pool as load_pool
 from .experiments.sweep import Sweep as Sweep
 from .minds.backends.base import Backend as Backend, Call as Call, RetryableError as RetryableError
@@ -29,6 +32,7 @@ from .minds.base import (
     Scene as Scene,
     Utterance as Utterance,
 )
+from .minds.calibration import Calibration as Calibration
 from .minds.forecast.forecaster import Forecaster as Forecaster
 from .minds.mind import Mind as Mind
 from .minds.regression.segments import choose_segments as choose_segments
@@ -59,6 +63,7 @@ from .train.forecaster import train_forecaster as train_forecaster
 from .validation.backtest import backtest as backtest
 from .validation.character.check import check_character as check_character
 from .validation.check import ModelCheck as ModelCheck, check_model as check_model
+from .validation.experiments import backtest_experiments as backtest_experiments
 from .validation.listening import check_listening as check_listening
 from .world import DeliberationOptions as DeliberationOptions, World as World
 

@@ -16,9 +16,12 @@ from simworld.core.errors import InputError
 from simworld.core.local_models import NO_MODEL, allowed, check_allowed
 from simworld.core.overrides import dotted
 from simworld.core.text import lookup, require
+from simworld.evaluate.toplines import By
 from simworld.experiments.cost import CostEstimate, estimate
+from simworld.experiments.message_test import Messages, TextExperiment, message_settings, scoring, with_start
 from simworld.experiments.pool import Pool, pool_run
 from simworld.experiments.sweep import Sweep, execute_sweep, parameter_grid
+from simworld.experiments.vignettes import vignette_settings
 from simworld.graphs.generators import GraphSpec
 from simworld.minds.backends.dask import Cluster
 from simworld.minds.base import BaseMind
@@ -33,6 +36,7 @@ from simworld.study.live import LiveModel, start
 from simworld.study.local_models import with_local_models
 from simworld.study.run import Run, execute
 from simworld.study.runner import check_batch_size
+from simworld.survey.outcome import Goal
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 from simworld.survey.shares import Shares
@@ -56,7 +60,7 @@ class DeliberationOptions(TypedDict, total=False):
     agenda: str | Sequence[str]
     memory: int | Literal["full"] | Keys
     start: Literal["predicted", "recorded", "prompted"]
-    persistence: float
+    persistence: float | Sequence[float] | None
     decay: float
     protocol_parameters: Keys
     briefing: str | None
@@ -229,8 +233,9 @@ class World:
                 and `answers`. The default is 600, or 2,400 for a mind with the conversation prompts.
             start: What round 0 is. `predicted` draws it from the mind, `recorded` takes each persona's own real
                 answer, and `prompted` writes that answer into every prompt.
-            persistence: The correlation of a persona's draws from one round to the next. At the default of 1, it
-                changes its answer only when its probabilities move.
+            persistence: The correlation of a persona's draws from one round to the next, or a list with one for each
+                round, whose last goes on. At 1, a persona changes its answer only when its probabilities move. The
+                default is [0.36, 1], as real people waver, where a model moves a start from real answers, and else 1.
             decay: The share of a change of opinion that fades in each round, once the talk that caused it has left
                 memory. At the default of 0 the change lasts, and at 1 it goes with the talk.
             protocol_parameters: Other values for the protocol's parameters. In a sweep or a fork, `protocol.NAME` sets
@@ -252,6 +257,57 @@ class World:
         shared |= {"compare_with": compare_with, "evaluate": evaluate}
         design = self._design(questions, {"rounds": rounds, "arms": arms, "protocol": protocol, **shared, **settings})
         return execute(with_local_models(design), self.db, self.batch_size, self.progress, collector, self.workers)
+
+    def message_test(
+        self, question: Question, messages: Messages, *, goal: Goal = None, by: By = None, name: str = "messages"
+    ) -> TextExperiment:
+        """Measure what each of several messages does to the answers to a question, against a control.
+
+        Every persona reads each message apart from the others. A mind with no real answers to the question forecasts
+        where people start.
+
+        Args:
+            question: A single choice.
+            messages: The texts by name, a list of texts, or the path of a YAML file or of a table with the columns
+                `name` and `text`. The control reads nothing, unless one of them is named control.
+            goal: The answer that the messages aim for. One end of a scale stands for the mean move towards it. Any
+                other option, or a list of options, stands for the share who give it. The default is the end of the
+                scale that the messages move people towards on average.
+            by: Fields such as party, for the effects in each of their groups.
+            name: As for `survey`.
+
+        Returns:
+            The effects with their intervals, the ranking, the chance that each message is best, and the stored run.
+        """
+        return self._read(question, name, message_settings(self.people, question, messages, goal, by))
+
+    def vignettes(
+        self,
+        question: Question,
+        text: str,
+        attributes: Mapping[str, Sequence[Any]],
+        *,
+        versions: int | None = None,
+        goal: Goal = None,
+        by: By = None,
+        name: str = "vignettes",
+    ) -> TextExperiment:
+        """Have everyone read each version of a text and answer a question, and measure what each attribute does.
+
+        Args:
+            question: A single choice.
+            text: The vignette, with each attribute's name in braces where its level goes, as in "She is {age}."
+            attributes: Each attribute's levels. The others are compared with the first.
+            versions: The most versions to use, by default 64. If there are more combinations, a sample is drawn.
+            goal: The answer that counts, as for `message_test`. The default is the last option of a scale.
+            by: Fields such as party, for the effects in each of their groups.
+            name: As for `survey`.
+
+        Returns:
+            The marginal effect of each level with its interval, and the stored run.
+        """
+        scored = scoring(self.people, question, goal, by)
+        return self._read(question, name, vignette_settings(text, attributes, versions, self.seed, scored))
 
     def start(
         self,
@@ -380,6 +436,11 @@ class World:
         about = {"name": name, "seed": self.seed, "language": self.language, "context": self.context}
         run = pool_run(self.people, self.mind, self.db, size, prompts, embedder, judge, self.progress, **about)
         return Pool(run, self.mind, self.progress)
+
+    def _read(self, question: Question, name: str, settings: Mapping[str, Any]) -> TextExperiment:
+        world = copy.copy(self)
+        world.mind = with_start(self.mind)
+        return TextExperiment(world.deliberate(question, name=name, **settings))
 
     def _design(self, questions: Question | Iterable[Question], settings: Keys, swept: Iterable[str] = ()) -> Design:
         """Sorts keywords into the run's own and a deliberation's."""

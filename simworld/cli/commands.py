@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
 import simworld as sw
-from simworld.cli import output
+from simworld.cli import flags, output
 from simworld.cli.output import print_json, print_table, say
-from simworld.core.config import Document
 from simworld.core.errors import InputError
 from simworld.core.io import check_file, read_text
 from simworld.core.overrides import dotted, override
@@ -22,6 +20,9 @@ from simworld.report.summary import counts
 from simworld.report.tables import MEANINGS
 from simworld.store.database import Database
 from simworld.store.reader import is_sweep
+from simworld.survey.effects import holds_experiments
+
+_PERSONAS = 24  # in a message test on people who have no field to be grouped by
 
 
 def demo(options: Namespace) -> int:
@@ -31,21 +32,50 @@ def demo(options: Namespace) -> int:
 
 
 def ask(options: Namespace) -> int:
-    separator = next((each for each in ";|" if each in options.options), ",")
-    labels = [each.strip() for each in options.options.split(separator) if each.strip()]
-    settings = override({}, {dotted(key): value for key, value in _changes(options.set).items()})
-    names = ("model", "base_url", "forecaster", "place", "date", "language", "db")
+    settings = flags.mind_settings(options)
+    settings |= {"people": flags.people(options), "by": flags.fields(options)}
+    names = ("forecaster", "place", "date", "language", "db")
     settings |= {name: value for name in names if (value := getattr(options, name)) is not None}
-    if options.fit:
-        settings["fit"] = [DATASETS[each]() if each in DATASETS else each for each in options.fit]
-    if options.people:
-        written = Document(Path(options.people)).data
-        settings["people"] = sw.read_survey(options.people).people if lookup("data", written) else written
-    settings["by"] = [name.strip() for each in options.by for name in each.split(",")]
     settings["progress"] = True
-    asked = sw.ask(options.question, labels, **settings)
+    asked = sw.ask(options.question, flags.labels(options.options), **settings)
     output.print_asked(asked, options.json)
     return 0 if counts(asked.run)["ok"] else 1
+
+
+def messages(options: Namespace) -> int:
+    if options.run_id:
+        if options.question or options.message or options.file:
+            raise InputError("--run shows a stored test, so it takes no question and no messages.")
+        stored = _load_run(options)
+        given = next((each["messages"] for each in stored.plan.evaluate if "messages" in each), {})
+        settings = dict(
+            given, by=flags.fields(options) or given.get("by"), goal=flags.goal(options) or given.get("goal")
+        )
+        result = sw.TextExperiment(stored, sw.MessageEffect(**settings))
+    else:
+        if not options.question or bool(options.message) == bool(options.file):
+            raise InputError("give a question, and its messages with either --message NAME=TEXT or --from FILE.")
+        texts = Path(options.file) if options.file else flags.distinct_pairs(options.message, "--message")
+        if options.real:
+            check_file(Path(options.real), 100)
+        world, question = _world(options)
+        result = world.message_test(question, texts, goal=flags.goal(options), by=flags.fields(options))
+    if options.real:
+        try:
+            result = result.corrected(options.real, scale=options.scale)
+        except InputError as error:
+            error.add_note(f"The test is stored. To try again: simworld messages --run {result.run.id} --real FILE")
+            raise
+    return output.print_experiment(result, options.json)
+
+
+def vignettes(options: Namespace) -> int:
+    attributes = {
+        name: flags.labels(text) for name, text in flags.distinct_pairs(options.attribute, "--attribute").items()
+    }
+    world, question = _world(options)
+    settings: dict[str, Any] = {"versions": options.versions, "goal": flags.goal(options), "by": flags.fields(options)}
+    return output.print_experiment(world.vignettes(question, options.text, attributes, **settings), options.json)
 
 
 def run(options: Namespace) -> int:
@@ -57,7 +87,7 @@ def run(options: Namespace) -> int:
 
 
 def sweep(options: Namespace) -> None:
-    over = {key: _value_of(key, f"[{text}]") for key, text in _pairs(options.over, "--over").items()}
+    over = {key: flags.value_of(key, f"[{text}]") for key, text in flags.pairs(options.over, "--over").items()}
     if options.dry_run:
         return output.print_estimate(sw.estimate_study(options.study, options.db, over=over), options.json)
     settings = {"over": over, "workers": options.workers, "batch_size": options.batch_size, "progress": True}
@@ -79,17 +109,17 @@ def resume(options: Namespace) -> int:
 
 
 def fork(options: Namespace) -> int:
-    return _finished(_load_run(options).fork(options.round, _changes(options.set), progress=True), options)
+    return _finished(_load_run(options).fork(options.round, flags.changes(options.set), progress=True), options)
 
 
 def rerun(options: Namespace) -> int:
-    return _finished(_load_run(options).rerun(_changes(options.set), progress=True), options)
+    return _finished(_load_run(options).rerun(flags.changes(options.set), progress=True), options)
 
 
 def audit(options: Namespace) -> None:
     from simworld.experiments.audit import FACTORS, check_request
 
-    where, wording = _pairs(options.where, "--where"), _pairs(options.wording, "--wording")
+    where, wording = flags.pairs(options.where, "--where"), flags.pairs(options.wording, "--wording")
     effect, vary = check_request(options.effect, options.vary or FACTORS)
     if Path(options.study).suffix.lower() in (".yaml", ".yml"):
         run = sw.run_study(options.study, options.db, workers=options.workers, progress=True)
@@ -108,7 +138,7 @@ def panel(options: Namespace) -> int:
     condition: dict[str, list[str]] = {}
     if not auto:
         for each in options.where:
-            ((name, value),) = _pairs([each], "--where").items()
+            ((name, value),) = flags.pairs([each], "--where").items()
             condition.setdefault(name, []).append(value)
     if not options.study and (options.size or not Path(options.db).exists()):
         raise InputError("to prepare a pool, name a study file that has a population and a mind, with --study FILE.")
@@ -166,7 +196,7 @@ def show(options: Namespace) -> None:
 
 def crosstab(options: Namespace) -> None:
     run = _load_run(options)
-    nets = {name: re.split(r"\s*[+|]\s*", labels) for name, labels in _pairs(options.net, "--net").items()}
+    nets = {name: re.split(r"\s*[+|]\s*", labels) for name, labels in flags.pairs(options.net, "--net").items()}
     tables = run.crosstab(_banners(run, options.by), questions=options.question, nets=nets or None)
     if options.output:
         print(f"Wrote {tables.export(options.output)}", file=sys.stderr)
@@ -207,7 +237,7 @@ def compare(options: Namespace) -> None:
 
 
 def search(options: Namespace) -> None:
-    where = _changes(options.where, "--where")
+    where = flags.changes(options.where, "--where")
     if reserved := where.keys() & {"text", "most", "embedder"}:
         raise InputError(f"--where takes a column or a field, and {min(reserved)!r} is neither.")
     found = _load_run(options).search(options.text, options.most, **where)
@@ -216,11 +246,14 @@ def search(options: Namespace) -> None:
 
 
 def backtest(options: Namespace) -> None:
+    if options.survey not in DATASETS and holds_experiments(Path(options.survey)):
+        return _backtest_experiments(options)
     survey = DATASETS[options.survey]() if options.survey in DATASETS else options.survey
     implied = None if options.pilot is None else "pilot"
     hold_out = options.hold_out or ("wave" if options.later else implied)
     names = ("later", "pilot", "draws", "by", "model", "base_url", "readout", "forecaster", "seed", "db")
     settings = {name: value for name in names if (value := getattr(options, name)) is not None}
+    settings |= flags.settings(options)
     result = sw.backtest(survey, hold_out, use_answers=not options.profile_only, progress=True, **settings)
     if options.json:
         print_json({"title": result.title, "scores": result.scores, "details": result.details})
@@ -247,7 +280,7 @@ def character(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
-    settings = override({}, {dotted(key.lower()): value for key, value in _changes(options.set).items()})
+    settings = override({}, {dotted(key.lower()): value for key, value in flags.changes(options.set).items()})
     if reserved := settings.keys() & {"method", "model", "folder", "data", "held_out", "judge", "db", "progress"}:
         raise InputError(f"{min(reserved)} is not for --set. See `simworld train --help`.")
     data = DATASETS[options.data]() if options.data in DATASETS else options.data
@@ -265,7 +298,7 @@ def train(options: Namespace) -> None:
 
 
 def check(options: Namespace) -> int:
-    settings = override({}, {dotted(key): value for key, value in _changes(options.set).items()})
+    settings = flags.settings(options)
     mind = sw.Mind.load(options.model) if Path(options.model).is_file() else sw.Mind(model=options.model)
     found = sw.check_model(mind.changed(**settings | ({"base_url": options.base_url} if options.base_url else {})))
     if options.json:
@@ -285,6 +318,41 @@ def listen(options: Namespace) -> None:
     else:
         print_table(results)
         say(verdict(results))
+
+
+def _backtest_experiments(options: Namespace) -> None:
+    from simworld.report.writers import write_table
+
+    if options.hold_out or options.later or options.pilot or options.by or options.forecaster or options.profile_only:
+        raise InputError("experiments are held out in turn, so a table of them takes none of a survey's flags.")
+    write = write_table(Path(options.output)) if options.output else None
+    names = ("model", "base_url", "readout", "scale", "seed", "db")
+    settings = {name: value for name in names if (value := getattr(options, name)) is not None}
+    result = sw.backtest_experiments(options.survey, progress=True, **settings | flags.settings(options))
+    if write:
+        write(result.details)
+    output.print_experiment_backtest(result, options.json)
+
+
+def _world(options: Namespace) -> tuple["sw.World", "sw.Question"]:
+    """The world and the question of a message test or a vignette experiment."""
+    from simworld.experiments.ask import default_people, single_choice
+    from simworld.minds.forecast.card import UNITED_STATES
+    from simworld.minds.forecast.forecaster import RECOMMENDED
+
+    settings = flags.mind_settings(options)
+    mind, given = sw.Mind(model=settings.pop("model", RECOMMENDED), **settings), flags.people(options)
+    known = lookup(options.question, mind.fit.questions.ids) if mind.fit and not options.options else None
+    question = mind.fit.questions[known] if mind.fit and known else options.question
+    question = single_choice(question, flags.labels(options.options or ""))
+    people = default_people(given, mind, UNITED_STATES)
+    if given is None and not options.size:  # each different profile is a call for each text
+        fields = [*flags.fields(options), *filter(None, [lookup("party", people.profiles)])]
+        people = (
+            people.segments(dict.fromkeys(map(str.lower, fields))) if fields else people.sample(_PERSONAS, options.seed)
+        )
+    people = people if options.size is None else people.sample(options.size, options.seed)
+    return sw.World(people, mind, seed=options.seed, db=options.db, language=options.language, progress=True), question
 
 
 def _load_run(options: Namespace) -> "sw.Run":
@@ -337,22 +405,3 @@ def _finished(run: "sw.Run", options: Namespace) -> int:
     """Show a run that has just ended, and give the exit status."""
     _show(run, options)
     return 0 if counts(run)["ok"] else 1
-
-
-def _pairs(typed: list[str], flag: str) -> dict[str, str]:
-    if invalid := [each for each in typed if "=" not in each]:
-        shown = "" if re.search(r"://|header", invalid[0], re.IGNORECASE) else f", and got {invalid[0]!r}"  # a secret?
-        raise InputError(f"{flag} takes KEY=VALUE{shown}.")
-    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in typed)}
-
-
-def _changes(typed: list[str], flag: str = "--set") -> dict[str, Any]:
-    return {key: _value_of(key, text) for key, text in _pairs(typed, flag).items()}
-
-
-def _value_of(key: str, text: str) -> Any:
-    """As it would be read in a study file."""
-    try:
-        return None if text in ("", "null") else yaml.load(text, yaml.BaseLoader)
-    except yaml.YAMLError:
-        raise InputError(f"the value of {key} is not valid YAML. Put text that holds `: ` in quotes.") from None

@@ -57,15 +57,40 @@ def parser() -> argparse.ArgumentParser:
     ask = add("ask", "forecast how people would answer one question; it needs no study file, survey or key")
     ask.add_argument("question")
     ask.add_argument("--options", required=True, help="such as Favor,Oppose; part them with ; if they hold commas")
-    ask.add_argument("--by", action="append", default=[], metavar="FIELD", help="party, age, sex or education")
     ask.add_argument("--model", help="such as openai:NAME (default: the laptop forecaster, a download of 6 GB)")
-    ask.add_argument("--base-url", help="the address of your own server")
-    ask.add_argument("--fit", action="append", metavar="FILE", help="a survey file or published shares to learn from")
-    ask.add_argument("--people", metavar="FILE", help="a survey file, or a YAML file of margins (default: US adults)")
     ask.add_argument("--place", help="default: United States")
     ask.add_argument("--date", help="default: this month")
-    ask.add_argument("--language", default="en", help="default: %(default)s")
-    ask.add_argument("--set", **_PAIRS, help="a mind's setting, such as extra_body.reasoning_effort=low")
+
+    messages = add(
+        "messages", "test messages against a control: their effects, their ranking and the chance of each being best"
+    )
+    messages.add_argument("question", nargs="?", help="its text, or the id of a question in --fit")
+    messages.add_argument("--message", **_MANY, metavar="NAME=TEXT", help="one named control is the control's text")
+    messages.add_argument("--from", dest="file", help="a YAML file of texts by name, or a table with `name` and `text`")
+    messages.add_argument("--real", metavar="FILE", help="the results of a real experiment, to correct the effects")
+    messages.add_argument("--run", dest="run_id", help="a stored message test to show or correct, with no new call")
+    vignettes = add("vignettes", "vary the attributes in a text, and give the marginal effect of each")
+    vignettes.add_argument("question", help="its text, or the id of a question in --fit")
+    vignettes.add_argument("--text", required=True, help='such as "She is {age} and comes from {country}."')
+    vignettes.add_argument("--attribute", **_MANY, metavar="NAME=A,B", help="part levels with ; if they hold commas")
+    vignettes.add_argument("--versions", type=int, metavar="N", help="the most versions to use (default: 64)")
+    for command in (messages, vignettes):
+        command.add_argument("--options", help="such as Oppose,Favor; part them with ; if they hold commas")
+        command.add_argument("--goal", **_MANY, help="the answer that counts; give several for their joint share")
+        command.add_argument("--model", help="such as openai:NAME (default: the recommended local one, of 6 GB)")
+        command.add_argument("--size", type=int, help="draw this many personas from the people")
+        command.add_argument("--seed", type=int, default=0)
+    for command in (ask, messages, vignettes):
+        command.add_argument("--by", **_FIELDS, help="for US adults: party, age, sex or education")
+        command.add_argument("--base-url", help="the address of your own server")
+        command.add_argument(
+            "--fit", action="append", metavar="FILE", help="a survey file or published shares to learn from"
+        )
+        command.add_argument(
+            "--people", metavar="FILE", help="a survey file, or a YAML file of margins (default: US adults)"
+        )
+        command.add_argument("--language", default="en", help="default: %(default)s")
+        command.add_argument("--set", **_PAIRS, help="a mind's setting, such as extra_body.reasoning_effort=low")
 
     init = add("init", "write a starter study", db=False, json=False)
     init.add_argument("folder")
@@ -172,7 +197,9 @@ def parser() -> argparse.ArgumentParser:
     add("schema", "print a file's JSON Schema", db=False, json=False).add_argument("kind", choices=("study", "survey"))
 
     test = add("backtest", "test the mind on real answers that it is not shown, beside the simple methods")
-    test.add_argument("survey", help="a survey file, a file of published shares, or gss_spending")
+    test.add_argument(
+        "survey", help="a survey file, a file of published shares, a table of experiments, or gss_spending"
+    )
     test.add_argument(
         "--hold-out",
         choices=("people", "blocks", "wave", "pilot"),
@@ -183,13 +210,20 @@ def parser() -> argparse.ArgumentParser:
     test.add_argument("--draws", type=int, default=3, help="pilots per block (default: %(default)s)")
     test.add_argument("--by", action="append", default=[], metavar="FIELD", help="group by this (default: every field)")
     test.add_argument("--profile-only", action="store_true", help="give personas none of their other answers")
-    test.add_argument("--model", help="a language model, for held-out blocks")
+    test.add_argument("--model", help="a language model, for held-out blocks or experiments")
     test.add_argument("--base-url", help="the address of your own server")
     test.add_argument("--readout", help="forecast (the default), logprobs, stated or similarity")
     for command in (ask, test):
         command.add_argument("--forecaster", metavar="FOLDER", help="what `simworld train forecaster` made")
+    for command in (messages, test):
+        command.add_argument(
+            "--scale", type=float, help="the length of the scale that real effects are on (default: 100)"
+        )
+    test.add_argument("--set", **_PAIRS, help="a mind's setting, such as extra_body.reasoning_effort=low")
     test.add_argument("--seed", type=int, default=0)
-    test.add_argument("-o", "--output", help="write the table and plots to this HTML file")
+    test.add_argument(
+        "-o", "--output", help="write the table and plots to this HTML file; for experiments, each effect to a table"
+    )
 
     character = add("character", "compare models on whether they stay in character")
     character.add_argument("models", nargs="+", metavar="MODEL", help="such as hf:NAME or openai:NAME, or a saved mind")

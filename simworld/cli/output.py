@@ -19,11 +19,13 @@ from simworld.report import summary
 from simworld.report.crosstab import CAPTION, Crosstab, blocks
 from simworld.report.findings import findings
 from simworld.report.tables import group_table, headline, headlines, labels, score_table, score_tables, share_table
+from simworld.validation.effect_scores import MEANINGS as EFFECT_MEANINGS
 
 if TYPE_CHECKING:
     from simworld.experiments.cost import CostEstimate
     from simworld.train.folder import Adapter
     from simworld.validation.character.check import CharacterTest
+    from simworld.validation.experiments import ExperimentBacktest
 
 _MOST_ROWS = 24
 
@@ -136,6 +138,41 @@ def print_asked(asked: "sw.AskedQuestion", as_json: bool) -> None:
     say()
     _print_notes(asked.notes)
     say(f"Stored as run {run.id}.")
+
+
+def print_experiment(result: "sw.TextExperiment", as_json: bool) -> int:
+    """Returns the exit status, which is 1 if no effect could be measured."""
+    run = result.run
+    if as_json:
+        about = {"run_id": run.id, "question": run.questions[0].text, "findings": result.findings}
+        print_json(about | {"effects": result.effects, "notes": result.notes})
+    else:
+        say(f"{run.questions[0].text}\n", "bold")
+        if len(table := result.table()):
+            first = list(table.columns).index("everyone")
+            _print_wide(table, first, f"In points of 100, with 95% intervals, for {len(run.people):,} personas.")
+        say("\n" + "\n".join(result.findings))
+        _print_notes(result.notes)
+        say(f"Stored as run {run.id}.")
+    return 0 if result.effects["value"].notna().any() else 1
+
+
+def print_experiment_backtest(result: "ExperimentBacktest", as_json: bool) -> None:
+    calibration = result.calibration.model_dump(exclude_none=True)
+    if as_json:
+        about = {"title": result.title, "scores": result.scores, "details": result.details}
+        return print_json(about | {"calibration": calibration, "notes": result.notes})
+    say(result.title, "bold")
+    scores = result.scores
+    cells = [
+        f"{x.value:z.3f}" + ("" if pd.isna(x.low) else f" ({x.low:z.2f} to {x.high:z.2f})") for x in scores.itertuples()
+    ]
+    table = scores.assign(cell=cells).pivot(index="predictor", columns="metric", values="cell")
+    table = table.reindex_like(result.table).fillna("")
+    _print_wide(table.reset_index(), 1, " ".join(f"{metric}: {EFFECT_MEANINGS[metric]}." for metric in table))
+    _print_notes(result.notes)
+    say("To use what these experiments show, give the mind this setting:")
+    say(f"calibration: {json.dumps(calibration)}")
 
 
 def print_forecaster(forecaster: "sw.Forecaster", folder: str, as_json: bool) -> None:

@@ -13,6 +13,11 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return normalise(np.exp(logits - logits.max(axis=-1, keepdims=True)))
 
 
+def floored_log(probabilities: np.ndarray) -> np.ndarray:
+    """Logs of no less than 0.0001. A model's zero would otherwise rule an option out for good."""
+    return np.log(np.maximum(probabilities, 1e-4))
+
+
 def entropy(p: np.ndarray) -> np.ndarray:
     """The entropy in nats."""
     return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1)

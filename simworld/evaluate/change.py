@@ -75,7 +75,7 @@ def change_scores(run: StoredRun, item: Item, arm: str, round: int) -> pd.DataFr
     ruled = last["source"].isin([RULE, FITTED_RULE]).to_numpy()
     given = first["given"].to_numpy(bool) & (run.plan.arm(arm).start == "recorded")
     if (rows := given & ~ruled).any():
-        kept = math.prod(run.plan.arm(arm, each).persistence for each in range(1, round + 1))
+        kept = math.prod(run.plan.arm(arm, each).persistence_in(each) for each in range(1, round + 1))
         q[rows] = transition_probabilities(p[rows], first["choice"].to_numpy()[rows], q[rows], kept)
     return first[["replicate", "persona", "weight"]].assign(
         before=first["value"],

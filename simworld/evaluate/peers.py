@@ -17,6 +17,11 @@ from simworld.store.reader import StoredRun
 from simworld.store.records import Step
 from simworld.survey.question import Item
 
+_ONLY_CHANCE = (
+    "The peer effect's intervals hold only the chance of the simulation. The model's error for the effects of talk has "
+    "not been measured against real experiments, so they say what this model does, and not what people would."
+)
+
 
 class PeerEffect:
     """Measures what hearing others adds: each persona's change in an arm less its change in a control, at the end.
@@ -55,6 +60,8 @@ class PeerEffect:
                     why = f"The groups of {arm} and {control} overlap, which leaves no interval. Add `replicates`."
                 notes.insert(0, why)
             rows += [row | {"arm": arm, "control": control} for row in found]
+        if "backend" in run.mind and any(run.plan.arm(arm).speaks for arm, _ in pairs):
+            notes.append(_ONLY_CHANCE)
         return score_frame(rows, notes, evaluator="peers", baseline=0.0, baseline_name="no effect")
 
     def pairs(self, run: StoredRun) -> list[tuple[str, str]]:

@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
-from simworld.core.intervals import SHARE, clustered_mean
+from simworld.core.intervals import CHANGE, SHARE, Estimate, clustered_mean
 from simworld.core.metrics import normalise
+from simworld.core.text import lookup
 from simworld.evaluate.answers import answers_across_replicates, choice_items, expected
 from simworld.evaluate.base import difference, endpoints, score_frame, score_row
+from simworld.evaluate.effect_error import KnownError, Z
+from simworld.evaluate.readers import groups_by
+from simworld.evaluate.toplines import By
 from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK, SKIPPED
@@ -70,27 +74,58 @@ class FormEffect:
     """Measures how the answers differ between the `forms` of a survey experiment.
 
     Metrics:
-        form_effect: An option's share on a form, less its share on the first form. The column `group` names the
-            form, and `option` the option.
+        form_effect: An option's share on a form, less its share on the first form. The columns `form` and `option`
+            name those. Among everyone, `group` names the form too.
+
+    Args:
+        by: Fields such as party, for the effect in each of their groups as well. Those rows have the field in `by`
+            and its value in `group`.
+        model_error: Whether the intervals hold the model's error against real experiments. Without it they say only
+            what the model does, and shrink to nothing as personas are added.
     """
+
+    def __init__(self, by: By = None, model_error: bool = True) -> None:
+        self.by, self.model_error = by, model_error
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         if not run.plan.forms:
             raise InputError(f"run {run.id} has no `forms`, so there is no experiment to evaluate.")
         control, *others = run.plan.forms
-        rows = []
+        rows, notes, groups = [], [], list(groups_by(run.people, self.by))
         for item, (arm, round) in product(choice_items(run), endpoints(run)[:1]):
             answers = answers_across_replicates(run, item, arm, round)
-            personas, weights = answers["persona"].to_numpy(), answers["weight"].to_numpy()
+            personas, chances = answers["persona"].to_numpy(), expected(item, answers)
             forms = run.people.extra[FORM].to_numpy()[personas]
-            about = {"arm": arm, "round": round, "question": item.question.id, "item": item.name, "by": FORM}
-            for option, chances in zip(item.options, expected(item, answers).T, strict=True):
-                base = clustered_mean(chances, weights * (forms == control), personas, within=SHARE)
-                for form in others:
-                    effect = difference(
-                        clustered_mean(chances, weights * (forms == form), personas, within=SHARE), base
-                    )
-                    n = (forms == form).sum()
-                    rows.append(score_row("form_effect", effect, group=form, option=option, n=n, **about))
-        basis = "the model's response to the forms"
-        return score_frame(rows, evaluator="forms", baseline=0.0, baseline_name=f"same as form {control}", basis=basis)
+            about = {"arm": arm, "round": round, "question": item.question.id, "item": item.name}
+            errors = {form: self._error(run, arm, form, item, answers["source"]) for form in others}
+            notes += [each.note for each in errors.values() if each]
+            for (field, group, members), number in product(groups, range(len(item.options))):
+                weights = answers["weight"].to_numpy() * members[personas]
+                base, *shares = (
+                    clustered_mean(chances[:, number], weights * (forms == form), personas, within=SHARE)
+                    for form in (control, *others)
+                )
+                for (form, error), share in zip(errors.items(), shares, strict=True):
+                    row = score_row("form_effect", _widened(difference(share, base), error), **about)
+                    row |= {"by": field or FORM, "group": group if field else form, "form": form}
+                    row |= {"option": item.options[number], "n": ((forms == form) & members[personas]).sum()}
+                    rows.append(row | {"basis": error.basis if error else "the model's response to the forms"})
+        return score_frame(rows, notes, evaluator="forms", baseline=0.0, baseline_name=f"same as form {control}")
+
+    def _error(self, run: StoredRun, arm: str, form: str, item: Item, sources: pd.Series) -> KnownError | None:
+        """None where the two forms ask alike, since the model then predicts no effect. Only wording has been tested."""
+        plan, id = run.plan, item.question.id
+        first, own = plan.forms[next(iter(plan.forms))], plan.forms[form]
+        if not self.model_error or id not in plan.changed_by(first) | plan.changed_by(own):
+            return None
+        if any(each.order or lookup(id, each.reverse) for each in (first, own)):
+            return KnownError("wording_error", None)
+        return KnownError.of(run, "wording_error", [arm], sources)
+
+
+def _widened(effect: Estimate, error: KnownError | None) -> Estimate:
+    if error is None:
+        return effect
+    half = Z * np.sqrt(error.of_wording(np.array(effect.value)))
+    low, high = np.clip(difference(effect, Estimate(0, -half, half))[1:], *CHANGE).tolist()
+    return Estimate(effect.value, low, high)

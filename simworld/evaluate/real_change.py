@@ -1,5 +1,6 @@
 """Simulated opinion change against what the same real people did, and the settings that fit it best."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,14 +10,14 @@ from scipy import optimize
 
 from simworld.core.errors import InputError
 from simworld.core.intervals import jackknifed
+from simworld.core.metrics import floored_log, softmax
 from simworld.core.random import transition_probabilities
 from simworld.core.text import require
 from simworld.evaluate import change
 from simworld.evaluate.answers import expected
 from simworld.evaluate.base import ScoreRow, clipped, score_frame, score_row
+from simworld.evaluate.effect_error import calibration_of
 from simworld.evaluate.group_dynamics import group_changes
-from simworld.minds.grounded import ground
-from simworld.minds.settings import MindSettings
 from simworld.simulation.answers import recorded_choices
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import answers_by_id
@@ -193,21 +194,22 @@ class ChangeFit:
         arm, round = run.plan.arm(name), rounds[name]
         if arm.rule or arm.flip:
             raise InputError(f"arm {name!r} follows a rule or a flipped start. Name an `arm` that does neither.")
-        used = MindSettings.checked(influence=(run.mind.get("settings", {}) | arm.mind).get("influence")).influence
+        used = _influence_used(run, name)
         cases = self._cases(run, name, round)
         moved = any(not np.allclose(case.first, case.last) for case in cases)
         clusters = np.concatenate([case.clusters for case in cases])
 
         def best(rows: np.ndarray) -> dict[str, float]:
             masks = np.split(rows, np.cumsum([len(case.clusters) for case in cases])[:-1])
-            kept = [case.take(mask) for case, mask in zip(cases, masks, strict=True)]
+            taken = [case.take(mask) for case, mask in zip(cases, masks, strict=True)]
             bounds = [(0, _MOST_INFLUENCE if moved else 0), (0, 0.999)]
             guess = [0.5 if moved else 0.0, 0.5]
-            scale, persistence = optimize.minimize(_loss, guess, (kept,), bounds=bounds).x
+            scale, persistence = optimize.minimize(_loss, guess, (taken,), bounds=bounds).x
             found = {"influence": scale * used} if moved else {}
             return found | {"persistence": persistence ** (1 / round)}
 
-        current, highest = {"influence": used, "persistence": arm.persistence}, {"influence": np.inf, "persistence": 1}
+        kept = math.prod(arm.persistence_in(each) for each in range(1, round + 1)) ** (1 / round)
+        current, highest = {"influence": used, "persistence": kept}, {"influence": np.inf, "persistence": 1}
         rows = [
             score_row(metric, clipped(estimate, highest[metric]), baseline=current[metric], baseline_name="as run")
             for metric, estimate in jackknifed(best, clusters, _FOLDS).items()
@@ -229,11 +231,20 @@ class ChangeFit:
         return cases
 
 
+def _influence_used(run: StoredRun, arm: str) -> float:
+    """Where it was calibrated, that of talk if the arm has any, and otherwise that of reading."""
+    own = run.plan.arm(arm)
+    if (given := (run.mind.get("settings", {}) | own.mind).get("influence")) is not None:
+        return float(given)
+    return float(calibration_of(run, arm).get("talk_influence" if own.speaks else "influence", 1.0))
+
+
 def _loss(point: np.ndarray, cases: list[_RepeatAnswers]) -> float:
     scale, persistence = point
     total = 0.0
     for case in cases:
-        start, end = (ground(case.first, case.first, case.last, each) for each in (0, scale))
+        first, last = floored_log(case.first), floored_log(case.last)
+        start, end = softmax(first), softmax(first + scale * (last - first))
         chances = transition_probabilities(start, case.before, end, persistence)[np.arange(len(end)), case.after]
         total -= case.weights @ np.log(np.maximum(chances, 1e-9))
     return total / sum(case.weights.sum() for case in cases)

@@ -19,6 +19,7 @@ from simworld.evaluate.base import ALL, endpoints
 from simworld.evaluate.change import groups
 from simworld.evaluate.support import FitSupport
 from simworld.minds.regression.precision import Worth, expected_tv
+from simworld.simulation.answers import FITTED_RULE, RULE
 from simworld.store.reader import StoredRun
 from simworld.store.records import OK
 from simworld.survey.population import Population
@@ -140,18 +141,29 @@ def _in_groups(
         own, size = normalise(weights[rows]), np.inf
         if run.people.sampled or by_draws:
             size = effective_size(np.bincount(np.unique(personas[rows], return_inverse=True)[1], own))
-        error, basis = np.nan if moved else support.tested_error(about), about.get("basis")
+        error, basis = np.nan if moved else support.tested_error(about), run.basis.get(item.question.id)
         if support.is_exact(item):
             shares = normalise(own @ chances[rows])
             error = expected_tv(shares, worth.of(n, shares, np.eye(len(shares))))
         real = np.zeros(0, int) if respondents is None else respondents[:, [n]].nonzero()[0]
         count = np.nan if respondents is None else len(real)
-        if support.narrows and respondents is not None:
-            basis = f"{basis}; {count:,} in this group"
-        elif support.is_blind and about.get("answers"):
-            basis = f"{basis}, fitted without this field"
+        if basis == about.get("basis"):  # otherwise it says already that forms moved the answers
+            if movers := _movers(answers["source"].iloc[rows]) if moved else "":
+                basis = f"what {movers} made of the start"
+            elif support.narrows and respondents is not None:
+                basis = f"{basis}; {count:,} in this group"
+            elif support.is_blind and about.get("answers"):
+                basis = f"{basis}, fitted without this field"
         parts = own, chances[rows], normalise(own @ drawn[rows]), Worth(worth.basis, worth.sizes[[n]]), size, error
         yield GroupEstimate(arm, round, item, labels[present[n]], *parts, basis, about.get("date"), count, real)
+
+
+def _movers(sources: pd.Series) -> str:
+    """What took these answers away from where real ones put them, if anything did."""
+    found = {
+        "the model" if "+" in each else "the rule" if each in (RULE, FITTED_RULE) else "" for each in sources.unique()
+    }
+    return " and ".join(sorted(found - {""}))
 
 
 def count_votes(run: StoredRun) -> pd.DataFrame:

@@ -115,7 +115,7 @@ def ask(
     Raises:
         InputError: If the question, a field or a setting is wrong. Nothing has been stored.
     """
-    asked = _question(question, options)
+    asked = single_choice(question, options)
     mind = _mind(settings)
     places = [each.place for each in mind.toplines if each.place] or (
         mind.forecaster.card.places if mind.forecaster else []
@@ -124,7 +124,7 @@ def ask(
         place = max(places, key=places.count, default=UNITED_STATES)
     if date is None and not (mind.fit or mind.published):
         date = datetime.date.today().strftime("%Y-%m")
-    population = _people(people, mind, place or "")
+    population = default_people(people, mind, place or "")
     by = [by] if isinstance(by, str) else by
     if by and not population.fields:
         raise InputError(f"simworld does not know the make-up of {place}. To have groups, give its `people`.")
@@ -134,7 +134,7 @@ def ask(
     return AskedQuestion(execute(design, db, None, progress), fields)
 
 
-def _question(question: str | Question, options: Sequence[str]) -> Question:
+def single_choice(question: str | Question, options: Sequence[str]) -> Question:
     if isinstance(question, Question):
         if options or not question.kind.one_choice:
             raise InputError("`ask` takes a single-choice question, with its options given once.")
@@ -154,7 +154,7 @@ def _mind(settings: MindChanges) -> Mind:
     return Mind(**given)
 
 
-def _people(people: Population | Margins | None, mind: Mind, place: str) -> Population:
+def default_people(people: Population | Margins | None, mind: Mind, place: str) -> Population:
     if people is not None:
         return people if isinstance(people, Population) else Population.crossed(people)
     if mind.fit:

@@ -22,7 +22,9 @@ from simworld.experiments.sweep import Sweep, start_sweep
 from simworld.minds.backends.dask import Cluster, executor_for
 from simworld.minds.backends.registry import provider_of
 from simworld.minds.base import BaseMind
+from simworld.minds.calibration import HUMAN_EFFECT, MOST_EFFECT, MOST_PULL, ROOM_PULL, Calibration
 from simworld.minds.mind import Mind
+from simworld.minds.settings import MindSettings
 from simworld.report.tables import MEANINGS
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
@@ -347,10 +349,26 @@ def _variants(
     else:
         others = [each for each in (0.2, 0.6, 1.0) if each != settings.temperature]
         found["temperature"] = [(str(each), {"mind.temperature": each}) for each in others]
-    scaled = [(f"{settings.influence * by:g}", {"mind.influence": settings.influence * by}) for by in (0.5, 2)]
+    scaled = _influences(settings)
     found["influence"] = scaled if mind.fit or mind.published or mind.forecasts else "the mind has no fit"
     found["model"] = [(name, _other_model(mind, name)) for name in models] or "no other was named"
     return found
+
+
+def _influences(settings: MindSettings) -> list[_Variant]:
+    """Half and twice what the run used."""
+    if settings.influence is not None or settings.method < 4:
+        used = 1.0 if settings.influence is None else settings.influence
+        return [(f"{used * by:g}", {"mind.influence": used * by}) for by in (0.5, 2)]
+    own = settings.calibration or Calibration()
+    targets = {
+        "effect": (own.effect or HUMAN_EFFECT, MOST_EFFECT),
+        "room_pull": (own.room_pull or ROOM_PULL, MOST_PULL),
+    }
+    return [
+        (name, {f"mind.calibration.{key}": min(value * by, most) for key, (value, most) in targets.items()})
+        for name, by in (("half", 0.5), ("twice", 2))
+    ]
 
 
 def _other_model(mind: Mind, name: str) -> dict[str, Any]:

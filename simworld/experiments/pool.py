@@ -392,7 +392,8 @@ def _digest(people: Population, mind: BaseMind, rest: Any) -> str | None:
     later: dict[str, Any] = {"extra_body": mind.settings.request_fields, "today": mind.settings.today}
     later["biography_tokens"] = mind.settings.biography_tokens
     later["as_of"] = mind.settings.as_of
-    settings = mind.settings.model_dump(exclude={*SENDING, *later, "method_version", "prompts", "views"})
+    settings = mind.settings.model_dump(exclude={*SENDING, *later, "method_version", "prompts", "views", "calibration"})
+    settings["influence"] = 1.0 if mind.settings.influence is None else mind.settings.influence
     settings |= {name: value for name, value in later.items() if value}
     encoded = json.dumps([settings, mind.templates, rest], default=str).encode()
     return hashlib.blake2b(

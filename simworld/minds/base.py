@@ -201,6 +201,8 @@ class RunRequest:
         executor: Where the mind's work is done: in this process, on workers, or by a dry run's stand-in.
         saved: On resume, the contents of the `files` in the mind's first `MindMetadata`, by name.
         notes: Whether the agents have notes of their own for their prompts.
+        speeches: Whether any arm has speeches. With only `talks`, personas may just have something to read.
+        readings: Whether any arm has a briefing, messages, its own wording or a prompted start.
     """
 
     people: Population
@@ -216,6 +218,8 @@ class RunRequest:
     executor: Executor = field(default_factory=Executor)
     saved: dict[str, bytes] = field(default_factory=dict)
     notes: bool = False
+    speeches: bool = False
+    readings: bool = False
 
 
 @dataclass

@@ -6,28 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from simworld.core.metrics import softmax
+from simworld.core.metrics import floored_log, softmax
 from simworld.minds.backends.tasks import Tasks
-from simworld.minds.base import BaseMind, Batch, Context, MindMetadata, Probabilities, Utterance
+from simworld.minds.base import BaseMind, Batch, MindMetadata, Probabilities, Utterance
+from simworld.minds.contrasts import Contrast, contrasts, whole_contrast, without_talk
 from simworld.minds.forecast.mind import ForecastMind
+from simworld.minds.influence import Channel, Influence, limited
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.unseen.estimator import NewQuestionMind
 from simworld.survey.question import Item
 
-_FLOOR = 1e-4
-_BLANK = Context()  # most contexts are this, and comparing is quicker than blanking
-
 
 @dataclass(eq=False, repr=False)
 class GroundedMind(BaseMind):
-    """A `Mind` made ready for one run. It has the parts that the run needs."""
+    """A `Mind` made ready for one run. It has the parts that the run needs.
+
+    `influence` is there if `language` is. `channels` are those that the run is known to use.
+    """
 
     fitted: FittedMind | None
     estimator: ForecastMind | NewQuestionMind | None
     language: LanguageMind | None
-    influence: float
+    influence: Influence | None
     metadata: MindMetadata
+    channels: Sequence[Channel] = ()
 
     def __post_init__(self) -> None:
         self.batch_size = 50_000
@@ -39,7 +42,11 @@ class GroundedMind(BaseMind):
 
     def account(self) -> MindMetadata:
         found = [*self.language.notes, *self.language.client.adaptations.values()] if self.language else []
-        return replace(self.metadata, notes=self.metadata.notes + found)
+        settings = self.metadata.settings
+        if self.influence and "calibration" in settings:
+            found += self.influence.notes()
+            settings = settings | {"calibration": settings["calibration"] | self.influence.record()}
+        return replace(self.metadata, settings=settings, notes=self.metadata.notes + found)
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
         if self.language:
@@ -49,6 +56,9 @@ class GroundedMind(BaseMind):
             self.metadata.notes += learnt.notes
             for id, about in learnt.questions.items():
                 self.metadata.questions[id] |= about
+        for channel in self.channels:
+            assert self.influence
+            self.influence.of(channel)
 
     def draws(self, batch: Batch) -> np.ndarray | None:
         part = self._real(batch.item) or self.language
@@ -59,14 +69,15 @@ class GroundedMind(BaseMind):
 
     def probabilities_of(self, batches: Sequence[Batch]) -> list[Probabilities]:
         """For the items of one question, put to the same personas. The model is asked all that they need at once."""
-        moved = _with_context(batches[0]) if self.language else np.zeros(0, int)
+        grounded = any(self._real(batch.item) for batch in batches)
+        parts = self._contrasts(batches[0]) if grounded else []
         asked: list[Batch] = []
         for batch in batches:
             if self._real(batch.item) is None:
                 asked.append(batch)
-            elif moved.size:
-                now = batch.take(moved)
-                asked += [replace(now, contexts=[each.blank() for each in now.contexts]), now]
+                continue
+            for part in parts:
+                asked += [replace(batch.take(part.rows), contexts=each) for each in (part.before, part.after)]
         assert self.language or not asked, "preparing refuses a question that no part can answer"
         read = iter(self.language.probabilities_of(asked) if self.language and asked else ())
         results = []
@@ -75,9 +86,18 @@ class GroundedMind(BaseMind):
             results.append(result := real.probabilities(batch) if real else next(read))
             if real and batch.flipped:
                 result.probabilities = result.probabilities[:, batch.item.mirror]
-            if real and moved.size:
-                self._move(result, moved, next(read), next(read))
+            if real and parts:
+                self._move(result, [(part, next(read), next(read)) for part in parts])
         return results
+
+    def within_limit(self, batch: Batch, probabilities: np.ndarray) -> np.ndarray:
+        """The batch's probabilities, brought back where they are further from those with no talk than talk may go."""
+        limit = self.influence.talk_limit if self.influence and self._real(batch.item) else None
+        if limit is None:
+            return probabilities
+        start = self.probabilities(replace(batch, contexts=[without_talk(each) for each in batch.contexts]))
+        logs = floored_log(start.probabilities)
+        return softmax(logs + limited(start.probabilities, floored_log(probabilities) - logs, limit))
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
         return self.language.compose(task, cases) if self.language else None
@@ -92,39 +112,37 @@ class GroundedMind(BaseMind):
             return self.fitted
         return self.estimator if self.estimator and self.estimator.knows(item) else None
 
-    def _move(self, result: Probabilities, moved: np.ndarray, before: Probabilities, after: Probabilities) -> None:
-        """Shift each persona who has a context by as much as that context shifts the model."""
-        start = result.probabilities[moved]
-        result.probabilities[moved] = ground(start, before.probabilities, after.probabilities, self.influence)
-        for n, row in enumerate(moved.tolist()):
+    def _contrasts(self, batch: Batch) -> list[Contrast]:
+        if not self.language:
+            return []
+        return contrasts(batch, self.language.prompts) if self.language.settings.method >= 4 else whole_contrast(batch)
+
+    def _move(self, result: Probabilities, parts: list[tuple[Contrast, Probabilities, Probabilities]]) -> None:
+        """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
+        assert self.influence
+        asked: dict[int, list[dict[str, Any]]] = {}
+        for part, before, after in parts:
+            start = result.probabilities[part.rows]
+            shift = self.influence.of(part.channel) * (
+                floored_log(after.probabilities) - floored_log(before.probabilities)
+            )
+            if part.channel == "talk":
+                shift = limited(start, shift, self.influence.talk_limit)
+            result.probabilities[part.rows] = softmax(floored_log(start) + shift)
+            for n, row in enumerate(part.rows.tolist()):  # the prompt that holds the whole context comes first
+                asked[row] = [{"source": after.source} | after.details[n], before.details[n], *asked.get(row, ())]
+        for row, own in asked.items():
             if "error" in result.details.get(row, {}):  # it has no start to be moved from
                 continue
-            first, second = before.details[n], after.details[n]
-            source = f"{result.source}+{second.get('source', after.source)}"
-            details = result.details[row] = second | {"source": source, "calls": second["calls"] + first["calls"]}
-            if "error" in first:
-                details.setdefault("error", first["error"])
-                failed = [each.get("unusable", each["calls"]) for each in (first, second) if "error" in each]
-                details["unusable"] = [key for keys in failed for key in keys]
+            calls = [key for each in own for key in each["calls"]]
+            details = result.details[row] = own[0] | {"source": f"{result.source}+{own[0]['source']}", "calls": calls}
+            if any("error" in each for each in own[1:]):
+                failed = [each for each in own if "error" in each]
+                details["error"] = failed[0]["error"]
+                details["unusable"] = [key for each in failed[::-1] for key in each.get("unusable", each["calls"])]
 
 
 def tasks_of(mind: BaseMind) -> Tasks | None:
     """What lets a mind's work overlap. A local model has nothing to gain, and a user's own mind may not allow it."""
     language = mind.language if isinstance(mind, GroundedMind) else None
     return language.tasks if language else None
-
-
-def _with_context(batch: Batch) -> np.ndarray:
-    """The rows of those who have heard or remember something, or see another wording."""
-    return np.flatnonzero([context != _BLANK and context != context.blank() for context in batch.contexts])
-
-
-def ground(start: np.ndarray, before: np.ndarray, after: np.ndarray, influence: float) -> np.ndarray:
-    """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
-    start, before, after = map(floored_log, (start, before, after))
-    return softmax(start + influence * (after - before))
-
-
-def floored_log(probabilities: np.ndarray) -> np.ndarray:
-    """A model's zero would otherwise rule an option out for good."""
-    return np.log(np.maximum(probabilities, _FLOOR))

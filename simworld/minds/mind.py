@@ -86,8 +86,9 @@ class Mind(BaseMind):
             a forecast covers up to eight, and a model in character only those that best predict the fit's answers.
         embedder: The sentence-transformers model for `similarity`, new questions, `views` and biographies. The default
             depends on the study's language.
-        influence: How far the model moves a persona from where real answers put it. The default, 1, takes the model's
-            whole shift in log odds, and 0 takes none.
+        influence: How much of the model's shift in log odds a persona takes, from where real answers put it. By default
+            it is calibrated: the model is measured on built-in arguments and scaled to move people as far as real
+            ones move, and talk has a limit. A number is used as it is, with no limit: 1 takes the whole shift.
         temperature: The sampling temperature for speech and open answers. The default is 0.6.
         max_tokens: The most tokens in a reply. By default a speech or open answer has 60 from a local model (120 with
             the conversation prompts) and 300 from a chat model, and stated probabilities have 2,000. Unless this is
@@ -109,9 +110,9 @@ class Mind(BaseMind):
             default 8,192. On any server, a prompt that fills it makes a failed answer.
         today: The date that a local model is told, if its chat template gives one, such as 2024-11-05. The default is
             2025-07-01, so that a study gives the same answers on any day.
-        method_version: The version of simworld's prompts and methods. A new run has the latest, which is 3, and a
-            stored run keeps its own. Version 2 has only the brief prompts, and a fit with no interactions, areas or
-            waves. Version 1 has no forecasts either.
+        method_version: The version of simworld's prompts and methods. A new run has the latest, which is 4, and a
+            stored run keeps its own. Version 3 does not calibrate movement. Version 2 also has only the brief prompts,
+            and a fit with no interactions, areas or waves. Version 1 has no forecasts either.
         prompts: The prompts of a deliberation. With `conversation`, personas answer each other by name. With `brief`,
             each states its side in one sentence, which is all that a tiny model can do. The default is `brief` for a
             model of under two billion parameters, for an adapter and for translated templates.
@@ -122,6 +123,8 @@ class Mind(BaseMind):
             for a local one and 300 for a tiny one.
         as_of: Where the fit has a question from several dates, the date to estimate for, such as 2016 or "May 2020".
             The last wave up to then sets the level. The default is the latest.
+        calibration: Your own figures for how far real people move, and for how far this model's effects miss. A
+            backtest on real experiments gives them.
 
     Attributes:
         fit: The fit's respondents, as one survey, or None.
@@ -161,6 +164,8 @@ class Mind(BaseMind):
         if self.settings.budget.money is not None and not self.settings.prices:
             example = "{input: 0.4, output: 1.6}"
             raise InputError(f"a budget in `money` needs `prices` for a million tokens, as in {example}.")
+        if self.settings.calibration and self.settings.method < 4:
+            raise InputError("`calibration` needs `method_version: 4`.")
         self.model = self.settings.model or model
         unused = [name for name in _FOR_SERVERS if getattr(self.settings, name)]
         if unused and model is not None and (self.settings.is_local or not self.settings.model):
@@ -185,14 +190,21 @@ class Mind(BaseMind):
         asked_for = self.fit or self.published or self.forecaster or settings.readout == "forecast"
         return settings.new_questions == "estimate" or (settings.new_questions is None and bool(asked_for))
 
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether real answers set where personas start, and a model moves them by the calibrated method."""
+        return (
+            self.model is not None and bool(self.fit or self.published or self.forecasts) and self.settings.method >= 4
+        )
+
     def changed(self, **changes: Unpack[MindChanges]) -> "Mind":
         """Return a copy with some arguments replaced.
 
         Args:
-            **changes: Any of `Mind`'s arguments. Templates, budgets, prices, `extra_body` and `headers` are added to
-                this mind's. A new `model` drops the old one's `revision`, `dtype` and `forecaster`. A model with
-                another prefix drops `extra_body`, `headers` and `context_window`, and a `base_url` in another domain
-                drops `headers`.
+            **changes: Any of `Mind`'s arguments. Templates, budgets, prices, `calibration`, `extra_body` and `headers`
+                are added to this mind's. A new `model` drops the old one's `revision`, `dtype` and `forecaster`. A
+                model with another prefix drops `extra_body`, `headers` and `context_window`, and a `base_url` in
+                another domain drops `headers`.
         """
         settings: dict[str, Any] = self.settings.model_dump(exclude_unset=True) | {"model": self.model}
         settings["forecaster"] = self.forecaster
@@ -207,7 +219,7 @@ class Mind(BaseMind):
                 given[name] = merged(settings.get(name, {}), given[name])
         changes["templates"] = self.templates | read_templates(changes.get("templates"))
         settings["fit"] = [each for each in (self.fit, self.published) if each]
-        mind = Mind(**override(settings, partial_changes(changes, ("budget", "prices"))))
+        mind = Mind(**override(settings, partial_changes(changes, ("budget", "prices", "calibration"))))
         mind._pinned = {} if "method_version" in changes else self._pinned
         return mind
 

@@ -1,5 +1,6 @@
 """Getting a mind ready for a run: what answers each question, and which parts have to be fitted or loaded."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,6 +12,7 @@ from simworld.core.local_models import NO_MODEL, allowed
 from simworld.core.text import lookup, require
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import MindMetadata, RunRequest
+from simworld.minds.calibration import Calibration, known_errors
 from simworld.minds.forecast import laptop
 from simworld.minds.forecast.blend import LEAST_BLOCKS, LEAST_QUESTIONS, are_enough
 from simworld.minds.forecast.forecaster import Forecaster, briefly_loaded, check_same_weights
@@ -18,6 +20,7 @@ from simworld.minds.forecast.knowledge import MOST_FROM_RESPONDENTS, Knowledge, 
 from simworld.minds.forecast.mind import ForecastMind, takes_forecasts
 from simworld.minds.forecast.pollster import Pollster
 from simworld.minds.grounded import GroundedMind
+from simworld.minds.influence import Channel, Influence
 from simworld.minds.llm.adapters import language_mind
 from simworld.minds.llm.background import Backgrounds, fits
 from simworld.minds.llm.model_card import ModelCard, TrainedQuestion
@@ -58,6 +61,9 @@ _VIEWS = 5
 _CONVERSATION_TOKENS = 120  # in a speech by a local model
 # These show nothing of their own accord, or only where a study uses what they are for.
 _OCCASIONAL = {"private", "biography", "notes", "action", "instruct", "interview", "compose"}
+_OCCASIONAL |= {"read", "neutral_text", "neutral_talk"}
+# With any of these set, a mind is not the one whose errors simworld has measured.
+_AS_MEASURED = {"influence", "readout", "orders", "reverse", "persona_last", "prompts"}
 
 
 def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
@@ -137,6 +143,9 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
             metadata.files["forecaster"] = forecaster.to_bytes
         unused = set() if estimated and takes_forecasts(settings) and not first_method else {"pollster", "forecast"}
         used = {name for name, text in language.prompts.sources.items() if text} - _OCCASIONAL - unused
+        if settings.method >= 4 and by_model != questions:
+            used |= {"neutral_talk"} if request.speeches else set()
+            used |= {"neutral_text"} if request.readings else set()
         english = sorted(used - templates.keys())
         if english and not is_english(request.language):
             metadata.notes.append(
@@ -154,7 +163,44 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
     metadata.notes += _caveats(request, model_alone, new if needs_answers else [])
     from_real = _without(questions, by_model)
     metadata.notes += _biography_notes(request, settings, language, from_real)
-    return GroundedMind(fitted, estimator, language, settings.influence, metadata)
+    if not language:
+        return GroundedMind(fitted, estimator, None, None, metadata)
+    channels = _channels(request) if from_real else []
+    influence = _influence(mind, language, request, metadata, bool(from_real))
+    if settings.method >= 4 and (request.talks or request.experiments) and (moved := _with_options(by_model)):
+        metadata.notes.append(
+            f"The model answers {listing(moved)} by itself, so how far those answers move is not calibrated, and may "
+            "be several times what real people do. With a start from a `fit` or a forecast, it would be."
+        )
+    return GroundedMind(fitted, estimator, language, influence, metadata, channels)
+
+
+def _with_options(questions: list[Question]) -> list[str]:
+    return [each.id for each in questions if not each.kind.is_text]
+
+
+def _channels(request: RunRequest) -> list[Channel]:
+    """The ways in which the run is known to move its personas."""
+    reading = request.readings or request.experiments or request.probes or request.recall or request.notes
+    used: dict[Channel, bool] = {"reading": reading, "talk": request.speeches}
+    return [channel for channel, is_used in used.items() if is_used]
+
+
+def _influence(
+    mind: "Mind", language: LanguageMind, request: RunRequest, metadata: MindMetadata, grounded: bool
+) -> Influence:
+    settings, kind = language.settings, language.prompts.kind
+    own, given = settings.calibration or Calibration(), settings.influence
+    if settings.method < 4:
+        return Influence(language, own, 1.0 if given is None else given)
+    plain = copy.copy(language)
+    plain.prompts = Prompts(mind._pinned.get(kind, {}), "en", "", kind)
+    plain.backgrounds = Backgrounds(request.questions, 0, 0, WORDS).of
+    if grounded:
+        changed = own.effect or mind.templates or _AS_MEASURED & mind.settings.model_fields_set
+        as_measured = not changed and is_english(request.language)
+        metadata.settings["calibration"] = known_errors(own, language.client.backend.identity["model"], as_measured)
+    return Influence(plain, own, given)
 
 
 def _without(questions: list[Question], others: list[Question]) -> list[Question]:
@@ -184,7 +230,9 @@ def _language_mind(
     if kind == "conversation" and settings.provider.one_sentence and not settings.max_tokens:
         settings = settings.model_copy(update={"max_tokens": _CONVERSATION_TOKENS})
     own, renumbered = {**mind._pinned.get(kind, {}), **templates}, settings.method < 3
-    prompts, readout = Prompts(own, request.language, request.context, kind, renumbered), _readout(settings)
+    # A study that has its own way of showing what was heard, as in another language, keeps it for reading too.
+    reads = settings.method >= 4 and ("read" in templates or "heard" not in templates)
+    prompts, readout = Prompts(own, request.language, request.context, kind, renumbered, reads), _readout(settings)
     client = CachingClient(request.executor.backend(mind.model, settings), request.call_log, settings)
     embedder = settings.embedder or default_embedder(request.language)
     language = language_mind(card, request.questions, client, prompts, readout, settings, embedder)

@@ -22,6 +22,7 @@ from pydantic import (
 from simworld.core.config import Keyword, OneOrMore, SettingsError, Spec
 from simworld.minds.backends.call_log import Usage
 from simworld.minds.backends.registry import MODEL_OBJECT, Provider, split_model
+from simworld.minds.calibration import Calibration
 
 # These decide how calls are sent and paid for, and never what a reply is.
 SENDING = {"base_url", "device", "concurrency", "timeout", "retries", "requests_per_minute", "tokens_per_minute"}
@@ -30,7 +31,7 @@ SENDING |= {"budget", "prices", "cache", "headers", "context_window"}
 HEADER_VALUE = re.compile(r"(?P<scheme>[A-Za-z-]{1,12} )?\$(\{)?(?P<variable>[A-Z_][A-Z0-9_]*)(?(2)\})")
 _JSON_SCALAR = re.compile(r'-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,2})?|true|false|".*"')
 
-METHOD_VERSION = 3  # of the prompts and methods that a new run uses
+METHOD_VERSION = 4  # of the prompts and methods that a new run uses
 
 Readout = Literal["words", "letters", "logprobs", "stated", "similarity", "forecast"]
 Dtype = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
@@ -95,7 +96,7 @@ class MindSettings(Spec):
     new_questions: Annotated[NewQuestions, Keyword] | None = None
     segments: OneOrMore[str] | None = None
     embedder: str | None = None
-    influence: NonNegativeFloat = 1.0
+    influence: NonNegativeFloat | None = None
     temperature: NonNegativeFloat = 0.6
     max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
@@ -115,6 +116,7 @@ class MindSettings(Spec):
     views: Annotated[int, Field(ge=0, le=1000)] | None = None
     biography_tokens: Annotated[int, Field(ge=50, le=1_000_000)] | None = None
     as_of: str | None = None
+    calibration: Calibration | None = None
 
     @property
     def method(self) -> int:
@@ -260,6 +262,7 @@ class MindOptions(TypedDict, total=False):
     views: int | None
     biography_tokens: int | None
     as_of: str | int | datetime.date | None
+    calibration: Mapping[str, Any] | Calibration | None
 
 
 def merged(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, TypeAdapter, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializeAsAny,
+    TypeAdapter,
+    model_validator,
+)
 
 from simworld.core.config import Keyword, OneOrMore, Share, Spec, one_of
 from simworld.core.errors import InputError, located, suggest
@@ -19,6 +27,8 @@ from simworld.survey.question import Text
 
 MAX_ROUNDS = 10_000
 PARAMETERS = "protocol_parameters"
+# From `benchmarks/human_movement.py`. It is of a whole event, so it is applied once, however many rounds there are.
+FITTED_PERSISTENCE = (0.36, 1.0)
 ARMS = ("debate", "monologue", "silent")
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "debate": {},
@@ -45,6 +55,26 @@ def _tokens(value: Any) -> Any:
         return _TOKENS.validate_python(value)
     except ValueError:
         raise ValueError(f"{value!r} must be a whole number of tokens from 20 to 1,000,000, or `full`.") from None
+
+
+_SHARES: TypeAdapter[tuple[float, ...]] = TypeAdapter(Annotated[OneOrMore[Share], Field(min_length=1)])
+
+
+def _persistence(value: Any) -> Any:
+    try:
+        by_round = _SHARES.validate_python(value)
+    except ValueError:
+        raise ValueError(
+            f"{value!r} must be a number from 0 to 1, or a list of those with one for each round."
+        ) from None
+    return by_round if len(by_round) > 1 else by_round[0]
+
+
+Persistence = Annotated[
+    float | tuple[float, ...],
+    PlainValidator(_persistence, json_schema_input_type=Share | list[Share]),
+    PlainSerializer(lambda value: value),
+]
 
 
 class MemorySettings(Spec):
@@ -88,7 +118,7 @@ class DeliberationSettings(Spec):
     agenda: OneOrMore[str] = ()
     memory: MemoryOrTokens = MemorySettings()
     start: Annotated[Literal["predicted", "recorded", "prompted"], Keyword] = "predicted"
-    persistence: Share = 1.0
+    persistence: Persistence | None = None
     decay: Share = 0.0
     briefing: Text | None = None
     messages: OneOrMore[Message] = ()
@@ -111,6 +141,7 @@ class Arm(DeliberationSettings):
     """
 
     hears: Annotated[Literal["others", "self", "small_talk", "nobody"], Keyword] = "others"
+    persistence: Persistence = 1.0
     flip: bool = False
     wording: dict[str, Text] = {}
     context: ContextText | None = None
@@ -121,6 +152,17 @@ class Arm(DeliberationSettings):
     def speaks(self) -> bool:
         """Whether its personas make speeches."""
         return self.hears != "nobody" and self.rule is None
+
+    @property
+    def reads(self) -> bool:
+        """Whether its personas' prompts hold a text of the study's, beyond the question as it was first written."""
+        return bool(self.all_messages or self.wording or self.start == "prompted")
+
+    def persistence_in(self, round: int) -> float:
+        """The correlation of this round's draws with the last one's."""
+        if isinstance(self.persistence, tuple):
+            return self.persistence[min(round, len(self.persistence)) - 1]
+        return self.persistence
 
     @property
     def all_messages(self) -> tuple[Message, ...]:

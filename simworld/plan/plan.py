@@ -140,8 +140,7 @@ class Plan(Spec):
     @property
     def needs_words(self) -> bool:
         """Whether any arm speaks, or has something to read."""
-        arms = map(self.arm, self.arms)
-        return any(arm.speaks or arm.all_messages or arm.wording or arm.start == "prompted" for arm in arms)
+        return any(arm.speaks or arm.reads for arm in map(self.arm, self.arms))
 
     def arm(self, name: str, round: int | None = None) -> Arm:
         """An arm's settings in a round, or at the end."""
@@ -176,6 +175,11 @@ class Plan(Spec):
     def wording(self, arm: Arm) -> dict[str, str]:
         """An arm's own texts, by question id."""
         return {self.question(name).id: text for name, text in arm.wording.items()}
+
+    def changed_by(self, form: Form) -> set[str]:
+        """The ids of the questions that a form may change the answers to. With `recall`, a change can reach any."""
+        named = {self.question(name).id for name in (*form.text, *form.reverse)}
+        return {each.id for each in self.questions} if self.recall and (named or form.order) else named
 
     def committed_answers(self, arm: Arm, people: Population, replicate: int) -> dict[str, np.ndarray]:
         """By question id: the option that each persona is committed to, or -1."""

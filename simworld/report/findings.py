@@ -8,9 +8,11 @@ import pandas as pd
 from simworld.evaluate.base import ALL
 from simworld.evaluate.benchmark import OWN_MIND
 from simworld.report.tables import percent_interval
+from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
 
 _AGAINST_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
+_CLEAR = 0.8  # the chance from which a message counts as the best
 _BASES = {
     "held-out people": "held-out people, whose answers the simulation was never shown",
     "in-sample": "in-sample, since it was fitted to these same people, which flatters it",
@@ -19,7 +21,8 @@ _BASES = {
 
 def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
     """A run's main results. With `shares`, a survey that has nothing to be scored against opens with its own."""
-    scored = [*_gaps(scores), *_peers(scores), *_forms(run, scores), *_match(run, scores), *_drift(run, scores)]
+    scored = [*effect_findings(scores), *_gaps(scores), *_peers(scores), *_forms(run, scores)]
+    scored += [*_match(run, scores), *_drift(run, scores)]
     if shares is not None and not scored and not run.plan.panel:
         scored = [*_commonest(run, shares)]
     return [*scored, *validation_caveats(run, scores), *_consistency(scores)]
@@ -28,6 +31,8 @@ def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None =
 def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     """What has not been held to real people."""
     plan = run.plan
+    if scores["evaluator"].isin(["messages", "vignettes"]).any():  # each of their effects says what it rests on
+        return
     if plan.deliberation and not (scores["evaluator"] == "replay").any():
         arms = [name for name in plan.arms if plan.arm(name).hears != "nobody" or len(plan.arms) == 1]
         mover = " and ".join(dict.fromkeys(_mover(run, name) for name in arms)) or "the mind"
@@ -42,6 +47,22 @@ def _mover(run: StoredRun, arm: str) -> str:
         return f"the rule {rule.kind}"
     backend = run.mind.get("arms", {}).get(arm) or run.mind.get("backend")
     return f"the model {backend['model']}" if backend else OWN_MIND
+
+
+def effect_findings(scores: pd.DataFrame) -> Iterator[str]:
+    """What a message test or a vignette experiment shows among everyone."""
+    overall = scores[scores["by"] == ""]
+    messages = list(overall[overall["metric"] == "message_effect"].itertuples())
+    for best in messages[:1]:
+        effect = f"{100 * best.value:+z.1f} points in 100{_doubt(best)}"
+        lead = f"“{best.arm}” has " + ("the largest effect" if len(messages) > 1 else "an effect")
+        yield f"{lead} on {best.outcome}: {effect}"
+        if len(messages) > 1:
+            chance = f"The chance that it really is the best of the {len(messages)} is {best.chance_best:.0%}"
+            yield f"{chance}." if best.chance_best >= _CLEAR else f"{chance}, so this test does not settle that."
+    for row in overall[overall["metric"] == "marginal_effect"].sort_values("value", key=abs).tail(1).itertuples():
+        change = f"“{row.option}” in place of “{row.baseline_name}” changes {row.outcome} by {100 * row.value:+z.1f}"
+        yield f"The attribute that matters most is {row.attribute}: {change} points in 100{_doubt(row)}"
 
 
 def _gaps(scores: pd.DataFrame) -> Iterator[str]:
@@ -66,10 +87,15 @@ def _peers(scores: pd.DataFrame) -> Iterator[str]:
 
 def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     effects = scores[(scores["metric"] == "form_effect") & (scores["value"].abs() > 1e-9)]
-    largest = effects.sort_values("value", key=abs, ascending=False).drop_duplicates(["question", "group"])
+    if effects.empty:  # and there may be no column for the form
+        return
+    largest = effects.sort_values("value", key=abs, ascending=False).drop_duplicates(
+        ["question", "form", "by", "group"]
+    )
     for row in largest.head(5).itertuples():
         change = f"“{row.item or row.option}” is chosen {_points(row.value)} than on {next(iter(run.plan.forms))}"
-        yield f"On the form {row.group}, the largest change in {row.question} is that {change}{_doubt(row)}"
+        among = "" if row.by == FORM else f" for {row.by} “{row.group}”"
+        yield f"On the form {row.form}, the largest change in {row.question}{among} is that {change}{_doubt(row)}"
 
 
 def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:

@@ -42,7 +42,9 @@ def settings(run: StoredRun) -> dict[str, str]:
     """All that a run was set up with, as YAML texts by title."""
     plan = run.plan.model_dump(mode="json", exclude={"source", "pool", "panel", "questions"})
     plan["questions"] = [each.model_dump(mode="json", exclude_defaults=True) for each in run.questions]
-    mind = {key: run.mind[key] for key in ("class", "settings", "backend", "arms", "fit") if key in run.mind}
+    mind = {
+        key: run.mind[key] for key in ("class", "settings", "backend", "calibration", "arms", "fit") if key in run.mind
+    }
     parts = {
         "The study file, before any later change": run.plan.source,
         "The plan, with every default": plan,
@@ -126,11 +128,23 @@ def _mind(run: StoredRun) -> Iterator[str]:
         yield f"The language model was {model}."
         if run.mind.get("prompt_set") == "conversation":
             yield "Personas had the conversation prompts, in which they answer each other by name."
+        if used := _influences(run.mind.get("calibration", {})):
+            yield f"The model's shifts in log odds were multiplied by {used}."
         if len(served := run.query(_SERVED).dropna()):
             yield f"Replies came from {listing(served.iloc[:, 0])}."
     yield sources(run)
     replicates = f", in {run.plan.replicates} replicates" if run.plan.replicates > 1 else ""
     yield f"Each answer is one draw from its probabilities, with seed {run.seed}{replicates}."
+
+
+def _influences(calibration: Mapping[str, Any]) -> str:
+    parts = []
+    for key, what, target in (("influence", "reading and wording", "effect"), ("talk_influence", "talk", "room_pull")):
+        if key in calibration:
+            scaled = calibration.get("scaled") and target in calibration
+            why = f" (calibrated to a human {target.replace('_', ' ')} of {calibration[target]:g})" if scaled else ""
+            parts.append(f"{calibration[key]:.3g} for {what}{why}")
+    return " and ".join(parts)
 
 
 def _design(run: StoredRun) -> Iterator[str]:
@@ -170,7 +184,10 @@ def _start(arm: Arm) -> str:
 
 
 def _persistence(arm: Arm) -> str:
-    return f"a persona's draw carries over between rounds with a correlation of {arm.persistence:g}"
+    if not isinstance(arm.persistence, tuple):
+        return f"a persona's draw carries over between rounds with a correlation of {arm.persistence:g}"
+    *first, last = (f"{each:g}" for each in arm.persistence)
+    return f"a persona's draw carries over into each round with a correlation of {', '.join(first)} and then {last}"
 
 
 def _memory(arm: Arm) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from simworld.core.errors import listing
 from simworld.evaluate import failed_talk
-from simworld.plan.arms import Arm
+from simworld.plan.arms import FITTED_PERSISTENCE, Arm
 from simworld.simulation.memory import briefing_room, tokens
 from simworld.store.reader import StoredRun
 from simworld.store.records import NOTES
@@ -162,6 +162,11 @@ def _talk_notes(run: StoredRun) -> Iterator[str]:
     plan = run.plan
     if not plan.deliberation:
         return
+    if any(plan.arm(name).persistence == FITTED_PERSISTENCE for name in plan.arms):
+        yield (
+            "Real people waver when they are asked again, so `persistence` is "
+            f"{FITTED_PERSISTENCE[0]} in round 1 and 1 afterwards. Source: America in One Room (2019)."
+        )
     for arm, count in run.query(_REMOVED).to_numpy():
         yield (
             f"In {arm}, {counted(count, 'persona')} left during the run. Changes and effects are of those who stayed, "

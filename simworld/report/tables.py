@@ -9,7 +9,7 @@ from simworld.evaluate.base import ALL
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item
 
-_LABEL_COLUMNS = ("metric", "run", "question", "item", "option", "by", "group", "arm", "control", "round")
+_LABEL_COLUMNS = ("metric", "run", "question", "item", "attribute", "option", "by", "group", "arm", "control", "round")
 MEANINGS = {
     "tv": "total variation, the share who would have to answer differently",
     "group_tv": "the mean total variation within groups",
@@ -39,6 +39,8 @@ MEANINGS = {
     "correlation_error": "mean absolute error of the correlations between items",
     "alpha_error": "error of a block's standardised Cronbach's alpha",
     "form_effect": "share on this form less share on the first",
+    "message_effect": "the outcome after a message less that in the control",
+    "marginal_effect": "the outcome with this level less that with the attribute's first",
     "person_tv": "total variation from each person's own distribution",
     "person_js": "Jensen-Shannon divergence from it",
     "paraphrase_gap": "TV between two wordings",
@@ -76,11 +78,15 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         return ["" if pd.isna(value) else f"{value:z.{places}f}" for value, places in pairs]
 
     table = scores.filter(_LABEL_COLUMNS).astype(object).fillna("").astype(str).reset_index(drop=True)
+    if "form" in scores and (scores["form"] != scores["group"]).any():
+        table["form"] = scores["form"].to_numpy()
     table["value"] = numbers("value")
     bounds = zip(numbers("low"), numbers("high"), strict=True)
     table["95% interval"] = [f"{low} to {high}" if low else "" for low, high in bounds]
     if "detectable" in scores:
         table["detectable"] = numbers("detectable")
+    if "chance_best" in scores:
+        table["chance best"] = numbers("chance_best")
     table["baseline"] = numbers("baseline")
     table["baseline is"] = scores["baseline_name"].to_numpy()
     table["if perfect"] = numbers("floor")
@@ -92,6 +98,8 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
             value = table.pop(name).iloc[0]
             if value not in ("", ALL, "main") and (name, value) != ("round", "0"):
                 caption.append(f"{name.capitalize().removesuffix(' is')}: {value}.")
+    if "outcome" in scores:
+        caption += [f"The outcome is {each}." for each in scores["outcome"].dropna().unique()]
     caption += [f"{metric}: {MEANINGS[metric]}." for metric in scores["metric"].unique() if metric in MEANINGS]
     if (table["if perfect"] != "").any():
         caption.append("If perfect: what the real sample's own sampling error would leave.")
@@ -103,6 +111,24 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 def score_tables(scores: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, str]]:
     """Each evaluator's `score_table`, by its name."""
     return {str(name): score_table(part) for name, part in scores.groupby("evaluator", sort=False)}
+
+
+def effect_table(effects: pd.DataFrame) -> pd.DataFrame:
+    """The effects of messages or of attributes in points, with a column for each group."""
+    if effects.empty:
+        return pd.DataFrame()
+    keys = {"arm": "message"} if "rank" in effects else {"attribute": "attribute", "option": "level"}
+    cells = [f"{100 * x.value:+z.1f} ({100 * x.low:+z.0f} to {100 * x.high:+z.0f})" for x in effects.itertuples()]
+    who = (effects["by"] + ": " + effects["group"]).where(effects["by"] != "", "everyone")
+    table = effects.assign(cell=cells, who=who).pivot_table("cell", list(keys), "who", "first", sort=False)
+    table = table[who.unique()].fillna("").rename_axis(columns=None).reset_index().rename(columns=keys)
+    overall = effects[effects["by"] == ""]
+    if "rank" not in effects:
+        table.insert(2, "against", table["attribute"].map(overall.groupby("attribute")["baseline_name"].first()))
+    elif len(overall) > 1:
+        table.insert(0, "rank", overall["rank"].astype(int).to_numpy())
+        table.insert(3, "chance best", [f"{each:.0%}" for each in overall["chance_best"]])
+    return table
 
 
 def group_table(shares: pd.DataFrame) -> pd.DataFrame:

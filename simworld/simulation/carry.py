@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simworld.core.metrics import softmax
+from simworld.core.metrics import floored_log, softmax
 from simworld.minds.base import Batch, Context
-from simworld.minds.grounded import floored_log
+from simworld.minds.grounded import GroundedMind
 from simworld.simulation.answers import undrawn
 from simworld.store.records import OK, Answers
 from simworld.survey.question import Question
@@ -22,6 +22,7 @@ from simworld.survey.question import Question
 if TYPE_CHECKING:
     from simworld.simulation.model import SimulationModel
 
+_ROUNDING = 1e-3  # the floor under probabilities moves them by less than this
 _PICKED = (
     "The model named single options where it was asked for probabilities, so what forgotten talk had done to those "
     "answers could not be measured, and was not carried forward. With `memory: full`, nothing is forgotten."
@@ -91,10 +92,17 @@ class Carry:
                     model.writer.note(_PICKED)
                 _add_calls(result, rows, then, now)
         rounds = np.array([model.round - last[row].round if row in last else 0 for row in range(len(batch))])
-        for shift, result in zip(shifts, results, strict=True):
+        for item, shift, result in zip(batch.question.items(), shifts, results, strict=True):
             shift = (shift * (1 - model.settings.decay) ** rounds[:, None]).round(9)
             moved = np.flatnonzero((shift != 0).any(axis=1))
-            result.probabilities[moved] = softmax(floored_log(result.probabilities[moved]) + shift[moved]).round(12)
+            logs = floored_log(result.probabilities[moved])
+            if moved.size and isinstance(model.mind, GroundedMind):
+                # What goes past the limit is dropped, or it would pile up unseen and cancel later talk the other way.
+                wanted = softmax(logs + shift[moved])
+                allowed = model.mind.within_limit(replace(batch.take(moved), item=item), wanted)
+                cut = (np.abs(allowed - wanted) > _ROUNDING).any(axis=1)
+                shift[moved[cut]] = (floored_log(allowed[cut]) - logs[cut]).round(9)
+            result.probabilities[moved] = softmax(logs + shift[moved]).round(12)
             for row in moved.tolist():
                 result.details.setdefault(row, {})["carried"] = shift[row].tolist()
 

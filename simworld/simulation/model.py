@@ -170,7 +170,7 @@ class SimulationModel(mesa.Model):
         self.events.close(BEFORE)
         self.ties.connect(draw=self.settings.graph != graph_before or (self.settings.redraw and self.round > 1))
         items = [item for question in self.plan.questions for item in question.items()]
-        self.draws.advance(items, self.round, self.settings.persistence)
+        self.draws.advance(items, self.round, self.settings.persistence_in(self.round))
         if self.is_restoring and self.replay.talk_is_finished:
             self._restore_talk()
         else:

@@ -17,7 +17,7 @@ from simworld.minds.base import Utterance
 from simworld.plan.plan import Plan
 from simworld.store import tables
 from simworld.store.database import Database
-from simworld.store.records import Answers, Step, StoredMind, as_json
+from simworld.store.records import Answers, Step, StoredMind, as_json, bases
 from simworld.store.tables import answers, edges, items, json_values, probes, runs, steps, sweeps, swept
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Questions
@@ -86,7 +86,7 @@ class StoredRun:
     @property
     def basis(self) -> dict[str, str]:
         """What each question's answers rest on, in words, by the question's id."""
-        return {id: about["basis"] for id, about in self.mind["questions"].items()}
+        return bases(self.plan, self.mind["questions"])
 
     @cached_property
     def plan(self) -> Plan:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NotRequired, TypedDict
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from simworld.plan.plan import Plan
 from simworld.survey.population import records
 from simworld.survey.question_types import QuestionType
 
@@ -39,6 +41,16 @@ class StoredMind(_OwnMind):
     adapter: NotRequired[dict[str, Any]]
     backend: NotRequired[dict[str, Any]]  # the model's identity, if one was used
     arms: NotRequired[dict[str, dict[str, Any] | None]]  # the same, for each arm with a mind of its own
+    calibration: NotRequired[dict[str, Any]]  # the influence that was used, and what is known of the model's error
+    arm_calibrations: NotRequired[dict[str, dict[str, Any]]]  # the same, for each arm with a mind of its own
+
+
+def bases(plan: Plan, questions: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """What each question's answers rest on. Real answers do not stand behind what a model made of another form."""
+    moved = set[str]().union(*map(plan.changed_by, plan.forms.values()))
+    found = {id: about["basis"] for id, about in questions.items() if "basis" in about}
+    real = (id for id in moved & found.keys() if questions[id].get("kind") not in (None, "new", "trained"))
+    return found | dict.fromkeys(real, "the model's response to the forms, from a fitted start")
 
 
 class Step(NamedTuple):

@@ -37,6 +37,7 @@ from simworld.store.records import (
     Event,
     Step,
     as_json,
+    bases,
     encode_state,
     json_arrays,
     json_objects,
@@ -75,9 +76,10 @@ class NewRun(NamedTuple):
             people.own_names or [None] * len(people),
         ]
         asked: list[tuple[Json, Sequence[str]]] = []
+        rests_on = bases(plan, metadata.questions)
         for position, question in enumerate(plan.questions):
             about = {"question_id": question.id, "position": position, "type": question.type, "text": question.text}
-            about["basis"] = metadata.questions.get(question.id, {}).get("basis")
+            about["basis"] = rests_on.get(question.id)
             asked += [(about | {"item": item.name}, item.options) for item in question.items()]
         past = (plan.past[-1].run, plan.past[-1].round, list(plan.arms)) if plan.past else None
         return cls(row, {name: b64encode(data).decode() for name, data in files.items()}, personas, asked, past)

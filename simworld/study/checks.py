@@ -10,7 +10,7 @@ from simworld.evaluate.distribution import DistributionMatch
 from simworld.evaluate.group_dynamics import GroupChange
 from simworld.evaluate.peers import PeerEffect
 from simworld.graphs.generators import CustomGraph, GraphInputs
-from simworld.plan.arms import Arm, Deliberation
+from simworld.plan.arms import FITTED_PERSISTENCE, Arm, Deliberation
 from simworld.plan.plan import Plan, Plugin
 from simworld.simulation.answers import recorded_choices
 from simworld.simulation.memory import briefing_room, tokens
@@ -74,7 +74,7 @@ def _check(plan: Plan, arm: Arm, people: Population, own: UserObjects) -> None:
         arm.rule.check(people)
         if unfit := [each.id for each in agenda if not each.kind.has_scale]:
             raise InputError(f"a rule moves people along a scale, and {listing(unfit)} has none. Set `agenda`.")
-        if not plan.needs_words and (arm.protocol != "neighbours" or arm.persistence < 1):
+        if not plan.needs_words and (arm.protocol != "neighbours" or arm.persistence not in (1, FITTED_PERSISTENCE)):
             raise InputError("`protocol` and `persistence` are for talk, and do nothing to a rule. Remove them.")
         if arm.all_messages:
             raise InputError("a rule reads no text, so it takes no `briefing` or `messages`.")

@@ -21,7 +21,7 @@ from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.prompts import read_templates
 from simworld.minds.mind import Mind
-from simworld.plan.arms import PARAMETERS, check_effective, named_arms, with_changes
+from simworld.plan.arms import FITTED_PERSISTENCE, PARAMETERS, Deliberation, check_effective, named_arms, with_changes
 from simworld.plan.plan import ForkPoint, Plan
 from simworld.rules.conditional_logit import FitSpec
 from simworld.simulation.agent import PersonaAgent
@@ -61,6 +61,7 @@ class Design:
     comparison: Survey | Shares | None = None
     own: UserObjects = field(default_factory=UserObjects)
     pins: Mapping[str, Json] = field(default_factory=dict)  # by arm, if this is a stored run's design
+    default_persistence: bool = False  # if so, it is chosen again after each change
 
     @classmethod
     def new(
@@ -144,7 +145,8 @@ class Design:
         """A copy with some settings changed. The keys are a study file's, with dots for depth."""
         settings = with_changes(self._settings() | {"mind": {}}, changes, _CHANGEABLE)
         check_effective(self.plan.deliberation, changes)
-        return replace(self, mind=self._changed_mind(settings["mind"])).planned(settings | {"mind": self.plan.mind})
+        design = replace(self, mind=self._changed_mind(settings["mind"]), default_persistence=False)
+        return design.planned(settings | {"mind": self.plan.mind})
 
     def planned(self, settings: dict[str, Any]) -> "Design":
         """With these settings as its plan. A user's objects among them are set aside, and named in their place."""
@@ -191,7 +193,13 @@ class Design:
         names = {"graphs": list(graphs), "protocols": list(protocols), "agents": list(agents)}
         main = None if own.agent is PersonaAgent else own.agent.__qualname__
         plan = Plan.checked(**settings | names | {"agent": main, "classes": own.described()})
-        return replace(self, plan=plan, own=own)
+        design = replace(self, plan=plan, own=own)
+        if plan.deliberation and plan.deliberation.persistence is None:
+            fitted = plan.needs_words and isinstance(self.mind, Mind) and self.mind.is_calibrated
+            given = {name: getattr(plan.deliberation, name) for name in Deliberation.model_fields}
+            talk = Deliberation.checked(**given | {"persistence": FITTED_PERSISTENCE if fitted else 1})
+            return replace(design, plan=plan.model_copy(update={"deliberation": talk}), default_persistence=True)
+        return design
 
     def check(self) -> Population:
         """All that can be checked without loading a model. Gives the people, dealt into their forms."""
@@ -240,6 +248,8 @@ class Design:
     def _settings(self) -> dict[str, Any]:
         """The plan's. A protocol that is given with another value of a parameter overrules an earlier change."""
         settings, talk = self.plan.model_dump(), self.plan.deliberation
+        if talk and self.default_persistence:
+            settings["deliberation"]["persistence"] = None
         if talk and talk.protocol in self.plan.classes:
             then, now = (each[talk.protocol]["parameters"] for each in (self.plan.classes, self.own.described()))
             changes = talk.protocol_parameters.items()

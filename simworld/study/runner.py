@@ -81,6 +81,8 @@ class MindsByArm:
             context=plan.context,
             executor=executor,
             notes=any(map(has_notes, own.agent_classes)),
+            speeches=any(plan.arm(name).speaks for name in plan.arms),
+            readings=any(plan.arm(name).reads for name in plan.arms),
         )
         self._plan, self._main = plan, mind.prepare(replace(request, saved=saved))
         self._others: dict[str, BaseMind] = {}
@@ -106,6 +108,8 @@ class MindsByArm:
             notes += [f"In arm {arm!r}: {note}" for note in mind.account().notes if note not in main.notes]
         if others:
             settings["arms"] = {arm: own.get("backend") for arm, own in others.items()}
+        if calibrations := {arm: own["calibration"] for arm, own in others.items() if "calibration" in own}:
+            settings["arm_calibrations"] = calibrations
         if adapted := [arm for arm, own in others.items() if own.get("adapter") != settings.get("adapter")]:
             notes.append(
                 f"{listing(adapted)} differs in its adapter, and scores are marked in-sample by the run's own mind."

@@ -29,6 +29,7 @@ from simworld.minds.regression.segments import field_gains
 from simworld.minds.settings import MindOptions
 from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
+from simworld.survey.effects import holds_experiments
 from simworld.survey.io.survey_file import read_survey
 from simworld.survey.shares import Shares
 from simworld.survey.subgroups import Subgroups, cross_tabulate, indicators
@@ -151,6 +152,8 @@ def backtest(
         >>> result.table["tv"][["simworld", "uniform guess"]].round(2).to_dict()
         {'simworld': 0.05, 'uniform guess': 0.28}
     """
+    if isinstance(survey, str | Path) and holds_experiments(Path(survey)):
+        raise InputError(f"{survey} is a table of experiments, so give it to `backtest_experiments`.")
     survey, by = read_real(survey), [by] if isinstance(by, str) else by
     if isinstance(survey, Shares):
         if later is not None or require(hold_out or "blocks", HOLD_OUTS, "way to hold out") != "blocks":

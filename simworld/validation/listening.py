@@ -11,7 +11,7 @@ from pydantic import Field
 from simworld.core.config import Document, Spec
 from simworld.core.display import progress_bar
 from simworld.core.errors import InputError
-from simworld.core.intervals import clustered_share
+from simworld.core.intervals import Estimate, clustered_mean, clustered_share
 from simworld.core.metrics import total_variation
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest, Utterance
@@ -20,6 +20,7 @@ from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions, Text
 
 TOPICS = Path(__file__).with_name("topics.yaml")
+_NO_GAP = 0.001  # anything less is within the rounding of a model's probabilities
 Reasons = Annotated[tuple[Text, ...], Field(min_length=1)]
 
 
@@ -69,7 +70,9 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
     Returns:
         A row for each kind of talk. `right_way` is the share of topics on which the listener ends nearer the side that
         it heard, with its 95% interval in `low` and `high`. `gap` is the mean distance between hearing the two sides,
-        on a scale of 0 to 1, and `movement` is the mean total variation from its answer with nothing heard.
+        on a scale of 0 to 1, with its interval in `gap_low` and `gap_high`. `excess_low` is the low end of the interval
+        for that gap less twice the gap for reasons alone. `movement` is the mean total variation from its answer with
+        nothing heard.
 
     Raises:
         InputError: If the mind gives no usable answer.
@@ -91,11 +94,13 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
             blank, heard = answers.probabilities[0], answers.probabilities[1:].reshape(len(talk), 2, -1)
             for kind, pair in zip(talk, heard, strict=True):
                 gap = (pair[1] - pair[0]) @ np.nan_to_num(item.values, nan=0.5)
-                rows.append({"heard": kind, "gap": gap, "movement": total_variation(pair, blank).mean()})
+                rows.append({"heard": kind, "topic": n, "gap": gap, "movement": total_variation(pair, blank).mean()})
             bar.advance(1)
     results = pd.DataFrame(rows).dropna()
     if results.empty:
         raise InputError(f"the model gave no usable answer: {answers.details.get(0, {}).get('error')}")
+    reasons = results[results["heard"] == "reasons alone"].set_index("topic")["gap"]
+    results["excess"] = results["gap"] - 2 * results["topic"].map(reasons)
     return pd.DataFrame([_summary(kind, part) for kind, part in results.groupby("heard", sort=False)])
 
 
@@ -104,14 +109,22 @@ def verdict(results: pd.DataFrame) -> str:
     row = results.set_index("heard").to_dict("index")
     if not {"arguments", "reasons alone", "bare assertion"} <= row.keys():
         return "Too many answers failed to tell."
-    if row["arguments"]["right_way"] < 0.8:
+    arguments, reasons, assertion = (row[name] for name in ("arguments", "reasons alone", "bare assertion"))
+    if not (arguments["gap_low"] > _NO_GAP or arguments["gap_high"] < -_NO_GAP):
+        return (
+            "No verdict: the gap between hearing the two sides' arguments cannot be told from zero. Either this model "
+            "does not listen, or these topics are too few to show that it does."
+        )
+    if arguments["right_way"] < 0.8:
         return "This model does not listen: arguments move it the right way on under 80% of topics."
     text = "This model listens: arguments move it the right way on at least 80% of topics."
-    if row["bare assertion"]["gap"] > 2 * row["reasons alone"]["gap"]:
+    if assertion["gap_low"] > _NO_GAP and assertion["excess_low"] > 0:
         text += (
             " It is largely a parrot, though: a bare assertion moves it more than twice as far as reasons alone, so "
             "read its opinion change as conformity more than persuasion."
         )
+    elif not reasons["gap_low"] > _NO_GAP:
+        text += " What reasons alone do to it cannot be told from zero."
     return text
 
 
@@ -134,5 +147,12 @@ def _heard(texts: Sequence[str], first_speaker: int) -> Context:
 def _summary(kind: str, part: pd.DataFrame) -> dict[str, Any]:
     right = (part["gap"] > 1e-6).to_numpy(float)
     share, low, high = clustered_share(right, np.ones(len(part)), np.arange(len(part)))
-    means = part[["gap", "movement"]].mean().to_dict()
-    return {"heard": kind, "topics": len(part), "right_way": share, "low": low, "high": high, "chance": 0.5, **means}
+    found = {"heard": kind, "topics": len(part), "right_way": share, "low": low, "high": high, "chance": 0.5}
+    found |= dict(zip(("gap", "gap_low", "gap_high"), _mean(part["gap"]), strict=True))
+    return found | {"excess_low": _mean(part["excess"]).low, "movement": part["movement"].mean()}
+
+
+def _mean(values: pd.Series) -> Estimate:
+    """Over topics. Where there are several and all give one value, that value is sure."""
+    found = clustered_mean(values, np.ones(len(values)), np.arange(len(values)))
+    return Estimate(*[found.value] * 3) if np.isnan(found.low) and values.count() > 2 else found

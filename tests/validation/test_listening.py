@@ -1,8 +1,9 @@
 import re
 
 import pandas as pd
+import pytest
 from helpers import one
-from server import always_a, options_in
+from server import always_a, by_meaning, options_in
 
 
 def test_a_parrot_shows(server, cli):
@@ -19,6 +20,24 @@ def test_a_parrot_shows(server, cli):
     assert "parrot" in result["verdict"]
 
 
-def test_a_deaf_model_fails(server, cli):
-    server.odds = always_a
-    assert "does not listen" in cli("listen", "openai:test", "--base-url", f"{server.url}/v1").out
+def test_a_model_that_moves_the_wrong_way_fails(server, cli):
+    server.odds = lambda prompt: {x: 1 / (1 + prompt.count(f'is "{label}"')) for x, label in options_in(prompt).items()}
+    assert (
+        cli("listen", "openai:test", "--base-url", f"{server.url}/v1")
+        .out.splitlines()[-1]
+        .startswith("This model does not")
+    )
+
+
+def barely(prompt):
+    return {letter: 1 + 0.001 * prompt.count(f'is "{label}"') for letter, label in options_in(prompt).items()}
+
+
+@pytest.mark.parametrize("odds", [always_a, by_meaning, barely])
+def test_gaps_that_cannot_be_told_from_zero_get_no_verdict(server, cli, odds):
+    server.odds = odds
+    assert (
+        cli("listen", "openai:test", "--base-url", f"{server.url}/v1", "--json")
+        .json["verdict"]
+        .startswith("No verdict")
+    )

@@ -15,6 +15,25 @@ heard: |-
   You are {{ name }}.
 private: Told to you in private
 
+# In place of `heard`, in a ballot after nothing but briefings and messages. It has no name, so like personas share calls.
+read: |-
+  {% for text in texts %}You have just read this text:
+  """
+  {{ text }}
+  """
+  {% endfor %}
+
+# A text and some talk with no argument in them, a remark to a line. What these do to a model is taken off what real
+# ones do.
+neutral_text: >-
+  The first step is to open the box and lay out the parts on a flat surface. There are several kinds, and each has its
+  own use. It may take some time to get used to them. More information can be found in the following section, which also
+  lists the opening hours.
+neutral_talk: |-
+  I had to wait a while for the lift this morning.
+  My brother is coming to stay for a few days next week.
+  I think I left my umbrella in the other room.
+
 persona: >-
   {% if profile %}About you: {% for name, value in profile.items() %}{{ name }}: {{ value }}{{ "." if loop.last else "; " }}{% endfor %}{% endif %}
 

@@ -27,6 +27,7 @@ _SPEECH = {"question", "answer", "statement", "round", "first_answer", "firmness
 _SPEECH |= {"others", "said"}
 _VARIABLES = {
     "heard": {"heard", "speaker", "name"},
+    "read": {"texts"},
     "biography": {"biography"},
     "views": {"views"},
     "notes": {"notes"},
@@ -81,13 +82,20 @@ def read_templates(source: str | Path | Mapping[str, str] | None) -> dict[str, s
 class Prompts:
     """One run's templates: a built-in set, with the run's own in place of any of them.
 
-    With `renumbered`, people are numbered afresh in each prompt, as runs before method version 3 have it.
+    With `renumbered`, people are numbered afresh in each prompt, as runs before method version 3 have it. Without
+    `reads`, a text to read is shown like talk, as runs before version 4 have it.
     """
 
     def __init__(
-        self, own: Mapping[str, str], language: str, context: str, kind: PromptSet = "brief", renumbered: bool = False
+        self,
+        own: Mapping[str, str],
+        language: str,
+        context: str,
+        kind: PromptSet = "brief",
+        renumbered: bool = False,
+        reads: bool = True,
     ) -> None:
-        self.kind, self._renumbered = kind, renumbered
+        self.kind, self._renumbered, self._reads = kind, renumbered, reads
         self.sources = built_in(kind) | dict(own)
         self._templates = {name: _compiled(text) for name, text in self.sources.items()}
         self._shared = {"language": language, "english": is_english(language), "context": context}
@@ -128,7 +136,9 @@ class Prompts:
         parts = [self.render("persona", profile), *parts, task]
         if persona_last:  # so that a local model reads the question once for everyone
             parts = ["", *reversed(parts)]
-        if context.heard:
+        if context.heard and self._reads and not context.scene and all(x.speaker == BRIEFING for x in context.heard):
+            parts.insert(0, self.render("read", profile, texts=tuple(each.text for each in context.heard)))
+        elif context.heard:
             parts[0] = f"{self._heard(persona, profile, context)} {parts[0]}".strip()
         system = self.render("system", profile)
         user = ("user", "\n\n".join(filter(None, parts)))

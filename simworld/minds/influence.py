@@ -1,0 +1,169 @@
+"""How much of a model's shift a persona takes: measured on built-in arguments, and scaled to how people move."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from simworld.core.config import Document
+from simworld.core.metrics import floored_log, softmax
+from simworld.minds.base import BRIEFING, Batch, Context, Utterance
+from simworld.minds.calibration import HUMAN_EFFECT, ROOM_PULL, SOURCES, Calibration
+from simworld.minds.llm.respondent import LanguageMind, Unanswered
+from simworld.survey.population import Population
+from simworld.survey.question import Question
+
+Channel = Literal["reading", "talk"]
+
+# A start with about the spread that real answers have, on five options.
+TYPICAL_START = np.array([0.12, 0.24, 0.28, 0.24, 0.12])
+_PLACES = np.linspace(-0.5, 0.5, 5)
+TYPICAL_SPREAD = float(np.sqrt(TYPICAL_START @ _PLACES**2))
+_MOST = 5.0  # any more would mainly enlarge a model's noise
+_LEAST_RIGHT = 5  # of the six topics
+_SLIGHT = 1e-3
+_STEPS = 40  # of a bisection
+
+
+class Measured(NamedTuple):
+    """A model's influence in one channel."""
+
+    value: float
+    target: float  # the move that it was scaled to give
+    reached: float  # the move that it gives, or NaN if the model could not be measured
+    right: int  # the topics on which the model moved the right way
+
+
+class Influence:
+    """The weight of each channel, which is measured when it is first needed. `given` is used as it is in both.
+
+    `language` has the built-in prompts. Measured through a study's own, a treatment in them would be scaled away.
+    """
+
+    def __init__(self, language: LanguageMind, calibration: Calibration, given: float | None) -> None:
+        self._language, self._calibration, self._given = language, calibration, given
+        self._effect, self._room_pull = calibration.effect or HUMAN_EFFECT, calibration.room_pull or ROOM_PULL
+        self._measured: dict[Channel, Measured] = {}
+
+    def of(self, channel: Channel) -> float:
+        """What a shift in log odds is multiplied by."""
+        if self._given is not None:
+            return self._given
+        if channel not in self._measured:
+            target = self._effect if channel == "reading" else self._unanimous_room
+            self._measured[channel] = _scaled(_shifts(self._language, channel), target)
+        return self._measured[channel].value
+
+    @property
+    def talk_limit(self) -> float | None:
+        """The furthest that all talk together may take a persona, as a Kullback-Leibler divergence."""
+        return None if self._given is not None else (self._unanimous_room / TYPICAL_SPREAD) ** 2 / 2
+
+    @property
+    def _unanimous_room(self) -> float:
+        """How far a real room moves someone in the middle if all the rest of it is at one end."""
+        return self._room_pull / 2
+
+    def record(self) -> dict[str, Any]:
+        """What is stored with the run."""
+        if self._given is not None:
+            return {"influence": self._given, "talk_influence": self._given}
+        found: dict[str, Any] = {}
+        if reading := self._measured.get("reading"):
+            found |= {"influence": reading.value, "effect": self._effect}
+        if talk := self._measured.get("talk"):
+            found |= {"talk_influence": talk.value, "room_pull": self._room_pull}
+        return found | {"scaled": all(np.isfinite(each.reached) for each in self._measured.values())}
+
+    def notes(self) -> Iterator[str]:
+        """What was used, and where that came from."""
+        own = self._calibration
+        for channel, key, what in (("reading", "effect", "messages"), ("talk", "room_pull", "one-sided rooms")):
+            if (found := self._measured.get(channel)) is None:  # type: ignore[call-overload]
+                continue
+            subject = "Talk" if channel == "talk" else "What personas read, and any other wording,"
+            source = (own.source or "your `calibration`") if getattr(own, key) else SOURCES[key]
+            if np.isnan(found.reached):
+                text = (
+                    f"{subject} has an influence of 1, which is not calibrated: the built-in {what} moved the model "
+                    f"the right way on only {found.right} of 6 topics. Check it with `simworld listen`."
+                )
+            else:
+                short = f", short of the {100 * found.target:.1f} wanted" if found.value == _MOST else ""
+                text = (
+                    f"{subject} has a calibrated influence of {found.value:.2g}, at which the built-in {what} move "
+                    f"people by {100 * found.reached:.1f} points in 100{short}."
+                )
+            if channel == "talk":
+                text += f" All talk together is limited to about {100 * found.target:.1f} points."
+            yield f"{text} Source: {source}." if channel == "talk" or np.isfinite(found.reached) else text
+
+
+def limited(start: np.ndarray, shift: np.ndarray, limit: float | None) -> np.ndarray:
+    """Each row's shift in log odds, cut down where it would take `start` further than `limit` in KL divergence."""
+    if limit is None:
+        return shift
+    logs = np.log(softmax(floored_log(start)))
+
+    def too_far(share: np.ndarray) -> np.ndarray:
+        moved = softmax(logs + share * shift)
+        return (moved * (np.log(np.maximum(moved, 1e-300)) - logs)).sum(axis=1, keepdims=True) > limit
+
+    low, high = np.zeros((len(shift), 1)), np.ones((len(shift), 1))
+    over = too_far(high)
+    for _ in range(_STEPS if over.any() else 0):
+        middle = (low + high) / 2
+        beyond = too_far(middle)
+        low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
+    return np.where(over, low, 1) * shift
+
+
+def _shifts(language: LanguageMind, channel: Channel) -> np.ndarray:
+    """Topics by options: half of the gap in log odds between hearing the two sides. A pull that both have cancels."""
+    people, topics = _topics()
+    batches = []
+    for number, (question, sides) in enumerate(topics):
+        contexts = [_heard(sentences, channel, len(people)) for sentences in sides]
+        batches.append(Batch(question.items()[0], people, np.full(2, number), contexts, ("calibration", number)))
+    try:
+        logs = np.array([floored_log(each.probabilities) for each in language.probabilities_of(batches)])
+    except Unanswered as unanswered:  # its personas are none of the run's
+        raise unanswered.stop from None
+    return (logs[:, 1] - logs[:, 0]) / 2
+
+
+def _heard(sentences: list[str], channel: Channel, first_speaker: int) -> Context:
+    if channel == "reading":
+        return Context((Utterance("message", BRIEFING, 1, " ".join(sentences), kind="briefing"),))
+    return Context(tuple(Utterance(str(n), n, 1, text) for n, text in enumerate(sentences, first_speaker)))
+
+
+def _scaled(shifts: np.ndarray, target: float) -> Measured:
+    """The influence at which these shifts move a typical start by `target` on average."""
+    shifts = shifts[np.isfinite(shifts).all(axis=1)]
+
+    def moves(influence: float) -> np.ndarray:
+        towards, away = (softmax(np.log(TYPICAL_START) + sign * influence * shifts) @ _PLACES for sign in (1, -1))
+        return (towards - away) / 2
+
+    right = int((moves(1) > _SLIGHT).sum())
+    if right < _LEAST_RIGHT or moves(_SLIGHT).mean() <= 0:
+        return Measured(1.0, target, np.nan, right)
+    enough = next((each for each in np.geomspace(0.01, _MOST, 30) if moves(each).mean() >= target), None)
+    value = _MOST if enough is None else optimize.brentq(lambda each: moves(each).mean() - target, 0, enough)
+    return Measured(round(value, 6), target, float(moves(value).mean()), right)
+
+
+@cache
+def _topics() -> tuple[Population, list[tuple[Question, list[list[str]]]]]:
+    """A listener for each topic, and each topic's question with the sentences against it and for it."""
+    file = Document(Path(__file__).with_name("arguments.yaml")).data
+    topics = []
+    for number, each in enumerate(file["topics"]):
+        text = file["question"].format(claim=each["claim"])
+        question = Question.checked(id=f"calibration_{number}", text=text, options=file["options"], ordered=True)
+        topics.append((question, [each["against"], each["favour"]]))
+    return Population.of([each["listener"] for each in file["topics"]]), topics

@@ -1,0 +1,44 @@
+"""What an experiment's effect is an effect on: a mean place on a scale, or the share who give some answers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simworld.core.errors import InputError
+from simworld.survey.question import Question
+
+Goal = str | Sequence[str] | None
+
+
+class Outcome(NamedTuple):
+    """`values` has each option's worth from 0 to 1, or NaN for one that is off the scale."""
+
+    question: Question
+    values: np.ndarray
+    words: str
+
+    @classmethod
+    def of(cls, question: Question, goal: Goal) -> "Outcome":
+        """One end of a scale stands for the mean place towards it. A list, or any other option, stands for a share."""
+        if not question.kind.one_choice:
+            raise InputError(f"{question.id} is not a single choice, and an effect is measured on one of those.")
+        if not goal and not question.kind.has_scale:
+            raise InputError(
+                f"the options of {question.id} are not a scale, so name the one that counts with `goal`, as in "
+                f"{question.options[0]!r}."
+            )
+        places = question.items()[0].values
+        named = [goal] if isinstance(goal, str) else list(goal or ())
+        chosen = [question.position(str(each)) for each in named] or [int(np.nanargmax(places))]
+        label = " or ".join(f"“{question.options[n]}”" for n in chosen)
+        if question.kind.has_scale and (isinstance(goal, str) or not goal) and places[chosen[0]] in (0, 1):
+            return cls(question, places if places[chosen[0]] else 1 - places, f"the move towards {label}")
+        return cls(question, np.isin(np.arange(len(places)), chosen).astype(float), f"the share who answer {label}")
+
+    def moments(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's expected value and expected square, among the options that have a value."""
+        on = ~np.isnan(self.values)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            chances = probabilities[:, on] / probabilities[:, on].sum(axis=1, keepdims=True)
+        return chances @ self.values[on], chances @ self.values[on] ** 2
