@@ -53,7 +53,7 @@ def test_the_python_examples_run(page, server, toy, monkeypatch):
 
 @pages(PAGES)
 def test_the_commands_parse_and_the_yaml_loads(page):
-    for line in (line for block in blocks(page, "sh") for line in block.splitlines()):
+    for line in (line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()):
         if line.startswith("simworld "):
             assert parser().parse_args(shlex.split(line, comments=True)[1:]).command
     assert all(yaml.safe_load(block) for block in blocks(page, "yaml"))

@@ -10,6 +10,20 @@ heard: |-
   {% endfor %}
   당신은 참가자 {{ speaker }}입니다.
 
+read: |-
+  {% for text in texts %}방금 다음 글을 읽었습니다.
+  """
+  {{ text }}
+  """
+  {% endfor %}
+neutral_text: >-
+  먼저 상자를 열고 부품을 평평한 곳에 늘어놓습니다. 부품은 여러 종류이며 쓰임이 저마다 다릅니다. 익숙해지려면 시간이 조금 걸릴 수
+  있습니다. 자세한 내용과 운영 시간은 다음 절에 나와 있습니다.
+neutral_talk: |-
+  오늘 아침에 엘리베이터를 한참 기다렸어요.
+  다음 주에 동생이 며칠 묵으러 와요.
+  우산을 옆방에 두고 온 것 같아요.
+
 persona: >-
   {% if profile %}당신에 관한 정보: {% for name, value in profile.items() %}{{ name }}: {{ value }}{{ "." if loop.last else "; " }}{% endfor %}{% endif %}
 

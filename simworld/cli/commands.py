@@ -48,10 +48,9 @@ def messages(options: Namespace) -> int:
             raise InputError("--run shows a stored test, so it takes no question and no messages.")
         stored = _load_run(options)
         given = next((each["messages"] for each in stored.plan.evaluate if "messages" in each), {})
-        settings = dict(
-            given, by=flags.fields(options) or given.get("by"), goal=flags.goal(options) or given.get("goal")
-        )
-        result = sw.TextExperiment(stored, sw.MessageEffect(**settings))
+        evaluator = sw.MessageEffect(**given)
+        evaluator.by, evaluator.goal = flags.fields(options) or evaluator.by, flags.goal(options) or evaluator.goal
+        result = sw.TextExperiment(stored, evaluator)
     else:
         if not options.question or bool(options.message) == bool(options.file):
             raise InputError("give a question, and its messages with either --message NAME=TEXT or --from FILE.")

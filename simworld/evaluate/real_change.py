@@ -10,7 +10,6 @@ from scipy import optimize
 
 from simworld.core.errors import InputError
 from simworld.core.intervals import jackknifed
-from simworld.core.metrics import floored_log, softmax
 from simworld.core.random import transition_probabilities
 from simworld.core.text import require
 from simworld.evaluate import change
@@ -18,6 +17,7 @@ from simworld.evaluate.answers import expected
 from simworld.evaluate.base import ScoreRow, clipped, score_frame, score_row
 from simworld.evaluate.effect_error import calibration_of
 from simworld.evaluate.group_dynamics import group_changes
+from simworld.minds.grounded import ground
 from simworld.simulation.answers import recorded_choices
 from simworld.store.reader import StoredRun
 from simworld.survey.harmonise import answers_by_id
@@ -243,8 +243,7 @@ def _loss(point: np.ndarray, cases: list[_RepeatAnswers]) -> float:
     scale, persistence = point
     total = 0.0
     for case in cases:
-        first, last = floored_log(case.first), floored_log(case.last)
-        start, end = softmax(first), softmax(first + scale * (last - first))
+        start, end = (ground(case.first, case.first, case.last, each) for each in (0, scale))
         chances = transition_probabilities(start, case.before, end, persistence)[np.arange(len(end)), case.after]
         total -= case.weights @ np.log(np.maximum(chances, 1e-9))
     return total / sum(case.weights.sum() for case in cases)

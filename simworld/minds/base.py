@@ -203,6 +203,7 @@ class RunRequest:
         notes: Whether the agents have notes of their own for their prompts.
         speeches: Whether any arm has speeches. With only `talks`, personas may just have something to read.
         readings: Whether any arm has a briefing, messages, its own wording or a prompted start.
+        calibration: On resume, what the run had stored under `calibration` in the mind's settings.
     """
 
     people: Population
@@ -220,6 +221,7 @@ class RunRequest:
     notes: bool = False
     speeches: bool = False
     readings: bool = False
+    calibration: Mapping[str, Any] | None = None
 
 
 @dataclass

@@ -96,8 +96,7 @@ class GroundedMind(BaseMind):
         if limit is None:
             return probabilities
         start = self.probabilities(replace(batch, contexts=[without_talk(each) for each in batch.contexts]))
-        logs = floored_log(start.probabilities)
-        return softmax(logs + limited(start.probabilities, floored_log(probabilities) - logs, limit))
+        return ground(start.probabilities, start.probabilities, probabilities, 1, limit)
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
         return self.language.compose(task, cases) if self.language else None
@@ -118,17 +117,17 @@ class GroundedMind(BaseMind):
         return contrasts(batch, self.language.prompts) if self.language.settings.method >= 4 else whole_contrast(batch)
 
     def _move(self, result: Probabilities, parts: list[tuple[Contrast, Probabilities, Probabilities]]) -> None:
-        """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
+        """Shift each persona who has a context by as much as each part of that context shifts the model."""
         assert self.influence
         asked: dict[int, list[dict[str, Any]]] = {}
         for part, before, after in parts:
-            start = result.probabilities[part.rows]
-            shift = self.influence.of(part.channel) * (
-                floored_log(after.probabilities) - floored_log(before.probabilities)
+            start, limit = (
+                result.probabilities[part.rows],
+                self.influence.talk_limit if part.channel == "talk" else None,
             )
-            if part.channel == "talk":
-                shift = limited(start, shift, self.influence.talk_limit)
-            result.probabilities[part.rows] = softmax(floored_log(start) + shift)
+            result.probabilities[part.rows] = ground(
+                start, before.probabilities, after.probabilities, self.influence.of(part.channel), limit
+            )
             for n, row in enumerate(part.rows.tolist()):  # the prompt that holds the whole context comes first
                 asked[row] = [{"source": after.source} | after.details[n], before.details[n], *asked.get(row, ())]
         for row, own in asked.items():
@@ -146,3 +145,11 @@ def tasks_of(mind: BaseMind) -> Tasks | None:
     """What lets a mind's work overlap. A local model has nothing to gain, and a user's own mind may not allow it."""
     language = mind.language if isinstance(mind, GroundedMind) else None
     return language.tasks if language else None
+
+
+def ground(
+    start: np.ndarray, before: np.ndarray, after: np.ndarray, influence: float, limit: float | None = None
+) -> np.ndarray:
+    """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
+    shift = influence * (floored_log(after) - floored_log(before))
+    return softmax(floored_log(start) + limited(start, shift, limit))

@@ -1,6 +1,6 @@
 """How much of a model's shift a persona takes: measured on built-in arguments, and scaled to how people move."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,6 +10,7 @@ from scipy import optimize
 
 from simworld.core.config import Document
 from simworld.core.metrics import floored_log, softmax
+from simworld.minds.backends.base import MostlyFailed
 from simworld.minds.base import BRIEFING, Batch, Context, Utterance
 from simworld.minds.calibration import HUMAN_EFFECT, ROOM_PULL, SOURCES, Calibration
 from simworld.minds.llm.respondent import LanguageMind, Unanswered
@@ -23,7 +24,8 @@ TYPICAL_START = np.array([0.12, 0.24, 0.28, 0.24, 0.12])
 _PLACES = np.linspace(-0.5, 0.5, 5)
 TYPICAL_SPREAD = float(np.sqrt(TYPICAL_START @ _PLACES**2))
 _MOST = 5.0  # any more would mainly enlarge a model's noise
-_LEAST_RIGHT = 5  # of the six topics
+_LEAST_TOPICS = 3  # of the six, on which the model's answers can be read
+_MOST_WRONG = 1 / 5  # the share of those on which it may move the wrong way, or not at all
 _SLIGHT = 1e-3
 _STEPS = 40  # of a bisection
 
@@ -33,27 +35,40 @@ class Measured(NamedTuple):
 
     value: float
     target: float  # the move that it was scaled to give
-    reached: float  # the move that it gives, or NaN if the model could not be measured
+    reached: float | None  # the move that it gives, if the model could be scaled
     right: int  # the topics on which the model moved the right way
+    topics: int  # those with usable answers
+
+
+def is_scaled(record: Mapping[str, Any], channel: Channel) -> bool:
+    """Whether a run's stored calibration shows that the model was scaled to the human figure in this channel."""
+    return record.get("measured", {}).get(channel, {}).get("reached") is not None
 
 
 class Influence:
     """The weight of each channel, which is measured when it is first needed. `given` is used as it is in both.
 
     `language` has the built-in prompts. Measured through a study's own, a treatment in them would be scaled away.
+    `earlier` is the `record` of a run that is resumed, which keeps what it measured even if calls are asked again.
     """
 
-    def __init__(self, language: LanguageMind, calibration: Calibration, given: float | None) -> None:
+    def __init__(
+        self,
+        language: LanguageMind,
+        calibration: Calibration,
+        given: float | None,
+        earlier: Mapping[str, Any] | None = None,
+    ) -> None:
         self._language, self._calibration, self._given = language, calibration, given
         self._effect, self._room_pull = calibration.effect or HUMAN_EFFECT, calibration.room_pull or ROOM_PULL
-        self._measured: dict[Channel, Measured] = {}
+        self._measured = {channel: Measured(**each) for channel, each in (earlier or {}).get("measured", {}).items()}
 
     def of(self, channel: Channel) -> float:
         """What a shift in log odds is multiplied by."""
         if self._given is not None:
             return self._given
-        if channel not in self._measured:
-            target = self._effect if channel == "reading" else self._unanimous_room
+        target = self._effect if channel == "reading" else self._unanimous_room
+        if channel not in self._measured or self._measured[channel].target != target:
             self._measured[channel] = _scaled(_shifts(self._language, channel), target)
         return self._measured[channel].value
 
@@ -76,20 +91,20 @@ class Influence:
             found |= {"influence": reading.value, "effect": self._effect}
         if talk := self._measured.get("talk"):
             found |= {"talk_influence": talk.value, "room_pull": self._room_pull}
-        return found | {"scaled": all(np.isfinite(each.reached) for each in self._measured.values())}
+        return found | {"measured": {channel: each._asdict() for channel, each in self._measured.items()}}
 
     def notes(self) -> Iterator[str]:
         """What was used, and where that came from."""
         own = self._calibration
         for channel, key, what in (("reading", "effect", "messages"), ("talk", "room_pull", "one-sided rooms")):
-            if (found := self._measured.get(channel)) is None:  # type: ignore[call-overload]
+            if (found := self._measured.get(channel)) is None:
                 continue
             subject = "Talk" if channel == "talk" else "What personas read, and any other wording,"
             source = (own.source or "your `calibration`") if getattr(own, key) else SOURCES[key]
-            if np.isnan(found.reached):
+            if found.reached is None:
                 text = (
                     f"{subject} has an influence of 1, which is not calibrated: the built-in {what} moved the model "
-                    f"the right way on only {found.right} of 6 topics. Check it with `simworld listen`."
+                    f"the right way on only {found.right} of {found.topics} topics. Check it with `simworld listen`."
                 )
             else:
                 short = f", short of the {100 * found.target:.1f} wanted" if found.value == _MOST else ""
@@ -99,7 +114,7 @@ class Influence:
                 )
             if channel == "talk":
                 text += f" All talk together is limited to about {100 * found.target:.1f} points."
-            yield f"{text} Source: {source}." if channel == "talk" or np.isfinite(found.reached) else text
+            yield f"{text} Source: {source}." if channel == "talk" or found.reached else text
 
 
 def limited(start: np.ndarray, shift: np.ndarray, limit: float | None) -> np.ndarray:
@@ -129,10 +144,17 @@ def _shifts(language: LanguageMind, channel: Channel) -> np.ndarray:
         contexts = [_heard(sentences, channel, len(people)) for sentences in sides]
         batches.append(Batch(question.items()[0], people, np.full(2, number), contexts, ("calibration", number)))
     try:
-        logs = np.array([floored_log(each.probabilities) for each in language.probabilities_of(batches)])
+        results = language.probabilities_of(batches)
     except Unanswered as unanswered:  # its personas are none of the run's
         raise unanswered.stop from None
-    return (logs[:, 1] - logs[:, 0]) / 2
+    logs = np.array([floored_log(each.probabilities) for each in results])
+    usable = np.isfinite(logs).all(axis=(1, 2))
+    if usable.sum() < _LEAST_TOPICS and not language.client.call_log.accepts_failures:
+        cause = next(own["error"] for each in results for own in each.details.values() if "error" in own)
+        raise MostlyFailed.of(
+            f"the model's answers failed on {(~usable).sum()} of the 6 topics that calibrate it", cause
+        )
+    return (logs[usable, 1] - logs[usable, 0]) / 2
 
 
 def _heard(sentences: list[str], channel: Channel, first_speaker: int) -> Context:
@@ -143,18 +165,17 @@ def _heard(sentences: list[str], channel: Channel, first_speaker: int) -> Contex
 
 def _scaled(shifts: np.ndarray, target: float) -> Measured:
     """The influence at which these shifts move a typical start by `target` on average."""
-    shifts = shifts[np.isfinite(shifts).all(axis=1)]
 
     def moves(influence: float) -> np.ndarray:
         towards, away = (softmax(np.log(TYPICAL_START) + sign * influence * shifts) @ _PLACES for sign in (1, -1))
         return (towards - away) / 2
 
-    right = int((moves(1) > _SLIGHT).sum())
-    if right < _LEAST_RIGHT or moves(_SLIGHT).mean() <= 0:
-        return Measured(1.0, target, np.nan, right)
+    right, count = int((moves(1) > _SLIGHT).sum()), len(shifts)
+    if count < _LEAST_TOPICS or count - right > _MOST_WRONG * count or moves(_SLIGHT).mean() <= 0:
+        return Measured(1.0, target, None, right, count)
     enough = next((each for each in np.geomspace(0.01, _MOST, 30) if moves(each).mean() >= target), None)
     value = _MOST if enough is None else optimize.brentq(lambda each: moves(each).mean() - target, 0, enough)
-    return Measured(round(value, 6), target, float(moves(value).mean()), right)
+    return Measured(round(value, 6), target, float(moves(value).mean()), right, count)
 
 
 @cache

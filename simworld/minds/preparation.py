@@ -200,7 +200,7 @@ def _influence(
         changed = own.effect or mind.templates or _AS_MEASURED & mind.settings.model_fields_set
         as_measured = not changed and is_english(request.language)
         metadata.settings["calibration"] = known_errors(own, language.client.backend.identity["model"], as_measured)
-    return Influence(plain, own, given)
+    return Influence(plain, own, given, request.calibration)
 
 
 def _without(questions: list[Question], others: list[Question]) -> list[Question]:

@@ -9,6 +9,7 @@ import yaml
 
 from simworld.core.errors import listing
 from simworld.graphs.generators import CustomGraph
+from simworld.minds.influence import Channel, is_scaled
 from simworld.plan.arms import Arm
 from simworld.plan.plan import Plan
 from simworld.report.summary import capitalised, counted, sources
@@ -29,6 +30,10 @@ _STARTS = {
     "predicted": "round 0 is drawn from the mind",
     "recorded": "a persona that has a real answer of its own gives that in round 0, in place of a draw",
     "prompted": "a persona's own real answer is written into its prompts",
+}
+_INFLUENCES: dict[Channel, tuple[str, str, str]] = {
+    "reading": ("influence", "reading and wording", "effect"),
+    "talk": ("talk_influence", "talk", "room_pull"),
 }
 _HEARS = {"self": "hear only themselves", "small_talk": "hear small talk in place of others", "nobody": "hear nobody"}
 
@@ -139,10 +144,10 @@ def _mind(run: StoredRun) -> Iterator[str]:
 
 def _influences(calibration: Mapping[str, Any]) -> str:
     parts = []
-    for key, what, target in (("influence", "reading and wording", "effect"), ("talk_influence", "talk", "room_pull")):
+    for channel, (key, what, target) in _INFLUENCES.items():
         if key in calibration:
-            scaled = calibration.get("scaled") and target in calibration
-            why = f" (calibrated to a human {target.replace('_', ' ')} of {calibration[target]:g})" if scaled else ""
+            human = f"a human {target.replace('_', ' ')} of {calibration.get(target)}"
+            why = f" (calibrated to {human})" if is_scaled(calibration, channel) else ""
             parts.append(f"{calibration[key]:.3g} for {what}{why}")
     return " and ".join(parts)
 

@@ -455,7 +455,15 @@ def resume(
         saved = {name: data for name in run.mind["files"] if (data := run.file(name))}
         with executor_for(workers) as executor:
             minds = MindsByArm(
-                design.mind, design.plan, run.people, design.own, writer.call_log, executor, saved, design.pins
+                design.mind,
+                design.plan,
+                run.people,
+                design.own,
+                writer.call_log,
+                executor,
+                saved,
+                design.pins,
+                run.mind,
             )
             check_same_models(run, minds.account().settings)
             for change in replaced_classes(run.plan, design.plan):

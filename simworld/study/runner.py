@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, groupby, product
+from typing import Any
 
 import mesa
 
@@ -64,7 +65,10 @@ class MindsByArm:
         executor: Executor,
         saved: dict[str, bytes],
         pins: Mapping[str, Json],
+        stored: Mapping[str, Any] | None = None,
     ) -> None:
+        """`stored` is what a run that is resumed holds of its minds."""
+        stored = stored or {}
         if isinstance(executor, DaskExecutor) and not isinstance(mind, Mind):
             raise InputError(f"{type(mind).__name__} is a mind of your own, which cannot be sent to workers.")
         if isinstance(executor, DryRunExecutor):  # a stand-in's failures say nothing of the model's
@@ -84,13 +88,19 @@ class MindsByArm:
             speeches=any(plan.arm(name).speaks for name in plan.arms),
             readings=any(plan.arm(name).reads for name in plan.arms),
         )
-        self._plan, self._main = plan, mind.prepare(replace(request, saved=saved))
+        self._plan, self._main = (
+            plan,
+            mind.prepare(replace(request, saved=saved, calibration=stored.get("calibration"))),
+        )
         self._others: dict[str, BaseMind] = {}
         for name in plan.arms:
             arm = plan.arm(name)
             if arm.mind or arm.context is not None:
                 other = with_pins(mind.changed(**arm.mind) if isinstance(mind, Mind) else mind, pins.get(name, {}))
-                self._others[name] = other.prepare(replace(request, context=arm.context or plan.context))
+                earlier = stored.get("arm_calibrations", {}).get(name)
+                self._others[name] = other.prepare(
+                    replace(request, context=arm.context or plan.context, calibration=earlier)
+                )
 
     def __getitem__(self, arm: str) -> BaseMind:
         return self._others.get(arm, self._main)

@@ -18,8 +18,8 @@ from simworld.evaluate.messages import CONTROL, MessageEffect
 from simworld.evaluate.questionnaire import FormEffect
 from simworld.evaluate.readers import Readers
 from simworld.experiments.message_test import message_settings
-from simworld.minds.calibration import HUMAN_EFFECT, MOST_EFFECT, Calibration
-from simworld.minds.influence import TYPICAL_START
+from simworld.minds.calibration import MOST_EFFECT, Calibration
+from simworld.minds.influence import TYPICAL_START, is_scaled
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
 from simworld.study.design import Design
@@ -175,8 +175,8 @@ def _calibration(details: pd.DataFrame, run: Run, model: str, source: str) -> Ca
     """Effects grow about in step with the influence, so the best rescaling of the one gives the other."""
     used, kind = run.mind["calibration"], details["kind"].iloc[0]
     found: dict[str, Any] = dict(run.mind["settings"].get("calibration", {}))
-    if used.get("scaled"):
-        before = used.get("effect", HUMAN_EFFECT)
+    if is_scaled(used, "reading"):
+        before = used["effect"]
         effect = round(float(np.clip(before * rescaling(details), _LEAST_EFFECT, MOST_EFFECT)), 4)
         # An error that was measured at another size no longer holds.
         found = {"effect": effect, "room_pull": found.get("room_pull")}

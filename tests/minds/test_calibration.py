@@ -159,6 +159,25 @@ def test_a_run_that_stops_while_it_calibrates_resumes_to_the_same_effect(server)
     assert len(calibration_calls(server)) == 6 * 2 * 2
 
 
+def test_a_run_stops_if_its_model_cannot_be_measured(server):
+    server.odds, server.has_logprobs = persuadable(), False
+    server.says = lambda prompt: None if "tolls" in prompt else "I would rather not."
+    with pytest.raises(sw.RunStopped, match="6 of the 6 topics that calibrate it"):
+        effect(started(server, readout="stated"))
+    server.says = lambda prompt: None
+    assert sw.TextExperiment(sw.resume()).effects["value"].item() == pytest.approx(0.071, abs=0.001)
+
+
+def test_a_retry_keeps_the_influence_that_the_other_answers_had(server):
+    usual, eager = persuadable(0.4), persuadable(1.2)
+    server.odds = lambda prompt: (eager if "nuclear" in prompt else usual)(prompt)
+    server.fault = lambda body: "nuclear" in str(body) and (400, "filtered", {})
+    before = effect(started(server))[1].mind["calibration"]
+    assert before["influence"] == pytest.approx(0.4, rel=0.02)
+    server.fault = lambda body: None
+    assert sw.resume(retry_failed=True).mind["calibration"] == before
+
+
 def test_a_dry_run_counts_the_calibration(server):
     server.odds = persuadable()
     world = sw.World(PARTIES, started(server))

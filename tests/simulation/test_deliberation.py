@@ -38,7 +38,7 @@ def test_a_prompt_holds_exactly_what_was_heard(server):
 def test_arms_share_their_start_and_silent_does_not_drift(server, toy):
     mind = sw.Mind(fit=toy, **server.model)
     why = sw.Question(id="why", text="Why?")
-    run = sw.World(toy.people.sample(12), mind).deliberate([SCALE, why])
+    run = sw.World(toy.people.sample(12), mind).deliberate([SCALE, why], persistence=1)
     answers = run.answers().pivot(index=["persona_id", "question_id"], columns=["arm", "round"], values="answer")
     for column in [("debate", 0), ("monologue", 0), ("silent", 1), ("silent", 2)]:
         assert answers[column].equals(answers["silent", 0])

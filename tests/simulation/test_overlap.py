@@ -123,13 +123,13 @@ def kinds_of_work(toy):
 def test_a_stop_shows_the_answers_that_were_paid_for(server, toy, name, cause):
     ask, fit, each = kinds_of_work(toy)[name]
     people = sw.Population.of({"party": "Left", "town": f"Town {n}"} for n in range(10))
-    whole = ask(sw.World(people, sw.Mind(fit, **server.model), db="whole.db"))
+    whole = ask(sw.World(people, sw.Mind(fit, **server.model, influence=1), db="whole.db"))
     needed, allowed = len(server.requests), 10 * (name == "grounded") + 6 * each + each // 2
     server.requests.clear()
     settings = {"budget": {"calls": allowed}} if cause == "budget" else {"concurrency": 1}
     server.fault = lambda body: len(server.requests) > allowed and (429, "insufficient_quota", {})
     with pytest.raises(sw.RunStopped, match=cause):
-        ask(sw.World(people, sw.Mind(fit, **server.model, **settings)))
+        ask(sw.World(people, sw.Mind(fit, **server.model, influence=1, **settings)))
     run = sw.load_run()
     rows = run.utterances() if name == "speech" else run.answers(round=int(name == "grounded"))
     assert rows["persona_id"].nunique() == 6

@@ -151,7 +151,7 @@ def test_a_retry_pays_only_for_the_calls_that_failed(server, toy):
     ticks = sw.Question(id="own", text="Which do you own?", type="multi", options=["Car", "Bike", "Boat"])
     server.fault = lambda body: 'select "Bike"' in str(body) and (400, "filtered", {})
     sw.World(personas(1), sw.Mind(**server.model)).survey(ticks, name="ticks")
-    server.fault = lambda body: body.get("logprobs") and (400, "filtered", {})
+    server.fault = lambda body: body.get("logprobs") and "taxes rise" in str(body) and (400, "filtered", {})
     mind = sw.Mind(toy, **server.model, readout="logprobs")
     sw.World(toy.people.sample(2), mind).deliberate(SCALE, rounds=1, arms=["debate"], name="talk")
     server.fault = lambda body: None
