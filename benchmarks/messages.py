@@ -42,4 +42,5 @@ for name, part in (("Coherent", details[details["quality"] == 3]), ("Broken", de
     within = effect_scores(part).query("metric == 'within_correlation' and predictor in ('simworld', 'message length')")
     print(within.round(3).to_string(index=False, header=False))
 print(f"{len(details)} messages. A 95% interval reaches {196 * np.mean(details['sd']):.1f} points each way.")
-print(f"For simworld to ship: {model_error(details)!r}")
+influence = np.mean([sw.load_run(id, options.db).mind["calibration"]["influence"] for id in details["run_id"].unique()])
+print(f"For simworld to ship: {model_error(details)!r} at an influence of {influence:.3f}")

@@ -268,8 +268,8 @@ class World:
 
         Args:
             question: A single choice.
-            messages: The texts by name, a list of texts, or the path of a YAML file or of a table with the columns
-                `name` and `text`. The control reads nothing, unless one of them is named control.
+            messages: The texts by name, a list of texts, a table with the columns `name` and `text`, or the path
+                of such a table or of a YAML file. The control reads nothing, unless one of them is named control.
             goal: The answer that the messages aim for. One end of a scale stands for the mean move towards it. Any
                 other option, or a list of options, stands for the share who give it. The default is the end of the
                 scale that the messages move people towards on average.

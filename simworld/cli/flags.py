@@ -40,7 +40,7 @@ def fields(options: Namespace) -> list[str]:
 
 def goal(options: Namespace) -> str | list[str] | None:
     """One answer alone may stand for a move along the scale, and several stand for their share."""
-    return options.goal[0] if len(options.goal) == 1 else options.goal or None
+    return options.goal[0] if len(options.goal) == 1 and not options.share else options.goal or None
 
 
 def labels(typed: str) -> list[str]:

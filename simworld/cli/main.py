@@ -78,6 +78,7 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument("--options", help="such as Oppose,Favor; part them with ; if they hold commas")
         command.add_argument("--goal", **_MANY, help="the answer that counts; give several for their joint share")
         command.add_argument("--model", help="such as openai:NAME (default: the recommended local one, of 6 GB)")
+        command.add_argument("--share", action="store_true", help="measure the goal's share, even at an end of a scale")
         command.add_argument("--size", type=int, help="draw this many personas from the people")
         command.add_argument("--seed", type=int, default=0)
     for command in (ask, messages, vignettes):

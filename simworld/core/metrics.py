@@ -18,6 +18,12 @@ def floored_log(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, 1e-4))
 
 
+def tail_log(probabilities: np.ndarray) -> np.ndarray:
+    """Logs that keep a sure model's small probabilities apart. A zero counts as its row's least, or as 0.0001."""
+    least = np.where(probabilities > 0, probabilities, 1e-4).min(axis=-1, keepdims=True)
+    return np.log(np.maximum(probabilities, np.maximum(least, 1e-20)))
+
+
 def entropy(p: np.ndarray) -> np.ndarray:
     """The entropy in nats."""
     return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1)

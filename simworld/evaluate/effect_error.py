@@ -9,6 +9,7 @@ from simworld.minds.calibration import HUMAN_EFFECT, MESSAGE_SPREAD, WORDING_SPR
 from simworld.store.reader import StoredRun
 
 Z = 1.959964
+_SAME_SIZE = 1.25  # the most by which a run's influence may differ from the one that an error was measured at
 _WHAT = {"message_error": "messages", "wording_error": "wordings"}
 
 
@@ -22,7 +23,7 @@ class KnownError(NamedTuple):
     @classmethod
     def of(cls, run: StoredRun, kind: ErrorKind, arms: list[str], sources: pd.Series) -> "KnownError":
         """A measured error holds only for answers that the calibrated model moved, as their `sources` show."""
-        first, *others = (calibration_of(run, arm).get(kind) for arm in arms)
+        first, *others = (_error_at_its_size(calibration_of(run, arm), kind) for arm in arms)
         if not first or any(each != first for each in others) or not any("+" in str(x) for x in sources.unique()):
             return cls(kind, None)
         return cls(kind, ModelError(shared=first["shared"], own=first["own"]), first["source"])
@@ -38,9 +39,9 @@ class KnownError(NamedTuple):
             total = 100 * np.hypot(self.measured.shared, self.measured.own)
             return f"The intervals hold the model's error, which was {total:.1f} points in 100 on {self.source}."
         return (
-            f"This mind's error for {_WHAT[self.kind]} has not been measured against real experiments. The intervals "
-            "take its predictions to know nothing, and reach as far as real effects do. `simworld backtest` on a table "
-            "of real experiments measures it."
+            f"This mind's error for {_WHAT[self.kind]} has not been measured against real experiments at this "
+            "influence. The sizes of its effects are therefore taken to be as uncertain as a guess at a typical real one. "
+            "`simworld backtest` on a table of real experiments measures it."
         )
 
     def of_wording(self, effects: np.ndarray) -> np.ndarray:
@@ -52,20 +53,26 @@ class KnownError(NamedTuple):
     def of_messages(self, effects: np.ndarray, stretch: float) -> np.ndarray:
         """The covariance of the errors in some messages' effects. `stretch` suits it to the outcome's spread."""
         error = self.measured or MESSAGE_SPREAD
-        # If people are harder to move than the model thinks, messages for either side fall short.
-        side = np.sign(effects.mean()) or 1.0
-        sides = np.where(side * effects < -stretch * error.own, -side, side)
         shared, own = (stretch * error.shared) ** 2, np.full(len(effects), (stretch * error.own) ** 2)
+        sizes = np.abs(effects)
         if not self.measured:
-            sizes = sides * effects
             shared, own = shared + (sizes.mean() - stretch * HUMAN_EFFECT) ** 2, own + (sizes - sizes.mean()) ** 2
-        return shared * np.outer(sides, sides) + np.diag(own)
+        # If people are harder to move than the model thinks, messages for either side fall short. One that is
+        # predicted to do little is on neither side, and that part of its error is its own.
+        sides = np.clip(effects / max(sizes.mean() / 2, 1e-9), -1, 1)
+        return shared * np.outer(sides, sides) + np.diag(own + shared * (1 - sides**2))
 
     def of_group(self, gaps: np.ndarray, stretch: float) -> np.ndarray:
         """The further variance in a group, whose effects differ from everyone's by `gaps`. No test has measured it."""
         if self.measured:
             return np.full(len(gaps), (stretch * self.measured.own) ** 2)
         return (stretch * MESSAGE_SPREAD.own) ** 2 + gaps**2
+
+
+def _error_at_its_size(calibration: dict[str, Any], kind: ErrorKind) -> dict[str, Any] | None:
+    error: dict[str, Any] | None = calibration.get(kind)
+    then, now = (error or {}).get("influence"), calibration.get("influence", 0.0)
+    return error if then is None or then / _SAME_SIZE <= now <= then * _SAME_SIZE else None
 
 
 def calibration_of(run: StoredRun, arm: str) -> dict[str, Any]:

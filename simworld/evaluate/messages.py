@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from simworld.core.errors import InputError, listing
-from simworld.core.intervals import Estimate
+from simworld.core.errors import InputError
+from simworld.core.intervals import CHANGE, Estimate
 from simworld.core.random import seed_for
 from simworld.core.text import lookup, require
 from simworld.evaluate.base import ScoreRow, score_frame, score_row
 from simworld.evaluate.effect_error import KnownError, Z
-from simworld.evaluate.readers import Means, Readers, asked
+from simworld.evaluate.readers import Moves, Readers, asked
 from simworld.evaluate.toplines import By
 from simworld.store.reader import StoredRun
 from simworld.survey.effects import RealEffects, Source, read_results
@@ -22,6 +22,7 @@ from simworld.survey.outcome import Goal, Outcome
 CONTROL = "control"
 _DRAWS = 20_000
 _SURPRISE = 0.05  # the chance below which real results count as disagreeing with the model
+_OTHER_START = 0.1
 _GROUPS = "The model's differences between groups have not been tested, so their intervals are wider than everyone's."
 
 
@@ -60,30 +61,29 @@ class MessageEffect:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         outcome, arms = self.outcome(run), self.arms(run)
-        readers = Readers(run, outcome, arms)
-        error = KnownError.of(run, "message_error", arms, readers.sources)
-        found = readers.means(readers.levels[:, 1:] - readers.levels[:, :1], self.by)
-        effects, notes = found[0].values, [error.note]
-        if (failed := np.isnan(effects)).any():
-            notes.append(f"No persona has a usable answer after {listing(np.array(arms[1:])[failed])} and the control.")
-        covariance = found[0].covariance + _model_error(run, readers, arms, error)
-        change, basis = np.zeros(len(effects)), error.basis
+        readers = Readers(run, outcome, arms, self.by)
+        error, everyone = KnownError.of(run, "message_error", arms, readers.sources), readers.groups[0]
+        contrasts = np.hstack([-np.ones((len(arms) - 1, 1)), np.eye(len(arms) - 1)])
+        effects, errors = everyone.values[1:] - everyone.values[0], everyone.covariance.copy()
+        # If the control has a text too, the error that all texts share cancels.
+        reads = np.flatnonzero([bool(run.plan.arm(arm).all_messages) for arm in arms] & ~np.isnan(everyone.values))
+        if reads.size:
+            errors[np.ix_(reads, reads)] += error.of_messages(everyone.values[reads], readers.stretch)
+        covariance, change = contrasts @ errors @ contrasts.T, np.zeros(len(effects))
+        basis, notes = error.basis, [error.note, *readers.notes]
         if self.real is not None:
             real = self._real(outcome, arms)
             change, covariance, disagrees = _corrected(effects, covariance, real, arms[1:])
             basis = f"the model, corrected by {real.about}"
-            notes.append(f"The effects are corrected by {real.about}. The column `simulated` has them as they were.")
-            if disagrees:
-                notes.append("The real results are further off than the model's error allows, so it counts for less.")
+            notes[:1] = _correction_notes(real, disagrees, everyone.start + everyone.values[0], error)
         rows: list[ScoreRow] = []
-        for each, control in zip(found, readers.means(readers.levels[:, :1], self.by), strict=True):
-            own = covariance
-            if each.by:
-                own = own + each.covariance + np.diag(error.of_group(each.values - effects, readers.stretch))
-            rows += _rows(each, change, own, float(control.values[0]), arms, run.seed)
+        for each in readers.groups:
+            own, more = each.values[1:] - each.values[0], contrasts @ each.covariance @ contrasts.T
+            more = more + np.diag(error.of_group(own - effects, readers.stretch)) if each.by else 0 * more
+            rows += _rows(each, np.where(np.isnan(effects), np.nan, own), change, covariance + more, arms, run.seed)
         about: dict[str, Any] = {"question": outcome.question.id, "control": arms[0], "outcome": outcome.words}
         about |= {"round": run.reached[arms[0]], "baseline": 0.0, "baseline_name": "no effect", "basis": basis}
-        return score_frame(rows, notes + [_GROUPS] * (len(found) > 1), evaluator="messages", **about)
+        return score_frame(rows, notes + [_GROUPS] * (len(readers.groups) > 1), evaluator="messages", **about)
 
     def arms(self, run: StoredRun) -> list[str]:
         """List the control's arm, and then the messages'.
@@ -115,27 +115,30 @@ class MessageEffect:
         outcome = Outcome.of(question, self.goal)
         if self.goal:
             return outcome
-        readers = Readers(run, outcome, self.arms(run))
-        moves = readers.means(readers.moves[:, 1:])[0].values
+        moves = Readers(run, outcome, self.arms(run)).groups[0].values[1:]
         first = question.options[int(np.nanargmin(outcome.values))]
         return Outcome.of(question, first) if np.nansum(moves) < 0 else outcome
 
     def _real(self, outcome: Outcome, arms: list[str]) -> RealEffects:
         assert self.real is not None
         real = read_results(self.real, outcome, arms, self.scale)
-        if not self.goal and not real.by_respondent:
+        if not self.goal and real.control is None:
             raise InputError(
                 "a real effect has a direction, so give `goal`: the answer that a positive one is towards."
             )
         return real
 
 
-def _model_error(run: StoredRun, readers: Readers, arms: list[str], error: KnownError) -> np.ndarray:
-    """The covariance of the effects' errors. If the control has a text too, what all texts share cancels."""
-    reads = np.array([bool(run.plan.arm(arm).all_messages) for arm in arms])
-    moves = np.nan_to_num(readers.means(readers.moves)[0].values)
-    contrasts = np.hstack([-np.ones((len(arms) - 1, 1)), np.eye(len(arms) - 1)])[:, reads]
-    return contrasts @ error.of_messages(moves[reads], readers.stretch) @ contrasts.T
+def _correction_notes(real: RealEffects, disagrees: bool, control: float, error: KnownError) -> Iterator[str]:
+    known = f"as measured on {error.source}" if error.measured else "which has not been measured, and is taken as large"
+    yield f"The effects weigh {real.about} against the model's error, {known}. `simulated` has them as they were."
+    if disagrees:
+        yield "The real results are further off than the model's error allows, so it counts for less."
+    if real.control is not None and abs(real.control - control) > _OTHER_START:
+        yield (
+            f"The real control group stands at {100 * real.control:.0f} in 100, and the simulated one at "
+            f"{100 * control:.0f}. `level` goes by the simulated one. To start from the real one, add it to the `fit`."
+        )
 
 
 def _corrected(
@@ -153,10 +156,10 @@ def _corrected(
 
 
 def _rows(
-    found: Means, change: np.ndarray, covariance: np.ndarray, control: float, arms: list[str], seed: int
+    found: Moves, simulated: np.ndarray, change: np.ndarray, covariance: np.ndarray, arms: list[str], seed: int
 ) -> Iterator[ScoreRow]:
-    """The best first. No effect or end of an interval takes the outcome past 0 or 1."""
-    effects, usable = found.values + change, np.flatnonzero(~np.isnan(found.values))
+    """The best first."""
+    effects, usable = simulated + change, np.flatnonzero(~np.isnan(simulated))
     if not usable.size:
         return
     rng = np.random.default_rng(seed_for(seed, "best message"))
@@ -165,7 +168,8 @@ def _rows(
     chances = dict(zip(usable, (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), strict=True))
     for n in sorted(usable, key=lambda n: -effects[n]):
         half = Z * np.sqrt(max(covariance[n, n], 0))
-        estimate = Estimate(*np.clip(effects[n] + np.array([0, -half, half]), -control, 1 - control).tolist())
+        estimate = Estimate(*np.clip(effects[n] + np.array([0, -half, half]), *CHANGE).tolist())
         row = score_row("message_effect", estimate, arm=arms[n + 1], by=found.by, group=found.group)
         row |= {"rank": 1 + int((effects > effects[n] + 1e-9).sum()), "chance_best": chances[n]}
-        yield row | {"level": control + estimate.value, "simulated": found.values[n], "n": found.counts[n]}
+        level = np.clip(found.start + found.values[0] + estimate.value, 0, 1)
+        yield row | {"level": level, "simulated": simulated[n], "n": found.counts[n + 1]}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.metrics import effective_size
 from simworld.evaluate.answers import expected, usable_answers
 from simworld.evaluate.base import ALL
@@ -17,59 +17,83 @@ from simworld.survey.outcome import Outcome
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 
+_MOST_LOST = 0.1  # of a group's weight. With more, those who answered after one text are not like those after another.
 
-class Means(NamedTuple):
-    """One group's mean in each of some columns, with the covariance that comes from having only these personas."""
+
+class Moves(NamedTuple):
+    """What each text did to one group. A text with too few usable answers has NaN."""
 
     by: str
     group: str
+    start: float
     values: np.ndarray
-    covariance: np.ndarray
+    covariance: np.ndarray  # that which comes from having only these personas
     counts: np.ndarray
 
 
 class Readers:
-    """Each persona's expected outcome in some arms, where every persona reads every text apart from the others.
+    """The outcome in some arms, where every persona reads every text apart from the others.
 
     Attributes:
-        levels: Personas by arms, at the end. It is NaN where an answer failed.
-        moves: The same, less each one's outcome before it read anything.
+        groups: The moves of everyone, and then those of each group of `by`.
         stretch: How much wider the outcome's spread is than on a typical scale. Effects and errors grow with that.
-        sources: Where the last answers came from.
+        sources: Where the answers came from.
     """
 
-    def __init__(self, run: StoredRun, outcome: Outcome, arms: Sequence[str]) -> None:
-        self.people, item = run.people, outcome.question.items()[0]
-        sources = []
-
-        def moments(arm: str, round: int) -> np.ndarray:
-            answers = usable_answers(run, item, arm, round)
-            sources.append(answers["source"])
-            each = pd.DataFrame(np.transpose(outcome.moments(expected(item, answers))), answers["persona"])
-            return each.groupby(level=0).mean().reindex(range(len(run.people))).to_numpy().T
-
+    def __init__(self, run: StoredRun, outcome: Outcome, arms: Sequence[str], by: By = None) -> None:
         if waiting := [arm for arm in arms if not run.reached.get(arm)]:
             raise InputError(f"run {run.id} has not finished the arm {waiting[0]!r}. Resume it first.")
-        start, square = moments(arms[0], 0)
-        self.levels = np.column_stack([moments(arm, run.reached[arm])[0] for arm in arms])
-        self.moves, self.sources = self.levels - start[:, None], pd.concat(sources)
+        self._arms, people, item = arms, run.people, outcome.question.items()[0]
+        found = [usable_answers(run, item, *each) for each in ((arms[0], 0), *((x, run.reached[x]) for x in arms))]
+        self.sources = pd.concat(each["source"] for each in found)
+        frames = (pd.DataFrame(outcome.sums(expected(item, each)), each["persona"]) for each in found)
+        start, *ends = (each.groupby(level=0).mean().reindex(range(len(people))).to_numpy() for each in frames)
         # Personas who are the whole population, and who give probabilities, leave nothing to chance.
-        self._by_chance = self.people.sampled or any("picked" in str(each) for each in self.sources.unique())
-        mean, mean_square = self.means(np.column_stack([start, square]))[0].values
-        self.stretch = float(np.fmax(np.sqrt(np.maximum(mean_square - mean**2, 0)) / TYPICAL_SPREAD, 1))
+        by_chance = people.sampled or any("picked" in str(each) for each in self.sources.unique())
+        self.groups = [
+            _moves(field, group, people.weights[rows], start[rows], [each[rows] for each in ends], by_chance)
+            for field, group, rows in groups_by(people, by)
+        ]
+        total, first, second = people.weights @ np.nan_to_num(start)
+        variance = second / total - (first / total) ** 2 if total else 0.0
+        self.stretch = max(float(np.sqrt(max(variance, 0))) / TYPICAL_SPREAD, 1.0)
 
-    def means(self, table: np.ndarray, by: By = None) -> list[Means]:
-        """The weighted means of a table of personas by columns, in each of `groups_by`. NaN is left out."""
-        people, known, found = self.people, ~np.isnan(table), []
-        for field, group, members in groups_by(people, by):
-            with np.errstate(invalid="ignore", divide="ignore"):
-                weights = people.weights[members, None] * known[members] / (people.weights[members] @ known[members])
-            values = (weights * np.nan_to_num(table[members])).sum(axis=0)
-            residuals = np.nan_to_num(weights * (table[members] - values)) * self._by_chance
-            size = effective_size(people.weights[members])
-            covariance = residuals.T @ residuals * size / max(size - 1, 1)
-            found.append(Means(field, group, values, covariance, known[members].sum(axis=0)))
+    @property
+    def notes(self) -> list[str]:
+        """Which texts have no effect to show."""
+        found = []
+        for each in self.groups:
+            lost = np.isnan(each.values) & (~np.isnan(self.groups[0].values) | (not each.by))
+            if lost.any():
+                who = f"{each.by} “{each.group}”" if each.by else "the people"
+                names = listing(np.array(self._arms)[lost].tolist())
+                found.append(
+                    f"Over {_MOST_LOST:.0%} of {who} have no usable answer in {names}, which is left out for them."
+                )
         return found
+
+
+def _moves(
+    field: str, group: str, weights: np.ndarray, start: np.ndarray, ends: list[np.ndarray], by_chance: bool
+) -> Moves:
+    """The outcome is a mean among those who answer on the scale, so each persona counts by its chance of that."""
+
+    def mean(sums: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray]:
+        base, total = np.nan_to_num(sums[:, :2]).T * own
+        with np.errstate(invalid="ignore", divide="ignore"):
+            value = total.sum() / base.sum()
+            return value, (total - value * base) / base.sum()
+
+    values, residuals, counts = [], [], []
+    for end in ends:
+        usable = ~np.isnan(start[:, 0] + end[:, 0])
+        (before, first), (after, last) = mean(start, weights * usable), mean(end, weights * usable)
+        values.append(after - before if weights @ ~usable <= _MOST_LOST * weights.sum() else np.nan)
+        residuals.append(np.nan_to_num(last - first) * by_chance)
+        counts.append(usable.sum())
+    size, errors = effective_size(weights), np.array(residuals)
+    level = mean(start, weights)[0]
+    return Moves(field, group, level, np.array(values), errors @ errors.T * size / max(size - 1, 1), np.array(counts))
 
 
 def asked(run: StoredRun, question: str | None) -> Question:

@@ -1,16 +1,17 @@
 """The marginal effect of each attribute of a factorial vignette."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
-from simworld.core.intervals import Estimate
+from simworld.core.intervals import CHANGE, Estimate
 from simworld.core.text import require
 from simworld.evaluate.base import score_frame, score_row
 from simworld.evaluate.effect_error import KnownError, Z
-from simworld.evaluate.readers import Readers, asked
+from simworld.evaluate.readers import Moves, Readers, asked
 from simworld.evaluate.toplines import By
 from simworld.store.reader import StoredRun
 from simworld.survey.outcome import Goal, Outcome
@@ -45,21 +46,22 @@ class VignetteEffect:
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         outcome = Outcome.of(asked(run, None), self.goal)
         arms = [require(name, run.plan.arms, "arm") for name in self.versions]
-        readers, design = Readers(run, outcome, arms), dummies(self.attributes, list(self.versions.values()))
+        readers, design = Readers(run, outcome, arms, self.by), dummies(self.attributes, list(self.versions.values()))
         error = KnownError.of(run, "wording_error", arms, readers.sources)
-        effects, noise = _regressions(design, readers.moves)
         terms = [(name, level, levels[0]) for name, levels in self.attributes.items() for level in levels[1:]]
-        is_whole = len(arms) == np.prod([len(each) for each in self.attributes.values()])
-        rows = []
-        for each, spread in zip(readers.means(effects, self.by), readers.means(noise, self.by), strict=True):
-            variances = np.diag(each.covariance) + error.of_wording(each.values) + (0 if is_whole else spread.values)
-            for n, (name, level, first) in enumerate(terms):
-                ends = np.clip(each.values[n] + Z * np.sqrt(variances[n]) * np.array([0, -1, 1]), -1, 1)
-                row = score_row("marginal_effect", Estimate(*ends.tolist()), attribute=name, option=level)
-                rows.append(row | {"by": each.by, "group": each.group, "n": each.counts[n], "baseline_name": first})
+        rows, whole = [], math.prod(len(each) for each in self.attributes.values())
+        for each in readers.groups:
+            effects, variances = _regression(design, each, whole)
+            halves = Z * np.sqrt(variances + error.of_wording(effects))
+            for (name, level, first), effect, half in zip(terms, effects, halves, strict=True):
+                if np.isnan(effect):
+                    continue
+                estimate = Estimate(*np.clip([effect, effect - half, effect + half], *CHANGE).tolist())
+                row = score_row("marginal_effect", estimate, attribute=name, option=level, baseline_name=first)
+                rows.append(row | {"by": each.by, "group": each.group, "n": each.counts.max()})
         about = {"question": outcome.question.id, "round": 1, "outcome": outcome.words, "baseline": 0.0}
         basis = "the model, whose error for vignettes has not been measured"
-        return score_frame(rows, [_BORROWED, error.note], evaluator="vignettes", basis=basis, **about)
+        return score_frame(rows, [_BORROWED, error.note, *readers.notes], evaluator="vignettes", basis=basis, **about)
 
 
 def dummies(attributes: Mapping[str, Sequence[str]], versions: Sequence[Mapping[str, str]]) -> np.ndarray:
@@ -70,17 +72,13 @@ def dummies(attributes: Mapping[str, Sequence[str]], versions: Sequence[Mapping[
     return np.array([[1.0, *(each[name] == level for name, level in terms)] for each in versions])
 
 
-def _regressions(design: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Personas by terms: each one's own effects, and their variance if the versions are only a sample of all.
-
-    Both are NaN for a persona who has too few usable answers to tell the attributes apart.
-    """
-    effects, noise = np.full((2, len(outcomes), design.shape[1]), np.nan)
-    patterns, kinds = np.unique(~np.isnan(outcomes), axis=0, return_inverse=True)
-    for number, usable in enumerate(patterns):
-        if usable.any() and np.linalg.matrix_rank(own := design[usable]) == design.shape[1]:
-            rows, inverse = kinds.ravel() == number, np.linalg.pinv(own)
-            effects[rows] = outcomes[rows][:, usable] @ inverse.T
-            squares = ((outcomes[rows][:, usable] - effects[rows] @ own.T) ** 2).sum(axis=1, keepdims=True)
-            noise[rows] = squares / max(len(own) - own.shape[1], 1) * (inverse**2).sum(axis=1)
-    return effects[:, 1:], noise[:, 1:]
+def _regression(design: np.ndarray, moves: Moves, whole: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's effect and its variance. An effect is NaN if the usable versions do not tell it from the others."""
+    usable = np.flatnonzero(~np.isnan(moves.values))
+    own, outcomes = design[usable], moves.values[usable]
+    inverse = np.linalg.pinv(own)
+    effects, variances = inverse @ outcomes, np.diag(inverse @ moves.covariance[np.ix_(usable, usable)] @ inverse.T)
+    if len(usable) < whole:  # other versions would have given other effects, if the attributes interact
+        left = ((outcomes - own @ effects) ** 2).sum() / max(len(own) - own.shape[1], 1)
+        variances = variances + left * (inverse**2).sum(axis=1)
+    return np.where(np.isclose(np.diag(inverse @ own), 1), effects, np.nan)[1:], variances[1:]

@@ -45,7 +45,10 @@ _EFFECTS = {
     "start": ("start_kept",),
     "assortativity": ("assortativity",),
     "forms": ("form_effect",),
+    "messages": ("message_effect",),
+    "vignettes": ("marginal_effect",),
 }
+_ROW_KEYS = ("metric", "question", "item", "attribute", "option", "form", "group", "arm", "control", "round")
 _SIGNS = {True: "keeps its sign", False: "does not"}
 Metric = Callable[[Run], Any]
 _Variant = tuple[str, dict[str, Any]]  # its name, and the changes that make it
@@ -265,7 +268,7 @@ def _effect_row(run: Run, effect: str | Metric, where: Mapping[str, Any]) -> dic
         name = getattr(effect, "__name__", effect)
         raise InputError(f"run {run.id} has no {name} for {dict(where) or 'any question'}. See `simworld show`.")
     row = rows[rows["round"].fillna(0) == rows["round"].fillna(0).max()].iloc[0]
-    keys = [key for key in ("metric", "question", "item", "option", "group", "arm", "control", "round") if key in row]
+    keys = [key for key in _ROW_KEYS if key in row and (key != "form" or row[key] != row["group"])]
     return {key: str(row[key]) for key in keys if not pd.isna(row[key]) and (key, row[key]) != ("group", "all")}
 
 
@@ -293,7 +296,11 @@ def _effect_scores(run: Run, where: Mapping[str, Any], own: Metric | None = None
         name = next(name for name, metrics in _EFFECTS.items() if where["metric"] in metrics)
         arms = {key: where.get(key) for key in ("arm", "control")}
         settings: dict[str, Any] = {"drift": {"speech": False}, "peers": arms}
-        scores = run.evaluate(plugins.build("evaluator", name, settings.get(name, {})))
+        # The run's own settings say which groups there are, and what an effect is towards.
+        given = next((each[name] for each in run.plan.evaluate if name in each), {})
+        if name == "messages" and not given.get("goal"):
+            raise InputError("with no `goal`, each variant may measure towards another answer. Give the test a `goal`.")
+        scores = run.evaluate(plugins.build("evaluator", name, given | settings.get(name, {})))
     if scores.empty:
         return scores
     for key, value in where.items():

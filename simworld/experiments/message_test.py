@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ from simworld.survey.outcome import Goal, Outcome
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 
-Messages = Mapping[str, str] | Sequence[str] | str | Path
+Messages: TypeAlias = Mapping[str, str] | Sequence[str] | Source
 MOST_TEXTS = 1000
 
 
@@ -75,6 +75,8 @@ class TextExperiment(NotebookDisplay):
         given = next((each["messages"] for each in self.run.plan.evaluate if "messages" in each), None)
         if given is None and not self.evaluator:
             raise InputError(f"run {self.run.id} is not a message test, so real results cannot correct it.")
+        if self.evaluator and self.evaluator.real is not None:
+            raise InputError("these results are corrected already. Correct the first ones, with all the real results.")
         evaluator = copy.copy(self.evaluator) or MessageEffect(**given or {})
         evaluator.goal, evaluator.real, evaluator.scale = goal or evaluator.goal, real, scale
         result = replace(self, evaluator=evaluator)
@@ -128,7 +130,9 @@ def with_start(mind: BaseMind) -> BaseMind:
 def _named(messages: Messages) -> dict[str, str]:
     if isinstance(messages, str | Path):
         pairs = _read(Path(messages))
-    elif isinstance(messages, Mapping):
+    elif isinstance(messages, pd.DataFrame):
+        pairs = _rows(messages)
+    elif isinstance(messages, Mapping | pd.Series):
         pairs = list(messages.items())
     else:
         pairs = [(f"message {number}", text) for number, text in enumerate(messages, 1)]
@@ -147,6 +151,10 @@ def _read(path: Path) -> list[tuple[str, Any]]:
         raise InputError('`messages` takes texts by name, as in {"costs": "..."}, a list of texts, or a file of them.')
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         return list(Document(path).data.items())
-    table = read_table(path, expected=("message", "name", "text"))
+    return _rows(path)
+
+
+def _rows(source: Source) -> list[tuple[str, Any]]:
+    table = read_table(source, expected=("message", "name", "text"))
     names = table[lookup("name", table.columns) or "message"]
     return list(zip(names.cells(), table["text"].cells(), strict=True))

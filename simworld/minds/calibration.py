@@ -1,8 +1,8 @@
 """How far real people move, and how far a model's predicted effects have been seen to miss."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from simworld.core.config import Share, Spec
 
@@ -26,10 +26,12 @@ class ModelError(Spec):
     Args:
         shared: The part of the error that all the texts of one experiment have in common.
         own: The part that differs from one text to the next.
+        influence: The influence at which it was measured. It is not used in a run whose own is far from that.
     """
 
     shared: Share
     own: Share
+    influence: NonNegativeFloat | None = None
 
 
 class Calibration(Spec):
@@ -66,9 +68,9 @@ _MEASURED_ON = {
 _MEASURED: dict[str, dict[ErrorKind, ModelError]] = {}
 
 
-def known_errors(own: Calibration, model: str, as_measured: bool) -> dict[str, dict[str, float | str]]:
+def known_errors(own: Calibration, model: str, as_measured: bool) -> dict[str, dict[str, Any]]:
     """The errors that hold for a model, by kind, each with its source. Ours hold only for a mind `as_measured`."""
-    found: dict[str, dict[str, float | str]] = {}
+    found: dict[str, dict[str, Any]] = {}
     for kind, error in _MEASURED.get(model, {}).items() if as_measured else ():
         found[kind] = error.model_dump() | {"source": _MEASURED_ON[kind]}
     for name in _MEASURED_ON if own.model in (None, model) else ():

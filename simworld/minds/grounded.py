@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simworld.core.metrics import floored_log, softmax
+from simworld.core.metrics import floored_log, softmax, tail_log
 from simworld.minds.backends.tasks import Tasks
 from simworld.minds.base import BaseMind, Batch, MindMetadata, Probabilities, Utterance
 from simworld.minds.contrasts import Contrast, contrasts, whole_contrast, without_talk
@@ -67,8 +67,11 @@ class GroundedMind(BaseMind):
     def probabilities(self, batch: Batch) -> Probabilities:
         return self.probabilities_of([batch])[0]
 
-    def probabilities_of(self, batches: Sequence[Batch]) -> list[Probabilities]:
-        """For the items of one question, put to the same personas. The model is asked all that they need at once."""
+    def probabilities_of(self, batches: Sequence[Batch], limit: bool = True) -> list[Probabilities]:
+        """For the items of one question, put to the same personas. The model is asked all that they need at once.
+
+        Without `limit`, talk takes them as far as the model's scaled shift goes.
+        """
         grounded = any(self._real(batch.item) for batch in batches)
         parts = self._contrasts(batches[0]) if grounded else []
         asked: list[Batch] = []
@@ -87,16 +90,17 @@ class GroundedMind(BaseMind):
             if real and batch.flipped:
                 result.probabilities = result.probabilities[:, batch.item.mirror]
             if real and parts:
-                self._move(result, [(part, next(read), next(read)) for part in parts])
+                self._move(result, [(part, next(read), next(read)) for part in parts], limit)
         return results
 
+    def talk_limit(self, item: Item) -> float | None:
+        """How far talk may move the answers to an item, if it has a limit."""
+        return self.influence.talk_limit if self.influence and self._real(item) else None
+
     def within_limit(self, batch: Batch, probabilities: np.ndarray) -> np.ndarray:
-        """The batch's probabilities, brought back where they are further from those with no talk than talk may go."""
-        limit = self.influence.talk_limit if self.influence and self._real(batch.item) else None
-        if limit is None:
-            return probabilities
+        """These probabilities, brought back where they are further from those with no talk than talk may go."""
         start = self.probabilities(replace(batch, contexts=[without_talk(each) for each in batch.contexts]))
-        return ground(start.probabilities, start.probabilities, probabilities, 1, limit)
+        return ground(start.probabilities, start.probabilities, probabilities, 1, self.talk_limit(batch.item))
 
     def compose(self, task: str, cases: Sequence[Mapping[str, Any]]) -> Sequence[Utterance] | None:
         return self.language.compose(task, cases) if self.language else None
@@ -116,18 +120,17 @@ class GroundedMind(BaseMind):
             return []
         return contrasts(batch, self.language.prompts) if self.language.settings.method >= 4 else whole_contrast(batch)
 
-    def _move(self, result: Probabilities, parts: list[tuple[Contrast, Probabilities, Probabilities]]) -> None:
+    def _move(
+        self, result: Probabilities, parts: list[tuple[Contrast, Probabilities, Probabilities]], limit: bool
+    ) -> None:
         """Shift each persona who has a context by as much as each part of that context shifts the model."""
-        assert self.influence
+        assert self.influence and self.language
+        log = tail_log if self.language.settings.method >= 4 else floored_log
         asked: dict[int, list[dict[str, Any]]] = {}
         for part, before, after in parts:
-            start, limit = (
-                result.probabilities[part.rows],
-                self.influence.talk_limit if part.channel == "talk" else None,
-            )
-            result.probabilities[part.rows] = ground(
-                start, before.probabilities, after.probabilities, self.influence.of(part.channel), limit
-            )
+            most = self.influence.talk_limit if limit and part.channel == "talk" else None
+            three = result.probabilities[part.rows], before.probabilities, after.probabilities
+            result.probabilities[part.rows] = ground(*three, self.influence.of(part.channel), most, log)
             for n, row in enumerate(part.rows.tolist()):  # the prompt that holds the whole context comes first
                 asked[row] = [{"source": after.source} | after.details[n], before.details[n], *asked.get(row, ())]
         for row, own in asked.items():
@@ -148,8 +151,13 @@ def tasks_of(mind: BaseMind) -> Tasks | None:
 
 
 def ground(
-    start: np.ndarray, before: np.ndarray, after: np.ndarray, influence: float, limit: float | None = None
+    start: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    influence: float,
+    limit: float | None = None,
+    log: Callable[[np.ndarray], np.ndarray] = floored_log,
 ) -> np.ndarray:
     """log p = log start + influence * (log after - log before), so that the model's standing bias cancels."""
-    shift = influence * (floored_log(after) - floored_log(before))
+    shift = influence * (log(after) - log(before))
     return softmax(floored_log(start) + limited(start, shift, limit))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize
 
 from simworld.core.config import Document
-from simworld.core.metrics import floored_log, softmax
+from simworld.core.metrics import floored_log, softmax, tail_log
 from simworld.minds.backends.base import MostlyFailed
 from simworld.minds.base import BRIEFING, Batch, Context, Utterance
 from simworld.minds.calibration import HUMAN_EFFECT, ROOM_PULL, SOURCES, Calibration
@@ -113,7 +113,10 @@ class Influence:
                     f"people by {100 * found.reached:.1f} points in 100{short}."
                 )
             if channel == "talk":
-                text += f" All talk together is limited to about {100 * found.target:.1f} points."
+                five, two = 100 * found.target, 50 * min(found.target / TYPICAL_SPREAD, 1)
+                text += (
+                    f" All talk together is limited to about {five:.1f} points on five options, or {two:.0f} on two."
+                )
             yield f"{text} Source: {source}." if channel == "talk" or found.reached else text
 
 
@@ -147,7 +150,7 @@ def _shifts(language: LanguageMind, channel: Channel) -> np.ndarray:
         results = language.probabilities_of(batches)
     except Unanswered as unanswered:  # its personas are none of the run's
         raise unanswered.stop from None
-    logs = np.array([floored_log(each.probabilities) for each in results])
+    logs = np.array([tail_log(each.probabilities) for each in results])
     usable = np.isfinite(logs).all(axis=(1, 2))
     if usable.sum() < _LEAST_TOPICS and not language.client.call_log.accepts_failures:
         cause = next(own["error"] for each in results for own in each.details.values() if "error" in own)

@@ -63,7 +63,7 @@ _CONVERSATION_TOKENS = 120  # in a speech by a local model
 _OCCASIONAL = {"private", "biography", "notes", "action", "instruct", "interview", "compose"}
 _OCCASIONAL |= {"read", "neutral_text", "neutral_talk"}
 # With any of these set, a mind is not the one whose errors simworld has measured.
-_AS_MEASURED = {"influence", "readout", "orders", "reverse", "persona_last", "prompts"}
+_AS_MEASURED = {"readout", "orders", "reverse", "persona_last", "prompts"}
 
 
 def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
@@ -197,7 +197,7 @@ def _influence(
     plain.prompts = Prompts(mind._pinned.get(kind, {}), "en", "", kind)
     plain.backgrounds = Backgrounds(request.questions, 0, 0, WORDS).of
     if grounded:
-        changed = own.effect or mind.templates or _AS_MEASURED & mind.settings.model_fields_set
+        changed = mind.templates or _AS_MEASURED & mind.settings.model_fields_set
         as_measured = not changed and is_english(request.language)
         metadata.settings["calibration"] = known_errors(own, language.client.backend.identity["model"], as_measured)
     return Influence(plain, own, given, request.calibration)

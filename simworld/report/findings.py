@@ -13,6 +13,7 @@ from simworld.store.reader import StoredRun
 
 _AGAINST_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
 _CLEAR = 0.8  # the chance from which a message counts as the best
+_NOTHING = 0.0005  # an effect that would be printed as 0.0 points
 _BASES = {
     "held-out people": "held-out people, whose answers the simulation was never shown",
     "in-sample": "in-sample, since it was fitted to these same people, which flatters it",
@@ -53,6 +54,9 @@ def effect_findings(scores: pd.DataFrame) -> Iterator[str]:
     """What a message test or a vignette experiment shows among everyone."""
     overall = scores[scores["by"] == ""]
     messages = list(overall[overall["metric"] == "message_effect"].itertuples())
+    if messages and all(abs(each.value) < _NOTHING for each in messages):
+        yield f"No message has any effect on {messages[0].outcome}."
+        return
     for best in messages[:1]:
         effect = f"{100 * best.value:+z.1f} points in 100{_doubt(best)}"
         lead = f"“{best.arm}” has " + ("the largest effect" if len(messages) > 1 else "an effect")
@@ -60,7 +64,16 @@ def effect_findings(scores: pd.DataFrame) -> Iterator[str]:
         if len(messages) > 1:
             chance = f"The chance that it really is the best of the {len(messages)} is {best.chance_best:.0%}"
             yield f"{chance}." if best.chance_best >= _CLEAR else f"{chance}, so this test does not settle that."
-    for row in overall[overall["metric"] == "marginal_effect"].sort_values("value", key=abs).tail(1).itertuples():
+    if (levels := overall[overall["metric"] == "marginal_effect"]).empty:
+        return
+    # An attribute's first level has an effect of 0.
+    spans = levels.groupby("attribute")["value"].agg(lambda own: max(own.max(), 0) - min(own.min(), 0))
+    row = next(
+        levels[levels["attribute"] == spans.idxmax()].sort_values("value", key=abs, ascending=False).itertuples()
+    )
+    if spans.max() < _NOTHING:
+        yield f"No attribute has any effect on {row.outcome}."
+    else:
         change = f"“{row.option}” in place of “{row.baseline_name}” changes {row.outcome} by {100 * row.value:+z.1f}"
         yield f"The attribute that matters most is {row.attribute}: {change} points in 100{_doubt(row)}"
 

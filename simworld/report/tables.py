@@ -9,7 +9,20 @@ from simworld.evaluate.base import ALL
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item
 
-_LABEL_COLUMNS = ("metric", "run", "question", "item", "attribute", "option", "by", "group", "arm", "control", "round")
+_LABEL_COLUMNS = (
+    "metric",
+    "run",
+    "question",
+    "item",
+    "attribute",
+    "option",
+    "by",
+    "group",
+    "arm",
+    "control",
+    "round",
+    "outcome",
+)
 MEANINGS = {
     "tv": "total variation, the share who would have to answer differently",
     "group_tv": "the mean total variation within groups",
@@ -98,8 +111,6 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
             value = table.pop(name).iloc[0]
             if value not in ("", ALL, "main") and (name, value) != ("round", "0"):
                 caption.append(f"{name.capitalize().removesuffix(' is')}: {value}.")
-    if "outcome" in scores:
-        caption += [f"The outcome is {each}." for each in scores["outcome"].dropna().unique()]
     caption += [f"{metric}: {MEANINGS[metric]}." for metric in scores["metric"].unique() if metric in MEANINGS]
     if (table["if perfect"] != "").any():
         caption.append("If perfect: what the real sample's own sampling error would leave.")

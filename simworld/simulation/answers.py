@@ -63,10 +63,12 @@ def answer(
     return list(zip(items, results, strict=True))
 
 
-def undrawn(mind: BaseMind, batch: Batch) -> list[Answers]:
-    """The batch's probabilities for every item of its question, with no answer drawn yet."""
+def undrawn(mind: BaseMind, batch: Batch, limit: bool = True) -> list[Answers]:
+    """The batch's probabilities for every item of its question, with no answer drawn yet. `limit` is that on talk."""
     batches = [replace(batch, item=item) for item in batch.question.items()]
-    given = mind.probabilities_of(batches) if isinstance(mind, GroundedMind) else map(mind.probabilities, batches)
+    given = (
+        mind.probabilities_of(batches, limit) if isinstance(mind, GroundedMind) else map(mind.probabilities, batches)
+    )
     return [_read(mind, *each) for each in zip(batches, given, strict=True)]
 
 

@@ -2,7 +2,8 @@
 
 A mind answers from what the persona has in mind. When remarks leave that memory, the shift in log odds that they had
 caused is measured, by asking with and without them, and is added to every later answer. So nothing is counted twice,
-and a run in which nothing is forgotten makes no further call.
+and a run in which nothing is forgotten makes no further call. Where talk has a limit, only the sum is held to it. The
+gap between two answers that are both at the limit says nothing of which way the talk went.
 """
 
 from collections import defaultdict
@@ -22,7 +23,6 @@ from simworld.survey.question import Question
 if TYPE_CHECKING:
     from simworld.simulation.model import SimulationModel
 
-_ROUNDING = 1e-3  # the floor under probabilities moves them by less than this
 _PICKED = (
     "The model named single options where it was asked for probabilities, so what forgotten talk had done to those "
     "answers could not be measured, and was not carried forward. With `memory: full`, nothing is forgotten."
@@ -81,8 +81,8 @@ class Carry:
         left = {row: self._still_in_mind(ballot, batch.contexts[row]) for row, ballot in last.items()}
         if rows := [row for row, ballot in last.items() if left[row] != ballot.context]:
             part = batch.take(np.array(rows))
-            with_them = undrawn(model.mind, replace(part, contexts=[last[row].context for row in rows]))
-            without = undrawn(model.mind, replace(part, contexts=[left[row] for row in rows]))
+            with_them = undrawn(model.mind, replace(part, contexts=[last[row].context for row in rows]), limit=False)
+            without = undrawn(model.mind, replace(part, contexts=[left[row] for row in rows]), limit=False)
             for shift, result, then, now in zip(shifts, results, with_them, without, strict=True):
                 # The gap between two single picks is mostly chance, and would add up to a random walk.
                 picked = np.array(["picked" in f"{a} {b}" for a, b in zip(then.sources, now.sources, strict=True)])
@@ -96,12 +96,10 @@ class Carry:
             shift = (shift * (1 - model.settings.decay) ** rounds[:, None]).round(9)
             moved = np.flatnonzero((shift != 0).any(axis=1))
             logs = floored_log(result.probabilities[moved])
-            if moved.size and isinstance(model.mind, GroundedMind):
-                # What goes past the limit is dropped, or it would pile up unseen and cancel later talk the other way.
-                wanted = softmax(logs + shift[moved])
-                allowed = model.mind.within_limit(replace(batch.take(moved), item=item), wanted)
-                cut = (np.abs(allowed - wanted) > _ROUNDING).any(axis=1)
-                shift[moved[cut]] = (floored_log(allowed[cut]) - logs[cut]).round(9)
+            usable = ~np.isnan(logs[:, 0])  # asking a failed answer again would pay for it again
+            if usable.any() and isinstance(model.mind, GroundedMind) and model.mind.talk_limit(item):
+                own = replace(batch.take(moved[usable]), item=item)
+                logs[usable], shift[moved[usable]] = _held_to_limit(model.mind, own, shift[moved[usable]])
             result.probabilities[moved] = softmax(logs + shift[moved]).round(12)
             for row in moved.tolist():
                 result.details.setdefault(row, {})["carried"] = shift[row].tolist()
@@ -115,6 +113,16 @@ class Carry:
         # What an agent makes up, such as a summary, is replaced from round to round, and never forgotten.
         heard = (*(each for each in last.context.heard if each.id not in real), *old)
         return last.context._replace(heard=heard, name=now.name if heard else "")
+
+
+def _held_to_limit(mind: GroundedMind, batch: Batch, carried: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The logs of the probabilities with no limit, and what is carried on top of those so that the sum is within it.
+
+    What goes past the limit is dropped, or it would pile up unseen and cancel later talk the other way.
+    """
+    logs = floored_log(mind.probabilities_of([batch], limit=False)[0].probabilities)
+    allowed = mind.within_limit(batch, softmax(logs + carried))
+    return logs, np.where(np.isnan(allowed), carried, floored_log(allowed) - logs).round(9)
 
 
 def _add_calls(result: Answers, rows: list[int], *further: Answers) -> None:

@@ -38,7 +38,7 @@ class RealEffects(NamedTuple):
     effects: np.ndarray
     covariance: np.ndarray
     about: str
-    by_respondent: bool = False
+    control: float | None = None  # its mean, if the table has each respondent's answer
 
 
 def read_results(source: Source, outcome: Outcome, names: Sequence[str], scale: float | None) -> RealEffects:
@@ -58,6 +58,10 @@ def read_results(source: Source, outcome: Outcome, names: Sequence[str], scale: 
         raise InputError(f"{table.source}: the message {again[0]!r} has two rows. Keep one.")
     if (found == names[0]).all():
         raise InputError(f"{table.source} has no message but the control. Add a row for each that was tested.")
+    if np.nan_to_num(_numbers(table, "effect", needed=False))[found == names[0]].any():
+        raise InputError(
+            f"{table.source}: the control has an `effect`. Give each message's difference from the control."
+        )
     table.leave_out(found == names[0])
     effects, errors, _ = _effects(table, scale)
     messages = found[found != names[0]].tolist()
@@ -134,7 +138,7 @@ def _of_respondents(table: Table, read: np.ndarray, outcome: Outcome, names: Seq
     count = int(sum(own.sum() for own in rows.values()))
     errors = (squares + 0.5) / (count - len(rows) + 2) / sizes
     about = f"a real experiment on {count:,} people"
-    return RealEffects(list(rows)[1:], means[1:] - means[0], np.diag(errors[1:]) + errors[0], about, True)
+    return RealEffects(list(rows)[1:], means[1:] - means[0], np.diag(errors[1:]) + errors[0], about, float(means[0]))
 
 
 def _messages(table: Table, scale: float | None) -> Iterator[dict[str, object]]:
@@ -143,11 +147,17 @@ def _messages(table: Table, scale: float | None) -> Iterator[dict[str, object]]:
             f"{table.source} needs the column `question`, or a `statement` that people agreed with or not."
         )
     effects, errors, scale = _effects(table, scale)
-    starts = _numbers(table, "control_mean", needed=False) / scale
+    means, lowest = (_numbers(table, name, needed=False) for name in ("control_mean", "lowest"))
+    if scale not in (1, 100) and (np.isnan(lowest) & ~np.isnan(means)).any():
+        raise InputError(
+            f"{table.source}: a scale of length {scale:g} may begin at 0 or at 1, so `control_mean` is unclear. Add "
+            "the column `lowest`, with the number of the first option."
+        )
+    starts = (means - np.nan_to_num(lowest)) / scale
     if (outside := np.flatnonzero((starts <= 0) | (starts >= 1))).size:
         raise InputError(
-            f"{table.source}, row {table.row_numbers[outside[0]]}: `control_mean` must lie between 0, for the first "
-            f"option, and {scale:g}, for the last."
+            f"{table.source}, row {table.row_numbers[outside[0]]}: `control_mean` must lie between the ends of the "
+            "scale. If that does not begin at 0, give its first number in the column `lowest`."
         )
     if _name(table, "question"):
         texts, options = _cells(table, "question"), _cells(table, "options")

@@ -33,12 +33,12 @@ class Outcome(NamedTuple):
         chosen = [question.position(str(each)) for each in named] or [int(np.nanargmax(places))]
         label = " or ".join(f"“{question.options[n]}”" for n in chosen)
         if question.kind.has_scale and (isinstance(goal, str) or not goal) and places[chosen[0]] in (0, 1):
-            return cls(question, places if places[chosen[0]] else 1 - places, f"the move towards {label}")
+            off = " and ".join(f"“{question.options[n]}”" for n in np.flatnonzero(np.isnan(places)))
+            words = f"the move towards {label}" + (f", leaving out {off}" if off else "")
+            return cls(question, places if places[chosen[0]] else 1 - places, words)
         return cls(question, np.isin(np.arange(len(places)), chosen).astype(float), f"the share who answer {label}")
 
-    def moments(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's expected value and expected square, among the options that have a value."""
+    def sums(self, probabilities: np.ndarray) -> np.ndarray:
+        """By row: the chance of an answer that has a value, and the expectations of that value and its square."""
         on = ~np.isnan(self.values)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            chances = probabilities[:, on] / probabilities[:, on].sum(axis=1, keepdims=True)
-        return chances @ self.values[on], chances @ self.values[on] ** 2
+        return probabilities[:, on] @ self.values[on, None] ** np.arange(3)

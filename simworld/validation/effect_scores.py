@@ -1,10 +1,11 @@
 """Predicted effects against real ones, beside predictions that need no model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from simworld.core.intervals import jackknifed
 from simworld.evaluate.effect_error import Z
@@ -14,13 +15,12 @@ MEANINGS = {
     "correlation": "between predicted and real effects",
     "within_correlation": "the same among the messages of one experiment",
     "slope": "of real effects on predicted ones, where 1 is right and less means that the differences are overstated",
-    "size": "the predicted effects' mean over the real ones', each experiment taken in its own direction",
+    "size": "the mean size of the predicted effects, over the mean real effect in the predicted direction",
     "error": "root mean square error on a scale of 0 to 1, less the real effects' own sampling error",
     "coverage": "share of real effects within the 95% intervals, allowing for their own sampling error",
 }
 OWN, RESCALED = "simworld", "simworld, with the other experiments' calibration"
 _RANGES = {"correlation": (-1, 1), "within_correlation": (-1, 1), "error": (0, np.inf), "coverage": (0, 1)}
-_LEAST_ERROR = 0.01  # a few noisy experiments can seem to show none
 
 
 def effect_scores(details: pd.DataFrame) -> pd.DataFrame:
@@ -41,29 +41,45 @@ def effect_scores(details: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def rescaling(details: pd.DataFrame) -> float:
-    """What the predictions should be multiplied by. It is 1 where they say nothing of the real effects' sizes."""
-    power = float(details["predicted"] @ details["predicted"])
-    slope = float(details["predicted"] @ details["real"]) / power if power > 1e-9 else 0.0
-    return slope if slope > 0 else 1.0
+def rescaling(details: pd.DataFrame) -> float | None:
+    """What the predictions should be multiplied by, or None if the real effects do not clearly go their way."""
+    predicted, real = details["predicted"].to_numpy(float), details["real"].to_numpy(float)
+    if (power := predicted @ predicted) < 1e-9:
+        return None
+    slope = float(predicted @ real / power)
+    squares = np.maximum((real - slope * predicted) ** 2, details["se"].to_numpy(float) ** 2)
+    return slope if slope > Z * np.sqrt(predicted**2 @ squares) / power else None
 
 
 def model_error(details: pd.DataFrame) -> ModelError:
     """The misses' spread, less the real effects' sampling error. That within experiments is the texts' own."""
     misses = (details["real"] - details["predicted"]) / details["stretch"]
-    noise = (details["se"] / details["stretch"]) ** 2
-    total = max((misses**2 - noise).mean(), _LEAST_ERROR**2)
-    by_experiment = misses.groupby(details["experiment"])
-    sizes = by_experiment.transform("size")
-    if (sizes < 2).all():
-        return ModelError(shared=0, own=round(min(np.sqrt(total), 1), 4))
-    within = (misses - by_experiment.transform("mean")) ** 2 * sizes / (sizes - 1) - noise
-    own = max(within[sizes > 1].mean(), _LEAST_ERROR**2)
-    shared = max(total - own, _LEAST_ERROR**2)
+    groups = pd.DataFrame({"miss": misses, "noise": (details["se"] / details["stretch"]) ** 2}).groupby(
+        details["experiment"]
+    )
+    means, sizes = groups.mean(), groups.size()
+    spare, shared = int((sizes - 1).sum()), 0.0
+    if spare:
+        own = _variance(
+            (sizes - 1) @ groups["miss"].var().fillna(0) / spare, (sizes - 1) @ means["noise"] / spare, spare
+        )
+        shared = _variance((means["miss"] ** 2).mean(), ((own + means["noise"]) / sizes).mean(), len(sizes))
+    else:
+        own = _variance((means["miss"] ** 2).mean(), means["noise"].mean(), len(sizes))
     return ModelError(shared=round(min(np.sqrt(shared), 1), 4), own=round(min(np.sqrt(own), 1), 4))
 
 
-def held_out(details: pd.DataFrame, predict: Any) -> pd.DataFrame:
+def _variance(seen: float, noise: float, count: int) -> float:
+    """What is left of a mean of `count` squares once `noise` is taken off, as the median of what it could truly be.
+
+    A few noisy experiments can seem to show no error at all, and a plain difference would believe them.
+    """
+    totals = seen * count / special.chdtri(count, np.linspace(0.005, 0.995, 199))
+    possible = totals[totals > noise] - noise
+    return float(np.median(possible)) if possible.size > 1 else float(noise * np.sqrt(2 / count) / 2)
+
+
+def held_out(details: pd.DataFrame, predict: Callable[[pd.DataFrame, pd.DataFrame], Any]) -> pd.DataFrame:
     """Each experiment's predictions and their error, from the other experiments alone. `predict` takes both parts."""
     parts = []
     for name, own in details.groupby("experiment", sort=False):
@@ -76,11 +92,14 @@ def held_out(details: pd.DataFrame, predict: Any) -> pd.DataFrame:
 def _predictions(details: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     yield OWN, details
     if details["experiment"].nunique() < 2:
-        yield "no effect", details.assign(predicted=0.0, sd=np.nan, constant=True)
+        yield "no effect", details.assign(predicted=0.0, sd=np.nan, held_out=True)
     else:
-        yield RESCALED, held_out(details, lambda others, own: rescaling(others) * own["predicted"])
-        yield "no effect", held_out(details, lambda others, own: 0.0).assign(constant=True)
-        yield "the average effect", held_out(details, lambda others, own: others["real"].mean()).assign(constant=True)
+        yield (
+            RESCALED,
+            held_out(details, lambda others, own: (rescaling(others) or 1) * own["predicted"]).assign(held_out=True),
+        )
+        yield "no effect", held_out(details, lambda others, own: 0.0).assign(held_out=True)
+        yield "the average effect", held_out(details, lambda others, own: others["real"].mean()).assign(held_out=True)
     if (details["kind"] == "message").all():
         yield "message length", details.assign(predicted=details["text"].str.len())
 
@@ -88,13 +107,12 @@ def _predictions(details: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 def _metrics(part: pd.DataFrame) -> dict[str, float]:
     real, predicted, experiments = part["real"], part["predicted"].astype(float), part["experiment"]
     found = dict.fromkeys(MEANINGS, np.nan)
-    if "constant" not in part:  # a mean that leaves one experiment out is lowest where that one is highest
+    if "held_out" not in part:  # what is fitted without an experiment is lowest where that one is highest
         found["correlation"], found["slope"] = _line(predicted, real)
         centred = (each - each.groupby(experiments).transform("mean") for each in (predicted, real))
         found["within_correlation"] = _line(*centred)[0]
-    sides = np.sign(real.groupby(experiments).transform("mean"))
-    if (typical := (sides * real).mean()) > 0:
-        found["size"] = (sides * predicted).mean() / typical
+    if (towards := np.sign(predicted) @ real) > 0:
+        found["size"] = predicted.abs().sum() / towards
     found["error"] = np.sqrt(max(((real - predicted) ** 2 - part["se"] ** 2).mean(), 0))
     if part["sd"].notna().all():
         found["coverage"] = ((real - predicted).abs() <= Z * np.hypot(part["sd"], part["se"])).mean()

@@ -121,6 +121,8 @@ def backtest_experiments(
     source = f"{len(details):,} real effects of {kind}s, in {count:,} experiment{'s' * (count > 1)}"
     if count < _LEAST_EXPERIMENTS:
         notes.append(f"It takes {_LEAST_EXPERIMENTS} experiments to measure how far a new one may be missed.")
+    if rescaling(details) is None:
+        notes.append("The real effects do not clearly go the way that the model predicts, so they cannot rescale it.")
     calibration = _calibration(details, runs[0], model, source)
     return ExperimentBacktest(f"{model} on {source}", effect_scores(details), details, calibration, notes)
 
@@ -172,15 +174,20 @@ def _predicted(part: pd.DataFrame, run: Run) -> pd.DataFrame:
 
 
 def _calibration(details: pd.DataFrame, run: Run, model: str, source: str) -> Calibration:
-    """Effects grow about in step with the influence, so the best rescaling of the one gives the other."""
-    used, kind = run.mind["calibration"], details["kind"].iloc[0]
+    """Effects grow about in step with the influence, so the best rescaling of the one gives the other.
+
+    The human effect is that of a message, so pairs of wordings give only their error.
+    """
+    used, kind = run.mind.get("calibration", {}), details["kind"].iloc[0]
     found: dict[str, Any] = dict(run.mind["settings"].get("calibration", {}))
-    if is_scaled(used, "reading"):
-        before = used["effect"]
-        effect = round(float(np.clip(before * rescaling(details), _LEAST_EFFECT, MOST_EFFECT)), 4)
-        # An error that was measured at another size no longer holds.
-        found = {"effect": effect, "room_pull": found.get("room_pull")}
-        details = details.assign(predicted=details["predicted"] * effect / before)
+    by, sources = 1.0, [found.get("source")]
+    if kind == "message" and is_scaled(used, "reading") and (slope := rescaling(details)):
+        found["effect"] = round(float(np.clip(used["effect"] * slope, _LEAST_EFFECT, MOST_EFFECT)), 4)
+        by, sources = found["effect"] / used["effect"], [*sources, source]
     if details["experiment"].nunique() >= _LEAST_EXPERIMENTS:
-        found[f"{kind}_error"] = model_error(details)
-    return Calibration.checked(**found | {"model": model, "source": source})
+        error = model_error(details.assign(predicted=details["predicted"] * by)).model_dump()
+        found[f"{kind}_error"] = error | {"influence": round(used.get("influence", 1.0) * by, 4)}
+        sources.append(source)
+    return Calibration.checked(
+        **found | {"model": model, "source": " and ".join(dict.fromkeys(filter(None, sources))) or None}
+    )

@@ -77,8 +77,8 @@ def test_intervals_do_not_shrink_to_nothing_and_say_what_they_hold(server):
 
 
 def test_a_control_with_a_text_cancels_the_error_that_texts_share(world):
-    row = world.message_test(TOLLS, {"m": "pro " * 5, "Control": "pro"}).effects.iloc[0]
-    assert row["value"] == pytest.approx(0.071 - 0.014, abs=0.001)
+    row = world.message_test(TOLLS, {"m": "pro " * 5, "Control": "pro " * 4}).effects.iloc[0]
+    assert row["value"] == pytest.approx(0.071 - 0.057, abs=0.001)
     assert row["high"] - row["value"] == pytest.approx(1.96 * 0.01 * 2**0.5, abs=0.001)
 
 
@@ -139,6 +139,7 @@ def test_real_results_as_people_save_them(world, tmp_path):
         ("message,effect,se\nstrung,4,2\n", "row 2.*'strung'"),
         ("message,effect,se\nstrong,4,0\n", "must be above 0"),
         ("message,effect,se\nstrong,4,2\nStrong,5,2\n", "two rows"),
+        ("message,effect,se\ncontrol,50,2\nweak,55,2\n", "the control has an `effect`"),
         ("message,effect,se\ncontrol,,\n", "no message but the control"),
         ("message,answer\ncontrol,Agree\nstrong,7\n", "not an option: '7'"),
         ("message,answer\nweak,Agree\nstrong,Agree\n", "needs answers from the group 'control'"),
@@ -174,7 +175,56 @@ def test_a_message_whose_answers_failed_has_no_effect_and_no_rank(world, server)
     server.has_logprobs = False
     test = world.message_test(TOLLS, {"good": "pro pro", "bad": "awful"})
     assert test.table()["message"].tolist() == ["good"]
-    assert any("No persona has a usable answer after 'bad'" in note for note in test.notes)
+    assert any("have no usable answer in 'bad'" in note for note in test.notes)
+
+
+def test_a_message_that_one_party_did_not_answer_is_not_ranked_on_the_other(server):
+    server.odds = persuadable(against="Right")
+    server.fault = lambda body: "Right" in str(body) and "awful" in str(body) and (400, "filtered", {})
+    world = sw.World(PARTIES, started(server))
+    test = world.message_test(TOLLS, {"a": "pro pro", "b": "pro pro awful"}, goal=AGREEMENT[-1])
+    assert by_arm(test).to_dict() == pytest.approx({"a": 0}, abs=1e-6)
+    study = world.vignettes(TOLLS, "{tone} {kind}", {"tone": ["flat", "pro pro"], "kind": ["good", "fine", "awful"]})
+    assert study.effects.set_index("option")["value"].to_dict() == pytest.approx({"pro pro": 0, "fine": 0}, abs=1e-6)
+    assert study.findings[0].startswith("No attribute has any effect")
+
+
+def test_those_who_do_not_know_do_not_count_towards_the_mean(server):
+    server.odds = persuadable(against="Right")
+    question = VOTE.changed(options=["Yes", "No", "Don't know"])
+    lines = [
+        {
+            "question": "vote",
+            "text": VOTE.text,
+            "group": group,
+            "shares": dict(zip(question.options, shares, strict=True)),
+        }
+        for group, shares in (({}, [27, 27, 46]), (PARTIES[0], [5, 5, 90]), (PARTIES[1], [49, 49, 2]))
+    ]
+    world = sw.World(PARTIES, sw.Mind(sw.read_shares({"shares": lines}), **server.model))
+    test = world.message_test(question, {"m": "pro " * 5}, goal="Yes")
+    yes, no, _ = test.run.shares().query("arm == 'm' and round == 1")["share"]
+    assert by_arm(test)["m"] == pytest.approx(yes / (yes + no) - 0.5, abs=0.001) and by_arm(test)["m"] < -0.1
+    assert "leaving out “Don't know”" in test.findings[0]
+
+
+def test_a_real_effect_is_not_cut_to_fit_a_wrong_start(server):
+    server.odds = persuadable()
+    test = sw.World(PARTIES, started(server, VOTE, {"Yes": 95, "No": 5})).message_test(VOTE, {"m": "pro"}, goal="Yes")
+    counts = {("control", "Yes"): 3000, ("control", "No"): 2000, ("m", "Yes"): 4000, ("m", "No"): 1000}
+    corrected = test.corrected(
+        pd.DataFrame([x for x, n in counts.items() for _ in range(n)], columns=["message", "answer"])
+    )
+    assert by_arm(corrected)["m"] == pytest.approx(0.2, abs=0.01)
+    assert any("stands at 60 in 100, and the simulated one at 95" in note for note in corrected.notes)
+    with pytest.raises(sw.InputError, match="corrected already"):
+        corrected.corrected(pd.DataFrame({"message": ["m"], "effect": [5], "se": [3]}))
+
+
+def test_messages_may_be_a_frame_or_a_series(world):
+    frame = pd.DataFrame({"Name": list(MESSAGES), "Text": list(MESSAGES.values())})
+    for messages in (frame, pd.Series(MESSAGES)):
+        assert world.message_test(TOLLS, messages).table().equals(world.message_test(TOLLS, MESSAGES).table())
 
 
 def test_with_no_real_answers_the_start_is_forecast_and_the_movement_calibrated(server):
@@ -227,6 +277,9 @@ def test_a_wording_effect_is_given_by_group_with_the_models_error(server):
     scores = run.evaluate(sw.FormEffect(by="party")).query("option == 'Yes'").set_index("group")
     assert scores["value"].to_dict() == pytest.approx({"b": 0, "Left": 0.318, "Right": -0.318}, abs=0.03)
     assert (scores["high"] - scores["value"]).tolist() == pytest.approx([0.098] * 3, abs=0.005)
+    by_party = world.survey(VOTE, forms=run.plan.model_dump()["forms"], evaluate=[{"forms": {"by": "party"}}])
+    audit = sw.audit(by_party, "form_effect", {"option": "Yes", "group": "Right"}, vary=["seed"])
+    assert audit.table["value"].tolist() == pytest.approx([-0.318] * 3, abs=0.001)
     alone = one(run.evaluate(sw.FormEffect(model_error=False)), option="Yes")
     assert alone["high"] - alone["value"] < 0.03
     reversed_ = world.survey(VOTE, forms={"a": {}, "b": {"reverse": "vote"}}).evaluate(sw.FormEffect())

@@ -27,7 +27,7 @@ def moves(run):
     return scores[(scores["metric"] == "expected_shift") & (scores["round"] > 0)]["value"].to_numpy()
 
 
-@pytest.mark.parametrize("strength", [0.1, 0.8, 1.2])
+@pytest.mark.parametrize("strength", [0.1, 0.8, 4])
 def test_a_message_has_the_human_effect_whatever_the_model(server, strength):
     server.odds = persuadable(strength)
     value, run = effect(started(server))
@@ -91,6 +91,13 @@ def test_ten_rounds_of_one_side_stay_within_a_real_room(server, memory):
     assert by_round[-1] == pytest.approx(0.085, abs=0.002) and by_round.max() < 0.087
     unlimited = talk(server, 10, lambda prompt: f"pro {len(prompt)}", started(server, influence=1), memory=memory)
     assert moves(unlimited)[-1] > 0.15
+
+
+@pytest.mark.parametrize("strength", [0.8, 2])
+def test_a_sure_model_that_forgets_stays_at_the_limit(server, strength):
+    server.odds = persuadable(strength)
+    by_round = moves(talk(server, 6, lambda prompt: f"pro pro pro {len(prompt)}", memory=60))
+    assert by_round.min() > 0.07 and by_round.max() < 0.087
 
 
 def test_talk_past_the_limit_does_not_block_later_talk_the_other_way(server):
@@ -190,5 +197,5 @@ def test_a_dry_run_counts_the_calibration(server):
 def test_an_audit_halves_and_doubles_the_calibrated_influence(server):
     server.odds = persuadable()
     run = effect(started(server))[1]
-    audit = sw.audit(run, lambda each: sw.TextExperiment(each).effects["value"].item(), vary=["influence"])
+    audit = sw.audit(run, "message_effect", vary=["influence"])
     assert sorted(audit.table["value"]) == pytest.approx([0.0355, 0.071, 0.142], abs=0.001)

@@ -6,8 +6,10 @@ import pytest
 import yaml
 from helpers import write
 from persuadable import PARTIES, TOLLS, persuadable, started
+from scipy import special
 
 import simworld as sw
+from simworld.validation.effect_scores import model_error
 
 
 def experiments(times=0.5, count=6, each=5, noise=1.0, seed=0):
@@ -38,6 +40,29 @@ def test_predicted_effects_are_scored_beside_the_simple_predictions(server):
     test = sw.World(PARTIES, started(server, calibration=result.calibration)).message_test(TOLLS, ["pro " * 5])
     assert test.effects["value"].item() == pytest.approx(result.calibration.effect, abs=0.001)
     assert "on 30 real effects of messages, in 6 experiments" in test.notes[0]
+    for change in ({"mind.influence": 1}, {"mind.calibration.effect": 0.2}):
+        assert "has not been measured" in sw.TextExperiment(test.run.rerun(change)).notes[0]
+
+
+def test_messages_for_both_sides_and_a_model_that_has_them_backwards(server):
+    server.odds = persuadable()
+    table = experiments(times=1, noise=0)
+    table = pd.concat([table, table.assign(text=table["text"].str.replace("pro", "con"), effect=-table["effect"])])
+    assert sw.backtest_experiments(table, **server.model).table["size"].iloc[0] == pytest.approx(1, abs=0.05)
+    backwards = sw.backtest_experiments(table.assign(effect=-table["effect"]), **server.model)
+    assert backwards.calibration.effect is None and any("cannot rescale it" in each for each in backwards.notes)
+    assert sw.backtest_experiments(table.head(3), **server.model, method_version=3).calibration.effect is None
+
+
+@pytest.mark.parametrize(("count", "each"), [(3, 3), (8, 1), (8, 10)])
+def test_an_error_from_few_noisy_experiments_still_covers_new_ones(count, each):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        misses = np.repeat(rng.normal(0, 0.03, count), each) + rng.normal(0, np.hypot(0.045, 0.05), count * each)
+        rows = {"experiment": np.repeat(range(count), each), "real": misses, "predicted": 0, "se": 0.05, "stretch": 1}
+        error = model_error(pd.DataFrame(rows))
+        covered.append(special.erf(1.96 * np.hypot(error.shared, error.own) / np.hypot(0.03, 0.045) / 2**0.5))
+    assert 0.92 < np.mean(covered) < 0.995
 
 
 def test_a_model_that_knows_nothing_does_not_beat_the_average(server):
@@ -78,6 +103,7 @@ def test_wordings_are_pooled_over_years(server):
         (lambda table: table.drop(columns="stance"), "needs the column `question`"),
         (lambda table: table.assign(effect=table["effect"] / 100, se=0.01), "Give `scale`"),
         (lambda table: table.assign(control_mean=130), "row 1: `control_mean` must lie between"),
+        (lambda table: table.assign(control_mean=3, lowest=4), "must lie between"),
         (lambda table: table.assign(issue="one"), "has another question here"),
         (lambda table: table.assign(text=["", *table["text"][1:]]), "a value is missing"),
     ],

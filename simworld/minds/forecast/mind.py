@@ -133,7 +133,9 @@ class ForecastMind(BaseMind):
             about |= source.tested()
         if knowledge.toplines or not isinstance(source, LaptopSource):
             has = f"has {len(knowledge.toplines)}" if knowledge.toplines else "is empty"
-            result = "The error is its card's" if "tv" in about else "It is taken as it is, with no intervals"
+            result = (
+                "The error is its card's" if "tv" in about else "It is taken as it is, and its shares have no intervals"
+            )
             found.notes.append(
                 f"There are too few known questions to tell how good {source.name} is here. That takes "
                 f"{LEAST_QUESTIONS} single choices in {LEAST_BLOCKS} blocks, as a survey or as published shares, and "
@@ -163,6 +165,6 @@ class ForecastMind(BaseMind):
             named = (f"{name} {listing(values, 3)}" if values else name for name, values in blind.items())
             found.notes.append(
                 f"Nothing is known of how answers differ by {'; '.join(named)}. Those groups differ only as their "
-                "other fields do, and have no intervals."
+                "other fields do, and their shares have no intervals."
             )
         return {"blind": {name: values[:200] for name, values in blind.items()}}
