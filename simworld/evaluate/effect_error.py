@@ -40,8 +40,8 @@ class KnownError(NamedTuple):
             return f"The intervals hold the model's error, which was {total:.1f} points in 100 on {self.source}."
         return (
             f"This mind's error for {_WHAT[self.kind]} has not been measured against real experiments at this "
-            "influence. The sizes of its effects are therefore taken to be as uncertain as a guess at a typical real one. "
-            "`simworld backtest` on a table of real experiments measures it."
+            "influence. The sizes of its effects are therefore taken to be as uncertain as a guess at a typical real "
+            "one. `simworld backtest` on a table of real experiments measures it."
         )
 
     def of_wording(self, effects: np.ndarray) -> np.ndarray:

@@ -98,8 +98,8 @@ class Carry:
             logs = floored_log(result.probabilities[moved])
             usable = ~np.isnan(logs[:, 0])  # asking a failed answer again would pay for it again
             if usable.any() and isinstance(model.mind, GroundedMind) and model.mind.talk_limit(item):
-                own = replace(batch.take(moved[usable]), item=item)
-                logs[usable], shift[moved[usable]] = _held_to_limit(model.mind, own, shift[moved[usable]])
+                carriers = replace(batch.take(moved[usable]), item=item)
+                logs[usable], shift[moved[usable]] = _held_to_limit(model.mind, carriers, shift[moved[usable]])
             result.probabilities[moved] = softmax(logs + shift[moved]).round(12)
             for row in moved.tolist():
                 result.details.setdefault(row, {})["carried"] = shift[row].tolist()
