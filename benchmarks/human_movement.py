@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import simworld as sw
+from simworld.plan.arms import FITTED_PERSISTENCE
 
 data = Path(os.environ.get("SIMWORLD_DATA", "../shared/data"))
 
@@ -47,3 +48,25 @@ with tempfile.TemporaryDirectory() as folder:
     world.people = before.people
     real = world.deliberate(proposals, **settings).evaluate(sw.RealChange()).set_index("metric")["baseline"]
     print(f"The room's pull on {len(proposals)} proposals: {real['room_pull']:.3f}")
+
+    # What `replay.py` can show with four rooms and three proposals: the same for other such samples, with no model.
+    parts = []
+    for half in (0, 1):
+        fit = replace(before, people=before.people.take(np.flatnonzero(rooms % 2 == half)))
+        rows = np.flatnonzero((rooms % 2 != half) & (rooms > 4))
+        world = sw.World(before.people.take(rows), sw.Mind(fit), graph=sw.graphs.rooms("room"), db=db)
+        for each in topics:
+            run = world.deliberate(each, persistence=FITTED_PERSISTENCE, **settings)
+            table = sw.RealChange(by="party").table(run, "silent", 1).astype({"question": str})
+            parts.append(table.assign(rooms=(rooms[rows][table["persona"]] - 1) // 4))
+table = pd.concat(parts)
+misses = table[["end", "before"]].sub(table["real_after"], axis=0)
+errors = misses.groupby([table["rooms"], table["question"], table["kind"]]).mean().abs().groupby(level=[0, 1]).mean()
+gaps, rng = (errors["end"] - errors["before"]).unstack().to_numpy(), np.random.default_rng(0)
+samples = np.array([rng.choice(rng.choice(gaps), 3, replace=False).mean() for _ in range(5000)])
+print(
+    f"Error of party means in four rooms: {errors['end'].mean():.3f}, and {errors['before'].mean():.3f} for no change."
+)
+print(
+    f"On three proposals it is no worse in {np.mean(samples <= 0):.0%} of samples, whose spread is {samples.std():.3f}."
+)

@@ -11,6 +11,7 @@ from .evaluate.peers import PeerEffect as PeerEffect, StartDependence as StartDe
 from .evaluate.persons import PersonMatch as PersonMatch
 from .evaluate.questionnaire import FormEffect as FormEffect
 from .evaluate.real_change import ChangeFit as ChangeFit, RealChange as RealChange
+from .evaluate.themes import Themes as Themes
 from .evaluate.variation import Coherence as Coherence, Flattening as Flattening, Subjectivity as Subjectivity
 from .evaluate.vignettes import VignetteEffect as VignetteEffect
 from .experiments.ask import AskedQuestion as AskedQuestion, ask as ask

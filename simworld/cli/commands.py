@@ -11,6 +11,7 @@ import pandas as pd
 import simworld as sw
 from simworld.cli import flags, output
 from simworld.cli.output import print_json, print_table, say
+from simworld.core.config import Document
 from simworld.core.errors import InputError
 from simworld.core.io import check_file, read_text
 from simworld.core.overrides import dotted, override
@@ -203,6 +204,19 @@ def crosstab(options: Namespace) -> None:
         print_json({"cells": tables.frame, "notes": tables.notes})
     elif not options.output:
         output.print_crosstab(tables)
+
+
+def themes(options: Namespace) -> None:
+    from simworld.report.writers import write_table
+
+    run, given = _load_run(options), options.themes
+    own = given and (int(given) if given.isdecimal() else Document(Path(given)).data)
+    evaluator = sw.Themes(own, flags.fields(options), sw.read_survey(options.real) if options.real else None)
+    write = write_table(Path(options.output)) if options.output else None
+    output.print_themes(run.evaluate(evaluator), options.json)
+    if write:
+        write(evaluator.coded(run))
+        print(f"Wrote {options.output}", file=sys.stderr)
 
 
 def pretest(options: Namespace) -> None:

@@ -18,7 +18,16 @@ from simworld.evaluate.toplines import By, fields_of
 from simworld.report import summary
 from simworld.report.crosstab import CAPTION, Crosstab, blocks
 from simworld.report.findings import findings
-from simworld.report.tables import group_table, headline, headlines, labels, score_table, score_tables, share_table
+from simworld.report.tables import (
+    group_table,
+    headline,
+    headlines,
+    labels,
+    score_table,
+    score_tables,
+    share_table,
+    theme_table,
+)
 from simworld.validation.effect_scores import MEANINGS as EFFECT_MEANINGS
 
 if TYPE_CHECKING:
@@ -175,6 +184,18 @@ def print_experiment_backtest(result: "ExperimentBacktest", as_json: bool) -> No
     say(f"calibration: {json.dumps(calibration)}")
 
 
+def print_themes(scores: pd.DataFrame, as_json: bool) -> None:
+    if as_json:
+        return print_json({"scores": scores, "notes": scores.attrs["notes"]})
+    table = theme_table(scores)
+    _print_wide(table, list(table.columns).index("theme") + 1, "In percent, with 95% intervals.")
+    say("\nEach theme's most central answer", "bold")
+    for row in scores[scores["example"] != ""].drop_duplicates(["question", "option"]).itertuples():
+        say(f"{row.option}: {shorten(row.example, 200)}")
+    _print_scores(scores[scores["metric"] == "theme_tv"].drop(columns="option"), _MOST_ROWS)
+    _print_notes(scores.attrs["notes"])
+
+
 def print_forecaster(forecaster: "sw.Forecaster", folder: str, as_json: bool) -> None:
     card = forecaster.card
     if as_json:
@@ -251,9 +272,13 @@ def print_character(result: "CharacterTest", as_json: bool) -> None:
 
 def print_adapter(adapter: "Adapter", as_json: bool) -> None:
     if as_json:
-        return print_json({"model": adapter.model, "data": adapter.card.data, "scores": adapter.scores})
+        return print_json(
+            {"model": adapter.model, "data": adapter.card.data, "scores": adapter.scores, "verdict": adapter.verdict}
+        )
     say(f"Trained by {adapter.card.method} on {adapter.card.data}.", "bold")
     print_table(*score_table(adapter.scores[adapter.scores["step"] == adapter.scores["step"].max()]))
+    for text in adapter.verdict:
+        say(text, "bold")
     say(f"Use it as: model: {adapter.model}")
 
 

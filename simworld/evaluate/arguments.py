@@ -53,14 +53,18 @@ def search(run: StoredRun, text: str, most: int, embedder: str | None, **where: 
 
 
 def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str] | None = None) -> pd.DataFrame:
-    """A row per speech. `argument` counts from 1, the commonest first, and `example` is its most central wording.
+    """A row per speech, or else per open answer.
+
+    `argument` counts from 1, the commonest first, and `example` is its most central wording.
 
     `first` marks who raised it first in each arm and replicate. `only` are the ids of the speeches to take.
     """
     said = speeches(run) if only is None else speeches(run, utterance_id=only)
+    if said.empty and only is None:
+        said = _open_answers(run)
     said = said.sort_values(["replicate", "round", "turn", "arm"], kind="stable", ignore_index=True)
     if said.empty:
-        raise InputError(f"run {run.id} has no speech, so it has no arguments.")
+        raise InputError(f"run {run.id} has no speech and no open answer, so it has no arguments.")
     model, questions = embedder_for(run, embedder), [run.questions[id] for id in said["question_id"]]
     vectors = embeddings.embed(said["own"].tolist(), model)
     # Most of any speech is its topic. With that left in, nearly all of them would be one argument.
@@ -85,6 +89,13 @@ def argument_map(run: StoredRun, embedder: str | None = None, only: Sequence[str
     columns = ["question_id", "argument", "side", "example", "arm", "replicate", "round", "turn", "persona_id"]
     columns += ["first", "utterance_id", "text"]
     return said[columns].sort_values(["question_id", "argument"], kind="stable", ignore_index=True)
+
+
+def _open_answers(run: StoredRun) -> pd.DataFrame:
+    """In the columns of `speeches`."""
+    answers = run.answers(status="ok")
+    answers = answers[answers["question_id"].isin([each.id for each in run.questions if each.kind.is_text])]
+    return answers.assign(text=answers["answer"], own=answers["answer"], turn=0, stance=None, utterance_id=None)
 
 
 def _side(question: Question, stance: Any) -> str:

@@ -78,6 +78,8 @@ MEANINGS = {
     "share_changed": "share whose last answer is not their first",
     "mean_move": "how far a question's mean moved",
     "room_pull": "slope of the last answer on the rest of the room's first, given one's own",
+    "theme_share": "share of the open answers that have this theme",
+    "theme_tv": "total variation between the simulated and the real themes",
     "argument_coverage": "share of real people's arguments that are made",
 }
 
@@ -102,10 +104,12 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         table["chance best"] = numbers("chance_best")
     table["baseline"] = numbers("baseline")
     table["baseline is"] = scores["baseline_name"].to_numpy()
+    if "fit" in scores:
+        table["the fit"] = numbers("fit")
     table["if perfect"] = numbers("floor")
     table["basis"] = scores["basis"].to_numpy()
     caption = []
-    kept = ("metric", "value", "baseline", "95% interval", "detectable", "if perfect")
+    kept = ("metric", "value", "baseline", "95% interval", "detectable", "if perfect", "the fit")
     for name in list(table):
         if name not in kept and table[name].nunique() == 1:
             value = table.pop(name).iloc[0]
@@ -140,6 +144,18 @@ def effect_table(effects: pd.DataFrame) -> pd.DataFrame:
         table.insert(0, "rank", overall["rank"].astype(int).to_numpy())
         table.insert(3, "chance best", [f"{each:.0%}" for each in overall["chance_best"]])
     return table
+
+
+def theme_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """Themes' shares in percent, with a column for each group and another for its real answers, if there are any."""
+    shares = scores[scores["metric"] == "theme_share"]
+    who = (shares["by"] + ": " + shares["group"]).where(shares["by"] != "", "everyone")
+    simulated = shares.assign(group=who, share=shares["value"])
+    real = shares.assign(
+        group=who + ", real", share=shares["baseline"], low=shares["real_low"], high=shares["real_high"]
+    )
+    both = pd.concat([simulated, real.dropna(subset="share")]).sort_index(kind="stable")
+    return group_table(both).rename(columns={"option": "theme"})
 
 
 def group_table(shares: pd.DataFrame) -> pd.DataFrame:

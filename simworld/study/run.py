@@ -175,6 +175,8 @@ class Run(StoredRun, NotebookDisplay):
     def arguments(self, embedder: str | None = None) -> pd.DataFrame:
         """Each speech with the argument that it makes, found by embedding: who raised it, and when.
 
+        A run with no speech gives its open answers instead. `Themes` gives those as shares, beside real ones.
+
         Args:
             embedder: The sentence-transformers model to use. The default suits the run's language.
         """

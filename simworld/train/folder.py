@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
@@ -38,6 +39,27 @@ class Adapter:
         """The scores on held-out people at each check, in an evaluator's columns and one for the `step`."""
         frame = score_frame(self.card.scores, evaluator="held out")
         return frame.astype(dict.fromkeys(("value", "low", "high", "baseline"), float))
+
+    @property
+    def verdict(self) -> list[str]:
+        """How an adapter that learnt from a survey compares with its overall shares and with a plain fit to it."""
+        scores = self.scores
+        last = scores[scores["step"] == scores["step"].max()] if len(scores) else scores
+        found = {row["metric"]: row for row in last.to_dict("records")}
+        if not (row := found.get("group_tv") or found.get("tv")):
+            return []
+        measure = "TV within groups" if row["metric"] == "group_tv" else "TV"
+        lines = []
+        for key, other in (("baseline", "giving everyone the overall shares"), ("fit", "a fit to the same people")):
+            if pd.notna(row.get(key)):
+                word = "worse than" if row["low"] > row[key] else "better than" if row["high"] < row[key] else ""
+                word = word or "not clearly better or worse than"
+                lines.append(
+                    f"The adapter is {word} {other}: its {measure} is {row['value']:.3f}, against {row[key]:.3f}."
+                )
+        if row["value"] >= row.get("fit", np.inf):
+            lines.append("For these questions, use the survey as a mind's `fit`, which needs no language model.")
+        return lines
 
 
 class TrainingFolder:
@@ -97,6 +119,7 @@ def _readme(adapter: Adapter) -> str:
         *(f"- {each.question.id}, {len(each.people):,} answers: {each.question.text}" for each in card.lessons),
         "## Held-out scores",
         "\n".join(table),
+        *adapter.verdict,
         f"## Settings\n\n```json\n{json.dumps(settings, indent=1)}\n```",
     ]
     return "\n\n".join(lines) + "\n"

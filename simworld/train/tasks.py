@@ -6,6 +6,7 @@ A task has `data`, the bytes of all that it learns from and is checked on, and t
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.mind import Mind
-from simworld.simulation.answers import recorded_choices
+from simworld.simulation.answers import recorded_choices, undrawn
 from simworld.survey.harmonise import matching_question, same_people
 from simworld.survey.population import Population
 from simworld.survey.question import Questions
@@ -60,13 +61,22 @@ class SurveyTask:
         order = shuffled(len(held_out), training.seed, "held out")
         self._held_out = held_out.people.take(np.sort(order[: max(training.check_size // len(self.asked), 1)]))
         self.data = survey.to_bytes() + held_out.to_bytes()
+        self._by_fit: dict[str, float] = {}
 
     def prepare(self, mind: LanguageMind, length: Callable[[str], int], folder: TrainingFolder) -> Prepared:
         made = SurveyDatasets(self._survey.people, mind, self._training, self._embedder)
         return made.datasets(), made.card | {"data": f"{len(self._survey):,} people of {self._survey.name}"}
 
     def check(self, mind: LanguageMind, card: ModelCard) -> list[dict[str, Any]]:
-        return _survey_scores(mind, card, self._held_out, self._training.by)
+        rows = _survey_scores(mind, card, self._held_out, self._training.by)
+        if not self._by_fit:
+            # The adapter sees only a profile, so the fit is given no other answers either.
+            people = replace(self._held_out, questions=Questions(), recorded={})
+            fit = Mind(self._survey).prepare(RunRequest(people, self.asked, CallLog(), self_test=False))
+            self._by_fit = {
+                x["metric"]: x["value"] for x in _survey_scores(fit, card, self._held_out, self._training.by)
+            }
+        return [row | {"fit": self._by_fit[row["metric"]]} for row in rows]
 
 
 class PreferenceTask:
@@ -117,14 +127,14 @@ class PreferenceTask:
 Task = SurveyTask | PreferenceTask
 
 
-def _survey_scores(mind: LanguageMind, card: ModelCard, people: Population, by: Sequence[str]) -> list[dict[str, Any]]:
+def _survey_scores(mind: BaseMind, card: ModelCard, people: Population, by: Sequence[str]) -> list[dict[str, Any]]:
     """The mind's scores on these people, each beside that of giving everyone the training people's overall shares."""
     members = Subgroups.of(people, list(by or people.profiles), least=1 if by else 30).members(people)
     cases = []
     for trained in card.lessons:
         item, truth = trained.question.items()[0], recorded_choices(people, trained.question)
         if (rows := np.flatnonzero((truth >= 0) & (people.weights > 0))).size:
-            chances = mind.probabilities(Batch(item, people, rows, [Context()] * len(rows))).probabilities
+            chances = undrawn(mind, Batch(item, people, rows, [Context()] * len(rows)))[0].probabilities
             usable = ~np.isnan(chances[:, 0])
             cases.append((item, rows[usable], truth[rows[usable]], chances[usable], np.array(trained.shares)))
 

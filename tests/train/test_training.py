@@ -132,6 +132,11 @@ def test_a_model_learns_each_partys_shares_and_a_study_reproduces_its_card(tiny,
     adapter = sw.train_adapter(method, tiny, "mine/adapter", past, held_out=fresh, **settings)
     found = scores(adapter).loc["group_tv"]
     assert found.value < 0.4 * found.baseline
+    assert found.fit < 0.4 * found.baseline and found.fit != found.value
+    assert adapter.verdict[0].startswith("The adapter is better than giving everyone the overall shares")
+    untrained = sw.train_adapter(method, tiny, "untrained", past, held_out=fresh, **settings | {"steps": 0})
+    assert untrained.verdict[1].startswith("The adapter is worse than a fit to the same people")
+    assert untrained.verdict[2] in (untrained.folder / "README.md").read_text()
     run = sw.World(fresh.people, sw.Mind(model="hf:mine/adapter")).survey(fresh.questions[:2])
     match = run.evaluate(sw.DistributionMatch(fresh, by="party")).query(
         "metric == 'tv' and by == 'party' and group == 'all'"
