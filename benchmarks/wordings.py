@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import simworld as sw
-from simworld.validation.effect_scores import effect_scores, held_out
+from simworld.validation.effect_scores import effect_scores, held_out, model_error
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM3-3B")
@@ -30,4 +30,4 @@ print(shown[["a", "b", "real", "se", "predicted"]].round(3).to_string(index=Fals
 print(effect_scores(details).round(3).to_string(index=False))
 large = details[details["real"].abs() > 0.05]
 print(f"The sign is right on {(large['real'] * large['predicted'] > 0).sum()} of the {len(large)} over 5 points.")
-print(f"For simworld to ship: {result.calibration.wording_error!r}")
+print(f"For simworld to ship: {model_error(details)!r}")

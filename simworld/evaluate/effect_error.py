@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simworld.minds.calibration import HUMAN_EFFECT, MESSAGE_SPREAD, WORDING_SPREAD, ErrorKind, ModelError
+from simworld.minds.calibration import HUMAN_EFFECT, INFLUENCE_OF, MESSAGE_SPREAD, WORDING_SPREAD, ErrorKind, ModelError
 from simworld.store.reader import StoredRun
 
 Z = 1.959964
@@ -71,7 +71,7 @@ class KnownError(NamedTuple):
 
 def _error_at_its_size(calibration: dict[str, Any], kind: ErrorKind) -> dict[str, Any] | None:
     error: dict[str, Any] | None = calibration.get(kind)
-    then, now = (error or {}).get("influence"), calibration.get("influence", 0.0)
+    then, now = (error or {}).get("influence"), calibration.get(INFLUENCE_OF[kind], 0.0)
     return error if then is None or then / _SAME_SIZE <= now <= then * _SAME_SIZE else None
 
 

@@ -368,14 +368,14 @@ def _influences(settings: MindSettings) -> list[_Variant]:
         used = 1.0 if settings.influence is None else settings.influence
         return [(f"{used * by:g}", {"mind.influence": used * by}) for by in (0.5, 2)]
     own = settings.calibration or Calibration()
-    targets = {
-        "effect": (own.effect or HUMAN_EFFECT, MOST_EFFECT),
-        "room_pull": (own.room_pull or ROOM_PULL, MOST_PULL),
-    }
-    return [
-        (name, {f"mind.calibration.{key}": min(value * by, most) for key, (value, most) in targets.items()})
-        for name, by in (("half", 0.5), ("twice", 2))
-    ]
+    wording = 1.0 if own.wording_influence is None else own.wording_influence
+
+    def scaled(by: float) -> dict[str, Any]:
+        effect, pull = (own.effect or HUMAN_EFFECT) * by, (own.room_pull or ROOM_PULL) * by
+        changed = {"effect": min(effect, MOST_EFFECT), "room_pull": min(pull, MOST_PULL)}
+        return {"mind.calibration": changed | {"wording_influence": wording * by}}
+
+    return [("half", scaled(0.5)), ("twice", scaled(2))]
 
 
 def _other_model(mind: Mind, name: str) -> dict[str, Any]:

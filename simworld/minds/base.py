@@ -202,7 +202,7 @@ class RunRequest:
         saved: On resume, the contents of the `files` in the mind's first `MindMetadata`, by name.
         notes: Whether the agents have notes of their own for their prompts.
         speeches: Whether any arm has speeches. With only `talks`, personas may just have something to read.
-        readings: Whether any arm has a briefing, messages, its own wording or a prompted start.
+        readings: Whether any arm has a briefing or messages.
         calibration: On resume, what the run had stored under `calibration` in the mind's settings.
     """
 

@@ -16,6 +16,7 @@ SOURCES = {
 }
 
 ErrorKind = Literal["message_error", "wording_error"]
+INFLUENCE_OF = {"message_error": "influence", "wording_error": "wording_influence"}  # as a run stores them
 
 
 class ModelError(Spec):
@@ -41,6 +42,9 @@ class Calibration(Spec):
         effect: How far a coherent message moves people on average, on a scale of 0 to 1. The default is 0.071.
         room_pull: How far a person follows the mean opinion of their room, as `RealChange` gives it for real people.
             It sets both the weight of talk and its limit. The default is 0.17.
+        wording_influence: How much of the model's shift a persona takes under another wording, or with earlier answers
+            or notes in view. Those are not persuasion, so the human effect of a message does not scale them. The
+            default is 1.
         message_error: The model's error for the effects of messages, which their intervals then hold.
         wording_error: The same for the effects of a question's wording.
         model: The model whose errors those are. With any other model, they are not used.
@@ -49,6 +53,7 @@ class Calibration(Spec):
 
     effect: Annotated[float, Field(gt=0, le=MOST_EFFECT)] | None = None
     room_pull: Annotated[float, Field(gt=0, le=MOST_PULL)] | None = None
+    wording_influence: NonNegativeFloat | None = None
     message_error: ModelError | None = None
     wording_error: ModelError | None = None
     model: str | None = None

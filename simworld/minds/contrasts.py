@@ -43,7 +43,7 @@ def contrasts(batch: Batch, prompts: Prompts) -> list[Contrast]:
             reading.append((row, read._replace(heard=neutral_text), read))
         if read.heard != context.heard:
             talk.append((row, context._replace(heard=read.heard + neutral_talk), context))
-    return _contrast("reading", other) + _contrast("reading", reading) + _contrast("talk", talk)
+    return _contrast("wording", other) + _contrast("reading", reading) + _contrast("talk", talk)
 
 
 def without_talk(context: Context) -> Context:

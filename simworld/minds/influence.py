@@ -17,7 +17,7 @@ from simworld.minds.llm.respondent import LanguageMind, Unanswered
 from simworld.survey.population import Population
 from simworld.survey.question import Question
 
-Channel = Literal["reading", "talk"]
+Channel = Literal["wording", "reading", "talk"]
 
 # A start with about the spread that real answers have, on five options.
 TYPICAL_START = np.array([0.12, 0.24, 0.28, 0.24, 0.12])
@@ -46,7 +46,7 @@ def is_scaled(record: Mapping[str, Any], channel: Channel) -> bool:
 
 
 class Influence:
-    """The weight of each channel, which is measured when it is first needed. `given` is used as it is in both.
+    """The weight of each channel. Reading and talk are measured when first needed. `given` is used as it is in all.
 
     `language` has the built-in prompts. Measured through a study's own, a treatment in them would be scaled away.
     `earlier` is the `record` of a run that is resumed, which keeps what it measured even if calls are asked again.
@@ -67,6 +67,8 @@ class Influence:
         """What a shift in log odds is multiplied by."""
         if self._given is not None:
             return self._given
+        if channel == "wording":
+            return 1.0 if self._calibration.wording_influence is None else self._calibration.wording_influence
         target = self._effect if channel == "reading" else self._unanimous_room
         if channel not in self._measured or self._measured[channel].target != target:
             self._measured[channel] = _scaled(_shifts(self._language, channel), target)
@@ -85,8 +87,8 @@ class Influence:
     def record(self) -> dict[str, Any]:
         """What is stored with the run."""
         if self._given is not None:
-            return {"influence": self._given, "talk_influence": self._given}
-        found: dict[str, Any] = {}
+            return dict.fromkeys(("influence", "talk_influence", "wording_influence"), self._given)
+        found: dict[str, Any] = {"wording_influence": self.of("wording")}
         if reading := self._measured.get("reading"):
             found |= {"influence": reading.value, "effect": self._effect}
         if talk := self._measured.get("talk"):
@@ -99,7 +101,7 @@ class Influence:
         for channel, key, what in (("reading", "effect", "messages"), ("talk", "room_pull", "one-sided rooms")):
             if (found := self._measured.get(channel)) is None:
                 continue
-            subject = "Talk" if channel == "talk" else "What personas read, and any other wording,"
+            subject = "Talk" if channel == "talk" else "What personas read"
             source = (own.source or "your `calibration`") if getattr(own, key) else SOURCES[key]
             if found.reached is None:
                 text = (

@@ -180,9 +180,8 @@ def _with_options(questions: list[Question]) -> list[str]:
 
 
 def _channels(request: RunRequest) -> list[Channel]:
-    """The ways in which the run is known to move its personas."""
-    reading = request.readings or request.experiments or request.probes or request.recall or request.notes
-    used: dict[Channel, bool] = {"reading": reading, "talk": request.speeches}
+    """Those that the run is known to use, and that have to be measured."""
+    used: dict[Channel, bool] = {"reading": request.readings, "talk": request.speeches}
     return [channel for channel, is_used in used.items() if is_used]
 
 

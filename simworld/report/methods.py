@@ -32,7 +32,7 @@ _STARTS = {
     "prompted": "a persona's own real answer is written into its prompts",
 }
 _INFLUENCES: dict[Channel, tuple[str, str, str]] = {
-    "reading": ("influence", "reading and wording", "effect"),
+    "reading": ("influence", "reading", "effect"),
     "talk": ("talk_influence", "talk", "room_pull"),
 }
 _HEARS = {"self": "hear only themselves", "small_talk": "hear small talk in place of others", "nobody": "hear nobody"}
@@ -149,6 +149,8 @@ def _influences(calibration: Mapping[str, Any]) -> str:
             human = f"a human {target.replace('_', ' ')} of {calibration.get(target)}"
             why = f" (calibrated to {human})" if is_scaled(calibration, channel) else ""
             parts.append(f"{calibration[key]:.3g} for {what}{why}")
+    if calibration.get("wording_influence", 1) != 1:
+        parts.append(f"{calibration['wording_influence']:.3g} for wording")
     return " and ".join(parts)
 
 

@@ -86,7 +86,7 @@ class MindsByArm:
             executor=executor,
             notes=any(map(has_notes, own.agent_classes)),
             speeches=any(plan.arm(name).speaks for name in plan.arms),
-            readings=any(plan.arm(name).reads for name in plan.arms),
+            readings=any(plan.arm(name).all_messages for name in plan.arms),
         )
         self._plan, self._main = (
             plan,

@@ -18,7 +18,7 @@ from simworld.evaluate.messages import CONTROL, MessageEffect
 from simworld.evaluate.questionnaire import FormEffect
 from simworld.evaluate.readers import Readers
 from simworld.experiments.message_test import message_settings
-from simworld.minds.calibration import MOST_EFFECT, Calibration
+from simworld.minds.calibration import INFLUENCE_OF, MOST_EFFECT, Calibration
 from simworld.minds.influence import TYPICAL_START, is_scaled
 from simworld.minds.mind import Mind
 from simworld.store.database import DEFAULT_PATH
@@ -174,19 +174,18 @@ def _predicted(part: pd.DataFrame, run: Run) -> pd.DataFrame:
 
 
 def _calibration(details: pd.DataFrame, run: Run, model: str, source: str) -> Calibration:
-    """Effects grow about in step with the influence, so the best rescaling of the one gives the other.
-
-    The human effect is that of a message, so pairs of wordings give only their error.
-    """
+    """Effects grow about in step with the influence, so the best rescaling of the one gives the other."""
     used, kind = run.mind.get("calibration", {}), details["kind"].iloc[0]
     found: dict[str, Any] = dict(run.mind["settings"].get("calibration", {}))
-    by, sources = 1.0, [found.get("source")]
-    if kind == "message" and is_scaled(used, "reading") and (slope := rescaling(details)):
+    by, sources, slope = 1.0, [found.get("source")], rescaling(details)
+    if slope and kind == "message" and is_scaled(used, "reading"):
         found["effect"] = round(float(np.clip(used["effect"] * slope, _LEAST_EFFECT, MOST_EFFECT)), 4)
         by, sources = found["effect"] / used["effect"], [*sources, source]
+    elif slope and kind == "wording" and "measured" in used:  # which it is not where `influence` was set
+        by, found["wording_influence"] = slope, round(used["wording_influence"] * slope, 4)
     if details["experiment"].nunique() >= _LEAST_EXPERIMENTS:
         error = model_error(details.assign(predicted=details["predicted"] * by)).model_dump()
-        found[f"{kind}_error"] = error | {"influence": round(used.get("influence", 1.0) * by, 4)}
+        found[f"{kind}_error"] = error | {"influence": round(used.get(INFLUENCE_OF[f"{kind}_error"], 1.0) * by, 4)}
         sources.append(source)
     return Calibration.checked(
         **found | {"model": model, "source": " and ".join(dict.fromkeys(filter(None, sources))) or None}

@@ -67,6 +67,18 @@ def test_a_setting_overrules_the_calibration(server):
     assert any("Source: our pilots." in note for note in run.notes)
 
 
+def test_another_wording_is_not_scaled_as_a_message_is(server):
+    server.odds = persuadable()
+    forms = {"a": {}, "b": {"text": {"tolls": MESSAGE}}}
+
+    def shift(**settings):
+        run = sw.World(PARTIES * 2, started(server, **settings)).survey(TOLLS, forms=forms)
+        return run.evaluate(sw.FormEffect())["value"] @ np.linspace(0, 1, 5)
+
+    assert shift() == shift(influence=1) > 0.25 and not calibration_calls(server)
+    assert shift(calibration={"wording_influence": 0.2}) == pytest.approx(0.071, abs=0.001)
+
+
 def test_a_model_that_arguments_do_not_move_is_not_enlarged(server):
     _, run = effect(started(server))  # the server's own odds are noise
     assert run.mind["calibration"]["influence"] == 1

@@ -94,6 +94,7 @@ def test_wordings_are_pooled_over_years(server):
     assert result.details["real"].tolist() == pytest.approx([0.1, -0.04, 0])
     assert np.sign(result.details["predicted"].round(6)).tolist() == [1, -1, 0]
     assert result.table.loc["simworld", "correlation"] > 0.95 and result.calibration.wording_error
+    assert result.calibration.wording_influence == pytest.approx(0.25, abs=0.05) and result.calibration.effect is None
 
 
 @pytest.mark.parametrize(
