@@ -12,7 +12,7 @@ from simworld.validation.effect_scores import effect_scores, held_out, model_err
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM3-3B")
-parser.add_argument("--messages", type=int, default=40, help="the most for each issue")
+parser.add_argument("--messages", type=int, default=25, help="the most for each issue")
 parser.add_argument("--db", default="messages.db", help="calls that are already in it are not made again")
 options = parser.parse_args()
 

@@ -51,6 +51,10 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch), Server() as serve
             SCALE, name="stopped", **talk
         )
 
+    measured = {"message_error": {"shared": 0.02, "own": 0.04, "influence": 1}}
+    tested = sw.World(people, sw.Mind(past, **server.model, calibration=measured))
+    tested.message_test(SCALE, {"schools": "Taxes pay for schools."}, goal="Agree", by="party")
+
     class Game(sw.Protocol):
         def round(self, floor):
             floor.tell([0], "A secret.")

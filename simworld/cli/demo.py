@@ -11,9 +11,9 @@ _SEED = 1
 _QUESTION = "natarms"
 _TRUST = """\
 How far to trust this. The survey rests on real answers, and was scored on people whom the fit never saw. The
-deliberation starts from those answers, but all that moves them is the language model. A model may echo what it
-hears more than it weighs reasons, or argue against its own side, and this run has not been checked against how real
-people change their minds. Take it as a test of the machinery, not as a finding about people. To measure a model:"""
+deliberation starts from those answers. How far its personas move, and how much they waver, is set by real people, but
+which way they move comes from the language model. A model may echo what it hears more than it weighs reasons, or argue
+against its own side. Take it as a test of the machinery, not as a finding about people. To measure a model:"""
 
 
 def run_demo(db: Path, model: str, size: int, as_json: bool) -> int:

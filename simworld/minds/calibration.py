@@ -66,11 +66,20 @@ MESSAGE_SPREAD = ModelError(shared=0.029, own=0.047)
 WORDING_SPREAD = 0.163
 
 _MEASURED_ON = {
-    "message_error": "messages on 7 issues, from Hackenburg and others (2025)",
+    "message_error": "175 messages on 7 issues, from Hackenburg and others (2025)",
     "wording_error": "11 pairs of wordings in the General Social Survey",
 }
 # `benchmarks/messages.py` and `benchmarks/wordings.py` give these, with the default prompts and calibration.
-_MEASURED: dict[str, dict[ErrorKind, ModelError]] = {}
+_MEASURED: dict[str, dict[ErrorKind, ModelError]] = {
+    "hf:HuggingFaceTB/SmolLM3-3B": {
+        "message_error": ModelError(shared=0.0187, own=0.0461, influence=0.162),
+        "wording_error": ModelError(shared=0, own=0.1434, influence=1),
+    },
+    "hf:HuggingFaceTB/SmolLM2-360M-Instruct": {
+        "message_error": ModelError(shared=0.077, own=0.0563, influence=1),
+        "wording_error": ModelError(shared=0, own=0.1726, influence=1),
+    },
+}
 
 
 def known_errors(own: Calibration, model: str, as_measured: bool) -> dict[str, dict[str, Any]]:

@@ -1,13 +1,14 @@
 """The pairs of prompts whose difference is what a context does to a language model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from simworld.minds.base import BRIEFING, Batch, Context, Utterance
-from simworld.minds.influence import Channel
 from simworld.minds.llm.prompts import Prompts
+
+Channel = Literal["wording", "reading", "talk"]
 
 _BLANK = Context()  # most contexts are this, and comparing is quicker than blanking
 
@@ -32,9 +33,7 @@ def contrasts(batch: Batch, prompts: Prompts) -> list[Contrast]:
     Any text in a prompt pulls a model some way. The neutral ones have that pull and no argument, so it cancels.
     """
     other, reading, talk = [], [], []
-    neutral_text = (Utterance("neutral", BRIEFING, 1, prompts.render("neutral_text", {}), kind="briefing"),)
-    lines = enumerate(prompts.render("neutral_talk", {}).splitlines(), len(batch.people))
-    neutral_talk = tuple(Utterance(f"neutral {speaker}", speaker, 1, text) for speaker, text in lines)
+    neutral_text, neutral_talk = (neutral(prompts, each, len(batch.people)) for each in ("reading", "talk"))
     for row, context in _with_context(batch):
         read = without_talk(context)
         if (unheard := context._replace(heard=(), name="")) != context.blank():
@@ -44,6 +43,20 @@ def contrasts(batch: Batch, prompts: Prompts) -> list[Contrast]:
         if read.heard != context.heard:
             talk.append((row, context._replace(heard=read.heard + neutral_talk), context))
     return _contrast("wording", other) + _contrast("reading", reading) + _contrast("talk", talk)
+
+
+def neutral(prompts: Prompts, channel: Channel, first_speaker: int) -> tuple[Utterance, ...]:
+    """What stands in for a message or for talk, with no argument in it."""
+    if channel == "reading":
+        return heard([prompts.render("neutral_text", {})], channel, first_speaker)
+    return heard(prompts.render("neutral_talk", {}).splitlines(), channel, first_speaker)
+
+
+def heard(sentences: Sequence[str], channel: Channel, first_speaker: int) -> tuple[Utterance, ...]:
+    """As one message, or as a remark each by speakers who are none of the personas."""
+    if channel == "reading":
+        return (Utterance("message", BRIEFING, 1, " ".join(sentences), kind="briefing"),)
+    return tuple(Utterance(f"remark {n}", n, 1, text) for n, text in enumerate(sentences, first_speaker))
 
 
 def without_talk(context: Context) -> Context:

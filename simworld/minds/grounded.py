@@ -9,9 +9,9 @@ import numpy as np
 from simworld.core.metrics import floored_log, softmax, tail_log
 from simworld.minds.backends.tasks import Tasks
 from simworld.minds.base import BaseMind, Batch, MindMetadata, Probabilities, Utterance
-from simworld.minds.contrasts import Contrast, contrasts, whole_contrast, without_talk
+from simworld.minds.contrasts import Channel, Contrast, contrasts, whole_contrast, without_talk
 from simworld.minds.forecast.mind import ForecastMind
-from simworld.minds.influence import Channel, Influence, limited
+from simworld.minds.influence import Influence, limited
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.unseen.estimator import NewQuestionMind

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -11,13 +11,13 @@ from scipy import optimize
 from simworld.core.config import Document
 from simworld.core.metrics import floored_log, softmax, tail_log
 from simworld.minds.backends.base import MostlyFailed
-from simworld.minds.base import BRIEFING, Batch, Context, Utterance
+from simworld.minds.base import Batch, Context
 from simworld.minds.calibration import HUMAN_EFFECT, ROOM_PULL, SOURCES, Calibration
+from simworld.minds.contrasts import Channel, heard, neutral
+from simworld.minds.llm.prompt_sets import is_capable
 from simworld.minds.llm.respondent import LanguageMind, Unanswered
 from simworld.survey.population import Population
 from simworld.survey.question import Question
-
-Channel = Literal["wording", "reading", "talk"]
 
 # A start with about the spread that real answers have, on five options.
 TYPICAL_START = np.array([0.12, 0.24, 0.28, 0.24, 0.12])
@@ -71,7 +71,9 @@ class Influence:
             return 1.0 if self._calibration.wording_influence is None else self._calibration.wording_influence
         target = self._effect if channel == "reading" else self._unanimous_room
         if channel not in self._measured or self._measured[channel].target != target:
-            self._measured[channel] = _scaled(_shifts(self._language, channel), target)
+            # A tiny model follows repeated words, so a long real message moves it further than these short ones do.
+            most = _MOST if is_capable(self._language.settings) else 1.0
+            self._measured[channel] = _scaled(_shifts(self._language, channel), target, most)
         return self._measured[channel].value
 
     @property
@@ -109,7 +111,9 @@ class Influence:
                     f"the right way on only {found.right} of {found.topics} topics. Check it with `simworld listen`."
                 )
             else:
-                short = f", short of the {100 * found.target:.1f} wanted" if found.value == _MOST else ""
+                short = (
+                    f", short of the {100 * found.target:.1f} wanted" if found.reached < found.target - _SLIGHT else ""
+                )
                 text = (
                     f"{subject} has a calibrated influence of {found.value:.2g}, at which the built-in {what} move "
                     f"people by {100 * found.reached:.1f} points in 100{short}."
@@ -142,12 +146,13 @@ def limited(start: np.ndarray, shift: np.ndarray, limit: float | None) -> np.nda
 
 
 def _shifts(language: LanguageMind, channel: Channel) -> np.ndarray:
-    """Topics by options: half of the gap in log odds between hearing the two sides. A pull that both have cancels."""
+    """Topics by sides by options: the shift in log odds from hearing each side, against first, in place of neither."""
     people, topics = _topics()
     batches = []
     for number, (question, sides) in enumerate(topics):
-        contexts = [_heard(sentences, channel, len(people)) for sentences in sides]
-        batches.append(Batch(question.items()[0], people, np.full(2, number), contexts, ("calibration", number)))
+        said = [neutral(language.prompts, channel, len(people)), *(heard(x, channel, len(people)) for x in sides)]
+        contexts = [Context(each) for each in said]
+        batches.append(Batch(question.items()[0], people, np.full(3, number), contexts, ("calibration", number)))
     try:
         results = language.probabilities_of(batches)
     except Unanswered as unanswered:  # its personas are none of the run's
@@ -159,28 +164,28 @@ def _shifts(language: LanguageMind, channel: Channel) -> np.ndarray:
         raise MostlyFailed.of(
             f"the model's answers failed on {(~usable).sum()} of the 6 topics that calibrate it", cause
         )
-    return (logs[usable, 1] - logs[usable, 0]) / 2
+    return logs[usable, 1:] - logs[usable, :1]
 
 
-def _heard(sentences: list[str], channel: Channel, first_speaker: int) -> Context:
-    if channel == "reading":
-        return Context((Utterance("message", BRIEFING, 1, " ".join(sentences), kind="briefing"),))
-    return Context(tuple(Utterance(str(n), n, 1, text) for n, text in enumerate(sentences, first_speaker)))
+def _scaled(shifts: np.ndarray, target: float, most: float) -> Measured:
+    """The influence at which these shifts move a typical start by `target` on average.
 
-
-def _scaled(shifts: np.ndarray, target: float) -> Measured:
-    """The influence at which these shifts move a typical start by `target` on average."""
+    A move the wrong way counts too. Otherwise a model that both sides pull alike would be enlarged until their small
+    difference had the human size, and that pull with it.
+    """
 
     def moves(influence: float) -> np.ndarray:
-        towards, away = (softmax(np.log(TYPICAL_START) + sign * influence * shifts) @ _PLACES for sign in (1, -1))
-        return (towards - away) / 2
+        return softmax(np.log(TYPICAL_START) + influence * shifts) @ _PLACES
 
-    right, count = int((moves(1) > _SLIGHT).sum()), len(shifts)
-    if count < _LEAST_TOPICS or count - right > _MOST_WRONG * count or moves(_SLIGHT).mean() <= 0:
+    def size(influence: float) -> float:
+        return float(np.abs(moves(influence)).mean())
+
+    right, count = int((np.diff(moves(1)) > _SLIGHT).sum()), len(shifts)
+    if count < _LEAST_TOPICS or count - right > _MOST_WRONG * count:
         return Measured(1.0, target, None, right, count)
-    enough = next((each for each in np.geomspace(0.01, _MOST, 30) if moves(each).mean() >= target), None)
-    value = _MOST if enough is None else optimize.brentq(lambda each: moves(each).mean() - target, 0, enough)
-    return Measured(round(value, 6), target, float(moves(value).mean()), right, count)
+    enough = next((each for each in np.geomspace(0.01, most, 30) if size(each) >= target), None)
+    value = most if enough is None else optimize.brentq(lambda each: size(each) - target, 0, enough)
+    return Measured(round(value, 6), target, size(value), right, count)
 
 
 @cache

@@ -13,6 +13,7 @@ from simworld.core.text import lookup, require
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import MindMetadata, RunRequest
 from simworld.minds.calibration import Calibration, known_errors
+from simworld.minds.contrasts import Channel
 from simworld.minds.forecast import laptop
 from simworld.minds.forecast.blend import LEAST_BLOCKS, LEAST_QUESTIONS, are_enough
 from simworld.minds.forecast.forecaster import Forecaster, briefly_loaded, check_same_weights
@@ -20,7 +21,7 @@ from simworld.minds.forecast.knowledge import MOST_FROM_RESPONDENTS, Knowledge, 
 from simworld.minds.forecast.mind import ForecastMind, takes_forecasts
 from simworld.minds.forecast.pollster import Pollster
 from simworld.minds.grounded import GroundedMind
-from simworld.minds.influence import Channel, Influence
+from simworld.minds.influence import Influence
 from simworld.minds.llm.adapters import language_mind
 from simworld.minds.llm.background import Backgrounds, fits
 from simworld.minds.llm.model_card import ModelCard, TrainedQuestion
@@ -167,7 +168,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         return GroundedMind(fitted, estimator, None, None, metadata)
     channels = _channels(request) if from_real else []
     influence = _influence(mind, language, request, metadata, bool(from_real))
-    if settings.method >= 4 and (request.talks or request.experiments) and (moved := _with_options(by_model)):
+    if settings.method >= 4 and (request.speeches or request.readings) and (moved := _with_options(by_model)):
         metadata.notes.append(
             f"The model answers {listing(moved)} by itself, so how far those answers move is not calibrated, and may "
             "be several times what real people do. With a start from a `fit` or a forecast, it would be."

@@ -9,7 +9,8 @@ import yaml
 
 from simworld.core.errors import listing
 from simworld.graphs.generators import CustomGraph
-from simworld.minds.influence import Channel, is_scaled
+from simworld.minds.contrasts import Channel
+from simworld.minds.influence import is_scaled
 from simworld.plan.arms import Arm
 from simworld.plan.plan import Plan
 from simworld.report.summary import capitalised, counted, sources

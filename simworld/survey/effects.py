@@ -73,7 +73,7 @@ def holds_experiments(path: Path) -> bool:
     if path.suffix.lower() in (".yaml", ".yml", ".json") or not path.is_file():
         return False
     table = read_table(path, expected=(*_EXPECTED, "option", "share"))
-    return bool(_name(table, "effect") or _name(table, "text_b"))
+    return bool(_name(table, "effect") or _name(table, "text_b")) and not _name(table, "option")
 
 
 def read_experiments(source: Source, scale: float | None) -> pd.DataFrame:

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from helpers import SCALE, one
-from persuadable import PARTIES, TOLLS, calibration_calls, persuadable, started
+from persuadable import PARTIES, START, TOLLS, calibration_calls, persuadable, started
 
 import simworld as sw
 from simworld.minds.influence import limited
 
+DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 MESSAGE = "pro pro pro pro pro"  # as strong as a built-in one
 
 
@@ -46,9 +47,9 @@ def test_text_with_no_argument_moves_nobody(server):
 def test_a_model_is_measured_once_whatever_the_study(server):
     server.odds = persuadable()
     effect(started(server))
-    assert len(calibration_calls(server)) == 6 * 2 * 2
+    assert len(calibration_calls(server)) == 6 * 3 * 2
     effect(started(server, templates={"persona": "You vote {{ profile.party }}."}), "pro", context="Lima", seed=3)
-    assert len(calibration_calls(server)) == 6 * 2 * 2
+    assert len(calibration_calls(server)) == 6 * 3 * 2
 
 
 def test_a_treatment_in_the_prompts_is_not_scaled_away(server):
@@ -87,6 +88,20 @@ def test_a_model_that_arguments_do_not_move_is_not_enlarged(server):
     value, run = effect(started(server), db="other.db")
     assert run.mind["calibration"]["influence"] == 5 and value < 0.02
     assert any("short of the 7.1 wanted" in note for note in run.notes)
+    tiny = started(server).changed(model="openai:tiny-360m")
+    assert effect(tiny, db="other.db")[1].mind["calibration"]["influence"] == 1
+
+
+def test_a_model_that_any_text_on_the_topic_pulls_is_not_enlarged_to_match(server):
+    listening = persuadable(0.02, pull=0)
+    pulled = persuadable(0, pull=0.8)
+
+    def odds(prompt):
+        pull = pulled(prompt.replace("just read", "") if "open the box" in prompt else prompt)
+        return {letter: each * pull[letter] for letter, each in listening(prompt).items()}
+
+    server.odds = odds
+    assert effect(started(server))[0] < 0.085
 
 
 def test_a_model_alone_is_said_to_be_uncalibrated(server):
@@ -175,7 +190,7 @@ def test_a_run_that_stops_while_it_calibrates_resumes_to_the_same_effect(server)
         effect(started(server, budget={"calls": 10}))
     resumed = sw.TextExperiment(sw.resume(calls=1000))
     assert resumed.effects["value"].item() == pytest.approx(0.071, abs=0.001)
-    assert len(calibration_calls(server)) == 6 * 2 * 2
+    assert len(calibration_calls(server)) == 6 * 3 * 2
 
 
 def test_a_run_stops_if_its_model_cannot_be_measured(server):
@@ -211,3 +226,13 @@ def test_an_audit_halves_and_doubles_the_calibrated_influence(server):
     run = effect(started(server))[1]
     audit = sw.audit(run, "message_effect", vary=["influence"])
     assert sorted(audit.table["value"]) == pytest.approx([0.0355, 0.071, 0.142], abs=0.001)
+
+
+@pytest.mark.model
+def test_the_demos_model_has_its_measured_error_unless_its_prompts_are_changed():
+    mind = sw.Mind(sw.read_shares({"shares": [{"question": TOLLS.text, "shares": START}]}), DEMO_MODEL)
+    text = {"fair": "Roads should have tolls, so that those who wear them out pay to mend them."}
+    test = sw.World(PARTIES[:1], mind).message_test(TOLLS, text)
+    assert "175 messages on 7 issues" in test.notes[0] and 0 < test.effects["value"].item() < 0.2
+    other = sw.World(PARTIES[:1], mind.changed(templates={"ballot": "Think hard."})).message_test(TOLLS, text)
+    assert "has not been measured" in other.notes[0]
