@@ -39,9 +39,10 @@ def test_every_run_is_read_and_scored(expected):
 
 def test_a_stopped_run_resumes_and_pays_for_nothing_twice(expected, server):
     server.says = lambda prompt: "" if "You are Person 2" in prompt else None
+    paid = len(sw.load_run("stopped").query("SELECT * FROM v_calls WHERE run_id = :run_id"))
     run, whole = sw.resume("stopped", calls=1000, base_url=server.model["base_url"]), sw.load_run("talk")
     assert run.answers()["answer"].tolist() == whole.answers()["answer"].tolist()
-    assert len(server.requests) == len(whole.query("SELECT * FROM v_calls WHERE run_id = :run_id")) - 20
+    assert len(server.requests) == len(whole.query("SELECT * FROM v_calls WHERE run_id = :run_id")) - paid > 0
 
 
 def test_a_saved_mind_gives_the_same_probabilities(expected):

@@ -47,7 +47,7 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch), Server() as serve
     }
     sw.World(people, sw.Mind(past, **server.model)).deliberate(SCALE, name="talk", **talk)
     with suppress(sw.RunStopped):
-        sw.World(people, sw.Mind(past, **server.model, budget={"calls": 20}, cache=False)).deliberate(
+        sw.World(people, sw.Mind(past, **server.model, budget={"calls": 70}, cache=False)).deliberate(
             SCALE, name="stopped", **talk
         )
 

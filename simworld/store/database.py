@@ -207,8 +207,14 @@ def _engine(path: Path, begin: str, *pragmas: str) -> Engine:
             _patiently(connection, f"PRAGMA {pragma}")
         return connection
 
+    def start(connection: Connection) -> None:
+        driver = connection.connection.driver_connection
+        assert driver
+        driver.rollback()  # Ctrl-C just after a BEGIN leaves one open that SQLAlchemy does not know of
+        _patiently(driver, begin)
+
     engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
-    event.listen(engine, "begin", lambda connection: _patiently(connection.connection.driver_connection, begin))
+    event.listen(engine, "begin", start)
     return engine
 
 

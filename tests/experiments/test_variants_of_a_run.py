@@ -4,6 +4,7 @@ import re
 
 import networkx as nx
 import pytest
+import yaml
 from helpers import SCALE, Follower, personas, stored, write
 from server import options_in
 
@@ -117,7 +118,10 @@ def test_the_audit_flags_a_mind_that_depends_on_persona_format(server, toy, cli,
         return {letter: 1 + heard**2 * (label == wanted) for letter, label in options_in(prompt).items()}
 
     server.odds = odds
-    result = cli("audit", study(server), "--effect", "peer_shift", "--wording", "tax=More tax?", "--json").json
+    path = study(server)
+    settings = yaml.safe_load(path.read_text())
+    write(path, settings | {"mind": settings["mind"] | {"influence": 1}})  # or both arms would be at the limit of talk
+    result = cli("audit", path, "--effect", "peer_shift", "--wording", "tax=More tax?", "--json").json
     assert result["stable"] is not fickle
     assert [row["variant"] for row in result["variants"] if not row["keeps_sign"]] == ["a table"] * fickle
     assert len({row["varied"] for row in result["variants"]}) == 8

@@ -110,11 +110,11 @@ def test_persistence_is_recovered_and_the_arms_waver_alike():
 @pytest.mark.slow
 def test_influence_is_recovered(server, tmp_path):
     toy = sw.read_survey(write_toy_survey(tmp_path, 3000))
-    server.odds = lambda prompt: {"A": 1, "B": 1, "C": 4 if "Briefing" in prompt else 1}
+    server.odds = lambda prompt: {"A": 1, "B": 1, "C": 4 if "Please agree" in prompt else 1}
 
     def briefed(influence, **settings):
         world = sw.World(toy.people, sw.Mind(toy, **server.model, orders=1, influence=influence))
-        arms = {"told": {"like": "silent", "briefing": "Agree."}}
+        arms = {"told": {"like": "silent", "briefing": "Please agree."}}
         return world.deliberate(SCALE, rounds=1, arms=arms, start="recorded", **settings)
 
     choices = briefed(0.6, persistence=0.9).answers(round=1)["answer"].map(SCALE.options.index).to_numpy(np.int16)

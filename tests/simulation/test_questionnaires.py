@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import PETS, ROOT, SCALE, Fixed, one, personas, write
+from persuadable import calibration_calls
 from server import options_in
 
 import simworld as sw
@@ -174,8 +175,9 @@ def test_a_korean_study_goes_from_export_to_report_with_no_english_in_its_prompt
     mind = {"fit": "survey.yaml", "templates": str(KOREAN), **server.model}
     result = cli("run", write("study.yaml", study | {"mind": mind}), "--json")
     assert (result.status, result.json["counts"]["failed"]) == (0, 0)
-    assert all("서울, 2026년" in prompt for prompt in server.prompts)
-    assert [word for prompt in server.prompts for word in re.findall("[A-Za-z]{2,}", prompt)] == []
+    prompts = set(server.prompts) - set(calibration_calls(server))  # a model is measured apart from any study
+    assert all("서울, 2026년" in prompt for prompt in prompts)
+    assert [word for prompt in prompts for word in re.findall("[A-Za-z]{2,}", prompt)] == []
     assert any("judge knows only English" in note for note in result.json["notes"])
     assert cli("report", "-o", "보고서.html").status == 0
     assert "기본소득에 찬성하십니까?" in Path("보고서.html").read_text(encoding="utf-8")

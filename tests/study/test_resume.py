@@ -8,6 +8,7 @@ from helpers import PETS, SCALE, Fixed, personas, stored, write
 from server import digest
 
 import simworld as sw
+from simworld.store import database
 
 
 def study(server, **mind):
@@ -111,9 +112,9 @@ def test_a_run_does_not_go_on_with_another_model(server, toy):
 @pytest.mark.slow
 @pytest.mark.parametrize("fails", ["age: 35-54", "your turn to speak", "Said in your group"])
 def test_retrying_failures_gives_the_run_in_which_nothing_failed(server, toy, cli, fails):
-    path = study(server, fit=None) if fails.startswith("age") else study(server)
+    path = study(server, fit=None) if fails.startswith("age") else study(server, influence=1)
     whole = sw.run_study(path, "whole.db")
-    server.fault = lambda body: fails in str(body) and digest(body) % 5 == 0 and (400, "filtered", {})
+    server.fault = lambda body: fails in str(body) and digest(body) % 9 == 0 and (400, "filtered", {})
     broken = sw.run_study(path)
     assert len(broken.query("SELECT * FROM v_failures"))
     before = broken.evaluate()
@@ -170,3 +171,19 @@ def test_a_resumed_run_keeps_the_readout_that_it_found(server):
     with pytest.raises(sw.InputError, match="batch size"):
         sw.resume(calls=99, batch_size=-1)
     assert set(sw.resume(calls=99).answers(status="ok")["source"]) == {"logprobs"}
+
+
+def test_ctrl_c_just_as_a_write_begins_still_marks_the_run_as_stopped(server, monkeypatch):
+    execute, fired = database._patiently, []
+
+    def interrupted(connection, sql):
+        execute(connection, sql)
+        if sql == "BEGIN IMMEDIATE" and len(server.requests) > 2 and not fired:
+            fired.append(sql)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(database, "_patiently", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sw.World(personas(4), sw.Mind(**server.model)).survey(SCALE)
+    assert sw.load_run().status == "stopped"
+    assert len(sw.resume().answers(status="ok")) == 4
