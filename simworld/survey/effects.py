@@ -1,7 +1,9 @@
 """Reading the results of real experiments."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -24,11 +26,12 @@ _NAMES = {
     "message": ("message", "condition", "arm", "treatment"),
     "experiment": ("experiment", "issue", "study"),
     "statement": ("statement", "stance"),
-    "se": ("se", "standard_error", "standard error", "std_error"),
+    "se": ("se", "standard_error", "std_error"),
 }
 _EXPECTED = ("effect", "se", "text", "text_a", "text_b", "question", "answer", *_NAMES["message"])
 _UNCLEAR = 2  # if no effect is larger, they may as well be shares, or steps of a short scale, as points in 100
-_WORDING = ("text_a", "text_b", "options", "shares_a", "shares_b", "n_a", "n_b")
+_WORDING = ("text_a", "text_b", "options", "shares_a", "shares_b")
+_SIZES = ("n_a", "n_b")
 
 
 class RealEffects(NamedTuple):
@@ -85,8 +88,15 @@ def read_experiments(source: Source, scale: float | None) -> pd.DataFrame:
     return pd.DataFrame(_wordings(table) if _name(table, "text_b") else _messages(table, scale))
 
 
+def _letters(name: object) -> str:
+    """So that "Control mean" is control_mean."""
+    return re.sub(r"[\s_.-]", "", normalise_name(name))
+
+
 def _name(table: Table, name: str) -> str | None:
-    return next((found for each in _NAMES.get(name, [name]) if (found := lookup(each, table.columns))), None)
+    return next(
+        (found for each in _NAMES.get(name, [name]) if (found := lookup(each, table.columns, key=_letters))), None
+    )
 
 
 def _cells(table: Table, name: str, needed: bool = True) -> np.ndarray:
@@ -102,7 +112,10 @@ def _numbers(table: Table, name: str, positive: bool = False, needed: bool = Tru
     if not any(_cells(table, name, needed)):
         return np.full(len(table), np.nan)
     column = table[_name(table, name) or name]
-    numbers = read_numbers(table, column, np.array(column.values) == "", None, "Write a plain number.")
+    if name in _SIZES:  # a count of people has no decimals
+        column = replace(column, values=[re.sub(r"[.,](?=\d{3}\b)", "", each) for each in column.values])
+    fixes = "Write a plain number.", "Write it with two decimal places, or with four."
+    numbers = read_numbers(table, column, np.array(column.values) == "", None, *fixes)
     if positive:
         table.refuse(column, np.flatnonzero(numbers <= 0), "it must be above 0", "Correct it, or remove the row.")
     return numbers[column.codes]
@@ -178,8 +191,8 @@ def _messages(table: Table, scale: float | None) -> Iterator[dict[str, object]]:
 
 def _wordings(table: Table) -> Iterator[dict[str, object]]:
     """Rows with the same two texts, such as the years of a survey, are pooled."""
-    first, second, options, *shares = (_cells(table, name) for name in _WORDING[:5])
-    sizes = np.column_stack([_numbers(table, name, positive=True) for name in _WORDING[5:]])
+    first, second, options, *shares = (_cells(table, name) for name in _WORDING)
+    sizes = np.column_stack([_numbers(table, name, positive=True) for name in _SIZES])
     names, goals = _cells(table, "experiment", needed=False), _cells(table, "goal", needed=False)
     pairs: dict[tuple[object, ...], list[tuple[int, Question, np.ndarray]]] = {}
     for n, row in enumerate(table.row_numbers):

@@ -97,6 +97,12 @@ def test_wordings_are_pooled_over_years(server):
     assert result.calibration.wording_influence == pytest.approx(0.25, abs=0.05) and result.calibration.effect is None
 
 
+def test_headers_in_words_and_counts_with_a_thousands_mark(server, tmp_path):
+    text = 'Text A,Text B,Options,Shares A,Shares B,N A,N B\nMore?,Less?,Yes|No,50|50,60|40,"2,500",2.400\n'
+    row = sw.backtest_experiments(write(tmp_path / "pairs.csv", text), **server.model).details.iloc[0]
+    assert [row["real"], row["se"]] == pytest.approx([0.1, (0.25 / 2500 + 0.24 / 2400) ** 0.5])
+
+
 @pytest.mark.parametrize(
     ("change", "problem"),
     [

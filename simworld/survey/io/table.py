@@ -172,6 +172,7 @@ def _written_with(point: str, groups: str) -> re.Pattern[str]:
 
 
 _FORMS = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+_SAY_WHICH = 'Say which with `decimal: ","` or `decimal: "."` in the survey file.'
 _WIDE = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")  # the minus sign, and marks as East Asian keyboards type them
 
 
@@ -193,8 +194,10 @@ def is_number(value: str) -> bool:
     return not all(np.isnan(parse(value, mark)) for mark in _FORMS)
 
 
-def read_numbers(table: Table, column: Column, missing: np.ndarray, decimal: str | None, fix: str) -> np.ndarray:
-    """Each distinct value as a number. One decimal mark must serve the whole column."""
+def read_numbers(
+    table: Table, column: Column, missing: np.ndarray, decimal: str | None, fix: str, unclear: str = _SAY_WHICH
+) -> np.ndarray:
+    """Each distinct value as a number. One decimal mark must serve the whole column, or `unclear` says what to do."""
 
     def read(mark: str) -> np.ndarray:
         pairs = zip(column.values, missing, strict=True)
@@ -210,7 +213,7 @@ def read_numbers(table: Table, column: Column, missing: np.ndarray, decimal: str
                 column,
                 np.flatnonzero(np.abs(numbers - commas) > 0),
                 "the mark here could be for decimals or thousands",
-                'Say which with `decimal: ","` or `decimal: "."` in the survey file.',
+                unclear,
             )
     table.refuse(column, np.flatnonzero(np.isnan(numbers) & ~missing), "not a number", fix)
     return numbers
