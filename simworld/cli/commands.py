@@ -48,8 +48,7 @@ def messages(options: Namespace) -> int:
         if options.question or options.message or options.file:
             raise InputError("--run shows a stored test, so it takes no question and no messages.")
         stored = _load_run(options)
-        given = next((each["messages"] for each in stored.plan.evaluate if "messages" in each), {})
-        evaluator = sw.MessageEffect(**given)
+        evaluator = sw.MessageEffect(**stored.plan.evaluator_settings("messages") or {})
         evaluator.by, evaluator.goal = flags.fields(options) or evaluator.by, flags.goal(options) or evaluator.goal
         result = sw.TextExperiment(stored, evaluator)
     else:

@@ -134,6 +134,7 @@ def _in_groups(
     members = sparse.csr_array((weights, (personas, group)), (len(cells), len(present)))
     chances, drawn = expected(item, answers), expected(item, answers, drawn=True)
     about, respondents = run.mind["questions"].get(item.question.id, {}), support.respondents(item, members)
+    rests_on = run.basis.get(item.question.id)
     # Nothing real stands behind what talk, forms or recall do to an answer, so those have no interval.
     moved = round or run.plan.forms or run.plan.recall
     worth = Worth.alike(np.full(len(present), np.nan), len(item.options)) if moved else support.worth(item, members)
@@ -141,7 +142,7 @@ def _in_groups(
         own, size = normalise(weights[rows]), np.inf
         if run.people.sampled or by_draws:
             size = effective_size(np.bincount(np.unique(personas[rows], return_inverse=True)[1], own))
-        error, basis = np.nan if moved else support.tested_error(about), run.basis.get(item.question.id)
+        error, basis = np.nan if moved else support.tested_error(about), rests_on
         if support.is_exact(item):
             shares = normalise(own @ chances[rows])
             error = expected_tv(shares, worth.of(n, shares, np.eye(len(shares))))

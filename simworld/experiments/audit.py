@@ -297,7 +297,7 @@ def _effect_scores(run: Run, where: Mapping[str, Any], own: Metric | None = None
         arms = {key: where.get(key) for key in ("arm", "control")}
         settings: dict[str, Any] = {"drift": {"speech": False}, "peers": arms}
         # The run's own settings say which groups there are, and what an effect is towards.
-        given = next((each[name] for each in run.plan.evaluate if name in each), {})
+        given = run.plan.evaluator_settings(name) or {}
         if name == "messages" and not given.get("goal"):
             raise InputError("with no `goal`, each variant may measure towards another answer. Give the test a `goal`.")
         scores = run.evaluate(plugins.build("evaluator", name, given | settings.get(name, {})))

@@ -72,7 +72,7 @@ class TextExperiment(NotebookDisplay):
             goal: The answer that real effects are towards, if the test was given none.
             scale: As for `MessageEffect`.
         """
-        given = next((each["messages"] for each in self.run.plan.evaluate if "messages" in each), None)
+        given = self.run.plan.evaluator_settings("messages")
         if given is None and not self.evaluator:
             raise InputError(f"run {self.run.id} is not a message test, so real results cannot correct it.")
         if self.evaluator and self.evaluator.real is not None:

@@ -176,6 +176,10 @@ class Plan(Spec):
         """An arm's own texts, by question id."""
         return {self.question(name).id: text for name, text in arm.wording.items()}
 
+    def evaluator_settings(self, name: str) -> dict[str, Any] | None:
+        """The settings with which `evaluate` first names an evaluator, or None if it does not."""
+        return next((each[name] for each in self.evaluate if name in each), None)
+
     def changed_by(self, form: Form) -> set[str]:
         """The ids of the questions that a form may change the answers to. With `recall`, a change can reach any."""
         named = {self.question(name).id for name in (*form.text, *form.reverse)}

@@ -14,7 +14,8 @@ from simworld.core.errors import InputError
 from simworld.core.intervals import Estimate, clustered_mean, clustered_share
 from simworld.core.metrics import total_variation
 from simworld.minds.backends.call_log import CallLog
-from simworld.minds.base import BaseMind, Batch, Context, RunRequest, Utterance
+from simworld.minds.base import BaseMind, Batch, Context, RunRequest
+from simworld.minds.contrasts import heard
 from simworld.simulation.answers import answer
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions, Text
@@ -88,11 +89,14 @@ def check_listening(mind: BaseMind, topics: str | Path = TOPICS, progress: bool 
         for n, (topic, question) in enumerate(zip(file.topics, questions, strict=True)):
             bar.stage(topic.text)
             talk = _talk(topic, np.roll(file.small_talk, -n).tolist())
-            contexts = [Context(), *(_heard(texts, len(people)) for sides in talk.values() for texts in sides)]
+            contexts = [
+                Context(),
+                *(Context(heard(texts, "talk", len(people))) for sides in talk.values() for texts in sides),
+            ]
             batch = Batch(question.items()[0], people, np.full(len(contexts), n % len(people)), contexts)
             ((item, answers),) = answer(ready, batch)
-            blank, heard = answers.probabilities[0], answers.probabilities[1:].reshape(len(talk), 2, -1)
-            for kind, pair in zip(talk, heard, strict=True):
+            blank, after = answers.probabilities[0], answers.probabilities[1:].reshape(len(talk), 2, -1)
+            for kind, pair in zip(talk, after, strict=True):
                 gap = (pair[1] - pair[0]) @ np.nan_to_num(item.values, nan=0.5)
                 rows.append({"heard": kind, "topic": n, "gap": gap, "movement": total_variation(pair, blank).mean()})
             bar.advance(1)
@@ -138,10 +142,6 @@ def _talk(topic: Topic, small_talk: list[str]) -> dict[str, list[Sequence[str]]]
         "bare assertion": [[f"{stance}."] * len(reasons) for stance, reasons in sides],
         "off-topic": [small_talk[:2], small_talk[2:4]],
     }
-
-
-def _heard(texts: Sequence[str], first_speaker: int) -> Context:
-    return Context(tuple(Utterance(str(n), n, 1, text) for n, text in enumerate(texts, first_speaker)))
 
 
 def _summary(kind: str, part: pd.DataFrame) -> dict[str, Any]:
