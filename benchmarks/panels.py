@@ -139,7 +139,9 @@ def remesh(options):
 
 def model(options):
     gss = sw.datasets.gss_spending()
-    pool = sw.World(gss.people, sw.Mind(gss, options.model), seed=1, db=options.db, progress=True).pool(60, PROMPTS)
+    pool = sw.World(gss.people, sw.Mind(gss, options.model), seed=1, db=options.db, progress=True).pool(
+        options.size, PROMPTS
+    )
     for k in (4, 8):
         show(f"k = {k}", pool.test(k))
 
@@ -163,7 +165,8 @@ parser.add_argument("part", choices=parts)
 parser.add_argument("--survey", default=DATA / "nonvoters" / "survey.yaml")
 parser.add_argument("--topics", type=Path, default=TOPICS)
 parser.add_argument("--draws", type=int, default=10)
-parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
+parser.add_argument("--size", type=int, default=40, help="personas in the model's pool")
+parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM3-3B")
 parser.add_argument("--db", default="panels.db", help="a pool that is already in it is not paid for again")
 arguments = parser.parse_args()
 parts[arguments.part](arguments)

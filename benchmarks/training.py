@@ -1,6 +1,13 @@
-"""Each training method against its controls, at a scale that two CPU cores can bear. Finished adapters are reused."""
+"""Each training method against its controls, at a scale that two CPU cores can bear. Finished adapters are reused.
+
+    python benchmarks/training.py salt planted mixture whole orpo
+    python benchmarks/training.py bank --bank bank.csv
+
+tools/question_bank.py writes bank.csv. `tune` compares settings within the training half of the people.
+"""
 
 import argparse
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,15 +15,16 @@ import numpy as np
 import pandas as pd
 
 import simworld as sw
-from simworld.core.metrics import softmax
-from simworld.validation.character.items import read_items
+from simworld.core.intervals import clustered_mean
+from simworld.core.metrics import person_scores, softmax
 
 QUESTIONS = ["natarms", "natenvir", "natfare"]
+DOMESTIC = ["natenvir", "natheal", "natcity", "natcrime", "natdrug", "nateduc", "natrace", "natfare", "natsoc"]
+DOMESTIC += ["natchld"]
 
 
 def train(method, name, data, **settings):
-    small = {"steps": options.steps, "batch": 8, "layers": 8, "rate": 3e-3, "check_every": 10**6}
-    return sw.train_adapter(method, options.model, options.folder / name, data, db=db(), **small | settings)
+    return sw.train_adapter(method, options.model, options.folder / name, data, db=db(), **settings)
 
 
 def db():
@@ -31,29 +39,40 @@ def shown(row):
     return f"{row.value:.3f} ({row.low:.3f} to {row.high:.3f})"
 
 
+def mean_of(values):
+    return shown(clustered_mean(values, np.ones(len(values)), np.arange(len(values))))
+
+
 def halves(*fields):
     gss = sw.datasets.gss_spending()
     return replace(gss, people=replace(gss.people, profiles=gss.people.profiles[list(fields)])).split(0.5, seed=1)
 
 
+def tune():
+    """On other questions than those that are scored, and with none of the held-out people."""
+    past = halves("party", "sex", "age")[0]
+    for each in options.settings:
+        settings = {key: float(value) for key, _, value in (pair.partition("=") for pair in each.split(","))}
+        questions = ["natheal", "natrace", "natenrgy"]
+        adapter = train("salt", f"tune-{each}", past, questions=questions, by="party", held_out=0.3, **settings)
+        row, loss = last(adapter, "group_tv"), last(adapter, "log_loss")
+        print(f"{each}: {row.step} steps; TV by party {row.value:.3f}, overall shares {row.baseline:.3f}, fit", end=" ")
+        print(f"{row.fit:.3f}; log loss {loss.value:.4f}, fit {loss.fit:.4f}", flush=True)
+
+
 def salt():
     past, fresh = halves("party", "sex", "age")
-    shared = {"held_out": fresh, "questions": QUESTIONS, "by": "party"}
-    untrained = last(train("hard", "untrained", past, steps=0, **shared), "group_tv")
-    fitted = sw.World(replace(fresh.people, questions=fresh.questions[:0]), sw.Mind(past), db=db())
-    match = fitted.survey([past.questions[id] for id in QUESTIONS]).evaluate(sw.DistributionMatch(fresh, by="party"))
-    fit = match.query("metric == 'tv' and question == 'all' and by == 'party' and group == 'all'").iloc[0]
-    print(f"TV by party. Untrained {untrained.value:.3f}, overall shares {untrained.baseline:.3f}, fit {fit.value:.3f}")
-    for seed, method in ((seed, method) for seed in range(3) for method in ("salt", "hard", "shares")):
-        adapter = train(method, f"{method}-{seed}", past, seed=seed, **shared)
-        print(
-            method, seed, *(f"{name} {last(adapter, name).value:.3f}" for name in ("group_tv", "log_loss")), flush=True
-        )
+    shared = {"held_out": fresh, "questions": QUESTIONS, "by": "party", "check_size": 5000}
+    row = last(train("hard", "untrained", past, steps=0, **shared), "group_tv")
+    print(f"TV by party. Untrained {row.value:.3f}, overall shares {row.baseline:.3f}, fit {row.fit:.3f}")
+    for method, seed in ((method, seed) for method in options.methods for seed in range(options.seeds)):
+        row = last(train(method, f"{method}-{seed}", past, seed=seed, **shared), "group_tv")
+        print(f"{method}, seed {seed}: {shown(row)} after {row.step} steps", flush=True)
 
 
-def planted():
+def planted_people(seed):
     """Each person's distribution follows from their profile. Training sees one answer drawn from it."""
-    rng, labels = np.random.default_rng(0), ["Oppose", "Unsure", "Favor"]
+    rng, labels = np.random.default_rng(seed), ["Oppose", "Unsure", "Favor"]
     fields = {"party": ["Democrat", "Republican"], "home": ["city", "suburb", "farm"], "age": ["young", "old"]}
     texts = {"tolls": "Do you favor road tolls?", "parks": "Do you favor new parks?"}
     effects = {id: {name: rng.normal(0, 0.8, (len(each), 3)) for name, each in fields.items()} for id in texts}
@@ -70,50 +89,96 @@ def planted():
             questions.append({"id": id, "text": text, "ordered": True, **own})
         return sw.read_survey({"id": "id", "profile": list(fields), "questions": questions}, table)
 
-    past, fresh = people(range(600), False), people(range(600, 900), True)
-    for method in ("salt", "hard"):
-        mind = sw.Mind(model=train(method, f"planted-{method}", past, held_out=0.01).model)
-        scores = sw.World(fresh.people, mind, db=db()).survey(fresh.questions).evaluate(sw.DistributionMatch(fresh))
-        row = scores.query("metric == 'person_tv' and question == 'all'").iloc[0]
-        print(f"{method}: TV per person {shown(row)}; overall shares {row.baseline:.3f}", flush=True)
+    return people(range(600), False), people(range(600, 900), True)
+
+
+def planted():
+    """Each seed plants other distributions, so the intervals hold the chance in the data and in training."""
+    found = []
+    for seed in range(options.seeds):
+        (past, fresh), errors = planted_people(seed), {}
+        for method in ("salt", "hard"):
+            mind = sw.Mind(model=train(method, f"planted-{method}-{seed}", past, held_out=0.01, seed=seed).model)
+            scores = sw.World(fresh.people, mind, db=db()).survey(fresh.questions).evaluate(sw.DistributionMatch(fresh))
+            row = scores.query("metric == 'person_tv' and question == 'all'").iloc[0]
+            errors |= {method: row.value, "overall shares": row.baseline}
+        found.append(errors)
+        print(f"seed {seed}, TV per person:", *(f"{name} {value:.3f};" for name, value in errors.items()), flush=True)
+    table = pd.DataFrame(found)
+    for name in ("hard", "overall shares"):
+        print(f"salt {table['salt'].mean():.3f}, {name} {table[name].mean():.3f}; lead", end=" ")
+        print(mean_of(table[name] - table["salt"]))
+
+
+def bank():
+    """Trained on the GSS alone, and scored on each of the other sources."""
+    table = pd.read_csv(options.bank, dtype=str, keep_default_na=False)
+    files = {name: options.folder / f"{name}.csv" for name in ("gss", "others")}
+    table[table["source"] == "GSS"].to_csv(files["gss"], index=False)
+    table[table["source"] != "GSS"].to_csv(files["others"], index=False)
+    adapter = train("shares", "bank", files["gss"], held_out=sw.read_shares(files["others"]), by="party")
+    columns = ["metric", "value", "low", "high", "baseline", "untrained", "n", "step"]
+    print(adapter.scores[columns].round(3).to_string(index=False), *adapter.verdict, sep="\n", flush=True)
 
 
 def whole():
     past, fresh = halves("party")
-    asked = [past.questions[id] for id in ("natenvir", "natheal", "nateduc")]
-    adapter = train(
-        "whole", "whole", past, held_out=fresh, questions=[each.id for each in asked], steps=2 * options.steps
-    )
+    asked = [past.questions[id] for id in DOMESTIC]
+    adapter = train("whole", "whole", past, held_out=fresh, questions=DOMESTIC, steps=options.whole_steps)
     for coherent in (False, True):
-        run = sw.World(fresh.people, sw.Mind(model=adapter.model, coherent=coherent), db=db()).survey(asked)
-        row = run.evaluate(sw.Coherence(fresh)).iloc[0]
+        world = sw.World(fresh.people.sample(750, 0), sw.Mind(model=adapter.model, coherent=coherent), db=db())
+        row = world.survey(asked).evaluate(sw.Coherence(fresh)).iloc[0]
         print(f"coherent {coherent}: correlation error {shown(row)}; floor {row.floor:.3f}", flush=True)
 
 
 def mixture():
+    """Both have the same number of steps, which a mixture's adapters share."""
     past, fresh = halves("party")
+    found = {}
     for clusters in (1, 3):
-        settings = {"held_out": fresh, "questions": QUESTIONS, "clusters": clusters, "steps": 2 * options.steps}
+        settings = {"held_out": fresh, "questions": QUESTIONS, "clusters": clusters, "check_size": 5000}
         adapter = train("mixture", f"mixture-{clusters}", past, **settings)
         for name in ("ordinal_alignment", "log_loss"):
             row = last(adapter, name)
-            print(f"{clusters} adapters: {name} {shown(row)}; overall shares {row.baseline:.3f}", flush=True)
+            print(f"{clusters} adapters, {row.step} steps: {name} {shown(row)}; overall shares {row.baseline:.3f}")
+        run = sw.World(fresh.people, sw.Mind(model=adapter.model), db=db()).survey(
+            [fresh.questions[id] for id in QUESTIONS]
+        )
+        found[clusters] = np.nanmean([alignment(run, fresh, id) for id in QUESTIONS], axis=0)
+    print("The mixture's lead in ordinal alignment, person by person:", mean_of(found[3] - found[1]), flush=True)
+
+
+def alignment(run, survey, id):
+    chances = run.probabilities(question=id).pivot(index="persona_id", columns="option", values="probability")
+    item, truth = survey.questions[id].items()[0], survey.people.recorded[id]
+    scores = person_scores(chances[list(item.options)].to_numpy(), truth, item.values)
+    return np.where(truth >= 0, scores["ordinal_alignment"], np.nan)
 
 
 def orpo():
-    settings = {"held_out": 0.5, "samples": 3, "batch": 4, "rate": 1e-3, "mind": {"max_tokens": 30}}
-    for name, method, steps in (("no training", "orpo", 0), ("orpo", "orpo", 12), ("adaorpo", "adaorpo", 12)):
-        adapter = train(method, f"{method}-{steps}", read_items()[::3], steps=steps, **settings)
-        rates = (f"{metric} {shown(last(adapter, metric))}" for metric in ("self_report", "open", "score"))
-        print(name, *rates, f"n = {last(adapter, 'open').n:.0f};", adapter.card.data, flush=True)
+    settings = {"held_out": 0.5, "samples": 3, "teachers": options.teacher, "batch": 8, "steps": 60}
+    for method in ("adaorpo", "orpo"):
+        adapter = train(method, method, None, **settings)
+        rates = (f"{metric} {shown(last(adapter, metric))};" for metric in ("self_report", "open", "score"))
+        lead = last(adapter, "open_lead_over_untrained")
+        print(f"{method}, {lead.step} steps on {adapter.card.data}:", *rates)
+        print(f"  in character: {lead.untrained:.3f} before, and a rise of {shown(lead)}", flush=True)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parts = {each.__name__: each for each in (salt, planted, whole, mixture, orpo)}
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parts = {each.__name__: each for each in (tune, salt, planted, bank, whole, mixture, orpo)}
 parser.add_argument("parts", nargs="+", choices=parts)
 parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
-parser.add_argument("--steps", type=int, default=36)
+parser.add_argument("--teacher", default="hf:HuggingFaceTB/SmolLM3-3B")
+parser.add_argument("--methods", nargs="+", default=["salt", "hard"], help="for salt")
+parser.add_argument("--seeds", type=int, default=3)
+parser.add_argument("--whole-steps", type=int, default=200)
+parser.add_argument("--settings", nargs="+", help="for tune, such as rate=0.001,layers=4")
+parser.add_argument("--bank", help="the file that tools/question_bank.py wrote")
 parser.add_argument("--folder", type=Path, default=Path("adapters"))
 options = parser.parse_args()
+options.folder.mkdir(exist_ok=True)
+logging.basicConfig(format="%(asctime)s %(message)s")
+logging.getLogger("simworld.train").setLevel(logging.INFO)
 for part in options.parts:
     parts[part]()

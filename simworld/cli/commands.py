@@ -22,6 +22,7 @@ from simworld.report.tables import MEANINGS
 from simworld.store.database import Database
 from simworld.store.reader import is_sweep
 from simworld.survey.effects import holds_experiments
+from simworld.survey.toplines import read_real
 
 _PERSONAS = 24  # in a message test on people who have no field to be grouped by
 
@@ -303,7 +304,7 @@ def train(options: Namespace) -> None:
         return output.print_forecaster(made, options.output, options.json)
     held_out = options.held_out
     if Path(held_out or "").suffix[1:].isalpha():  # a file, and not a share such as 0.2
-        held_out = sw.read_survey(held_out)
+        held_out = read_real(held_out)
     more = {"held_out": held_out, "judge": _judge(options), "db": options.db, "progress": True}
     adapter = sw.train_adapter(options.method, options.model, options.output, data, **more, **settings)
     output.print_adapter(adapter, options.json)

@@ -246,9 +246,9 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--model", required=True, help="hf:NAME")
     train.add_argument(
         "--data",
-        help="a survey file or gss_spending; published shares for a forecaster; your own items for adaorpo and orpo",
+        help="a survey file or gss_spending; published shares for shares or forecaster; items for adaorpo and orpo",
     )
-    train.add_argument("--held-out", help="a survey file of other people, or a share (default: 0.2)")
+    train.add_argument("--held-out", help="a file of other people or other published shares, or a share (default: 0.2)")
     train.add_argument("--set", **_PAIRS, help="such as steps=500 or by=party")
     train.add_argument("-o", "--output", required=True, help="the folder to write")
     for command in (character, train):

@@ -225,7 +225,9 @@ def joined(each: Iterable[str]) -> str:
 
 def _training_overlap(card: ModelCard, question: Question, real: Benchmark) -> str:
     trained = card.trained_question(question)
-    if not trained or isinstance(real, PublishedBenchmark) or not (scored := real.respondents(question)).any():
+    if not (trained and trained.people) or isinstance(real, PublishedBenchmark):
+        return _MAY_BE_SOURCE
+    if not (scored := real.respondents(question)).any():
         return _MAY_BE_SOURCE
     by_id, same = card.overlap(real.survey.people.take(np.flatnonzero(scored)), trained)
     if by_id > _NEGLIGIBLE and same < by_id / 2:

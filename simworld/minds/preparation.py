@@ -327,7 +327,7 @@ def _describe_adapter(
         note = "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
         metadata.notes.append(note)
     for id, record in trained.items():
-        basis = f"a model trained on {len(record.people):,} real answers"
+        basis = f"a model trained on {record.learnt_from}"
         metadata.questions[id] |= {"kind": "trained", "answers": len(record.people), "basis": basis}
 
 

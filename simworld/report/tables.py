@@ -106,10 +106,12 @@ def score_table(scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     table["baseline is"] = scores["baseline_name"].to_numpy()
     if "fit" in scores:
         table["the fit"] = numbers("fit")
+    if "untrained" in scores:
+        table["untrained"] = numbers("untrained")
     table["if perfect"] = numbers("floor")
     table["basis"] = scores["basis"].to_numpy()
     caption = []
-    kept = ("metric", "value", "baseline", "95% interval", "detectable", "if perfect", "the fit")
+    kept = ("metric", "value", "baseline", "95% interval", "detectable", "if perfect", "the fit", "untrained")
     for name in list(table):
         if name not in kept and table[name].nunique() == 1:
             value = table.pop(name).iloc[0]

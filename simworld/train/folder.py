@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from simworld.core.errors import InputError
@@ -14,6 +13,7 @@ from simworld.evaluate.base import score_frame
 from simworld.minds.backends.hf.files import CARD, PROGRESS
 from simworld.minds.backends.registry import split_model
 from simworld.minds.llm.model_card import ModelCard
+from simworld.train.verdict import verdict
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -42,24 +42,8 @@ class Adapter:
 
     @property
     def verdict(self) -> list[str]:
-        """How an adapter that learnt from a survey compares with its overall shares and with a plain fit to it."""
-        scores = self.scores
-        last = scores[scores["step"] == scores["step"].max()] if len(scores) else scores
-        found = {row["metric"]: row for row in last.to_dict("records")}
-        if not (row := found.get("group_tv") or found.get("tv")):
-            return []
-        measure = "TV within groups" if row["metric"] == "group_tv" else "TV"
-        lines = []
-        for key, other in (("baseline", "giving everyone the overall shares"), ("fit", "a fit to the same people")):
-            if pd.notna(row.get(key)):
-                word = "worse than" if row["low"] > row[key] else "better than" if row["high"] < row[key] else ""
-                word = word or "not clearly better or worse than"
-                lines.append(
-                    f"The adapter is {word} {other}: its {measure} is {row['value']:.3f}, against {row[key]:.3f}."
-                )
-        if row["value"] >= row.get("fit", np.inf):
-            lines.append("For these questions, use the survey as a mind's `fit`, which needs no language model.")
-        return lines
+        """How it compares with simpler ways on what was held out, in sentences."""
+        return verdict(_last_scores(self))
 
 
 class TrainingFolder:
@@ -105,18 +89,29 @@ class TrainingFolder:
             temporary.write_bytes(data)
 
 
+def stored_digest(path: Path) -> str | None:
+    """That of the training which a folder holds, finished or not."""
+    if card := ModelCard.read(path):
+        return card.digest
+    return json.loads((path / PROGRESS).read_bytes())["digest"] if (path / PROGRESS).is_file() else None
+
+
+def _last_scores(adapter: Adapter) -> pd.DataFrame:
+    scores = adapter.scores
+    return scores[scores["step"] == scores["step"].max()] if len(scores) else scores
+
+
 def _readme(adapter: Adapter) -> str:
-    card, scores = adapter.card, adapter.scores
-    last = scores[scores["step"] == scores["step"].max()] if len(scores) else scores
+    card = adapter.card
     table = ["| Metric | Value | 95% interval | Baseline |", "| --- | --- | --- | --- |"]
-    for row in last.itertuples():
+    for row in _last_scores(adapter).itertuples():
         baseline = f"{row.baseline:.3f}, {row.baseline_name} " if row.baseline_name else ""
         table.append(f"| {row.metric} | {row.value:.3f} | {row.low:.3f} to {row.high:.3f} | {baseline}|")
     settings = {key: card.learnt.get(key, value) for key, value in card.training.items()}
     lines = [
         f"# A simworld adapter for {card.model}",
         f"Trained by `{card.method}` on {card.data}. Use it as `model: hf:FOLDER`.",
-        *(f"- {each.question.id}, {len(each.people):,} answers: {each.question.text}" for each in card.lessons),
+        *(f"- {each.question.id}, {each.learnt_from}: {each.question.text}" for each in card.lessons),
         "## Held-out scores",
         "\n".join(table),
         *adapter.verdict,

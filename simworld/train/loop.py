@@ -1,9 +1,11 @@
-"""The one training loop and its losses. A step's examples depend only on the seed and its number, so it resumes."""
+"""The one training loop. A step's examples depend only on the seed and its number, so it resumes."""
 
+import logging
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,25 +18,25 @@ from simworld.core.random import seed_for
 from simworld.minds.backends.base import Call
 from simworld.minds.backends.hf.backend import LocalBackend
 from simworld.minds.backends.hf.load import Weights, peft
+from simworld.train.examples import Dataset, Example
 from simworld.train.folder import CHECKPOINT
 from simworld.train.settings import Training
 
+logger = logging.getLogger(__name__)
+
 _SAVE_AFTER = 30.0  # seconds
+_VALIDATE_AFTER = 20  # of an adapter's steps, or half an epoch if that is more
 
 
-class Example(NamedTuple):
-    call: Call
-    loss: Callable[[Any], Any]  # of the log-probabilities of the call's endings
-
-
-# What one adapter learns from. For a step and its generator, it gives the examples and a factor on the learning rate.
-Dataset = Callable[[int, np.random.Generator], tuple[list[Example], float]]
+def frozen_layers(weights: Weights, training: Training) -> int:
+    """How many of the model's first layers are not trained."""
+    depth: int = weights.model.config.get_text_config().num_hidden_layers
+    return depth - training.trained_layers(depth)
 
 
 def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training: Training) -> Weights:
     """New adapters, which change nothing until they are trained."""
-    depth = weights.model.config.get_text_config().num_hidden_layers
-    first = max(depth - (training.layers or depth), 0)
+    first = frozen_layers(weights, training)
     linear = [
         path
         for path, module in weights.model.named_modules()
@@ -54,47 +56,85 @@ def with_adapters(weights: Weights, name: str, adapters: Sequence[str], training
 
 
 class Loop:
-    """Trains each adapter on its dataset, from the folder's checkpoint if it has one. `done` counts the steps taken."""
+    """Trains each adapter on its dataset, from the folder's checkpoint if it has one. `done` counts the steps taken.
+
+    An adapter with validation examples stops once their loss no longer falls, and ends with its best weights.
+    """
 
     def __init__(self, backend: LocalBackend, datasets: dict[str, Dataset], training: Training, folder: Path) -> None:
         self._backend, self._datasets, self._training, self._path = backend, datasets, training, folder / CHECKPOINT
         self._weights = {name: each for name, each in backend.model.named_parameters() if "lora_" in name}
         self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
+        self._best: dict[str, Any] = {}
+        self.losses: dict[str, list[float]] = {name: [] for name in datasets}  # on validation
         self.done = self._restore() if self._path.is_file() else 0
 
+    @property
+    def finished(self) -> bool:
+        return self.done >= self._training.steps or all(map(self._has_stopped, self._datasets))
+
     def run(self, until: int, advance: Callable[[int], None]) -> None:
-        """Train up to a step. Adapters take turns, so that all are equally far on at any check."""
+        """Train up to a step, or until all have stopped. Adapters take turns, so all are equally far on at a check."""
         saved = time.monotonic()
-        while self.done < until:
-            self._step()
+        while self.done < until and not self.finished:
+            turn, which = divmod(self.done, len(self._datasets))
+            adapter, dataset = list(self._datasets.items())[which]
+            if not self._has_stopped(adapter):
+                self._backend.model.set_adapter(adapter)
+                self._step(adapter, turn)
+                is_last = self.done + len(self._datasets) >= self._training.steps
+                is_due = (turn + 1) % max(_VALIDATE_AFTER, math.ceil(dataset.epoch / 2)) == 0
+                if dataset.validation and (is_due or is_last):
+                    self._validate(adapter)
             self.done += 1
-            if time.monotonic() - saved > _SAVE_AFTER or self.done == until:
+            if self.finished:
+                for name, each in self._best.items():
+                    self._weights[name].data.copy_(each)
+            if time.monotonic() - saved > _SAVE_AFTER or self.done == until or self.finished:
                 self._save()
                 saved = time.monotonic()
             advance(1)
 
-    def _step(self) -> None:
-        training = self._training
-        turn, which = divmod(self.done, len(self._datasets))
-        adapter, dataset = list(self._datasets.items())[which]
-        examples, factor = dataset(turn, np.random.default_rng(seed_for(training.seed, "step", self.done)))
-        losses: dict[Call, list[Callable[[Any], Any]]] = {}
-        for each in examples:
-            losses.setdefault(each.call, []).append(each.loss)
-        self._backend.model.set_adapter(adapter)
+    def _has_stopped(self, adapter: str) -> bool:
+        losses = self.losses[adapter]
+        return bool(losses) and len(losses) - 1 - int(np.argmin(losses)) >= self._training.patience
+
+    def _step(self, adapter: str, turn: int) -> None:
+        training, rng = self._training, np.random.default_rng(seed_for(self._training.seed, "step", self.done))
+        examples, factor = self._datasets[adapter].batch(turn, rng)
         self._optimiser.zero_grad()
-        for calls in self._backend.groups(list(losses)):
-            scored = zip(calls, self._backend.scores(calls), strict=True)
-            loss: Any = sum(each(scores) for call, scores in scored for each in losses[call]) / len(examples)
+        for loss in self._parts_of_loss(examples):
             loss.backward()
         if not torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).isfinite():
             raise RunStopped(f"training diverged at step {self.done + 1}. Start again with a lower `rate`.")
+        losses = np.array(self.losses[adapter])
+        factor *= 0.5 ** int((losses > np.minimum.accumulate(losses)).sum())  # halved at each validation that was worse
         # The factor goes on the rate, since Adam would cancel most of one on the loss.
         self._optimiser.param_groups[0]["lr"] = training.rate * factor * schedule(self.done, training.steps)
         self._optimiser.step()
 
+    def _parts_of_loss(self, examples: Sequence[Example]) -> Iterator[Any]:
+        """They add up to the mean loss. Each is of one tree, whose memory can be freed before the next."""
+        by_call: dict[Call, list[Example]] = {}
+        for each in examples:
+            by_call.setdefault(each.call, []).append(each)
+        total = sum(each.weight for each in examples)
+        for calls in self._backend.groups(list(by_call)):
+            scored = zip(calls, self._backend.scores(calls), strict=True)
+            yield sum(each.weight * each.loss(scores) for call, scores in scored for each in by_call[call]) / total
+
+    @torch.no_grad()
+    def _validate(self, adapter: str) -> None:
+        loss = float(sum(self._parts_of_loss(self._datasets[adapter].validation)))
+        logger.info("step %d: the validation loss of %s is %.4f", self.done + 1, adapter, loss)
+        if loss < min(self.losses[adapter], default=math.inf):
+            self._best |= {name: each.clone() for name, each in self._weights.items() if f".{adapter}." in name}
+        self.losses[adapter].append(loss)
+
     def _save(self) -> None:
         tensors = {"done": torch.tensor(self.done)}
+        tensors |= {f"{name}/losses": torch.tensor(each, dtype=torch.float64) for name, each in self.losses.items()}
+        tensors |= {f"{name}/best": each for name, each in self._best.items()}
         for name, each in self._weights.items():
             tensors[name] = each
             tensors |= {f"{name}/{key}": value for key, value in self._optimiser.state.get(each, {}).items()}
@@ -103,6 +143,8 @@ class Loop:
 
     def _restore(self) -> int:
         tensors = load_file(self._path)
+        self.losses |= {name: tensors[key].tolist() for name in self.losses if (key := f"{name}/losses") in tensors}
+        self._best = {name: tensors[key] for name in self._weights if (key := f"{name}/best") in tensors}
         for name, each in self._weights.items():
             each.data.copy_(tensors[name])
             if f"{name}/step" in tensors:
@@ -114,16 +156,3 @@ class Loop:
 def schedule(step: int, steps: int) -> float:
     """The factor on the learning rate: up over the first twentieth of the steps, then straight down."""
     return min((step + 1) / (steps // 20 + 1), (steps - step) / (steps - steps // 20))
-
-
-def choice_loss(scores: Any, label: np.ndarray) -> Any:
-    """KL from the label to the model, whose probabilities are normalised over the options."""
-    target = torch.as_tensor(label, dtype=scores.dtype, device=scores.device)
-    return (torch.xlogy(target, target) - target * scores.log_softmax(-1)).sum()
-
-
-def orpo_loss(scores: Any, lengths: tuple[int, int], penalty: float) -> Any:
-    """The chosen reply's own loss, plus a penalty on the odds of the rejected one over it. The chosen one is first."""
-    means = (scores / torch.as_tensor(lengths, device=scores.device)).clamp(max=-1e-7)
-    odds = means - torch.log(-torch.expm1(means))
-    return -means[0] + penalty * torch.nn.functional.softplus(odds[1] - odds[0])

@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from simworld.core.random import shuffled
 from simworld.minds.backends.base import Call
 from simworld.minds.base import BaseMind
 from simworld.simulation.answers import generate_texts
-from simworld.train.loop import Dataset, Example, orpo_loss
+from simworld.train.examples import VALIDATED, Dataset, Example, orpo_loss
 from simworld.train.settings import Training
 from simworld.validation.character.items import OPEN, CharacterItem, item_batch
 from simworld.validation.character.judge import Judge
+
+_LEAST_VALIDATING = 5  # items
 
 
 class Pair(NamedTuple):
@@ -23,21 +26,37 @@ class Pair(NamedTuple):
     score: float  # the chosen reply's
 
 
-def sampled(mind: BaseMind, items: Sequence[CharacterItem], judge: Judge, training: Training) -> pd.DataFrame:
-    """A prepared mind's replies to each item's open question, with their verdicts."""
-    rows = []
-    for sample in range(training.samples):
-        replies = generate_texts(mind, item_batch(items, OPEN, None, training.seed, "sample", sample))
-        rows += [(item, each.text) for item, each in enumerate(replies) if each.text]
-    table = pd.DataFrame(rows, columns=["item", "reply"]).drop_duplicates(ignore_index=True)
+def sampled(
+    mind: BaseMind, items: Sequence[CharacterItem], rows: np.ndarray, samples: Sequence[int], judge: Judge, seed: int
+) -> pd.DataFrame:
+    """A prepared mind's replies to the open questions of the items at `rows`, with their verdicts.
+
+    Sample 0 is the reply that the character test asks for, so a model that has taken the test is not asked again.
+    """
+    copies = (rows[:, None] + len(items) * np.array(samples)).ravel()
+    replies = generate_texts(mind, item_batch([*items] * (max(samples) + 1), OPEN, copies, seed, 0))
+    table = pd.DataFrame({"item": copies % len(items), "reply": [each.text for each in replies]})
+    table = table[table["reply"] != ""].reset_index(drop=True)
     return table.join(judge([items[n] for n in table["item"]], table["reply"].tolist()))
+
+
+def taught(
+    teacher: BaseMind, items: Sequence[CharacterItem], rows: np.ndarray, judge: Judge, training: Training
+) -> pd.DataFrame:
+    """A teacher is dear, so it is asked again only where it has not yet been satisfactory."""
+    found = []
+    for sample in range(training.samples):
+        found.append(sampled(teacher, items, rows, [sample], judge, training.seed))
+        if not len(rows := np.setdiff1d(rows, found[-1].query("satisfied == 1")["item"])):
+            break
+    return pd.concat(found)
 
 
 def pairs(own: pd.DataFrame, others: Sequence[pd.DataFrame], seed: int) -> list[Pair]:
     """Each of the model's own failures, against the best satisfactory reply from anyone. Ties are broken at random."""
     good = pd.concat([own, *others]).query("satisfied == 1").sample(frac=1, random_state=seed % 2**32)
     best = good.sort_values("score", kind="stable").drop_duplicates("item", keep="last").set_index("item")
-    rejected = own[(own["satisfied"] == 0) & own["item"].isin(best.index)]
+    rejected = own[(own["satisfied"] == 0) & own["item"].isin(best.index)].drop_duplicates()
     chosen = best.loc[rejected["item"]]
     return list(map(Pair, rejected["item"], chosen["reply"], rejected["reply"], chosen["score"]))
 
@@ -46,14 +65,20 @@ def preference_dataset(
     found: Sequence[Pair], calls: Sequence[Call], length: Callable[[str], int], training: Training
 ) -> Dataset:
     """Batches of pairs. `calls` has each item's open question, and `length` counts a reply's tokens."""
+    items = np.unique([each.item for each in found])
+    count = round(training.validation * len(items))
+    validating = set(items[shuffled(len(items), training.seed, "validation")[: count * (count >= _LEAST_VALIDATING)]])
+    learnt = [each for each in found if each.item not in validating]
+
+    def example(pair: Pair) -> Example:
+        call = Call("words", calls[pair.item].messages, "", (pair.chosen, pair.rejected))
+        lengths = length(pair.chosen), length(pair.rejected)
+        return Example(call, partial(orpo_loss, lengths=lengths, penalty=training.penalty))
 
     def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
-        chosen = [found[n] for n in rng.permutation(len(found))[: training.batch]]
-        examples = []
-        for each in chosen:
-            call = Call("words", calls[each.item].messages, "", (each.chosen, each.rejected))
-            lengths = length(each.chosen), length(each.rejected)
-            examples.append(Example(call, partial(orpo_loss, lengths=lengths, penalty=training.penalty)))
-        return examples, float(np.mean([each.score for each in chosen]) / 5) if training.method == "adaorpo" else 1.0
+        chosen = [learnt[n] for n in rng.permutation(len(learnt))[: training.batch]]
+        factor = float(np.mean([each.score for each in chosen]) / 5) if training.method == "adaorpo" else 1.0
+        return list(map(example, chosen)), factor
 
-    return batch
+    validation = [example(each) for each in found if each.item in validating][:VALIDATED]
+    return Dataset(batch, validation, len(learnt) / training.batch)

@@ -1,9 +1,10 @@
 """How an adapter is trained."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypedDict
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from simworld.core.config import Keyword, OneOrMore, Spec
 from simworld.minds.mind import MindChanges
@@ -18,6 +19,9 @@ _METHOD_SETTINGS = {
     ("mixture",): ("clusters", "cluster_on"),
     ("adaorpo", "orpo"): ("judge", "teachers", "samples", "penalty"),
 }
+_FIRST_DEFAULTS = {"steps": 200, "batch": 16, "rate": 1e-3, "check_every": 100, "check_size": 5000, "validation": 0}
+_LATER_SETTINGS = {"validation", "patience", "version"}
+_TRAINED = 1 / 5  # of a model's layers, by default
 
 
 class Training(Spec):
@@ -28,14 +32,14 @@ class Training(Spec):
 
     method: Method
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 200
-    batch: Annotated[int, Field(ge=1, le=4096)] = 16
-    rate: Annotated[float, Field(gt=0, le=1)] = 1e-3
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 300
+    batch: Annotated[int, Field(ge=1, le=4096)] = 32
+    rate: Annotated[float, Field(gt=0, le=1)] = 2e-3
     rank: Annotated[int, Field(ge=1, le=1024)] = 8
     layers: Count | None = None
     held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    check_every: Count = 100
-    check_size: Count = 5000
+    check_every: Count = 1000
+    check_size: Count = 2000
     language: str = "en"
     context: str = ""
     mind: dict[str, Any] = {}
@@ -47,6 +51,24 @@ class Training(Spec):
     teachers: OneOrMore[str] = ()
     samples: Annotated[int, Field(ge=1, le=100)] = 4
     penalty: Annotated[float, Field(ge=0)] = 0.1
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    patience: Count = 3
+    version: Annotated[int, Field(ge=1, le=2)] = 2
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_version(cls, given: Any) -> Any:
+        return _FIRST_DEFAULTS | given if str(given.get("version")) == "1" else given
+
+    def as_hashed(self) -> str:
+        """What tells one training from another. That leaves out the device, and how often it is checked."""
+        mind = {key: value for key, value in self.mind.items() if key != "device"}
+        later = _LATER_SETTINGS if self.version == 1 and not self.validation else None
+        return self.model_copy(update={"check_every": 1, "mind": mind}).model_dump_json(exclude=later)
+
+    def trained_layers(self, depth: int) -> int:
+        """How many are trained of a model that has `depth`."""
+        return min(self.layers or (depth if self.version == 1 else max(math.ceil(depth * _TRAINED), 2)), depth)
 
     @property
     def unused(self) -> set[str]:
@@ -76,3 +98,6 @@ class TrainingOptions(TypedDict, total=False):
     teachers: str | Sequence[str]
     samples: int
     penalty: float
+    validation: float
+    patience: int
+    version: int

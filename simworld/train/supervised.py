@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,8 @@ from sklearn.cluster import KMeans
 
 from simworld.core import embeddings
 from simworld.core.errors import InputError, listing
-from simworld.core.metrics import normalise
+from simworld.core.metrics import effective_size, normalise
+from simworld.core.random import shuffled
 from simworld.core.text import require
 from simworld.minds.base import Context
 from simworld.minds.llm.adapters import REMEMBERED, SEQUENTIAL, Router, adapter_name, points, recalled
@@ -21,15 +22,18 @@ from simworld.minds.llm.respondent import LanguageMind
 from simworld.survey.harmonise import normalised_labels
 from simworld.survey.population import Population, has_answer, records
 from simworld.survey.question import Item, Question
-from simworld.survey.subgroups import indicators
-from simworld.train.loop import Dataset, Example, choice_loss
+from simworld.survey.subgroups import Subgroups, indicators
+from simworld.train.examples import SHARING, VALIDATED, Dataset, Example, choice_loss, in_turn
 from simworld.train.salt import SimilarPeople, best_scale
 from simworld.train.settings import Training
 
 _COMMON = 10  # on the card, a smaller cluster or a rarer profile value could single someone out
-_SHARING = 8  # people who are put the same question in the same order, so that the model reads it once
+_LEAST_VALIDATING = 30  # people. Fewer would stop a training by chance.
+_PENALTY = 10.0  # of the ridge regression on earlier answers, in people
 
-Label = Callable[[Question, int, np.ndarray], np.ndarray]  # for a question and person, given the model's probabilities
+# For a question and the earlier ones that are shown: a person's label, given the model's probabilities.
+Labels = Callable[[Question, Sequence[Question]], Callable[[int, np.ndarray], np.ndarray]]
+Chances = dict[str, np.ndarray]  # for each question, how often each person is drawn
 
 
 def trainable(people: Population, training: Training) -> list[Question]:
@@ -45,7 +49,7 @@ def trainable(people: Population, training: Training) -> list[Question]:
         require(name, people.profiles, "profile field", "`by`")
     if training.method == "shares" and not training.by:
         raise InputError("`shares` trains on each group's shares. Say which groups with `by`, such as party.")
-    least = len(adapter_names(training)) * math.ceil(count / math.ceil(training.batch / _SHARING))
+    least = len(adapter_names(training)) * math.ceil(count / math.ceil(training.batch / SHARING))
     if 0 < training.steps < least:
         raise InputError(f"{training.steps} steps would leave some questions untrained. Take at least {least}.")
     return usable
@@ -69,74 +73,113 @@ class SurveyDatasets:
         fields = tuple(people.profiles)
         lessons = [self._record(each) for each in self._questions]
         self.card: dict[str, Any] = {"fields": fields, "people": fingerprints(people, fields), "lessons": lessons}
+        self._validating, count = np.zeros(len(people), bool), round(training.validation * len(people))
+        if count >= _LEAST_VALIDATING and all(len(each.people) >= 2 * _LEAST_VALIDATING for each in lessons):
+            self._validating[shuffled(len(people), training.seed, "validation")[:count]] = True
+        self._profile = pd.factorize(np.array([repr(each) for each in self._profiles], object))[0]
 
     def datasets(self) -> dict[str, Dataset]:
         """Each adapter's dataset, by its name."""
-        method, names = self._training.method, adapter_names(self._training)
-        if method == "mixture":
-            router, clusters = _learn_router(self._people, self._questions, self._training, self._embedder)
-            self.card["router"] = router.model_dump()
-            return {name: self._dataset(name, self._own, clusters == n) for n, name in enumerate(names)}
-        if method == "salt":
-            return {"default": self._dataset("default", self._salt())}
-        label = self._group_shares() if method == "shares" else self._own
-        return {name: self._dataset(name, label) for name in names}
+        names = adapter_names(self._training)
+        if self._training.method != "mixture":
+            return {name: self._dataset(name) for name in names}
+        router, clusters = _learn_router(self._people, self._questions, self._training, self._embedder)
+        self.card["router"] = router.model_dump()
+        return {name: self._dataset(name, clusters == n) for n, name in enumerate(names)}
 
     def _record(self, question: Question) -> TrainedQuestion:
         answered = np.flatnonzero(self._people.recorded[question.id] >= 0).tolist()
         return TrainedQuestion.checked(question=question, shares=self._shares[question.id].tolist(), people=answered)
 
-    def _own(self, question: Question, person: int, model: np.ndarray) -> np.ndarray:
-        return self._answers[question.id][person]
+    def _dataset(self, adapter: str, cluster: np.ndarray | None = None) -> Dataset:
+        if not (chances := self._chances(~self._validating, cluster)):
+            raise InputError("a cluster has nobody who answered the questions. Ask for fewer `clusters`.")
+        labels, batch_size = self._labels(adapter, chances), self._training.batch
+        sizes = [len(each) for each in np.array_split(np.arange(batch_size), math.ceil(batch_size / SHARING))]
 
-    def _group_shares(self) -> Label:
-        columns = [self._people.column(name) for name in self._training.by]
-        group = columns[0].groupby(columns, observed=True, dropna=False).ngroup().to_numpy()
-        weighted = {id: pd.DataFrame(each * self._people.weights[:, None]) for id, each in self._answers.items()}
-        shares = {id: normalise(each.groupby(group).sum().to_numpy()) for id, each in weighted.items()}
-        return lambda question, person, model: shares[question.id][group[person]]
+        def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
+            return self._examples(adapter, chances, labels, step * len(sizes), sizes, rng), 1.0
 
-    def _salt(self) -> Label:
+        validation = []
+        if others := self._chances(self._validating, cluster):
+            # Single answers are too noisy to show how well the small effects of earlier answers have been learnt.
+            real = labels if adapter == SEQUENTIAL else self._group_shares(self._profile, others)
+            rng = np.random.default_rng(self._training.seed)
+            validation = self._examples(adapter, others, real, 0, [SHARING] * (VALIDATED // SHARING), rng)
+        return Dataset(batch, validation, len(chances) / len(sizes))
+
+    def _chances(self, among: np.ndarray, cluster: np.ndarray | None) -> Chances:
+        """A cluster's people are drawn so that, over all clusters, every answer is as common as any other."""
+        chances = {}
+        for id, answers in self._answers.items():
+            own = answers.sum(axis=1) if cluster is None else cluster * (answers @ (1 / self._shares[id]))
+            if (own := own * among * self._people.weights).any():
+                chances[id] = normalise(own)
+        return chances
+
+    def _examples(
+        self, adapter: str, chances: Chances, labels: Labels, first: int, sizes: list[int], rng: np.random.Generator
+    ) -> list[Example]:
+        """For each of `sizes`, that many people are put the question of the next slot."""
+        questions, examples = [each for each in self._questions if each.id in chances], []
+        for slot, size in enumerate(sizes, first):
+            question = questions[in_turn(slot, len(questions), self._training.seed)]
+            item, others = question.items()[0], [each for each in self._questions if each is not question]
+            order, count = _shuffled(item, rng), rng.integers(min(len(others), REMEMBERED) + 1)
+            earlier = [others[n] for n in rng.permutation(len(others))[: count if adapter == SEQUENTIAL else 0]]
+            label = labels(question, earlier)
+            for person in rng.choice(len(self._people), size, p=chances[question.id]).tolist():
+                given = ((each, self._people.recorded[each.id][person]) for each in earlier)
+                context = Context(earlier=tuple(recalled(each, choice) for each, choice in given if choice >= 0))
+                call = self._mind.choice_call(item, person, self._profiles[person], context, order)
+                examples.append(Example(call, partial(_loss, partial(label, person), order)))
+        return examples
+
+    def _labels(self, adapter: str, chances: Chances) -> Labels:
+        method = self._training.method
+        if method == "salt":
+            return self._salt()
+        if method == "shares":
+            columns = [self._people.column(name) for name in self._training.by]
+            groups = columns[0].groupby(columns, observed=True, dropna=False).ngroup().to_numpy()
+            return self._group_shares(groups, chances)
+        if method == "hard" or self._training.version == 1:
+            return lambda question, earlier: lambda person, model: self._answers[question.id][person]
+        # People with the same prompt share a label. On average the loss is the same, and it has far less noise.
+        return self._regressed(chances) if adapter == SEQUENTIAL else self._group_shares(self._profile, chances)
+
+    def _group_shares(self, groups: np.ndarray, chances: Chances) -> Labels:
+        weighted = {id: pd.DataFrame(self._answers[id] * each[:, None]) for id, each in chances.items()}
+        shares = {id: normalise(each.groupby(groups).sum().to_numpy()) for id, each in weighted.items()}
+        return lambda question, earlier: lambda person, model: shares[question.id][groups[person]]
+
+    def _regressed(self, chances: Chances) -> Labels:
+        """Few people have the same earlier answers, so a ridge regression on those and the profile gives the shares."""
+        groups = Subgroups.of(self._people, list(self._people.profiles)).members(self._people)[1:].T
+
+        def labels(question: Question, earlier: Sequence[Question]) -> Callable[[int, np.ndarray], np.ndarray]:
+            weights, answers = chances[question.id], self._answers[question.id]
+            features = np.hstack([groups, *(self._answers[each.id] for each in earlier)], dtype=float)
+            features -= weights @ features
+            penalty = _PENALTY / effective_size(weights) * np.eye(features.shape[1])
+            weighted = features.T * weights
+            effects = np.linalg.solve(weighted @ features + penalty, weighted @ answers)
+            overall = weights @ answers
+            return lambda person, model: normalise(np.maximum(overall + features[person] @ effects, overall / 10))
+
+        return labels
+
+    def _salt(self) -> Labels:
         """The question is the same throughout a neighbourhood, so only the persona is embedded, and only once."""
         personas = [self._mind.prompts.render("persona", each) for each in self._profiles]
         context, texts = pd.factorize(np.array(personas, object))
         vectors, found = embeddings.embed(texts.tolist(), self._embedder), {}
         for id, answers in self._answers.items():
-            found[id] = SimilarPeople(vectors, pd.DataFrame(answers).groupby(context).sum().to_numpy())
+            counts = pd.DataFrame(answers * ~self._validating[:, None]).groupby(context).sum().to_numpy()
+            found[id] = SimilarPeople(vectors, counts)
         scale = best_scale(list(found.values())) if self._training.radius is None else self._training.radius
         self.card["learnt"] = {"radius": scale}
-        return lambda question, person, model: found[question.id].label(context[person], scale, model)
-
-    def _dataset(self, adapter: str, label: Label, cluster: np.ndarray | None = None) -> Dataset:
-        """A cluster's people are drawn so that, over all clusters, every answer is as common as any other."""
-        chances = {}
-        for id, answers in self._answers.items():
-            own = answers.sum(axis=1) if cluster is None else cluster * (answers @ (1 / self._shares[id]))
-            if (own := own * self._people.weights).any():
-                chances[id] = normalise(own)
-        questions = [each for each in self._questions if each.id in chances]
-        if not questions:
-            raise InputError("a cluster has nobody who answered the questions. Ask for fewer `clusters`.")
-        batch_size = self._training.batch
-        sizes = [len(each) for each in np.array_split(np.arange(batch_size), math.ceil(batch_size / _SHARING))]
-
-        def batch(step: int, rng: np.random.Generator) -> tuple[list[Example], float]:
-            examples = []
-            for slot, size in enumerate(sizes, step * len(sizes)):
-                lap, place = divmod(slot, len(questions))
-                shuffled = np.random.default_rng([self._training.seed, lap]).permutation(len(questions))
-                question = questions[shuffled[place]]
-                item, others = question.items()[0], [each for each in self._questions if each is not question]
-                order, count = _shuffled(item, rng), rng.integers(min(len(others), REMEMBERED) + 1)
-                earlier = [others[n] for n in rng.permutation(len(others))[: count if adapter == SEQUENTIAL else 0]]
-                for person in rng.choice(len(self._people), size, p=chances[question.id]).tolist():
-                    given = ((each, self._people.recorded[each.id][person]) for each in earlier)
-                    context = Context(earlier=tuple(recalled(each, choice) for each, choice in given if choice >= 0))
-                    call = self._mind.choice_call(item, person, self._profiles[person], context, order)
-                    examples.append(Example(call, partial(_loss, partial(label, question, person), order)))
-            return examples, 1.0
-
-        return batch
+        return lambda question, earlier: lambda person, model: found[question.id].label(context[person], scale, model)
 
 
 def _learn_router(

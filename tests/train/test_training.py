@@ -12,31 +12,21 @@ import torch
 from characters import ITEMS, Marker
 from helpers import PETS, SCALE, SMALL_MODEL, Fixed, one, write
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 import simworld as sw
 from simworld.core.metrics import subjectivity
+from simworld.minds.base import RunRequest
+from simworld.store.calls import CallCache
+from simworld.store.database import Database
 from simworld.train import loop, orpo
-from simworld.train.loop import choice_loss, orpo_loss
+from simworld.train.examples import choice_loss, orpo_loss
 from simworld.train.salt import SimilarPeople, best_scale, effective_options
 from simworld.train.settings import Training
+from simworld.validation.character.items import OPEN, item_personas, read_items
 
 pytestmark = pytest.mark.model
 
 SHORT = {"steps": 4, "batch": 2, "layers": 1, "held_out": 0.01}
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """A real architecture with few and random weights, which can learn a toy survey in seconds."""
-    folder = tmp_path_factory.mktemp("tiny")
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4, "num_hidden_layers": 2}
-    torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=49152, initializer_range=0.15, **sizes)).save_pretrained(
-        folder
-    )
-    AutoTokenizer.from_pretrained(SMALL_MODEL[3:]).save_pretrained(folder)
-    return f"hf:{folder}"
 
 
 def survey(size=400, seed=0):
@@ -107,7 +97,7 @@ def test_pairs_and_the_rate_follow_the_verdicts():
     calls = [loop.Call("text", ())] * 3
     for method, rate in (("adaorpo", 0.8), ("orpo", 1)):
         dataset = orpo.preference_dataset(found, calls, len, Training(method=method))
-        assert dataset(0, np.random.default_rng(0))[1] == rate
+        assert dataset.batch(0, np.random.default_rng(0))[1] == rate
 
 
 @pytest.mark.parametrize("method", ["salt", "whole", "mixture", "adaorpo"])
@@ -238,7 +228,7 @@ def _stop():
         (["hard", "--set", "radius=1"], "'radius' does nothing in `hard`"),
         (["hard", "--set", "questions=taks"], "no question 'taks'"),
         (["hard", "--held-out", "toy.yaml"], "600 of the held-out people"),
-        (["whole", "--set", "steps=3"], "Take at least 4"),
+        (["whole", "--set", "steps=1"], "Take at least 2"),
         (["hard", "-o", "."], "is there already"),
     ],
 )
@@ -265,3 +255,17 @@ def test_whole_distributions_are_scored_person_by_person():
     row = one(found, metric="person_tv", question="tax")
     assert (row.value, row.baseline, row.n) == (pytest.approx(0.3), pytest.approx(0.3), 2)
     assert one(found, metric="tv", question="tax").value == pytest.approx(0.3)
+
+
+def test_a_teacher_is_asked_only_until_it_is_satisfactory_and_never_again_for_the_character_test(server):
+    teacher = sw.Mind(**server.model)
+    sw.check_character(teacher, ITEMS, judge=Marker())
+    sent, log = len(server.requests), CallCache(Database("simworld.db"))
+    ready = teacher.prepare(RunRequest(item_personas(items := read_items(ITEMS)), sw.Questions(OPEN), log))
+
+    def judge(asked, replies):
+        return pd.DataFrame({"satisfied": [float(each is not items[1]) for each in asked], "score": 3.0})
+
+    found = orpo.taught(ready, items, np.arange(1, len(items)), judge, Training(method="orpo", samples=3))
+    assert found["item"].tolist() == [*range(1, len(items)), 1, 1]
+    assert len(server.requests) == sent + 2

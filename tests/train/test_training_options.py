@@ -27,6 +27,10 @@ def test_a_training_that_the_first_release_began_is_taken_up(monkeypatch):
     monkeypatch.setattr(adapter, "_train", lambda student, training, task, folder, progress: folder.progress)
     settings = {"held_out": 0.5, "judge": Marker(), "steps": 7, "mind": {"max_tokens": 6}}
     assert sw.train_adapter("adaorpo", "hf:none", "out", ITEMS, **settings) == begun
+    monkeypatch.setattr(adapter, "_train", lambda student, training, task, folder, progress: training)
+    old, new = (sw.train_adapter("adaorpo", "hf:none", each, ITEMS, **settings) for each in ("out", "new"))
+    assert (old.batch, old.rate, old.validation, old.trained_layers(30)) == (16, 1e-3, 0, 30)
+    assert (new.version, new.trained_layers(30) < 30) == (2, True)
 
 
 def test_a_card_keeps_the_first_releases_keys():

@@ -1,6 +1,7 @@
 """A language mind with several adapters: one for each cluster of people, or a pair for whole respondents."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -24,7 +25,8 @@ from simworld.survey.weights import ipf
 
 SEQUENTIAL = "sequential"
 REMEMBERED = 8  # earlier answers in a sequential prompt
-_PROPOSALS = 16  # questionnaires drawn for each persona
+_PROPOSALS = 2, 16  # the least and most questionnaires that are drawn for each persona
+_ENOUGH = 1500  # questionnaires in all, which leave room to reweight them
 
 
 def language_mind(card: ModelCard | None, asked: Questions, *parts: Any) -> LanguageMind:
@@ -32,7 +34,7 @@ def language_mind(card: ModelCard | None, asked: Questions, *parts: Any) -> Lang
     if card and card.method == "mixture":
         return Mixture(card, asked, *parts)
     if card and card.method == "whole":
-        return WholeRespondents(asked, *parts)
+        return WholeRespondents(card, asked, *parts)
     return LanguageMind(*parts)
 
 
@@ -59,8 +61,9 @@ class Mixture(LanguageMind):
 class WholeRespondents(LanguageMind):
     """Probabilities come from the marginal adapter. The sequential one decides only which answers go together."""
 
-    def __init__(self, asked: Questions, *parts: Any) -> None:
+    def __init__(self, card: ModelCard, asked: Questions, *parts: Any) -> None:
         super().__init__(*parts)
+        self._first_version = card.training.get("version", 1) == 1
         self.adapters = lambda batch: ["default"] * len(batch)
         self._linked = [each for each in asked if each.kind.one_choice] if self.settings.coherent else []
         self._drawn: Callable[[Population, tuple[object, ...]], np.ndarray] = lru_cache(1)(self._questionnaires)
@@ -74,34 +77,40 @@ class WholeRespondents(LanguageMind):
         """Each persona's draws, placed so that they give its chosen questionnaire."""
         size, everyone = len(people), np.arange(len(people))
         marginals = [self._chances(each, people, everyone, [Context()] * size) for each in self._linked]
-        owners, rows = np.repeat(everyone, _PROPOSALS), self._proposals(people, key)
+        count = _PROPOSALS[1] if self._first_version else int(np.clip(math.ceil(_ENOUGH / size), *_PROPOSALS))
+        owners = np.repeat(everyone, count)
+        rows = self._proposals(people, owners, key)
         weights = normalise(np.maximum(people.weights, 1e-12))
         # The persona is one more column, and the last, so that each keeps its own weight exactly.
         targets = [*(weights @ each for each in marginals), weights]
-        shares = ipf(np.column_stack([rows, owners]), weights[owners], targets).reshape(size, _PROPOSALS)
+        shares = ipf(np.column_stack([rows, owners]), weights[owners], targets).reshape(size, count)
         pairs = zip(rows.T, targets, strict=False)
         missed = max(np.abs(np.bincount(own, shares.ravel(), len(target)) - target).max() for own, target in pairs)
         self.notes[:] = [
             f"Whole respondents: {len(rows):,} questionnaires, worth {effective_size(shares.ravel()):,.0f} once "
             f"reweighted, meet the single items' overall shares to within {missed:.3f}."
         ]
-        chosen = rows[everyone * _PROPOSALS + choose(shares, uniforms(everyone, *key, "questionnaire"))]
+        chosen = rows[everyone * count + choose(shares, uniforms(everyone, *key, "questionnaire"))]
         draws = []
         for number, chances in enumerate(marginals):
             low, width = draw_interval(chances, chosen[:, number])
             draws.append(low + width * uniforms(everyone, *key, "within", number))
         return np.column_stack(draws)
 
-    def _proposals(self, people: Population, key: tuple[object, ...]) -> np.ndarray:
-        sequential, owners = copy.copy(self), np.repeat(np.arange(len(people)), _PROPOSALS)
+    def _proposals(self, people: Population, owners: np.ndarray, key: tuple[object, ...]) -> np.ndarray:
+        sequential = copy.copy(self)
         sequential.adapters = lambda batch: [SEQUENTIAL] * len(batch)
-        rows, contexts = np.zeros((len(owners), len(self._linked)), int), [Context()] * len(owners)
+        # One order of the options will do, since reweighting takes out any bias that it brings.
+        start = Context(reverse=None if self._first_version else False)
+        rows, contexts = np.zeros((len(owners), len(self._linked)), int), [start] * len(owners)
         for number in np.random.default_rng(seed_for(*key, "item order")).permutation(len(self._linked)).tolist():
             question = self._linked[number]
             chances = sequential._chances(question, people, owners, contexts)
             rows[:, number] = choose(chances, uniforms(np.arange(len(owners)), *key, "proposal", number))
             pairs = zip(contexts, rows[:, number].tolist(), strict=True)
-            contexts = [Context(earlier=(*each.earlier, recalled(question, own))[-REMEMBERED:]) for each, own in pairs]
+            contexts = [
+                start._replace(earlier=(*each.earlier, recalled(question, own))[-REMEMBERED:]) for each, own in pairs
+            ]
         return rows
 
     def _chances(self, question: Question, people: Population, ids: np.ndarray, contexts: list[Context]) -> np.ndarray:

@@ -28,12 +28,17 @@ class TrainedQuestion(Spec):
     Args:
         question: The question.
         shares: The real share of each option.
-        people: Those who answered it, as positions in the card's `people`.
+        people: Those who answered it, as positions in the card's `people`. Published shares have none.
     """
 
     question: Question
     shares: tuple[float, ...]
     people: tuple[int, ...]
+
+    @property
+    def learnt_from(self) -> str:
+        """In words."""
+        return f"{len(self.people):,} real answers" if self.people else "published shares"
 
 
 class ModelCard(Spec):

@@ -155,6 +155,9 @@ class LocalBackend:
             return prefix_tree.forward(self.model, tokens, positions, mask, **more)
         return self.model(input_ids=torch.tensor([tokens], device=self.model.device), **more)
 
+    def _read(self, tree: TokenTree, **more: Any) -> Any:
+        return self._forward(tree.tokens, tree.positions, tree.mask(), **more)
+
     def _rows(self, nodes: Sequence[int]) -> Any:
         return torch.tensor(nodes, device=self.model.device)
 
@@ -164,7 +167,7 @@ class LocalBackend:
         paths = [tree.add(prompt + ending[:-1])[len(prompt) - 1 :] for prompt, ending in pairs]
         row = {node: n for n, node in enumerate(dict.fromkeys(node for path in paths for node in path))}
         needed = self._rows(list(row))
-        output = self._forward(tree.tokens, tree.positions, tree.mask(), logits_to_keep=needed, use_cache=False)
+        output = self._read(tree, logits_to_keep=needed, use_cache=False)
         rows = [row[node] for path in paths for node in path]
         tokens = [token for _, ending in pairs for token in ending]
         logits = output.logits[0]

@@ -9,14 +9,19 @@ import torch
 from simworld.core.errors import InputError
 
 
-class _FarEnough(Exception):
-    pass
+class FarEnough(Exception):
+    """Raised in a hook, to end a forward pass."""
+
+
+def layer_stack(model: Any) -> Any:
+    """The model's layers in their order, or none if they cannot be found."""
+    depth = model.config.get_text_config().num_hidden_layers
+    return next((each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth), ())
 
 
 def directions(model: Any, layers: Sequence[int], forward: Callable[[], Any]) -> Any:
     """For each token that `forward` reads: its unit vector, averaged over these layers, which count from 1."""
-    depth = model.config.get_text_config().num_hidden_layers
-    stack = next((each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth), ())
+    stack = layer_stack(model)
     if max(layers) > len(stack):
         raise InputError(f"a forecaster needs layer {max(layers)} of the model, and {len(stack)} were found.")
     found = []
@@ -25,9 +30,9 @@ def directions(model: Any, layers: Sequence[int], forward: Callable[[], Any]) ->
         states = output[0] if isinstance(output, tuple) else output
         found.append(torch.nn.functional.normalize(states[0].float(), dim=-1))
         if len(found) == len(layers):
-            raise _FarEnough
+            raise FarEnough
 
-    with ExitStack() as hooks, suppress(_FarEnough):
+    with ExitStack() as hooks, suppress(FarEnough):
         for layer in layers:
             hooks.enter_context(stack[layer - 1].register_forward_hook(keep))
         forward()

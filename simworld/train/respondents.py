@@ -1,8 +1,4 @@
-"""What each family of methods brings to the loop.
-
-A task has `data`, the bytes of all that it learns from and is checked on, and the questions that are `asked`. Its
-`prepare` gives each adapter's dataset and what the card says of the data. Its `check` scores a mind on held-out people.
-"""
+"""Learning from a survey's respondents, and the scores on people who were held out."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -16,9 +12,8 @@ from simworld.core.intervals import jackknifed
 from simworld.core.metrics import person_scores, total_variation
 from simworld.core.random import shuffled
 from simworld.core.text import require
-from simworld.evaluate.base import ALL, clipped, score_row
+from simworld.evaluate.base import clipped, score_row
 from simworld.minds.backends.call_log import CallLog
-from simworld.minds.backends.hf import load
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.llm.respondent import LanguageMind
@@ -29,16 +24,10 @@ from simworld.survey.population import Population
 from simworld.survey.question import Questions
 from simworld.survey.subgroups import Subgroups, cross_tabulate, indicators
 from simworld.survey.survey import Survey
-from simworld.train import orpo
 from simworld.train.folder import TrainingFolder
-from simworld.train.loop import Dataset
 from simworld.train.settings import Training
 from simworld.train.supervised import SurveyDatasets, trainable
-from simworld.validation.character.check import rates
-from simworld.validation.character.items import OPEN, QUESTIONS, CharacterItem, item_batch, item_personas
-from simworld.validation.character.judge import Judge
-
-Prepared = tuple[dict[str, Dataset], dict[str, Any]]
+from simworld.train.task import Prepared, Untrained
 
 
 class SurveyTask:
@@ -67,7 +56,7 @@ class SurveyTask:
         made = SurveyDatasets(self._survey.people, mind, self._training, self._embedder)
         return made.datasets(), made.card | {"data": f"{len(self._survey):,} people of {self._survey.name}"}
 
-    def check(self, mind: LanguageMind, card: ModelCard) -> list[dict[str, Any]]:
+    def check(self, mind: LanguageMind, card: ModelCard, untrained: Untrained) -> list[dict[str, Any]]:
         rows = _survey_scores(mind, card, self._held_out, self._training.by)
         if not self._by_fit:
             # The adapter sees only a profile, so the fit is given no other answers either.
@@ -77,54 +66,6 @@ class SurveyTask:
                 x["metric"]: x["value"] for x in _survey_scores(fit, card, self._held_out, self._training.by)
             }
         return [row | {"fit": self._by_fit[row["metric"]]} for row in rows]
-
-
-class PreferenceTask:
-    """Learning from a judge's verdicts on replies to character items. A share of the personas is set aside."""
-
-    asked = QUESTIONS
-
-    def __init__(
-        self, items: list[CharacterItem], training: Training, judge: Judge, call_log: CallLog, student: Mind
-    ) -> None:
-        personas = list(dict.fromkeys(each.persona for each in items))
-        order = shuffled(len(personas), training.seed, "held out")
-        held = {personas[n] for n in order[: round(len(personas) * training.held_out)]}
-        self._items = [each for each in items if each.persona not in held]
-        self._held_out = [each for each in items if each.persona in held]
-        if not (self._items and self._held_out):
-            raise InputError(f"{len(personas)} personas are too few to hold {training.held_out:.0%} of them out.")
-        self._training, self._judge, self._call_log = training, judge, call_log
-        self._minds = [student, *(Mind(model=name, templates=student.templates) for name in training.teachers)]
-        self.data = "".join([judge.name, *(each.model_dump_json() for each in items)]).encode()
-
-    def prepare(self, mind: LanguageMind, length: Callable[[str], int], folder: TrainingFolder) -> Prepared:
-        training, items = self._training, self._items
-        if "pairs" not in folder.progress and training.steps:
-            own, *others = (orpo.sampled(self._ready(each), items, self._judge, training) for each in self._minds)
-            if not (found := orpo.pairs(own, others, training.seed)):
-                raise InputError(
-                    "no item had both a satisfactory and an unsatisfactory reply, so there is nothing to learn from. "
-                    "Raise `samples`, or add a stronger model under `teachers`."
-                )
-            folder.keep(pairs=found)
-            load.release()
-        found = [orpo.Pair(*each) for each in folder.progress.get("pairs", ())]
-        calls = mind.text_calls(item_batch(items, OPEN))
-        learnt = {"items": [each.fingerprint for each in items], "pairs": len(found)}
-        data = f"{len(found):,} pairs of replies to {len(items):,} items, judged by {self._judge.name}"
-        return {"default": orpo.preference_dataset(found, calls, length, training)}, {"data": data, "learnt": learnt}
-
-    def check(self, mind: LanguageMind, card: ModelCard) -> list[dict[str, Any]]:
-        table = self._judge.examine(mind, self._held_out, self._training.seed)
-        return [row | {"basis": "held-out personas"} for row in rates(table) if row["group"] == ALL]
-
-    def _ready(self, mind: Mind) -> BaseMind:
-        setting = self._training.model_dump(include={"language", "context"})
-        return mind.prepare(RunRequest(item_personas(self._items), Questions(OPEN), self._call_log, **setting))
-
-
-Task = SurveyTask | PreferenceTask
 
 
 def _survey_scores(mind: BaseMind, card: ModelCard, people: Population, by: Sequence[str]) -> list[dict[str, Any]]:
