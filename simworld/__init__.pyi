@@ -44,6 +44,7 @@ from .simulation.floor import Floor as Floor
 from .simulation.protocols import Protocol as Protocol
 from .study.interview import Interview as Interview
 from .study.live import LiveModel as LiveModel
+from .study.package import Package as Package
 from .study.run import (
     Run as Run,
     delete_run as delete_run,

@@ -18,7 +18,7 @@ from simworld.cli.main import main
 DATA = Path(os.environ.get("SIMWORLD_DATA", ROOT.parent / "shared" / "data")).resolve()
 NEED_TORCH = () if find_spec("torch") else ("torch", "transformers", "sentence_transformers", "peft")
 IMPORT_TORCH = ("test_hf.py", "test_hf_models.py", "test_int8.py", "test_pins.py", "test_training.py", "test_loop.py")
-IMPORT_OTHERS = ("test_report.py", "test_dask.py", "test_live_view.py")
+IMPORT_OTHERS = ("test_report.py", "test_reading.py", "test_dask.py", "test_live_view.py")
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "AZURE_OPENAI_", "GEMINI_", "OPENROUTER_", "LANGSMITH_")
 HEAVY_MARKS = {"model", "browser", "dask", "slow"}
 HEAVY_MODULES = {"torch", "transformers", "sentence_transformers", "playwright", "kaleido", "distributed"}

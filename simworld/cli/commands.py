@@ -21,6 +21,8 @@ from simworld.report.summary import counts
 from simworld.report.tables import MEANINGS
 from simworld.store.database import Database
 from simworld.store.reader import is_sweep
+from simworld.store.records import PACKAGED
+from simworld.study.replay import differences
 from simworld.survey.effects import holds_experiments
 from simworld.survey.toplines import read_real
 
@@ -113,7 +115,26 @@ def fork(options: Namespace) -> int:
 
 
 def rerun(options: Namespace) -> int:
-    return _finished(_load_run(options).rerun(flags.changes(options.set), progress=True), options)
+    first = _load_run(options)
+    again = first.rerun(flags.changes(options.set), progress=True)
+    status = _finished(again, options)
+    if options.set or not first.file(PACKAGED):
+        return status
+    count = differences(first, again)
+    verdict = f"{count:,} answers or remarks differ from" if count else "Every answer and remark is the same as in"
+    print(f"{verdict} the package's run {first.id}.", file=sys.stderr if options.json else sys.stdout)
+    return 1 if count else status
+
+
+def package(options: Namespace) -> None:
+    run = _load_run(options)
+    made = run.package(options.output or f"package-{run.id}", progress=True)
+    if options.json:
+        return print_json(vars(made))
+    say(f"Wrote {made.folder}. It was rerun from its own replies, and gave the same answers.")
+    say("\nBefore you share it, see what personal data remains:", "bold")
+    for text in (*made.personal_data, *made.needs):
+        say(f"- {text}")
 
 
 def audit(options: Namespace) -> None:
@@ -269,10 +290,11 @@ def backtest(options: Namespace) -> None:
     settings |= flags.settings(options)
     result = sw.backtest(survey, hold_out, use_answers=not options.profile_only, progress=True, **settings)
     if options.json:
-        print_json({"title": result.title, "scores": result.scores, "details": result.details})
+        print_json({name: getattr(result, name) for name in ("title", "findings", "scores", "details")})
     else:
         say(result.title, "bold")
         print_table(result.table.reset_index(), " ".join(f"{metric}: {MEANINGS[metric]}." for metric in result.table))
+        say("\n".join(result.findings))
     if options.output:
         print(f"Wrote {result.report(options.output)}", file=sys.stderr)
 

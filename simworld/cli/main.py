@@ -178,6 +178,8 @@ def parser() -> argparse.ArgumentParser:
     layout.add_argument("--wide", action="store_true", help="a row per respondent (default for .sav, .dta)")
     layout.add_argument("--long", action="store_false", dest="wide", help="a row per answer (default for the rest)")
     export.set_defaults(wide=None)
+    package = add("package", "write a replication package, which reruns with no key and no survey rows", run=True)
+    package.add_argument("-o", "--output", help="a new folder (default: package- and the run's id)")
     report = add("report", "write the HTML report of a run, sweep or audit", run=True, json=False)
     report.add_argument("-o", "--output", required=True)
     for command in (show, report):

@@ -22,11 +22,11 @@ from simworld.report.tables import (
     group_table,
     headline,
     headlines,
-    labels,
     score_table,
     score_tables,
     share_table,
     theme_table,
+    vote_table,
 )
 from simworld.validation.effect_scores import MEANINGS as EFFECT_MEANINGS
 
@@ -104,7 +104,7 @@ def print_run(run: "sw.Run", scores: pd.DataFrame, answers: bool = True, by: By 
         caption = f"Left out, with no value: {unknown:,}." if unknown else ""
         _print_wide(group_table(grouped), -grouped["group"].nunique(), caption, 8 * _MOST_ROWS)
     _print_scores(headline(scores), _MOST_ROWS)
-    if len(votes := _vote_table(run)):
+    if len(votes := vote_table(run)):
         say("\nClosing vote", "bold")
         print_table(votes, most=_MOST_ROWS)
     say()
@@ -239,7 +239,7 @@ def print_comparison(comparison: "sw.Comparison", as_json: bool) -> None:
     if as_json:
         return print_json({"runs": comparison.settings, "shares": shares, "scores": scores, "notes": notes})
     say("What differs", "bold")
-    names = labels(comparison.runs, comparison.settings)
+    names = comparison.labels
     titles = {run.id: f"{run.name} ({run.id})" for run in comparison.runs}
     differing = pd.DataFrame(comparison.settings).rename(columns=titles).map(lambda cell: shorten(str(cell), 70))
     if len(differing):
@@ -302,18 +302,10 @@ def _print_scores(scores: pd.DataFrame, most: int) -> None:
 
 def _print_side_by_side(runs: "sw.Sweep | sw.Comparison", scores: pd.DataFrame) -> None:
     shown = headlines(scores)
-    _print_scores(shown.assign(run=shown["run_id"].map(labels(runs.runs, runs.settings))), 2 * _MOST_ROWS)
+    _print_scores(shown.assign(run=shown["run_id"].map(runs.labels)), 2 * _MOST_ROWS)
+    say("\n" + "\n".join(runs.findings(scores=scores)))
 
 
 def _print_notes(notes: list[str]) -> None:
     for text in notes:
         say(f"Note: {text}", "yellow")
-
-
-def _vote_table(run: "sw.Run") -> pd.DataFrame:
-    if run.query("SELECT 1 FROM v_votes WHERE run_id = :run_id LIMIT 1").empty:
-        return pd.DataFrame()
-    votes = run.votes()
-    overall = votes[votes["group"] == "all"].groupby(["question", "arm", "vote"], sort=False)["votes"].sum()
-    won = votes[votes["group"] != "all"].groupby(["question", "arm", "vote"])["wins"].sum()
-    return overall.to_frame().assign(**{"groups won": won}).reset_index()

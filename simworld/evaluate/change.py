@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from simworld.core.errors import InputError
+from simworld.core.errors import InputError, listing
 from simworld.core.intervals import MIN_CLUSTERS
 from simworld.core.metrics import effective_size, normalise
 from simworld.core.random import transition_probabilities
@@ -29,6 +29,14 @@ def last_rounds(run: StoredRun, what: str) -> dict[str, int]:
     if not run.plan.deliberation:
         raise InputError(f"run {run.id} is a plain survey, and {what} needs a deliberation.")
     return {arm: round for arm, round in run.reached.items() if round}
+
+
+def check_begun(run: StoredRun) -> None:
+    """Refuse a run that was stopped before all of its arms had a round, since that is why it seems to lack one."""
+    if run.status != "finished" and (waiting := [arm for arm in run.plan.arms if not run.reached.get(arm)]):
+        raise InputError(
+            f"run {run.id} stopped before {listing(waiting)} had a round. Go on with: simworld resume {run.id}"
+        )
 
 
 def single_items(run: StoredRun) -> list[Item]:

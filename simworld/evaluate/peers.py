@@ -7,7 +7,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError, listing
 from simworld.core.intervals import CHANGE, clustered_mean, detectable
-from simworld.core.text import require
+from simworld.core.text import lookup, require
 from simworld.evaluate import change, failed_talk
 from simworld.evaluate.base import ALL, ScoreRow, by_question, score_frame, score_row
 from simworld.evaluate.change import lookup_rows
@@ -47,6 +47,7 @@ class PeerEffect:
 
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         if not (pairs := self.pairs(run)):
+            change.check_begun(run)
             raise InputError(f"run {run.id} has no arm with a control. Add a monologue arm, or name `control`.")
         notes = [*failed_talk.notes(run), *([] if self.control else self._cautions(run.plan, pairs))]
         rows = []
@@ -72,6 +73,8 @@ class PeerEffect:
         """
         plan, names = run.plan, list(change.last_rounds(run, "the peer effect"))
         talking = [name for name in names if plan.arm(name).hears == "others"]
+        if any(lookup(each, plan.arms) and not lookup(each, names) for each in filter(None, (self.arm, self.control))):
+            change.check_begun(run)
         arms = [require(self.arm, names, "arm")] if self.arm else talking
         if self.control:
             control = require(self.control, names, "arm")
@@ -180,6 +183,7 @@ class StartDependence:
     def __call__(self, run: StoredRun) -> pd.DataFrame:
         rows, notes = [], failed_talk.notes(run)
         if not (pairs := self.pairs(run)):
+            change.check_begun(run)
             raise InputError(f"run {run.id} has no flipped start to compare with. Add the arm `flipped`.")
         for arm, flipped in pairs:
             round = change.common_round(run, arm, flipped)

@@ -25,6 +25,7 @@ from simworld.minds.base import BaseMind
 from simworld.minds.calibration import HUMAN_EFFECT, MOST_EFFECT, MOST_PULL, ROOM_PULL, Calibration
 from simworld.minds.mind import Mind
 from simworld.minds.settings import MindSettings
+from simworld.report.summary import capitalised
 from simworld.report.tables import MEANINGS
 from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
@@ -110,13 +111,20 @@ class Audit(Sweep):
         return f"{metric}, a metric of your own" if self.about.get("own") else MEANINGS[metric]
 
     @property
+    def labels(self) -> dict[str, str]:
+        """What tables and charts call each run, by its id."""
+        return {
+            id: f"{own['varied']}: {own['variant']}" if own else "the study itself" for id, own in self.settings.items()
+        }
+
+    @property
     def stable(self) -> bool:
         """Whether the sign holds in every variant."""
         return bool(self.table["keeps_sign"].all())
 
     @property
     def verdict(self) -> list[str]:
-        """What the audit found, in sentences: the effect, its range, what it depends on and what was not varied."""
+        """What the audit found, in sentences: first whether the effect holds, and then what it depends on."""
         table, effect = self.table, self.about["effect"]
         first, known = table.iloc[0], table.dropna(subset="value")
         where = ", ".join(f"{key} {value}" for key, value in effect.items() if key != "metric" and value != "")
@@ -125,24 +133,47 @@ class Audit(Sweep):
             return [f"{named} is a metric of your own, and has not been taken. Give it to this audit's `measure`."]
         if (table["value"].abs() < 1e-9).all():
             return [f"{named} is 0 in every run, so there is no effect to audit."]
-        lines = [f"{named} is {first['value']:+z.3f} in the study itself."]
+        lines = [self._conclusion(effect["metric"]), f"{named} is {first['value']:+z.3f} in the study itself."]
         if np.isnan(first["low"]):
             lines.append("It has no interval there, so it may be chance. Add groups or replicates.")
         elif first["low"] <= 0 <= first["high"]:
             lines.append(f"Its interval there, {first['low']:+z.3f} to {first['high']:+z.3f}, holds zero.")
         least, most = known["value"].min(), known["value"].max()
         lines.append(f"There and in {len(known) - 1} variants it runs from {least:+z.3f} to {most:+z.3f}.")
-        for rows, text in (
-            (known[1:][~known["keeps_sign"][1:]], "Not stable: it does not keep its sign under a change of"),
-            (table[table["value"].isna()], "Not settled: a run is unfinished or has no usable answer for"),
-            (known[known["keeps_sign"] & known["moved"]], "Its size depends on"),
-        ):
-            if len(rows):
-                lines.append(f"{text} {', '.join(rows['varied'].unique())}.")
-        if self.stable:
-            lines.append("Stable: it keeps its sign in every variant.")
+        if len(moved := known[known["keeps_sign"] & known["moved"]]):
+            lines.append(f"Its size depends on {', '.join(moved['varied'].unique())}.")
         skipped = [f"{factor} ({why})" for factor, why in self.about["skipped"].items()]
         return [*lines, f"Not varied: {'; '.join([*skipped, _NEVER_VARIED])}."]
+
+    def _conclusion(self, metric: str) -> str:
+        """A sign that never changes means little where the intervals hold zero, so the two are said together."""
+        table = self.table
+        variants, bounded = table[1:], table.dropna(subset="low")
+        zero = int(((bounded["low"] <= 1e-9) & (bounded["high"] >= -1e-9)).sum())
+        count = f"{zero} of {len(bounded)} intervals hold zero" if len(bounded) else "no run has an interval"
+        parts = []
+        if len(turned := variants[~variants["keeps_sign"] & variants["value"].notna()]):
+            parts.append(
+                f"Not stable: {metric} does not keep its sign under a change of {', '.join(turned['varied'].unique())}."
+            )
+        if len(unknown := table[table["value"].isna()]):
+            parts.append(
+                f"Not settled: a run is unfinished or has no usable answer for {', '.join(unknown['varied'].unique())}."
+            )
+        if parts:
+            return f"{' '.join(parts)} {capitalised(count)}."
+        if 2 * zero >= len(bounded):
+            return f"Stable in sign only: {metric} keeps its sign in every variant, but {count}, so it may be chance."
+        return f"Stable: {metric} keeps its sign in every variant, and {count}."
+
+    def findings(self, *, scores: pd.DataFrame | None = None) -> list[str]:
+        """Return the `verdict`, with what the effect means.
+
+        Args:
+            scores: Not used, since an audit follows one effect.
+        """
+        first, *rest = self.verdict
+        return [first, f"The effect is {self._meaning}.", *rest]
 
     def figures(self, *, scores: pd.DataFrame | None = None) -> "Figures":
         """Return the chart of the effect in each variant, by the effect's name, as a plotly figure.
@@ -153,9 +184,7 @@ class Audit(Sweep):
         from simworld.report import figures, plots  # imports plotly
 
         metric, table = self.about["effect"]["metric"], self.table
-        names = table["varied"] + ": " + table["variant"].astype(str)
-        rows = table.assign(label=names, series=table["keeps_sign"].map(_SIGNS))
-        rows.loc[0, "label"] = "the study itself"
+        rows = table.assign(label=table["run_id"].map(self.labels), series=table["keeps_sign"].map(_SIGNS))
         others = {} if scores is None else super().figures(scores=scores)
         return figures.Figures({**others, metric: plots.estimates(rows, self._meaning)})
 
@@ -170,10 +199,9 @@ class Audit(Sweep):
 
         runs = self.runs
         shown = pd.DataFrame(columns=["run_id"]) if scores is None else scores
-        findings = [f"The effect is {self._meaning}.", *self.verdict]
-        parts = {"findings": findings, "notes": runs[0].notes, "figures": self.figures(scores=scores)}
+        parts = {"findings": self.findings(), "notes": runs[0].notes, "figures": self.figures(scores=scores)}
         variants = self.table.round(3).astype(object).fillna("")
-        return write_several(Path(path), self.name, runs, self.settings, shown, variants=variants, **parts)
+        return write_several(Path(path), self.name, runs, self.settings, self.labels, shown, variants=variants, **parts)
 
     def _summary(self) -> Summary:
         return Summary(f"{self.name}: an audit", self.verdict, [self.table], self.figures().values())

@@ -8,12 +8,12 @@ import pandas as pd
 
 from simworld.core.display import NotebookDisplay, Summary
 from simworld.core.errors import InputError, listing
-from simworld.evaluate.base import Evaluator
-from simworld.report.findings import findings, validation_caveats
+from simworld.evaluate.base import Evaluator, score_frame
+from simworld.report.findings import validation_caveats
 from simworld.report.methods import digests
+from simworld.report.settings_effects import setting_findings
 from simworld.report.tables import labels
 from simworld.store.database import DEFAULT_PATH
-from simworld.store.reader import StoredRun
 from simworld.study.run import Run, load_run
 
 if TYPE_CHECKING:
@@ -42,6 +42,11 @@ class RunCollection(NotebookDisplay):
         raise NotImplementedError
 
     @property
+    def labels(self) -> dict[str, str]:
+        """What tables and charts call each run, by its id."""
+        return labels(self.runs, self.settings, named=self.kind == "comparison")
+
+    @property
     def notes(self) -> list[str]:
         """What to beware of in setting these runs side by side."""
         return []
@@ -49,12 +54,34 @@ class RunCollection(NotebookDisplay):
     def evaluate(self, *evaluators: Evaluator, progress: bool | None = None) -> pd.DataFrame:
         """Return every run's scores in one frame, each row with its run's id and settings.
 
+        A run that was stopped too soon to be scored is left out, with a note.
+
         Args:
             *evaluators: As for `Run.evaluate`. With none, each run gets those that it would get alone.
             progress: Whether to show the progress of embedding and judging. By default it is shown in a terminal or a
                 notebook.
         """
-        return self._stacked({run.id: run.evaluate(*evaluators, progress=progress) for run in self.runs})
+        frames, runs = {}, self.runs
+        for run in runs:
+            try:
+                frames[run.id] = run.evaluate(*evaluators, progress=progress)
+            except InputError:
+                if run.status == "finished" or all(each.status != "finished" for each in runs):
+                    raise
+                frames[run.id] = score_frame([])
+            if run.status != "finished":
+                result = "its scores are of the rounds that it reached" if len(frames[run.id]) else "it has no scores"
+                frames[run.id].attrs["notes"].append(f"The run is not finished, so {result}.")
+        return self._stacked(frames)
+
+    def findings(self, *, scores: pd.DataFrame | None = None) -> list[str]:
+        """Return what sets the finished runs' results apart, in sentences, with the main one first.
+
+        Args:
+            scores: The scores to go by, from `evaluate`. The default is `evaluate()`.
+        """
+        scores = self.evaluate() if scores is None else scores
+        return list(setting_findings(self.runs, self.settings, self.labels, scores, is_grid=self.kind == "sweep"))
 
     def shares(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return every run's `shares` in one frame, each row with its run's id and settings.
@@ -74,7 +101,7 @@ class RunCollection(NotebookDisplay):
 
         runs = self.runs
         scores = self.evaluate() if scores is None else scores
-        return comparison.all_figures(scores, comparison.leading_shares(runs), labels(runs, self.settings))
+        return comparison.all_figures(scores, comparison.leading_shares(runs), self.labels)
 
     def report(self, path: str | Path, *, scores: pd.DataFrame | None = None) -> Path:
         """Write one HTML file that sets the runs side by side and works offline, and return its path.
@@ -87,14 +114,13 @@ class RunCollection(NotebookDisplay):
 
         runs = self.runs
         scores = self.evaluate() if scores is None else scores
-        notes = self.all_notes(scores)
+        caveats = (text for run in runs for text in validation_caveats(run, scores[scores["run_id"] == run.id]))
+        notes = [*dict.fromkeys(caveats), *self.all_notes(scores)]
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES} more notes."]
-        shares, names = leading_shares(runs), labels(runs, self.settings)
-        found, figures = _findings(scores, shares, names), all_figures(scores, shares, names)
-        return write_several(
-            Path(path), self.name, runs, self.settings, scores, findings=found, notes=notes, figures=figures
-        )
+        found, figures = self.findings(scores=scores), all_figures(scores, leading_shares(runs), self.labels)
+        about = Path(path), self.name, runs, self.settings, self.labels
+        return write_several(*about, scores, findings=found, notes=notes, figures=figures)
 
     def all_notes(self, scores: pd.DataFrame) -> list[str]:
         """Return what to beware of in the runs, in setting them side by side and in their scores.
@@ -111,7 +137,7 @@ class RunCollection(NotebookDisplay):
         for id, own in notes.items():
             for note in own:
                 whose.setdefault(note, []).append(id)
-        names = labels(self.runs, self.settings) if whose else {}
+        names = self.labels if whose else {}
         return [
             note if len(ids) == len(notes) else f"For {listing(map(names.get, ids), 3)}: {note}"
             for note, ids in whose.items()
@@ -120,7 +146,7 @@ class RunCollection(NotebookDisplay):
     def _stacked(self, frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         """The runs' frames as one, with each run's id and settings in front of its rows."""
         rows = [{"run_id": id, **self.settings[id]} for id, frame in frames.items() for _ in range(len(frame))]
-        together = pd.concat(frames.values(), ignore_index=True)
+        together = pd.concat([each for each in frames.values() if len(each)] or frames.values(), ignore_index=True)
         about = pd.DataFrame(rows, columns=None if rows else ["run_id"])
         about = about.rename(columns=lambda key: f"{key}_setting" if key in together else key)
         together = pd.concat([about, together], axis=1)
@@ -131,7 +157,7 @@ class RunCollection(NotebookDisplay):
         def charts() -> Iterator[Any]:
             from simworld.report import comparison
 
-            yield from comparison.share_figures(comparison.leading_shares(runs), labels(runs, self.settings)).values()
+            yield from comparison.share_figures(comparison.leading_shares(runs), self.labels).values()
 
         runs = self.runs
         rows = [{"run_id": run.id, "name": run.name, **self.settings[run.id], "status": run.status} for run in runs]
@@ -190,21 +216,6 @@ def compare(*runs: Run | str, db: str | Path = DEFAULT_PATH) -> Comparison:
     if len(distinct := {run.id: run for run in loaded}) < 2:
         raise InputError("a comparison needs two or more different runs. A name stands for the newest run that has it.")
     return Comparison(list(distinct.values()))
-
-
-def _findings(scores: pd.DataFrame, shares: Mapping[StoredRun, pd.DataFrame], names: Mapping[str, str]) -> list[str]:
-    """The main finding of each run in `shares`, and then their caveats, once each. `names` labels all of the runs."""
-    found = []
-    caveats: list[str] = []
-    for run in shares:
-        own = scores[scores["run_id"] == run.id]
-        caveats += validation_caveats(run, own)
-        lines = findings(run, own, shares[run] if own.empty or not run.plan.deliberation else None)
-        if lines and lines[0] not in caveats:
-            found.append(f"{names[run.id]}. {lines[0]}")
-    if len(names) > len(shares):
-        found.append(f"Those are the first {len(shares)} of {len(names)} runs.")
-    return [*found, *dict.fromkeys(caveats)]
 
 
 def _described(run: Run) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from simworld.minds.forecast.mind import ForecastMind
 from simworld.minds.influence import Influence, limited
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.regression.predictor import FittedMind
+from simworld.minds.starts import StartsMind
 from simworld.minds.unseen.estimator import NewQuestionMind
 from simworld.survey.question import Item
 
@@ -25,7 +26,7 @@ class GroundedMind(BaseMind):
     `influence` is there if `language` is. `channels` are those that the run is known to use.
     """
 
-    fitted: FittedMind | None
+    fitted: FittedMind | StartsMind | None
     estimator: ForecastMind | NewQuestionMind | None
     language: LanguageMind | None
     influence: Influence | None
@@ -61,7 +62,7 @@ class GroundedMind(BaseMind):
             self.influence.of(channel)
 
     def draws(self, batch: Batch) -> np.ndarray | None:
-        part = self._real(batch.item) or self.language
+        part = self.real_part(batch.item) or self.language
         return part.draws(batch) if part else None
 
     def probabilities(self, batch: Batch) -> Probabilities:
@@ -72,11 +73,11 @@ class GroundedMind(BaseMind):
 
         Without `limit`, talk takes them as far as the model's scaled shift goes.
         """
-        grounded = any(self._real(batch.item) for batch in batches)
+        grounded = any(self.real_part(batch.item) for batch in batches)
         parts = self._contrasts(batches[0]) if grounded else []
         asked: list[Batch] = []
         for batch in batches:
-            if self._real(batch.item) is None:
+            if self.real_part(batch.item) is None:
                 asked.append(batch)
                 continue
             for part in parts:
@@ -85,7 +86,7 @@ class GroundedMind(BaseMind):
         read = iter(self.language.probabilities_of(asked) if self.language and asked else ())
         results = []
         for batch in batches:
-            real = self._real(batch.item)
+            real = self.real_part(batch.item)
             results.append(result := real.probabilities(batch) if real else next(read))
             if real and batch.flipped:
                 result.probabilities = result.probabilities[:, batch.item.mirror]
@@ -95,7 +96,7 @@ class GroundedMind(BaseMind):
 
     def talk_limit(self, item: Item) -> float | None:
         """How far talk may move the answers to an item, if it has a limit."""
-        return self.influence.talk_limit if self.influence and self._real(item) else None
+        return self.influence.talk_limit if self.influence and self.real_part(item) else None
 
     def within_limit(self, batch: Batch, probabilities: np.ndarray) -> np.ndarray:
         """These probabilities, brought back where they are further from those with no talk than talk may go."""
@@ -109,7 +110,7 @@ class GroundedMind(BaseMind):
         assert self.language, "preparing refuses talk and open questions without a model"
         return self.language.text(batch)
 
-    def _real(self, item: Item) -> FittedMind | ForecastMind | NewQuestionMind | None:
+    def real_part(self, item: Item) -> FittedMind | StartsMind | ForecastMind | NewQuestionMind | None:
         """The part that answers this item from real answers, if any does."""
         if self.fitted and self.fitted.knows(item):
             return self.fitted

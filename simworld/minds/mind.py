@@ -20,6 +20,7 @@ from simworld.minds.llm.prompts import read_templates
 from simworld.minds.preparation import prepared
 from simworld.minds.regression.coverage import question_coverage
 from simworld.minds.settings import MindOptions, MindSettings, merged
+from simworld.minds.starts import Starts
 from simworld.survey.binning import bins_like
 from simworld.survey.harmonise import pool_surveys
 from simworld.survey.question import Question
@@ -152,7 +153,10 @@ class Mind(BaseMind):
     ) -> None:
         fit = [] if fit is None else fit
         fits: Sequence[Any] = fit if isinstance(fit, list | tuple) else [fit]
-        if not fits and model is None:
+        # A run from a replication package has these in place of its fit.
+        self._starts = next((each for each in fits if isinstance(each, Starts)), None)
+        fits = [each for each in fits if not isinstance(each, Starts)]
+        if not (fits or self._starts) and model is None:
             raise InputError("a mind needs `fit` (a survey of real answers), `model` (a language model), or both.")
         if not (model is None or isinstance(model, str) or _is_langchain(model)):
             raise InputError(f'`model` must be a name such as "hf:NAME" or a chat model, not a {type(model).__name__}.')
@@ -193,9 +197,8 @@ class Mind(BaseMind):
     @property
     def is_calibrated(self) -> bool:
         """Whether real answers set where personas start, and a model moves them by the calibrated method."""
-        return (
-            self.model is not None and bool(self.fit or self.published or self.forecasts) and self.settings.method >= 4
-        )
+        is_grounded = bool(self.fit or self.published or self._starts or self.forecasts)
+        return self.model is not None and is_grounded and self.settings.method >= 4
 
     def changed(self, **changes: Unpack[MindChanges]) -> "Mind":
         """Return a copy with some arguments replaced.
@@ -218,7 +221,7 @@ class Mind(BaseMind):
             if isinstance(given.get(name), Mapping):
                 given[name] = merged(settings.get(name, {}), given[name])
         changes["templates"] = self.templates | read_templates(changes.get("templates"))
-        settings["fit"] = [each for each in (self.fit, self.published) if each]
+        settings["fit"] = [each for each in (self.fit, self.published, self._starts) if each]
         mind = Mind(**override(settings, partial_changes(changes, ("budget", "prices", "calibration"))))
         mind._pinned = {} if "method_version" in changes else self._pinned
         return mind

@@ -36,6 +36,7 @@ from simworld.minds.regression.parameters import Parameters
 from simworld.minds.regression.precision import Precision
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.settings import MindSettings, Readout
+from simworld.minds.starts import Starts, StartsMind
 from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
 from simworld.survey.dates import is_later
 from simworld.survey.question import Question
@@ -87,7 +88,8 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
             )
         fit = with_whole_rankings(fit)
     coverage = {each.id: question_coverage(fit.people, each) if fit else Coverage("new") for each in questions}
-    new = [each for each in questions if coverage[each.id].kind == "new"]
+    starts = mind._starts
+    new = [each for each in questions if coverage[each.id].kind == "new" and not (starts and starts.has(each))]
     trained = {each.id: record for each in new if card and (record := card.trained_question(each))}
     first_method = settings.method_version == 1
     if first_method and (mind.published or mind.forecaster or settings.readout == "forecast"):
@@ -110,7 +112,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         )
     if needs_answers and new == questions:
         raise InputError("`coherent` learns from real answers to the questions asked, and the mind has none.")
-    for name in settings.segments or ():
+    for name in () if starts else settings.segments or ():
         fields = fit.people.profiles if fit else request.people.profiles if mind.forecasts else ()
         require(name, fields, "profile field of the fit" if fit else "profile field", "segments")
 
@@ -126,7 +128,8 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         metadata.settings["published"] = {"name": mind.published.name, "questions": len(mind.toplines)}
     if card:
         _describe_adapter(card, trained, request, metadata)
-    fitted = language = None
+    language = None
+    fitted: FittedMind | StartsMind | None = _from_starts(starts, request, metadata) if starts else None
     estimator: ForecastMind | NewQuestionMind | None = None
     if fit and by_model != questions:
         fitted = _fitted_mind(fit, mind.toplines, settings, request, metadata)
@@ -367,6 +370,17 @@ def _fitted_mind(
             for question in pilots:
                 metadata.questions[question.id]["tv"] = max(map(precision.expected_error, question.items()))
     return FittedMind(fit.people, people, parameters, request.questions, request.executor)
+
+
+def _from_starts(starts: Starts, request: RunRequest, metadata: MindMetadata) -> StartsMind:
+    """What was said of the fit still holds."""
+    metadata.questions |= {
+        each.id: starts.about["questions"][each.id] for each in request.questions if starts.has(each)
+    }
+    metadata.settings |= {"fit": starts.about["fit"]} if starts.about["fit"] else {}
+    metadata.notes += starts.about["notes"]
+    metadata.files["starts"] = starts.to_bytes
+    return StartsMind(starts, request.people)
 
 
 def _is_cross(term: Term) -> bool:

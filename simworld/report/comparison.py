@@ -1,6 +1,6 @@
-"""Reports that set things side by side: the runs of a sweep, an audit or a comparison, or a backtest's methods."""
+"""Reports that set things side by side: the runs of a sweep, an audit or a comparison."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -12,7 +12,7 @@ from simworld.evaluate.toplines import toplines
 from simworld.report import methods, plots, summary
 from simworld.report.figures import MOST_PATHS, MOST_ROWS, Figures
 from simworld.report.html import write_page
-from simworld.report.tables import MEANINGS, headlines, labels, score_tables
+from simworld.report.tables import MEANINGS, headlines, score_tables
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 
@@ -25,6 +25,7 @@ def write_several(
     title: str,
     runs: Sequence[StoredRun],
     settings: Mapping[str, Mapping[str, Any]],
+    names: Mapping[str, str],
     scores: pd.DataFrame,
     **parts: Any,
 ) -> Path:
@@ -36,7 +37,7 @@ def write_several(
         columns = ("personas", "failed", "failed_speeches", "calls", "tokens")
         cost = {key.replace("_", " "): f"{counts[key]:,}" for key in columns}
         cost["money"] = f"{summary.spent(run):.4g}"
-        rows.append({"run": run.id, "name": run.name, **own, "status": run.status, **cost})
+        rows.append({"run": names[run.id], "id": run.id, **own, "status": run.status, **cost})
     table = pd.DataFrame(rows).fillna("")
     shown = headlines(scores)
     return write_page(
@@ -44,9 +45,10 @@ def write_several(
         path,
         title=title,
         runs=table.loc[:, (table != "0").any()],
-        tables=score_tables(shown.assign(run=shown["run_id"].map(labels(runs, settings)))) if len(shown) else {},
+        tables=score_tables(shown.assign(run=shown["run_id"].map(names))) if len(shown) else {},
         most_scored=MOST_ROWS,
         most_bars=_MOST_BARS,
+        most_questions=MOST_PATHS if max(len(run.questions) for run in runs) > MOST_PATHS else None,
         methods=methods.paragraph(runs[0]),
         settings=methods.settings(runs[0]),
         **parts,
@@ -74,7 +76,7 @@ def _series_name(arm: str, control: str, round: int) -> str:
 
 
 def leading_shares(runs: Sequence[StoredRun]) -> dict[StoredRun, pd.DataFrame]:
-    """The shares of the first runs, which are all that a report has room to chart and describe."""
+    """The shares of the first runs, which are all that a report has room to chart."""
     return {run: toplines(run) for run in runs[:_MOST_BARS]}
 
 
@@ -99,36 +101,6 @@ def share_figures(shares: Mapping[StoredRun, pd.DataFrame], names: Mapping[str, 
             charts[key] = question, bars | {label: part}
     found = Figures()
     for question, bars in list(charts.values())[:MOST_PATHS]:
-        name = f"{question.id} ({len(found) + 1}: {question.text[:60]})" if question.id in found else question.id
+        name = f"{question.id} ({len(found) + 1}: {question.text})" if question.id in found else question.id
         found[name] = plots.answers(question, bars)
     return found
-
-
-def write_backtest(title: str, scores: pd.DataFrame, table: pd.DataFrame, settings: dict[str, str], path: Path) -> Path:
-    """Write a backtest's report, from its attributes of the same names."""
-    return write_page(
-        "backtest.html.jinja",
-        path,
-        title=title,
-        findings=_backtest_findings(table),
-        frame=table.round(3).astype(object).fillna("").reset_index(),
-        caption=" ".join(f"{metric}: {MEANINGS[metric]}." for metric in table),
-        figures=backtest_figures(scores),
-        settings=settings,
-    )
-
-
-def backtest_figures(scores: pd.DataFrame) -> Figures:
-    """A figure that ranks the predictors, for each of the main metrics."""
-    shown = [metric for metric in ("tv", "group_tv", "log_loss") if metric in set(scores["metric"])]
-    return Figures({metric: plots.ranked(scores[scores["metric"] == metric], MEANINGS[metric]) for metric in shown})
-
-
-def _backtest_findings(table: pd.DataFrame) -> Iterator[str]:
-    for metric, where in (("tv", "Of 100 simulated people"), ("group_tv", "Of 100 in a group")):
-        if metric in table and pd.notna((misses := 100 * table[metric])["simworld"]):
-            text = f"{where}, about {misses['simworld']:.0f} would have to answer differently to match the real ones"
-            text += f"; a blind guess misses by {misses['uniform guess']:.0f}"
-            if "logistic regression" in misses.dropna():
-                text += f", and logistic regression by {misses['logistic regression']:.0f}"
-            yield f"{text}. Basis: real answers that the mind was not shown."

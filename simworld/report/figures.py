@@ -27,8 +27,8 @@ from simworld.survey.question import Question
 from simworld.survey.survey import Survey
 
 MOST_QUESTIONS, MOST_PATHS, MOST_POINTS, MOST_ROWS = 100, 20, 1500, 60
-_MOST_FIELDS, _MOST_ROUNDS = 8, 100
-_PATHS = {"changed": ("changed", "Share who changed"), "expected_shift": ("shift", "Shift towards “{}”")}
+_MOST_FIELDS, MOST_ROUNDS = 8, 100
+_PATHS = {"changed": ("changed", "Share who changed"), "expected_shift": ("shift", "Shift towards {}")}
 _KEYS = ["question", "item", "group", "option"]
 
 
@@ -132,13 +132,14 @@ class Charts:
             scores = Drift(speech=False)(self._run)
         drift = scores[scores["metric"].isin(_PATHS) & (scores["item"] == "") & (scores["question"] != ALL)]
         rounds = drift["round"].drop_duplicates().sort_values()
-        drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), _MOST_ROUNDS)])]
+        drift = drift[drift["round"].isin(rounds.iloc[evenly(len(rounds), MOST_ROUNDS)])]
         for question, part in list(drift.groupby("question", sort=False))[:MOST_PATHS]:
             item = self._run.questions[question].items()[0]
             scale = list(compress(item.options, item.on_scale))
+            last = f"“{scale[-1]}”" if scale and len(scale[-1]) <= 40 else "the last option"
             for metric, rows in part.groupby("metric", sort=False):
                 name, title = _PATHS[metric]
-                yield question, name, plots.paths(rows, title.format(scale[-1][:20] if scale else ""))
+                yield question, name, plots.paths(rows, title.format(last))
 
     def shares_of(self, question: Question) -> go.Figure | None:
         """A question's shares at the start and after each arm, beside any real ones."""
@@ -166,6 +167,8 @@ class Charts:
         order = both["option"].map({label: n for n, label in enumerate(question.options)})
         rows = both.loc[order.sort_values(kind="stable").index[: 2 * MOST_ROWS]]
         note = f"The {len(kept)} largest of {len(sizes)} groups" if len(kept) < len(sizes) else ""
+        if len(rows) < len(both):
+            note = f"{note or 'Every group'}, on the first {rows['option'].nunique()} options"
         return plots.by_group(rows, note) if len(rows) else None
 
     @cached_property

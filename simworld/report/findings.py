@@ -1,17 +1,20 @@
 """What a run's scores show, in plain sentences that each say what they rest on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
 
 from simworld.evaluate.base import ALL
 from simworld.evaluate.benchmark import OWN_MIND
-from simworld.report.tables import percent_interval
+from simworld.report.summary import quoted
+from simworld.report.tables import percent_interval, vote_table
 from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
+from simworld.survey.question import Question
 
 _AGAINST_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
+_MOST = 12  # sentences of one kind
 _CLEAR = 0.8  # the chance from which a message counts as the best
 _NOTHING = 0.0005  # an effect that would be printed as 0.0 points
 _BASES = {
@@ -22,10 +25,10 @@ _BASES = {
 
 def findings(run: StoredRun, scores: pd.DataFrame, shares: pd.DataFrame | None = None) -> list[str]:
     """A run's main results. With `shares`, a survey that has nothing to be scored against opens with its own."""
-    scored = [*effect_findings(scores), *_gaps(scores), *_peers(scores), *_forms(run, scores)]
-    scored += [*_match(run, scores), *_drift(run, scores)]
+    scored = [*effect_findings(scores), *_peers(scores), *_gaps(scores), *_first(_forms(run, scores), 5)]
+    scored += [*_match(run, scores), *_first(_drift(run, scores)), *_first(_votes(run))]
     if shares is not None and not scored and not run.plan.panel:
-        scored = [*_commonest(run, shares)]
+        scored = _first(_commonest(run, shares), 3)
     return [*scored, *validation_caveats(run, scores), *_consistency(scores)]
 
 
@@ -40,6 +43,19 @@ def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         yield f"Any change rests on {mover}, and has not been checked here against how real people change."
     elif run.comparison is None and not plan.panel and not scores["evaluator"].isin(_AGAINST_REAL).any():
         yield "No real answers were given to compare with, so this run has not been scored against any."
+
+
+def _first(sentences: Iterable[str], most: int = _MOST) -> list[str]:
+    """The first few of one kind, and a word on the rest."""
+    found = list(sentences)
+    rest = f"There are {len(found) - most} more results of that kind, which the tables and charts have."
+    return found if len(found) <= most + 1 else [*found[:most], rest]
+
+
+def _question_name(question: Question) -> str:
+    """The questions of a battery begin alike, so a long one keeps its end."""
+    text = question.text
+    return f"“{text}”" if len(text) <= 200 else f"{question.id}, “{text[:70]} … {text[-120:]}”"
 
 
 def _mover(run: StoredRun, arm: str) -> str:
@@ -94,8 +110,10 @@ def _peers(scores: pd.DataFrame) -> Iterator[str]:
         if _spans_zero(row) and row.detectable > 0:
             text += f" That many could detect {100 * row.detectable:.1f} points."
         yield text
-    for row in scores[scores["metric"] == "start_kept"].head(5).itertuples():
-        yield f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
+    yield from _first(
+        f"On {row.question}, {row.value:z.0%} of the gap between opposite starts is left{_range(row)}."
+        for row in scores[scores["metric"] == "start_kept"].itertuples()
+    )
 
 
 def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
@@ -105,7 +123,7 @@ def _forms(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     largest = effects.sort_values("value", key=abs, ascending=False).drop_duplicates(
         ["question", "form", "by", "group"]
     )
-    for row in largest.head(5).itertuples():
+    for row in largest.itertuples():
         change = f"“{row.item or row.option}” is chosen {_points(row.value)} than on {next(iter(run.plan.forms))}"
         among = "" if row.by == FORM else f" for {row.by} “{row.group}”"
         yield f"On the form {row.form}, the largest change in {row.question}{among} is that {change}{_doubt(row)}"
@@ -123,14 +141,17 @@ def _match(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         guess = f"a blind guess misses by {100 * row.baseline:.0f}{floor}"
         yield f"{lead} 100 simulated people, {miss}; {guess}.{verdict}{_averaged(scores)} {_basis(row)}"
     numbers = scores[(scores["metric"] == "ks") & (scores["by"] == "") & (scores["round"] == 0)]
-    for row in numbers[numbers["question"] != ALL].head(3).itertuples():
-        miss = f"the share of people below any given number is off by at most {100 * row.value:.0f} in 100"
-        yield f"On {row.question}, {miss}; a blind guess misses by {100 * row.baseline:.0f}. {_basis(row)}"
+    yield from _first(map(_number_match, numbers[numbers["question"] != ALL].itertuples()), 3)
     groups = means[(means["group"] != ALL) & (means["evaluator"] == "match") & (means["round"] == 0)]
     for row in groups.dropna(subset="value").sort_values("value").tail(1).itertuples():
         floor = "" if pd.isna(row.floor) else f", where the real sample's own error is {_floor(row)}"
         lead = "The group" if row.arm == "main" else "Before any talk, the group"
         yield f"{lead} that is furthest off is {row.by} “{row.group}”, at {100 * row.value:.0f} in 100{floor}."
+
+
+def _number_match(row: Any) -> str:
+    miss = f"the share of people below any given number is off by at most {100 * row.value:.0f} in 100"
+    return f"On {row.question}, {miss}; a blind guess misses by {100 * row.baseline:.0f}. {_basis(row)}"
 
 
 def _floor(row: Any) -> str:
@@ -150,23 +171,38 @@ def _drift(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
     changed = scores[(scores["metric"] == "changed") & scores["value"].notna()]
     changed = changed[changed["round"] == changed["arm"].map(run.reached)]  # failures may have cut an arm's short
     when = "the end" if run.status == "finished" else "the stop"
-    for question, part in list(changed.groupby("question", sort=False))[:5]:
+    for question, part in changed.groupby("question", sort=False):
         last = part.drop_duplicates("arm", keep="last")
         arms = ", ".join(f"{row.value:.0%} in {row.arm}{_range(row)}" for row in last.itertuples())
-        text = run.questions[question].text[:200]
+        text = _question_name(run.questions[question])
         bases = last.groupby("basis", sort=False)["arm"].agg(" and ".join)
         basis = "; ".join(f"{each} in {names}" for each, names in bases.items())
-        yield f"On “{text}”, the share who changed their answer by {when} is {arms}. Basis: {basis}."
+        yield f"On {text}, the share who changed their answer by {when} is {arms}. Basis: {basis}."
+
+
+def _votes(run: StoredRun) -> Iterator[str]:
+    if (table := vote_table(run)).empty:
+        return
+    for question, own in table.groupby("question", sort=False):
+        parts = []
+        for arm, part in own.groupby("arm", sort=False):
+            cast = part[part["vote"].isin(run.questions[question].options)]
+            top = cast[cast["votes"] == cast["votes"].max()]
+            count = f"{'led' if len(top) == 1 else 'tied'} with {top['votes'].max():,} of {cast['votes'].sum():,}"
+            result = f"{quoted(top['vote'])} {count}" if len(top) else "nobody voted"
+            parts.append(f"in {arm}, {result}")
+        added = f" The votes of {run.plan.replicates} replicates are added up." if run.plan.replicates > 1 else ""
+        yield f"The closing vote on {_question_name(run.questions[question])}: {'; '.join(parts)}.{added}"
 
 
 def _commonest(run: StoredRun, shares: pd.DataFrame) -> Iterator[str]:
     single = shares[(shares["item"] == "") & (shares["round"] == 0)]
-    for id, part in list(single.groupby("question", sort=False))[:3]:
+    for id, part in single.groupby("question", sort=False):
         top = next(part.nlargest(1, "share").itertuples())
         tied = ", and as many give another answer" if (part["share"] > top.share - 1e-9).sum() > 1 else ""
         share = f"about {100 * top.share:.0f} of 100 simulated people{percent_interval(top)}"
-        text = run.questions[id].text[:200]
-        yield f"Asked “{text}”, {share} answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
+        text = _question_name(run.questions[id])
+        yield f"Asked {text}, {share} answer “{top.option}”{tied}. Basis: {run.basis.get(id, OWN_MIND)}."
 
 
 def _consistency(scores: pd.DataFrame) -> Iterator[str]:

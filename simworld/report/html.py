@@ -18,8 +18,8 @@ from simworld.panel.result import Panel
 from simworld.report import figures, methods, summary
 from simworld.report.crosstab import CAPTION, Block, blocks, crosstab
 from simworld.report.explorer import Explorer
-from simworld.report.findings import findings
-from simworld.report.tables import headline, score_tables
+from simworld.report.findings import findings, validation_caveats
+from simworld.report.tables import headline, margin, score_tables, vote_table
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Question
 
@@ -27,6 +27,7 @@ _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("simworld.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
 _TEMPLATES.filters["plot_data"] = lambda figure: json.loads(figure.to_json())
+_TEMPLATES.filters["numbers"] = lambda figure: pd.DataFrame(**figure.layout.meta["table"])
 _MOST_TEXTS, _MOST_ARGUMENTS = 10, 10
 _TEXTS = "SELECT DISTINCT answer FROM v_answers WHERE run_id = :run_id AND question_id = :id AND status = 'ok' LIMIT :n"
 _FAILURES = """SELECT purpose AS what, count(*) AS times, substr(error, 1, 300) AS cause FROM v_failures
@@ -45,7 +46,9 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: Banners |
     closed = [each.id for each in charts.questions if not (each.kind.is_text or panel)]
     tables = list(blocks(crosstab(run, banners or charts.by or (), closed))) if closed else []
     explorer = Explorer(run) if plan.deliberation and run.steps else None
-    notes = [] if panel else summary.notes(run)  # a panel shows its own
+    caveats = list(validation_caveats(run, scores))
+    found = [each for each in findings(run, scores, charts.shares) if each not in caveats]
+    notes = [*caveats, *(panel.notes if panel else summary.notes(run))]
     notes += scores.attrs.get("notes", [])
     try:
         arguments = list(_arguments(run, explorer.said)) if explorer else []
@@ -60,7 +63,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: Banners |
         title=run.name,
         run=run,
         panel=panel,
-        findings=findings(run, scores, charts.shares),
+        findings=[panel.synthesis, *found] if panel else found or [summary.overview(run, counts)],
         overview=summary.overview(run, counts),
         notes=list(dict.fromkeys(notes)),
         charts=charts,
@@ -71,6 +74,7 @@ def write_report(run: StoredRun, scores: pd.DataFrame, path: Path, by: Banners |
         crosstab_caption=CAPTION,
         pretest=items.round(2).dropna(axis=1, how="all").astype(object).fillna(""),
         explorer=explorer,
+        votes=vote_table(run),
         arguments=arguments,
         counts=counts,
         failures=run.query(_FAILURES),
@@ -93,12 +97,11 @@ def write_page(template: str, path: Path, **values: Any) -> Path:
 
 def _question(run: StoredRun, question: Question, charts: figures.Charts, tables: list[Block]) -> dict[str, Any]:
     shares = charts.shares[charts.shares["question"] == question.id]
-    widths = (shares["high"] - shares["low"]).dropna()
     written = run.query(_TEXTS, id=question.id, n=_MOST_TEXTS)["answer"].tolist() if question.kind.is_text else []
     return {
         "question": question,
         "basis": run.basis.get(question.id),
-        "margin": f"{50 * widths.max():.0f}" if widths.size else None,
+        "margin": margin(shares),
         "figure": charts.shares_of(question),
         "groups": charts.groups_of(question),
         "tables": [(each.title, each.text()) for each in tables if each.question == question.id],
@@ -109,7 +112,7 @@ def _question(run: StoredRun, question: Question, charts: figures.Charts, tables
 def _arguments(run: StoredRun, said: pd.DataFrame) -> Iterator[dict[str, Any]]:
     if not (spoken := said[said["kind"] == "speech"]["utterance_id"].tolist()):
         return
-    for id, part in list(argument_map(run, only=spoken).groupby("question_id", sort=False))[: figures.MOST_PATHS]:
+    for id, part in argument_map(run, only=spoken).groupby("question_id", sort=False):
         listed = [
             {"example": rows["example"].iloc[0][:1000], "side": rows["side"].iloc[0], "round": rows["round"].min()}
             | {"times": rows["arm"].value_counts().to_dict()}

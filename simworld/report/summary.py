@@ -1,7 +1,7 @@
 """What a run did and what to beware of, in plain sentences."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from simworld.core.errors import listing
@@ -228,6 +228,12 @@ def _trust(about: dict[str, Any]) -> str:
 def counted(count: int, noun: str) -> str:
     """A number with its noun, as in "1 call" and "2,000 calls"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def quoted(labels: Iterable[object]) -> str:
+    """Labels in full, as in “a”, “b” and “c”."""
+    *first, last = (f"“{each}”" for each in labels)
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def capitalised(text: str) -> str:

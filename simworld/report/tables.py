@@ -1,11 +1,13 @@
 """Scores and shares laid out as tables for people to read."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from simworld.evaluate.base import ALL
+from simworld.evaluate.toplines import count_votes
 from simworld.store.reader import StoredRun
 from simworld.survey.question import Item
 
@@ -177,12 +179,11 @@ def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:
             parts = [item.question.kind.mean_format.format(*pair) for pair in item_means(item, part).items()]
         else:
             parts = [f"{each.option} {each.share:.0%}" for each in part.itertuples()]
-        margin = (part["high"] - part["low"]).max() / 2
         row = {"question": id}
         if run.plan.deliberation:
             row["when"] = f"after {arm}" if round else "start"
         row["simulated shares"] = " | ".join(parts)
-        row["95% within"] = "" if pd.isna(margin) else f"±{100 * margin:.0f}"
+        row["95% within"] = margin(part)
         row["rests on"] = "" if round else run.basis.get(id, "")
         rows.append(row)
     table = pd.DataFrame(rows)
@@ -205,15 +206,42 @@ def headlines(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts) if parts else scores
 
 
-def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    """By run id: its settings if they are short and tell the runs apart, and otherwise its name."""
-    for found in (
-        [", ".join(f"{key} {value}" for key, value in settings[run.id].items()) for run in runs],
-        [run.name for run in runs],
-    ):
-        if len(set(found)) == len(runs) and all(0 < len(each) <= 60 for each in found):
-            return {run.id: each for run, each in zip(runs, found, strict=True)}
-    return {run.id: f"{run.name[:40]} ({run.id})" for run in runs}
+def labels(runs: Sequence[StoredRun], settings: Mapping[str, Mapping[str, Any]], named: bool) -> dict[str, str]:
+    """By run id, what to call each. `named` is whether their names are the user's own, which a sweep's are not."""
+    names = [run.name for run in runs]
+    shown = ({key: value for key, value in settings[run.id].items() if not key.startswith("data.")} for run in runs)
+    spelt = [", ".join(f"{key} {value}" for key, value in own.items()) for own in shown]
+    longest, has_names = max(map(len, spelt)), len(set(names)) == len(runs)
+    if len(set(spelt)) == len(runs) and all(spelt) and longest <= (40 if named and has_names else 150):
+        found = [f"{name} ({own})" for name, own in zip(names, spelt, strict=True)] if named and has_names else spelt
+    else:
+        found = names if has_names else [f"{name} (run {number})" for number, name in enumerate(names, 1)]
+    return {run.id: each for run, each in zip(runs, found, strict=True)}
+
+
+def vote_table(run: StoredRun) -> pd.DataFrame:
+    """Each option's votes in each arm, and the groups that it won. It is empty if there was no vote."""
+    if run.query("SELECT 1 FROM v_votes WHERE run_id = :run_id LIMIT 1").empty:
+        return pd.DataFrame()
+    votes, keys = count_votes(run), ["question", "arm", "vote"]
+    places = {"question": pd.Index(run.questions.ids), "arm": pd.Index(list(run.plan.arms))}
+    votes = votes.sort_values(list(places), key=lambda column: pd.Series(places[column.name].get_indexer(column)))
+    overall = votes[votes["group"] == ALL].groupby(keys, sort=False)["votes"].sum()
+    won = votes[votes["group"] != ALL].groupby(keys)["wins"].sum()
+    return overall.to_frame().assign(**{"groups won": won}).reset_index()
+
+
+def margin(shares: pd.DataFrame) -> str:
+    """The whole points within which every share's interval lies, as "±3", or nothing if none has one."""
+    furthest = pd.concat([shares["high"] - shares["share"], shares["share"] - shares["low"]]).max()
+    return "" if pd.isna(furthest) else f"±{math.ceil(100 * furthest - 1e-9)}"
+
+
+def with_interval(value: float, low: float, high: float, form: str) -> str:
+    """Such as "45.0% (40.1% to 50.2%)", for the format ".1%"."""
+    if pd.isna(value):
+        return ""
+    return f"{value:{form}}" + ("" if pd.isna(low) else f" ({low:{form}} to {high:{form}})")
 
 
 def item_means(item: Item, shares: pd.DataFrame) -> pd.Series:

@@ -76,14 +76,30 @@ class RunCallLog(CallLog):
 
     def learnt(self, model: str) -> Json:
         if model not in self._learnt:
-            data = self._database.value(select(files.c.data).filter_by(run=self._run, name=f"model {model}"))
-            self._learnt[model] = json.loads(data or "{}")
+            self._learnt[model] = _stored_learnt(self._database, self._run, model)
         return self._learnt[model]
 
     def learn(self, model: str, found: Json) -> None:
         row = {"run": self._run, "name": f"model {model}", "data": json.dumps(found).encode(), "derived": 0}
         with self._database.writing(self._connection) as db:
             db.execute(insert(files).prefix_with("OR REPLACE"), row)
+
+
+class StoredCallLog(CallLog):
+    """A finished run's replies, for work that asks nothing new and stores nothing."""
+
+    def __init__(self, database: Database, run_id: str) -> None:
+        super().__init__()
+        self._database, self._run = database, database.value(select(runs.c.key).filter_by(id=run_id))
+
+    def replies(self, keys: Sequence[str], scope: str | None) -> dict[str, Json]:
+        found = self._database.rows(_REPLIES, {"this_run": self._run, "keys": json.dumps(keys)})
+        return {key: json.loads(reply) for key, reply in found}
+
+    def learnt(self, model: str) -> Json:
+        if model not in self._learnt:
+            self._learnt[model] = _stored_learnt(self._database, self._run, model)
+        return self._learnt[model]
 
 
 class CallCache(CallLog):
@@ -127,6 +143,10 @@ def earlier_calls(database: Database, model: str, most: int) -> list[tuple[Json,
     sent = select(calls.c.prompt, calls.c.reply).where(calls.c.run.in_(using), calls.c.attempts > 0)
     rows = database.rows(sent.where(calls.c.reply.is_not(None)).order_by(rowid.desc()).limit(most))
     return [(json.loads(prompt), json.loads(reply)) for prompt, reply in rows]
+
+
+def _stored_learnt(database: Database, run: int, model: str) -> Json:
+    return dict(json.loads(database.value(select(files.c.data).filter_by(run=run, name=f"model {model}")) or "{}"))
 
 
 def _is_usable(reply: Json | None) -> bool:

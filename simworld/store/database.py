@@ -53,7 +53,7 @@ class Database:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             revision = self._revision()
-            if revision != REVISIONS[-1] and (revision is None or os.access(self.path, os.W_OK)):
+            if revision != REVISIONS[-1] and (revision is None or _is_writable(self.path)):
                 self._migrate(self.path)
             elif revision != REVISIONS[-1]:
                 self._read_from_copy()
@@ -84,6 +84,13 @@ class Database:
         """The result of a SELECT, as the driver's plain tuples, which are cheaper to make than Core's rows."""
         with self._failing("read"), self._reader.connect() as connection:
             return list(connection.execute(statement, parameters).cursor.fetchall())
+
+    def batches(self, statement: Executable, size: int) -> Iterator[list[Any]]:
+        """The same, so many rows at a time."""
+        with self._failing("read"), self._reader.connect() as connection:
+            cursor = connection.execute(statement).cursor
+            while rows := cursor.fetchmany(size):
+                yield list(rows)
 
     def value(self, statement: Executable) -> Any:
         """The first column of the first row, or None if there is no row."""
@@ -142,7 +149,7 @@ class Database:
         """An older file that cannot be written to, such as an archived one, is brought up to date in a private copy."""
         self._folder = tempfile.TemporaryDirectory()
         copy = Path(self._folder.name, self.path.name)
-        with closing(sqlite3.connect(self.path)) as original, closing(sqlite3.connect(copy)) as new:
+        with closing(_connect(self.path)) as original, closing(sqlite3.connect(copy)) as new:
             original.backup(new)
         self._migrate(copy)
         self._reader = _engine(copy, "BEGIN")
@@ -202,7 +209,7 @@ def _engine(path: Path, begin: str, *pragmas: str) -> Engine:
     """It keeps no connection, only the statements that it has compiled, which the next run can use again."""
 
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, timeout=60 if begin == "BEGIN" else 0.5, isolation_level=None)
+        connection = _connect(path, timeout=60 if begin == "BEGIN" else 0.5, isolation_level=None)
         for pragma in pragmas:
             _patiently(connection, f"PRAGMA {pragma}")
         return connection
@@ -216,6 +223,17 @@ def _engine(path: Path, begin: str, *pragmas: str) -> Engine:
     engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
     event.listen(engine, "begin", start)
     return engine
+
+
+def _connect(path: Path, **settings: Any) -> sqlite3.Connection:
+    """To read a file SQLite makes two more beside it, unless it is told that nothing is changing the file."""
+    if os.access(path.parent, os.W_OK) or not path.is_file() or Path(f"{path}-wal").exists():
+        return sqlite3.connect(path, **settings)
+    return sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True, **settings)
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
 
 def _patiently(connection: sqlite3.Connection, sql: str) -> None:

@@ -1,4 +1,4 @@
-"""Changing what is stored: copying a run's past into its fork, and removing a run or its failures."""
+"""Changing what is stored: copying a run's past or replies into another, and removing a run or its failures."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 from simworld.store import tables
 from simworld.store.database import Database, run_lock
-from simworld.store.records import AFTER, BEFORE, FAILED
+from simworld.store.records import AFTER, BEFORE, FAILED, NOTES, PACKAGED
 from simworld.store.tables import (
     actions,
     among,
@@ -60,6 +60,21 @@ def copy_past(db: Connection, run: int, parent_id: str, round: int, arms: list[s
     needed = calls.c.id.in_(_calls_used(run)) | calls.c.id.not_in(_calls_used(parent))
     answered = calls.c.reply.is_not(None) & _CALL_ERROR.is_(None)
     _copy(db, calls, calls.c.run == parent, answered, needed, run=run, attempts=0, tokens=0, money=0, rejected=None)
+
+
+def copy_replies(database: Database, source_id: str, run_id: str) -> None:
+    """Give a new run all the replies of a packaged one, and what was learnt of its model. It paid for none."""
+    with database.writing() as db:
+        source, run = (db.execute(select(runs.c.key).filter_by(id=id)).scalar_one() for id in (source_id, run_id))
+        _copy(db, calls, calls.c.run == source, calls.c.reply.is_not(None), run=run, attempts=0, tokens=0, money=0)
+        names = tables.files.c.name
+        _copy(
+            db,
+            tables.files,
+            tables.files.c.run == source,
+            names.like("model %") | names.in_([PACKAGED, NOTES]),
+            run=run,
+        )
 
 
 def even_out_replicates(db: Connection, run: int, arm: str, last_rounds: Mapping[int, int]) -> None:

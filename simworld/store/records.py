@@ -19,6 +19,7 @@ from simworld.survey.question_types import QuestionType
 OK, FAILED, SKIPPED = 0, 1, 2
 BEFORE, DURING, AFTER = 0, 1, 2  # the moments of a round, by its talk
 NOTES = "simworld notes"  # the file of what turned up while a run was played
+PACKAGED = "simworld package"  # the file that marks a run which is rerun from its own replies
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 
@@ -21,6 +21,7 @@ from simworld.minds.backends.executor import Executor
 from simworld.minds.base import BaseMind
 from simworld.minds.llm.prompts import read_templates
 from simworld.minds.mind import Mind
+from simworld.minds.starts import Starts
 from simworld.plan.arms import FITTED_PERSISTENCE, PARAMETERS, Deliberation, check_effective, named_arms, with_changes
 from simworld.plan.plan import ForkPoint, Plan
 from simworld.rules.conditional_logit import FitSpec
@@ -270,7 +271,13 @@ class Design:
 def mind_of(run: StoredRun, given: BaseMind | None) -> BaseMind:
     """The mind with which a stored run goes on: the one that is given, or else its own."""
     mind = with_pins(given, pins_of(run, run.mind.get("backend"))) if given else _stored_mind(run)
+    if given and isinstance(mind, Mind) and (starts := _starts_of(run)):
+        mind = mind.changed(fit=cast(Any, starts))
     return with_methods_of(mind, run)
+
+
+def _starts_of(run: StoredRun) -> Starts | None:
+    return Starts.from_bytes(data) if (data := run.file("starts")) else None
 
 
 def arm_pins(run: StoredRun) -> dict[str, Json]:
@@ -313,7 +320,7 @@ def _stored_mind(run: StoredRun) -> BaseMind:
     if settings is None or (backend and "model" not in settings):
         raise InputError(f"run {run.id} used a mind or model object of your own. Do this from Python, with mind=...")
     pinned = {key: value for key, value in pins_of(run, backend).items() if key != "model"}
-    fit = [each for each in (run.fit, run.published) if each]
+    fit: list[Any] = [each for each in (run.fit, run.published, _starts_of(run)) if each]
     return Mind(fit, templates=run.mind["templates"], **settings | pinned)
 
 

@@ -31,11 +31,14 @@ from simworld.simulation.protocols import Protocol
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.history import remove_run
 from simworld.store.reader import StoredRun, run_ids
+from simworld.store.records import PACKAGED
 from simworld.store.writer import RunWriter
 from simworld.study.design import AgentClasses, Design, check_not_by_hand, forked, replaced_classes
 from simworld.study.interview import Interview, begin, reopen
 from simworld.study.local_models import as_chosen
+from simworld.study.package import Package, write_package
 from simworld.study.pins import check_same_models
+from simworld.study.replay import replay
 from simworld.study.runner import Collectors, MindsByArm, Runner, check_batch_size
 from simworld.survey.population import Population
 
@@ -278,6 +281,8 @@ class Run(StoredRun, NotebookDisplay):
     ) -> "Run":
         """Make the run again from what it stored, as a new run. For a fork, rerun its parent and fork that.
 
+        A run from a replication package is played from its stored replies, unless a setting is changed.
+
         Args:
             changes: Settings to change, as for `fork`.
             mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
@@ -289,8 +294,35 @@ class Run(StoredRun, NotebookDisplay):
         if self.plan.past:
             raise InputError(f"run {self.id} is a fork. Rerun {self.plan.past[0].run}, and fork that again.")
         check_not_by_hand(self)
-        design = Design.of(self, mind, agent, protocols, may_add_agent=True).changed({**(changes or {}), **settings})
-        return execute(as_chosen(design), self.database.path, None, progress)
+        design = Design.of(self, mind, agent, protocols, may_add_agent=True)
+        if self.file(PACKAGED) and not (changes or settings):
+            return Run(self.database, replay(self, design, progress), progress=progress)
+        return execute(as_chosen(design.changed({**(changes or {}), **settings})), self.database.path, None, progress)
+
+    def package(
+        self,
+        folder: str | Path,
+        *,
+        mind: BaseMind | None = None,
+        agent: AgentClasses = None,
+        protocols: Sequence[Protocol] = (),
+        progress: bool | None = None,
+    ) -> Package:
+        """Write a replication package: the study, versions, prompts, replies and results, without the survey's rows.
+
+        Another lab can rerun it with no key. It is rerun here first, and is written only if the answers are the same.
+
+        Args:
+            folder: A new folder to write it to.
+            mind: The mind, if the run used one of your own or a model object, which the store cannot hold.
+            agent: The agent class, if the run used one of your own, or a list of them if its arms differ.
+            protocols: The protocol objects of your own that the run used, in the order in which it met them.
+            progress: Whether to show progress. By default it is shown in a terminal or a notebook.
+
+        Returns:
+            The package, whose `personal_data` says what it still tells of real people.
+        """
+        return write_package(self, Path(folder), {"mind": mind, "agent": agent, "protocols": protocols}, progress)
 
     def collector(self, arm: str | None = None, replicate: int = 0) -> mesa.DataCollector:
         """An arm's copy of the DataCollector that this run was given. A loaded run has none.

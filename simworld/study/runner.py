@@ -21,6 +21,7 @@ from simworld.minds.backends.base import MostlyFailed
 from simworld.minds.backends.call_log import CallLog, Json
 from simworld.minds.backends.dask import DaskExecutor
 from simworld.minds.backends.executor import Executor
+from simworld.minds.backends.replay import ReplayExecutor
 from simworld.minds.backends.tasks import MOST_HELD, MOST_OPEN, side_by_side
 from simworld.minds.base import BaseMind, MindMetadata, RunRequest
 from simworld.minds.dry_run import DryRunExecutor
@@ -71,7 +72,8 @@ class MindsByArm:
         stored = stored or {}
         if isinstance(executor, DaskExecutor) and not isinstance(mind, Mind):
             raise InputError(f"{type(mind).__name__} is a mind of your own, which cannot be sent to workers.")
-        if isinstance(executor, DryRunExecutor):  # a stand-in's failures say nothing of the model's
+        # A stand-in's failures say nothing of the model's, and a run that is replayed has been through its own.
+        if isinstance(executor, DryRunExecutor | ReplayExecutor):
             call_log.accepts_failures = True
         request = RunRequest(
             people,
@@ -88,7 +90,7 @@ class MindsByArm:
             speeches=any(plan.arm(name).speaks for name in plan.arms),
             readings=any(plan.arm(name).all_messages for name in plan.arms),
         )
-        self._plan, self._main = (
+        self._plan, self.main = (
             plan,
             mind.prepare(replace(request, saved=saved, calibration=stored.get("calibration"))),
         )
@@ -103,15 +105,15 @@ class MindsByArm:
                 )
 
     def __getitem__(self, arm: str) -> BaseMind:
-        return self._others.get(arm, self._main)
+        return self._others.get(arm, self.main)
 
     def calibrate(self, advance: Callable[[float], None]) -> None:
-        for mind in (self._main, *self._others.values()):
+        for mind in (self.main, *self._others.values()):
             mind.calibrate(lambda share: advance(share / (1 + len(self._others))))
 
     def account(self) -> MindMetadata:
         """The main mind's metadata, with the other arms' models."""
-        main, plan = self._main.account(), self._plan
+        main, plan = self.main.account(), self._plan
         others = {arm: mind.account().settings for arm, mind in self._others.items()}
         settings, notes = dict(main.settings), list(main.notes)
         for arm, mind in self._others.items():

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from simworld.train.task import Task
 
 logger = logging.getLogger(__name__)
+# Every token after the persona is read anew for each example, and an adapter needs no coaxing to answer.
+_SHORT_LEAD = {"lead": '"'}
 _PROMPTING = {"readout", "persona_last", "today", "orders"}
 
 
@@ -184,12 +186,16 @@ def _train(student: Mind, training: Training, task: "Task", folder: TrainingFold
     base = load.load(name, settings.revision, settings.device, settings.dtype, training=True)
     loaded = with_adapters(base, name, adapter_names(training), training)
     backend = TrainingBackend(name, settings, loaded, frozen_layers(base, training))
-    prompts = Prompts(student.templates, training.language, training.context)
+    is_short = training.method in ON_SURVEYS and training.version > 1
+    templates = (_SHORT_LEAD if is_short else {}) | student.templates
+    prompts = Prompts(templates, training.language, training.context)
 
     def mind(card: ModelCard | None) -> LanguageMind:
         """With an empty call log, since the weights have changed since any earlier call."""
         client = CachingClient(backend, CallLog(), settings)
-        return language_mind(card, task.asked, client, prompts, settings.readout, settings, "")
+        made = language_mind(card, task.asked, client, prompts, settings.readout, settings, "")
+        made.by_first_words = is_short
+        return made
 
     @contextmanager
     def untrained() -> Iterator[LanguageMind]:
@@ -206,7 +212,7 @@ def _train(student: Mind, training: Training, task: "Task", folder: TrainingFold
         about["training"] = training.model_dump(mode="json", exclude=training.unused)
         about["training"]["layers"] = training.trained_layers(base.model.config.get_text_config().num_hidden_layers)
         prompting = settings.model_dump(include=_PROMPTING, exclude_none=True)
-        card = ModelCard.checked(settings=prompting, templates=student.templates, **about)
+        card = ModelCard.checked(version=training.version, settings=prompting, templates=templates, **about)
         loop, scores = Loop(backend, datasets, training, folder.path), folder.progress["scores"]
         logger.info("training %s from step %d of %d", folder.path, loop.done, training.steps)
         bar.advance(loop.done)

@@ -21,7 +21,7 @@ _METHOD_SETTINGS = {
 }
 _FIRST_DEFAULTS = {"steps": 200, "batch": 16, "rate": 1e-3, "check_every": 100, "check_size": 5000, "validation": 0}
 _LATER_SETTINGS = {"validation", "patience", "version"}
-_TRAINED = 1 / 5  # of a model's layers, by default
+_TRAINED = 1 / 8  # of a model's layers, by default
 
 
 class Training(Spec):

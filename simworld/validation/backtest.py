@@ -27,6 +27,7 @@ from simworld.minds.mind import Mind, Templates
 from simworld.minds.regression.coverage import blocks, complete_choices
 from simworld.minds.regression.segments import field_gains
 from simworld.minds.settings import MindOptions
+from simworld.report.ranking import FLOOR, SHOWN, ranking
 from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.survey.effects import holds_experiments
@@ -79,6 +80,11 @@ class Backtest(NotebookDisplay):
         wide = self.scores.pivot(index="predictor", columns="metric", values="value")
         return wide.loc[self.scores["predictor"].unique(), [each for each in METRICS if each in wide]]
 
+    @property
+    def findings(self) -> list[str]:
+        """Which method is best, or which tie, in sentences: among everyone, and then within groups."""
+        return list(ranking(self.scores, self.details))
+
     def __repr__(self) -> str:
         return f"{self.title}\n{self.table.round(3).to_string(na_rep='')}"
 
@@ -91,18 +97,18 @@ class Backtest(NotebookDisplay):
         Returns:
             The file's path.
         """
-        from simworld.report.comparison import write_backtest  # imports plotly
+        from simworld.report.backtest import write_backtest  # imports plotly
 
-        return write_backtest(self.title, self.scores, self.table, self.settings, Path(path))
+        return write_backtest(self.title, self.scores, self.details, self.table, self.settings, Path(path))
 
     def figures(self) -> "Figures":
         """Plotly figures that rank the predictors, named `tv`, `group_tv` and `log_loss` for their metrics."""
-        from simworld.report.comparison import backtest_figures
+        from simworld.report.backtest import backtest_figures
 
         return backtest_figures(self.scores)
 
     def _summary(self) -> Summary:
-        return Summary(self.title, [], [self.table.reset_index()], self.figures().values())
+        return Summary(self.title, self.findings, [self.table.reset_index()], self.figures().values())
 
 
 def backtest(
@@ -251,7 +257,7 @@ def _for_new_questions(survey: Survey, mind: Mind, folds: list[Fold], call_log: 
             found["model alone"] = baselines.of_mind(mind.changed(fit=None, segments=None), call_log, fields)
     found[labels_only.NAME] = baselines.from_labels
     for name, predict in _SIMPLE.items():
-        found[f"{name}, shown the answers"] = lambda fold, predict=predict: predict(fold._replace(fit=survey))  # type: ignore[misc]
+        found[name + SHOWN] = lambda fold, predict=predict: predict(fold._replace(fit=survey))  # type: ignore[misc]
     return found
 
 
@@ -282,7 +288,7 @@ def _score(fold: Fold, predictors: Mapping[str, BaselineMethod], groups: Subgrou
             crosstab = np.where(np.isnan(crosstab), crosstab[0], crosstab)
             yield about | {"predictor": "the fit's own crosstab"} | distances(item, crosstab, real, sizes)
         floors = pd.Series(np.sqrt(real * (1 - real) / np.maximum(sizes, 1)[:, None] / (2 * np.pi)).sum(axis=1))
-        yield about | {"predictor": "sampling floor", "tv": floors[0], "group_tv": floors[1:].mean()}
+        yield about | {"predictor": FLOOR, "tv": floors[0], "group_tv": floors[1:].mean()}
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> float:

@@ -1,47 +1,15 @@
 """Every kind of report, opened in Chromium."""
 
 import shutil
-from contextlib import contextmanager
 
 import pytest
 from helpers import PETS, SCALE, Fixed, Follower, personas
-from playwright.sync_api import sync_playwright
 
 import simworld as sw
 
 pytestmark = pytest.mark.browser
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b>"
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS.split())
-
-
-@pytest.fixture
-def opened(browser):
-    """On a phone's screen. On leaving, it checks for errors, requests, live markup and sideways scrolling."""
-
-    @contextmanager
-    def open_page(path):
-        page, faults, address = browser.new_page(viewport={"width": 390, "height": 800}), [], path.resolve().as_uri()
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url != address and faults.append(request.url))
-        page.goto(address)
-        yield page
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true); draw()")
-        assert page.locator(".figure").count() == page.locator(".figure.js-plotly-plot").count() > 0
-        assert (faults, page.locator("body img, body b").count()) == ([], 0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        page.close()
-
-    return open_page
 
 
 def quick(run):
@@ -85,7 +53,7 @@ def test_the_slider_the_search_and_following_one_persona(opened):
         assert page.locator("#remarks .remark").count() == len(run.heard(arm="debate", listener=3))
         assert page.locator("#remarks .own").count() == 2
         last = run.answers(arm="debate", round=2, persona=3)["answer"].item()
-        assert page.locator(".answered").last.inner_text() == f"After, on tax: {last}"
+        assert page.locator(".answered").inner_text().split(", ")[-2].removeprefix("On tax: ").startswith(last)
         assert page.locator("ol li").count() == 3
 
 
@@ -111,7 +79,7 @@ def test_a_sweep_an_audit_and_a_comparison(opened, cli, tmp_path):
     sweep = world.sweep(SCALE, {"graph.size": [3, 6]}, rounds=1, arms=["debate", "monologue"], name="sizes")
     assert cli("report", "sizes", "-o", "sweep.html").status == 0
     with opened(tmp_path / "sweep.html") as page:
-        assert page.locator(".finding").first.inner_text().startswith("graph.size 3. In debate, people moved")
+        assert page.locator(".finding").first.inner_text().count("where graph.size is") == 1
     audit = sw.audit(sweep.runs[0], mind=world.mind, vary=["seed"])
     with opened(audit.report("audit.html")) as page:
         assert "Stable" in page.inner_text("body")
@@ -121,7 +89,7 @@ def test_a_sweep_an_audit_and_a_comparison(opened, cli, tmp_path):
     assert "graph.size" in cli("compare", "sizes-1", "sizes-2").out
     assert cli("compare", "sizes-1", "sizes-1").status == 2
     with opened(tmp_path / "both.html") as page:
-        assert "graph.size 6" in page.locator("svg text").all_text_contents()
+        assert "sizes-2 (graph.size 6)" in page.locator("svg text").all_text_contents()
 
 
 def test_a_backtest_and_a_panel(opened, toy, server):
@@ -149,6 +117,7 @@ def test_a_large_run_says_what_it_sampled(opened):
     path = run.report("report.html", scores=quick(run))
     with opened(path) as page:
         assert "300 of the 3,000 personas" in page.inner_text("body")
+        page.locator("#round").fill("0")
         assert page.locator("#graph .scatterlayer .point").count() == 300
 
 

@@ -9,6 +9,7 @@ from characters import ITEMS, Marker
 
 import simworld as sw
 from simworld.minds.llm.model_card import ModelCard
+from simworld.minds.llm.respondent import first_words
 from simworld.train import adapter
 from simworld.train.settings import Training, TrainingOptions
 
@@ -36,3 +37,17 @@ def test_a_training_that_the_first_release_began_is_taken_up(monkeypatch):
 def test_a_card_keeps_the_first_releases_keys():
     about = {"version", "method", "model", "data", "digest", "training", "settings", "templates"}
     assert ModelCard.model_fields.keys() >= about | {"fields", "people", "lessons", "router", "learnt", "scores"}
+
+
+@pytest.mark.parametrize(
+    ("options", "shared", "rest"),
+    [
+        (("We should cut it", "We should keep it", "We should spend more"), "We should", (" cut", " keep", " spend")),
+        (("Too much", "About right", "Too little"), "", ("Too much", "About", "Too little")),
+        (("Some of them", "Somewhat more"), "", ("Some of", "Somewhat")),
+        (('Agree"', 'Agree strongly"', '1"', '10"'), "", ('Agree"', 'Agree strongly"', '1"', '10"')),
+        (("非常同意", "非常反对"), "", ("非常同意", "非常反对")),
+    ],
+)
+def test_an_adapter_scores_each_option_up_to_the_word_that_sets_it_apart(options, shared, rest):
+    assert first_words(options) == (shared, rest)

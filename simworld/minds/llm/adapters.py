@@ -32,10 +32,13 @@ _ENOUGH = 1500  # questionnaires in all, which leave room to reweight them
 def language_mind(card: ModelCard | None, asked: Questions, *parts: Any) -> LanguageMind:
     """The kind that the model's card calls for. `parts` are a `LanguageMind`'s arguments."""
     if card and card.method == "mixture":
-        return Mixture(card, asked, *parts)
-    if card and card.method == "whole":
-        return WholeRespondents(card, asked, *parts)
-    return LanguageMind(*parts)
+        mind: LanguageMind = Mixture(card, asked, *parts)
+    elif card and card.method == "whole":
+        mind = WholeRespondents(card, asked, *parts)
+    else:
+        mind = LanguageMind(*parts)
+    mind.by_first_words = bool(card and card.lessons and card.version > 1)
+    return mind
 
 
 class Mixture(LanguageMind):
@@ -63,7 +66,7 @@ class WholeRespondents(LanguageMind):
 
     def __init__(self, card: ModelCard, asked: Questions, *parts: Any) -> None:
         super().__init__(*parts)
-        self._first_version = card.training.get("version", 1) == 1
+        self._first_version = card.version == 1
         self.adapters = lambda batch: ["default"] * len(batch)
         self._linked = [each for each in asked if each.kind.one_choice] if self.settings.coherent else []
         self._drawn: Callable[[Population, tuple[object, ...]], np.ndarray] = lru_cache(1)(self._questionnaires)

@@ -18,7 +18,7 @@ from simworld.survey.harmonise import matching_question, normalised_labels
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HALF = 12  # of a fingerprint
 
 
@@ -45,7 +45,7 @@ class ModelCard(Spec):
     """What an adapter's card.json holds.
 
     Args:
-        version: The version of this format.
+        version: The version of this format. From 2 on, options are scored by the first words that set them apart.
         method: The training method.
         model: The base model.
         data: What it was trained on, in words.
@@ -97,7 +97,7 @@ class ModelCard(Spec):
         written = json.loads(data)
         if written.get("version", 0) > FORMAT_VERSION:
             raise InputError("a newer simworld trained this adapter. Upgrade simworld to use it.")
-        return cls.model_validate(written)
+        return cls.model_validate({"version": 1} | written)
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()

@@ -1,10 +1,11 @@
 """A mind that turns each request into calls to a language model, and reads their replies."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import combinations, islice, zip_longest
+from functools import lru_cache, partial
+from itertools import combinations, islice, takewhile, zip_longest
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -70,6 +71,7 @@ class LanguageMind(BaseMind):
         self.settings, self._embedder = settings, embedder
         self.tasks = None if settings.is_local else client.tasks
         self.notes: list[str] = []  # what turns up while it answers
+        self.by_first_words = False  # for an adapter that was trained to tell options apart by those
         self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
         self.backgrounds: Callable[[Batch], list[Background]] = lambda batch: [Background()] * len(batch)
 
@@ -333,7 +335,21 @@ class LanguageMind(BaseMind):
         # Where one label begins another, as "1" begins "10", only the closing quote tells them apart.
         nested = any(a != b and b.startswith(a) for a in options for b in options)
         endings = tuple(f'{option}"' for option in options) if nested else options
-        return Call("words", messages, self.prompts.render("lead", profile), endings, repeat=repeat)
+        shared, endings = first_words(endings) if self.by_first_words else ("", endings)
+        return Call("words", messages, self.prompts.render("lead", profile) + shared, endings, repeat=repeat)
+
+
+@lru_cache(1024)
+def first_words(options: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """The words with which all of the options begin, and the rest of each up to the word that sets it apart."""
+    cut = []
+    for number, option in enumerate(options):
+        others = options[:number] + options[number + 1 :]
+        starts = (option[: word.end()] for word in re.finditer(r"\S+", option))
+        cut.append(next((each for each in starts if not any(other.startswith(each) for other in others)), option))
+    columns = zip(*(each.split(" ")[:-1] for each in cut), strict=False)
+    shared = " ".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
+    return shared, tuple(each[len(shared) :] for each in cut)
 
 
 def _orders(item: Item, settings: MindSettings, reverse: bool | None) -> list[np.ndarray]:

@@ -1,0 +1,220 @@
+"""A replication package: a run that another lab can make again, without the survey's rows, a key or the model."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from simworld.core.errors import InputError, RunStopped, listing
+from simworld.evaluate.base import ALL
+from simworld.minds.grounded import GroundedMind
+from simworld.minds.regression.predictor import FittedMind
+from simworld.minds.starts import Starts
+from simworld.report import methods
+from simworld.report.writers import write_table
+from simworld.store.calls import StoredCallLog
+from simworld.store.database import Database
+from simworld.store.extract import extract_run, file_names
+from simworld.store.records import NOTES, PACKAGED
+from simworld.study.design import Design, check_not_by_hand
+from simworld.study.replay import differences, executor_of, replay
+from simworld.study.runner import MindsByArm
+from simworld.survey.population import Population, numbered_ids
+from simworld.survey.question import Questions
+from simworld.survey.survey import Survey
+
+if TYPE_CHECKING:
+    from simworld.study.run import Run
+
+DATABASE = "run.db"
+_PUBLIC = ("published", "forecaster", "starts")  # files of a mind that hold no respondent
+_NOTE = (
+    "This run is from a replication package, which lacks the survey's rows. Scores against real answers, and the "
+    "intervals of shares, cannot be worked out again. The package has them in scores.csv and shares.csv."
+)
+
+
+@dataclass(frozen=True)
+class Package:
+    """A replication package, as `Run.package` gives it.
+
+    Attributes:
+        folder: The folder that holds it.
+        personal_data: What it still tells of real people, in sentences. Read these before you share it.
+        needs: Anything besides simworld that is needed to rerun it, in sentences.
+    """
+
+    folder: Path
+    personal_data: list[str]
+    needs: list[str]
+
+
+def write_package(run: "Run", folder: Path, own: dict[str, Any], progress: bool | None) -> Package:
+    """See `Run.package`. `own` has the user's mind, agent and protocols."""
+    if run.status != "finished":
+        raise InputError(f"run {run.id} is not finished. Go on with: simworld resume {run.id}")
+    if run.plan.past:
+        raise InputError(f"run {run.id} is a fork, which cannot be rerun by itself. Package {run.plan.past[0].run}.")
+    if folder.exists():
+        raise InputError(f"{folder} is there already, and was left as it is. Name a new folder.")
+    check_not_by_hand(run)
+    files = _files(run, Design.of(run, **own))
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}", dir=folder.parent) as scratch:
+            draft = Path(scratch, "package")
+            packaged = _smallest_that_replays(run, files, own, draft, progress)
+            package = Package(folder, list(_personal_data(run, packaged.people)), list(_needs(run)))
+            _write_results(run, packaged, package, draft)
+            draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written ({error.strerror or error}). Name another folder.") from None
+    return package
+
+
+def _files(run: "Run", design: Design) -> dict[str, bytes]:
+    """Only those that are known to hold no respondent. A fit gives way to where it put each persona."""
+    names = [name for name in file_names(run.database, run.id) if name.startswith("model ")]
+    names += [*run.plan.graphs, "shares", *(() if run.fit else _PUBLIC)]
+    files = {name: data for name in names if (data := run.file(name))}
+    files |= {NOTES: json.dumps(sorted({*json.loads(run.file(NOTES) or "[]"), _NOTE})).encode(), PACKAGED: b"1"}
+    if not run.fit:
+        return files
+    saved = {name: data for name in run.mind["files"] if (data := run.file(name))}
+    log, executor = StoredCallLog(run.database, run.id), executor_of(run)
+    minds = MindsByArm(design.mind, run.plan, run.people, design.own, log, executor, saved, design.pins, run.mind)
+    minds.calibrate(lambda share: None)
+    mind, starts = minds.main, Starts(about={key: run.mind.get(key) for key in ("fit", "questions", "notes")})
+    assert isinstance(mind, GroundedMind), "only a `Mind` stores a fit"
+    for question in run.questions:
+        if part := mind.real_part(question.items()[0]):
+            starts.add(question, part, run.people)
+    if isinstance(mind.fitted, FittedMind):
+        starts.linked, starts.copula = mind.fitted.parameters.linked, mind.fitted.parameters.copula
+    return files | {"starts": starts.to_bytes()}
+
+
+def _smallest_that_replays(
+    run: "Run", files: dict[str, bytes], own: dict[str, Any], folder: Path, progress: bool | None
+) -> "Run":
+    """The personas keep their real answers and ids only if the run is found to need them."""
+    mind = {**run.mind, "files": [name for name in _PUBLIC if name in files]}
+    for people in _fewer_details_first(run):
+        shutil.rmtree(folder, ignore_errors=True)
+        population = {"population": Survey("population", people).to_bytes()}
+        extract_run(run.database, run.id, folder / DATABASE, files | population, people.source_ids.tolist(), mind)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            copy = type(run)(Database(shutil.copy(folder / DATABASE, scratch)), run.id)
+            try:
+                count = differences(copy, type(run)(copy.database, replay(copy, Design.of(copy, **own), progress)))
+            except (InputError, RunStopped) as error:
+                cause = str(error)
+                continue
+        if not count:
+            return type(run)(Database(folder / DATABASE), run.id)
+        cause = f"{count:,} answers or remarks came out differently."
+    raise InputError(f"run {run.id} cannot be made again from its replies, so no package was written: {cause}")
+
+
+def _fewer_details_first(run: "Run") -> Iterator[Population]:
+    """A column's categories and the codebook list the values of people who are no personas, so those never stay."""
+    people = run.people
+
+    def own_values(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.assign(**{name: values.cat.remove_unused_categories() for name, values in frame.items()})
+
+    people = replace(people, profiles=own_values(people.profiles), extra=own_values(people.extra))
+    people = replace(people, codebook={}, warnings={})
+    asked = {each.id for question in run.questions for each in people.questions.worded_like(question)}
+    asked |= {each.same_as for each in run.questions} & set(people.questions.ids)
+    for ids in dict.fromkeys([frozenset(), frozenset(asked), frozenset(people.questions.ids)]):
+        kept = Questions(each for each in people.questions if each.id in ids)
+        recorded = {item.key: people.recorded[item.key] for each in kept for item in each.items()}
+        yield replace(people, questions=kept, recorded=recorded, source_ids=numbered_ids(len(people)), numbered=True)
+    yield replace(people, numbered=False)
+
+
+def _personal_data(run: "Run", people: Population) -> Iterator[str]:
+    has_ids = not people.numbered
+    fields = listing(people.fields, 30) or "no field"
+    yield (
+        f"It holds the {len(people):,} personas' weights and their values of {fields}. If the personas are real "
+        "respondents, a rare combination of these may identify one."
+    )
+    yield "It holds their ids, which the design names." if has_ids else "Their ids are replaced by row numbers."
+    if people.questions:
+        yield (
+            f"It holds the personas' own real answers to {listing(people.questions.ids, 30)}, since the run's starts, "
+            "prompts or design use some of them."
+        )
+    else:
+        yield "It holds none of their real answers."
+    if inputs := (run.mind.get("fit") or {}).get("inputs"):
+        yield f"Their probabilities were predicted from their real answers to {listing(inputs, 6)}, and hint at those."
+    if people.biographies is not None:
+        yield "It holds their biographies in full."
+    if run.fit or isinstance(run.comparison, Survey):
+        yield (
+            "It holds no row, id or answer of any other respondent. What remains of them is the probabilities that "
+            "were fitted to them, scores over everyone, and any groups' shares that a model was shown."
+        )
+    if run.plan.source or run.mind.get("settings", {}).get("base_url"):
+        yield "It holds your settings as you wrote them, with any names of files and addresses of servers."
+
+
+def _needs(run: "Run") -> Iterator[str]:
+    plan, model = run.plan, run.mind.get("backend", {}).get("model", "")
+    if plan.agent or plan.agents or plan.protocols or plan.mind or "settings" not in run.mind:
+        yield "The run used classes of your own, which the package does not hold. Share their code too."
+    elif model and "model" not in run.mind["settings"]:
+        yield "The run used a model object. To rerun it, give `rerun` a mind with any chat model, which is not called."
+    if model.lower().startswith("hf:") and Path(model[3:]).is_dir():
+        yield f"The prompts depend on the files in the folder {model[3:]}, which the package does not hold."
+
+
+def _write_results(run: "Run", packaged: "Run", package: Package, folder: Path) -> None:
+    """A score in one small group would give its real members' answers away, and a theme may quote them."""
+    scores = run.evaluate()
+    of_real = scores["evaluator"].isin(["themes", "arguments"]) & isinstance(run.comparison, Survey)
+    in_group = (scores["group"] != ALL) & ~scores["evaluator"].isin(["forms", "messages", "vignettes"])
+    shown = scores[~of_real & ~in_group].drop(columns="example", errors="ignore")
+    write_table(folder / "scores.csv")(shown)
+    write_table(folder / "shares.csv")(run.shares())
+    packaged.report(folder / "report.html", scores=shown)
+    calls = packaged.query("SELECT kind, prompt, reply FROM v_calls WHERE run_id = :run_id AND reply IS NOT NULL")
+    lines = (f'{{"prompt": {each.prompt or "null"}, "reply": {each.reply}}}\n' for each in calls.itertuples())
+    versions = {name: each for name, each in run.versions.items() if each and name not in ("python", "draws")}
+    texts = {
+        "calls.jsonl": "".join(lines),
+        "settings.yaml": "".join(f"--- # {title}\n{text}" for title, text in methods.settings(run).items()),
+        "requirements.txt": "".join(f"{name}=={each.partition('+')[0]}\n" for name, each in versions.items()),
+        "README.md": _readme(run, package),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _readme(run: "Run", package: Package) -> str:
+    parts = [
+        f"# Replication package: {run.name}",
+        methods.paragraph(run),
+        "## To run it again",
+        f"With Python {run.versions['python']} and the versions in requirements.txt, run this in a copy of the folder:",
+        f"```sh\nsimworld rerun {run.id} --db {DATABASE}\n```",
+        "It plays the study again from the stored replies, so it needs no key and no language model, and it says "
+        "whether the answers are the same. With `--set` it changes the study, and asks the real model where it must.",
+        *package.needs,
+        "## Files",
+        f"- {DATABASE} has the run, which `simworld show`, `query` and `export` read.\n"
+        "- report.html, scores.csv and shares.csv have the results.\n"
+        "- settings.yaml has the study, the mind and the prompt templates.\n"
+        "- calls.jsonl has each prompt with the model's reply.",
+        "## Personal data",
+        "\n".join(f"- {each}" for each in package.personal_data),
+    ]
+    return "\n\n".join(parts) + "\n"
