@@ -3,10 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo test test-quick test-light lint servers
+.PHONY: demo docs test test-quick test-light lint servers
 
 demo: $(VENV)/demo.installed
 	$(BIN)/simworld demo --db storage/demo.db
+
+# The manual as a site, which any broken link stops. To search it, serve it: .venv/bin/mkdocs serve
+docs: $(VENV)/docs.installed
+	$(BIN)/mkdocs build
+	@echo "Open site/index.html"
 
 test: test-quick
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal --rest

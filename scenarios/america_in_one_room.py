@@ -2,7 +2,7 @@
 
     python scenarios/america_in_one_room.py FOLDER [--model hf:NAME --rooms 4]
 
-FOLDER holds before.yaml and after.yaml; docs/deliberation.md says where the data is. With no model, a rule fitted on
+FOLDER holds before.yaml and after.yaml; docs/experiments.md says where the data is. With no model, a rule fitted on
 the other topics moves the delegates.
 """
 

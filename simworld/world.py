@@ -298,7 +298,8 @@ class World:
             question: A single choice.
             text: The vignette, with each attribute's name in braces where its level goes, as in "She is {age}."
             attributes: Each attribute's levels. The others are compared with the first.
-            versions: The most versions to use, by default 64. If there are more combinations, a sample is drawn.
+            versions: The most versions to use, by default 64, or twice the effects to estimate if that is more. If
+                there are more combinations, a sample is drawn.
             goal: The answer that counts, as for `message_test`. The default is the last option of a scale.
             by: Fields such as party, for the effects in each of their groups.
             name: As for `survey`.
@@ -420,6 +421,7 @@ class World:
         name: str = "pool",
         embedder: str | None = None,
         judge: str | None = None,
+        leanings: bool | None = None,
     ) -> Pool:
         """Prepare personas for panels, by having each reply to some prompts. The same pool is only paid for once.
 
@@ -429,12 +431,16 @@ class World:
             name: A name to find the pool by later.
             embedder: The sentence-transformers model that places replies. The default suits the world's language.
             judge: The entailment model that tells stances apart. By default there is one for English only.
+            leanings: Whether each persona's side on a yes-or-no prompt is drawn from a forecast before it replies. By
+                default it is if the model has a forecaster. A chat model then costs a few more calls for each prompt.
         """
         if not allowed(self.local_models):  # refused before the pool's replies are paid for
             check_allowed("embedder", embedder or NO_MODEL)
             check_allowed("judge", judge or (NO_MODEL if is_english(self.language) else ""))
         about = {"name": name, "seed": self.seed, "language": self.language, "context": self.context}
-        run = pool_run(self.people, self.mind, self.db, size, prompts, embedder, judge, self.progress, **about)
+        run = pool_run(
+            self.people, self.mind, self.db, size, prompts, embedder, judge, self.progress, leanings, **about
+        )
         return Pool(run, self.mind, self.progress)
 
     def _read(self, question: Question, name: str, settings: Mapping[str, Any]) -> TextExperiment:

@@ -1,11 +1,11 @@
-"""Everything that a user starts from: the starter, the demo, the README, agents/, scenarios/ and storage/."""
+"""Everything that a user starts from: the starter, the demo, agents/, scenarios/ and storage/."""
 
 import re
 import runpy
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SCALE, SMALL_MODEL, personas
+from helpers import ROOT, SCALE, SMALL_MODEL, personas, write
 
 import simworld as sw
 
@@ -47,25 +47,31 @@ def test_ready_query(path, server, cli):
     assert None not in rows[0].values()
 
 
-@pytest.mark.model
-def test_the_starter_runs_with_a_real_model(cli):
+def test_the_starter_is_scored_on_real_people_and_its_comments_make_it_a_deliberation(cli, server, monkeypatch):
     assert cli("init", "mine").status == 0
     result = cli("run", "mine/study.yaml", "--json")
-    assert (result.status, result.json["counts"]["ok"]) == (0, 4)
-    assert "model alone" in result.json["notes"][0]
+    assert (result.status, result.json["counts"]["ok"]) == (0, 3 * 1174)
+    assert re.match("Of 100 simulated people, about [1-4] would.*held-out", result.json["findings"][0])
+    text = re.sub(r"# (size|model|deliberation|  )", r"\1", Path("mine/study.yaml").read_text())
+    monkeypatch.setenv("OPENAI_BASE_URL", server.model["base_url"])
+    monkeypatch.setenv("SIMWORLD_LOCAL_MODELS", "0")
+    run = sw.run_study(write("talk.yaml", re.sub(r"hf:\S+", "openai:NAME", text)))
+    assert len(run.utterances(arm="debate")) == 36
+
+
+def test_without_the_example_survey_the_starter_is_a_forecast(cli, server, monkeypatch):
+    monkeypatch.setattr("simworld.cli.scaffold.find_spec", lambda name: None)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.model["base_url"])
+    assert cli("init", "mine").status == 0
+    run = sw.run_study(write("hosted.yaml", re.sub(r"hf:\S+", "openai:NAME", Path("mine/study.yaml").read_text())))
+    assert set(run.answers()["source"]) == {"forecast"} and len(server.requests) <= 2
 
 
 @pytest.mark.model
 def test_the_demo_at_a_small_size(cli):
     result = cli("demo", "--model", SMALL_MODEL, "--size", 2, "--db", "out/demo.db")
     assert result.status == 0
-    assert all(text in result.out for text in ("held-out people", "Republican", "monologue", "How far to trust"))
+    assert all(text in result.out for text in ("held-out people", "own crosstab", "monologue", "How far to trust"))
+    assert len(result.out.splitlines()) < 20
     assert sw.runs("out/demo.db")["status"].tolist() == ["finished"] * 2
     assert len(list(Path("out").glob("*.html"))) == 2
-
-
-@pytest.mark.model
-def test_the_readmes_script():
-    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    exec(script.replace("360M", "135M").replace("sample(18", "sample(2").replace("rounds=2", "rounds=1"), {})
-    assert sw.runs()["status"].tolist() == ["finished"] * 2

@@ -1,31 +1,24 @@
-# A starter study. It needs no key: a small model is downloaded once (0.7 GB) and runs on the CPU.
-# A model alone is a poor guide to real people. For numbers to trust, add real answers under `fit`.
+# A starter study, which needs no key and no download. It fits on half of the 2018 General Social Survey, simulates the
+# other half, and scores the result against what those people really answered.
 name: starter
 seed: 1
 
 population:
-  personas:
-    - {age: 24, job: nurse, home: city, politics: liberal}
-    - {age: 58, job: farmer, home: countryside, politics: conservative}
-    - {age: 41, job: shop owner, home: suburb, politics: moderate}
-    - {age: 73, job: retired teacher, home: small town, politics: moderate}
-  # Or real people's profiles, from a survey file (`simworld inspect data.csv -o survey.yaml` drafts one):
-  # survey: survey.yaml
+  dataset: gss_spending   # for your own survey: simworld init FOLDER --from export.csv
+  half: second
+  # size: 18              # draws this many personas, which is enough for a first deliberation
 
-questions:
-  - id: car_free
-    text: Do you favor or oppose closing the town center to cars?
-    options: [Oppose, Unsure, Favor]
-    ordered: true
+questions: [natarms, natenvir, natfare]
 
 mind:
-  model: hf:HuggingFaceTB/SmolLM2-360M-Instruct   # or openai:NAME, ollama:NAME, anthropic:NAME
-  # fit: survey.yaml
+  fit: {dataset: gss_spending, half: first}
+  # Talk, and a question that the survey lacks, need a language model too:
+  # model: hf:HuggingFaceTB/SmolLM3-3B   # or openai:NAME, ollama:NAME, anthropic:NAME
 
-# To let them talk it over, beside two control arms:
+compare_with: {dataset: gss_spending, half: second}
+
+# To let them talk it over, beside two control arms, also set `size` and `model` above:
 # deliberation:
 #   rounds: 2
-#   graph: {kind: groups, size: 4}
-
-# To score the answers against real ones:
-# compare_with: survey.yaml
+#   agenda: [natarms]
+#   graph: {kind: groups, size: 6}

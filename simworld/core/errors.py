@@ -58,6 +58,6 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 def suggest(name: str, known: Iterable[str]) -> str:
     """The closing sentence of a message about a name that was not found."""
     names = list(known)
-    if close := get_close_matches(name, names, n=1, cutoff=0.7):
+    if close := get_close_matches(str(name), names, n=1, cutoff=0.7):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from {listing(names, 15)}." if names else "There are none."

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +20,7 @@ from simworld.core.errors import InputError, RunStopped
 from simworld.core.intervals import clustered_mean
 from simworld.core.io import pack, unpack
 from simworld.evaluate.base import score_frame
+from simworld.experiments.leanings import Reminders, is_leaning, leaning_id, with_leanings
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.adapters import points
@@ -33,6 +34,7 @@ from simworld.panel.sear import checked_seats
 from simworld.panel.seats import Seating, choose_people, grouping_fields, replies, seating_fields
 from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE, ReplySpace, Viewpoints
 from simworld.simulation.answers import answer
+from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.store.reader import latest_pool_id, pool_ids
 from simworld.store.writer import add_file
@@ -58,7 +60,7 @@ _REMINDERS = 2
 _RELATED = 0.35  # cosine similarity
 _WEAK = 0.1  # a correlation below this did not beat random slates
 _VIEWPOINTS_FILE = "viewpoints"
-_CORRELATIONS_FILE = f"correlations {FORMAT_VERSION}"
+_CORRELATIONS_FILE = f"correlations by prompt {FORMAT_VERSION}"
 
 Where = Mapping[str, Any] | str | None
 
@@ -99,6 +101,7 @@ class Pool:
         self._design = Design.of(run, _without_fit(mind) if mind else None)
         self._progress = progress
         self._space = ReplySpace(run.plan.pool.embedder, run.plan.pool.judge)
+        self._has_leanings = run.plan.pool.leanings
 
     def __repr__(self) -> str:
         return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
@@ -118,19 +121,21 @@ class Pool:
             check: Whether to have everyone reply, and check the slate on their real replies.
             quote: Whether only to quote the replies, and have no synthesis written.
         """
-        asked, people = open_question("panel", question), self.people
+        asked = open_question("panel", question)
         rows, who = _eligible(self._design, asked.text, where, k)
-        reminders = _reminders(people, [asked], self._space.embedder)
+        people, reminders = self._reminded(asked)
+        leanings = people.recorded.get(leaning_id(asked))
         related = [people.questions[id] for id in reminders.get(asked.id, ())]
         views = {each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options) for each in related}
         traits = grouping_fields(people).assign(**views).iloc[rows].reset_index(drop=True)
-        found = seating_fields(self.viewpoints(asked.text).take(rows), rows, people.weights[rows], traits, k)
-        about = {"pool": self.run.id, "who": who, "tested": self._reliability(), "quote": quote, "check": check}
+        found = seating_fields(self._predicted(asked, leanings).take(rows), rows, people.weights[rows], traits, k)
+        tested = self._reliability(leanings is not None)
+        about = {"pool": self.run.id, "who": who, "tested": tested, "quote": quote, "check": check}
         seating = Seating.checked(**found, **about, **vars(self._space))
         only = seating.included if check else [seat.persona for seat in seating.seats]
         plan: dict[str, Any] = {"name": "panel", "questions": [asked], "reminders": reminders, "only": only}
         plan |= {"pool": None, "panel": seating.model_dump()}
-        design = self._design.planned(self._design.plan.model_dump() | plan)
+        design = replace(self._design, people=people).planned(self._design.plan.model_dump() | plan)
         return execute(design, self.run.database.path, None, self._progress).panel()
 
     def members(self, question: str, k: int, *, where: Where = None) -> Population:
@@ -152,7 +157,8 @@ class Pool:
         Args:
             question: The question, as text.
         """
-        return self._predictor.predict(embeddings.embed([question], self._space.embedder)[0])
+        asked = open_question("panel", question)
+        return self._predicted(asked, self._reminded(asked)[0].recorded.get(leaning_id(asked)))
 
     def test(self, k: int = 5) -> pd.DataFrame:
         """Hold out each earlier prompt in turn, and score how well the pool would have seated a panel for it.
@@ -173,7 +179,9 @@ class Pool:
         basis = f"{len(results)} held-out prompts"
         correlation = {"metric": "distance_correlation", "baseline": 0.0, "baseline_name": "no prediction"}
         rates = baselines.summary(results, range(len(results)), basis).to_dict("records")
-        return score_frame([correlation | self._correlation, *rates], evaluator="panel", n=len(results), basis=basis)
+        return score_frame(
+            [correlation | _mean(self._correlations.values()), *rates], evaluator="panel", n=len(results), basis=basis
+        )
 
     def changed(self, **settings: Unpack[MindChanges]) -> "Pool":
         """Return the same pool with some of its mind's settings replaced.
@@ -210,12 +218,25 @@ class Pool:
 
         return ask_panel
 
+    def _reminded(self, asked: Question) -> tuple[Population, Reminders]:
+        """The people with any leanings on a new prompt, and what they are reminded of when it is put to them."""
+        reminders, mind, plan = _reminders(self.people, [asked], self._space.embedder), self._design.mind, self.run.plan
+        if not (self._has_leanings and isinstance(mind, Mind)):
+            return self.people, reminders
+        return with_leanings(
+            self.people, mind, [asked], reminders, CallCache(self.run.database), plan.seed, plan.context
+        )
+
+    def _predicted(self, asked: Question, leanings: np.ndarray | None) -> Viewpoints:
+        return self._predictor.predict(embeddings.embed([asked.text], self._space.embedder)[0], leanings)
+
     @cached_property
     def _predictor(self) -> Predictor:
         people, known = self.people, _answered_questions(self.people)
         topics = embeddings.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
         places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
-        sources = [PromptSource(*pair) for pair in zip(topics, places, strict=True)]
+        leanings = [*(people.recorded.get(leaning_id(each)) for each in self.run.questions), *[None] * len(known)]
+        sources = [PromptSource(*each) for each in zip(topics, places, leanings, strict=True)]
         columns = [pd.get_dummies(values).to_numpy(float) for _, values in grouping_fields(people).items()]
         count = len(self.run.questions)
         return Predictor(sources[:count], sources[count:], np.hstack([np.zeros((len(people), 1)), *columns]))
@@ -233,11 +254,12 @@ class Pool:
         return (each for each in self._predictor.held_out() if len(each.rows) > 2)
 
     @cached_property
-    def _correlations(self) -> list[float]:
-        """One for each held-out prompt. Kept with the run, since every panel quotes them."""
+    def _correlations(self) -> dict[str, float]:
+        """For each held-out prompt, by its id. Kept with the run, since every panel quotes them."""
         if kept := self.run.file(_CORRELATIONS_FILE):
-            return list(json.loads(kept))
-        values = [baselines.correlation(each.predicted, each.true) for each in self._held_out()]
+            return dict(json.loads(kept))
+        ids = self.run.questions.ids
+        values = {ids[each.prompt]: baselines.correlation(each.predicted, each.true) for each in self._held_out()}
         self._keep(_CORRELATIONS_FILE, json.dumps(values).encode())
         return values
 
@@ -245,21 +267,19 @@ class Pool:
         with suppress(RunStopped):  # the database may be read-only
             add_file(self.run.database, self.run.id, name, data)
 
-    @property
-    def _correlation(self) -> dict[str, float]:
-        count = len(self._correlations)
-        return clustered_mean(self._correlations, np.ones(count), range(count), within=(-1, 1))._asdict()
-
-    def _reliability(self) -> str:
-        """How far the prediction can be trusted, in words."""
-        count = len(self._correlations)
-        if count < 2:
+    def _reliability(self, has_leanings: bool) -> str:
+        """How far the prediction can be trusted, in words. Leanings make it far better, so like goes with like."""
+        alike = [each for each in self.run.questions if (leaning_id(each) in self.people.recorded) == has_leanings]
+        found = [self._correlations[each.id] for each in alike if each.id in self._correlations]
+        if (count := len(found)) < 2:
             text = "The pool has too few earlier replies to tell how good the prediction is."
         else:
-            value, low, high = self._correlation.values()
+            value, low, high = _mean(found).values()
             text = f"On {count} held-out prompts, predicted and real distances correlated at {value:z.2f} "
             text += f"({max(low, -1):z.2f} to {min(high, 1):z.2f})"
             text += ", so routing may be no better than chance." if low < _WEAK else "."
+        if has_leanings:
+            text += " Each persona's side was drawn from a forecast before it spoke, so the split is only a forecast."
         if self._failed >= 0.01:
             text += f" {self._failed:.0%} of the pool's earlier replies failed."
         if self._space.judge is None:
@@ -298,6 +318,7 @@ def pool_run(
     embedder: str | None = None,
     judge: str | None = None,
     progress: bool | None = None,
+    leanings: bool | None = None,
     **settings: Any,
 ) -> Run:
     """The stored pool with these people, prompts and mind, finished or made if need be. `settings` are the plan's."""
@@ -319,7 +340,11 @@ def pool_run(
     mind = _without_fit(mind)
     about["embedder"] = embedder or embeddings.default_embedder(settings["language"])
     about["judge"] = judge or (STANCE_JUDGE if english else None)
-    about["digest"] = _digest(people, mind, [about, texts, settings["seed"], settings["language"], settings["context"]])
+    if leanings and not (english and isinstance(mind, Mind)):
+        raise InputError("`leanings` needs prompts in English, and a `Mind` whose model can forecast.")
+    # A pool from before leanings is still found, unless they are asked for or refused.
+    rest = [about, texts, settings["seed"], settings["language"], settings["context"]]
+    about["digest"] = _digest(people, mind, rest if leanings is None else [*rest, leanings])
     if about["digest"] and (database := Database.if_there(db)):
         for id in pool_ids(database, about["digest"]):
             run = resume(id, db, mind=mind, progress=progress)
@@ -327,6 +352,11 @@ def pool_run(
                 return run
     questions = [open_question(f"p{number}", text) for number, text in enumerate(dict.fromkeys(texts), 1)]
     reminders = _reminders(people, questions, about["embedder"])
+    if isinstance(mind, Mind) and (english and mind.chosen_forecaster() if leanings is None else leanings):
+        call_log, about["leanings"] = CallCache(Database(db, create=True)), True
+        people, reminders = with_leanings(
+            people, mind, questions, reminders, call_log, settings["seed"], settings["context"]
+        )
     return execute(Design.new(people, mind, questions, pool=about, reminders=reminders, **settings), db, None, progress)
 
 
@@ -349,10 +379,16 @@ def open_question(id: str, text: Any) -> Question:
 
 
 def _answered_questions(people: Population) -> list[Question]:
-    return complete_choices(people, _MOST_QUESTIONS)
+    real = Questions(each for each in people.questions if not is_leaning(each))
+    return complete_choices(replace(people, questions=real), _MOST_QUESTIONS)
 
 
-def _reminders(people: Population, prompts: Iterable[Question], embedder: str) -> dict[str, list[str]]:
+def _mean(correlations: Collection[float]) -> dict[str, float]:
+    count = len(correlations)
+    return clustered_mean(list(correlations), np.ones(count), range(count), within=(-1, 1))._asdict()
+
+
+def _reminders(people: Population, prompts: Iterable[Question], embedder: str) -> Reminders:
     """For each prompt, the survey questions whose answers a persona is reminded of, so that it speaks its own mind."""
     known = _answered_questions(people)
     if not known:

@@ -71,6 +71,7 @@ class PoolSettings(Spec):
     embedder: str
     judge: str | None = None
     digest: str | None = None  # of its people, prompts and mind, by which the same pool is found again
+    leanings: bool = False  # whether personas take a side on a yes-or-no prompt before they reply
 
 
 class Plan(Spec):

@@ -9,7 +9,7 @@ from simworld.simulation.floor import Floor
 class Protocol:
     """Who speaks when. Subclass it, write `round`, and pass an object of it to `World.deliberate`.
 
-    A study file can name one that is in the entry point group `simworld.protocols`, or in this module's `BUILT_IN`.
+    A study file can name a built-in one, or one that is in the entry point group `simworld.protocols`.
 
     The arguments that it is made with, and the constants in its class, are its parameters. They are stored with the
     run, and an arm or a sweep can change them. One object serves every arm and replicate, so keep what changes during

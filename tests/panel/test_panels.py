@@ -1,8 +1,10 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import SCALE, Fixed, one, personas, write
+from server import options_in
 
 import simworld as sw
 
@@ -198,3 +200,34 @@ def test_a_pool_that_failed_is_not_kept(server):
         world.pool(prompts=PROMPTS)
     server.says = partisan
     assert world.pool(prompts=PROMPTS).ask(NEW, k=1, quote=True).synthesis == "“I oppose a carbon tax.” [1]"
+
+
+@pytest.mark.model
+def test_leanings_give_a_model_that_agrees_with_everything_the_forecasts_split_and_seats_follow_it(server):
+    """A third are for each plan. The model says whatever it is reminded of, and otherwise yes."""
+
+    def says(prompt):
+        if "Answer in your own words" in prompt:
+            topic = re.findall(r"Should we have (.*)\?", prompt)[-1]
+            return f"No, I oppose {topic}." if "? No" in prompt else f"Yes, I support {topic}."
+
+    def odds(prompt):
+        yes = 99 if "Raise it" in prompt else 1
+        return {letter: yes if label == "Yes" else 100 - yes for letter, label in options_in(prompt).items()}
+
+    server.says, server.odds, server.forecast = says, odds, lambda prompt, group: {"A": 2, "B": 1}
+    table = pd.DataFrame({"age": range(20, 50), "tax": ["Raise it", "Cut it", "Cut it"] * 10})
+    related = {"id": "tax", "text": "What about a carbon tax?", "options": ["Cut it", "Raise it"]}
+    survey = sw.read_survey({"profile": ["age"], "questions": [related]}, table)
+    world = sw.World(survey.people, sw.Mind(**server.model))
+    plain, pool = (world.pool(prompts=PROMPTS, leanings=each) for each in (None, True))
+    assert not plain.run.answers()["answer"].str.startswith("No").any()
+    assert pool.run.answers()["answer"].str.startswith("No").mean() == pytest.approx(2 / 3, abs=0.12)
+    assert one(pool.test(3), metric="distance_correlation").value > 0.9
+    panel = sw.load_pool().ask(NEW, k=3, check=True)
+    yes = panel.run.answers()["answer"].str.startswith("Yes")
+    assert (yes == (table["tax"] == "Raise it")).mean() > 0.9 and panel.verdict
+    assert sorted(reply[:2] for reply in panel.voices["reply"]) == ["No", "No", "Ye"]
+    assert "the split is only a forecast" in str(panel)
+    server.says = lambda prompt: "Rents."
+    assert "too few earlier replies" in str(pool.ask("What worries you most?", k=2))

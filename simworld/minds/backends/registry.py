@@ -23,8 +23,7 @@ class Provider:
     """A family of models that share a prefix, such as `openai:`: what they can do, and how to call them.
 
     To add one, name a `Provider` in the entry point group `simworld.backends`. The entry's name is the prefix.
-    simworld's own are in this module's `BUILT_IN`. The defaults describe a chat model that only writes text, which is
-    then asked to state its probabilities.
+    The defaults describe a chat model that only writes text, which is then asked to state its probabilities.
 
     Args:
         backend: Builds the `Backend`, given the model's name without the prefix and the `MindSettings`. It is usually
