@@ -116,7 +116,9 @@ def bank():
     files = {name: options.folder / f"{name}.csv" for name in ("gss", "others")}
     table[table["source"] == "GSS"].to_csv(files["gss"], index=False)
     table[table["source"] != "GSS"].to_csv(files["others"], index=False)
-    adapter = train("shares", "bank", files["gss"], held_out=sw.read_shares(files["others"]), by="party")
+    adapter = train(
+        "shares", "bank", files["gss"], held_out=sw.read_shares(files["others"]), by="party", check_size=800
+    )
     columns = ["metric", "value", "low", "high", "baseline", "untrained", "n", "step"]
     print(adapter.scores[columns].round(3).to_string(index=False), *adapter.verdict, sep="\n", flush=True)
 
@@ -156,7 +158,7 @@ def alignment(run, survey, id):
 
 
 def orpo():
-    settings = {"held_out": 0.5, "samples": 3, "teachers": options.teacher, "batch": 8, "steps": 60}
+    settings = {"held_out": 0.5, "samples": 2, "teachers": options.teacher, "batch": 4, "steps": 80, "rate": 1e-3}
     for method in ("adaorpo", "orpo"):
         adapter = train(method, method, None, **settings)
         rates = (f"{metric} {shown(last(adapter, metric))};" for metric in ("self_report", "open", "score"))
@@ -170,9 +172,9 @@ parts = {each.__name__: each for each in (tune, salt, planted, bank, whole, mixt
 parser.add_argument("parts", nargs="+", choices=parts)
 parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
 parser.add_argument("--teacher", default="hf:HuggingFaceTB/SmolLM3-3B")
-parser.add_argument("--methods", nargs="+", default=["salt", "hard"], help="for salt")
+parser.add_argument("--methods", nargs="+", default=["salt"], help="for salt")
 parser.add_argument("--seeds", type=int, default=3)
-parser.add_argument("--whole-steps", type=int, default=200)
+parser.add_argument("--whole-steps", type=int, default=320)
 parser.add_argument("--settings", nargs="+", help="for tune, such as rate=0.001,layers=4")
 parser.add_argument("--bank", help="the file that tools/question_bank.py wrote")
 parser.add_argument("--folder", type=Path, default=Path("adapters"))

@@ -64,3 +64,9 @@ def test_a_saved_mind_keeps_its_published_shares(folder):
     shares = sw.World([{"party": "Left"}], sw.Mind.load(folder / "published.mind")).survey(SCALE).shares()
     assert shares["share"].tolist() == pytest.approx([0.3, 0.2, 0.5])
     assert set(shares["date"]) == {"2020"}
+
+
+@pytest.mark.parametrize("folder", fixture_sets("packaged.db"), ids=lambda path: path.name)
+def test_a_replication_package_reruns_to_the_same_answers(folder):
+    run = sw.load_run(db=shutil.copy(folder / "packaged.db", "."))
+    assert run.rerun().answers()["answer"].tolist() == run.answers()["answer"].tolist()

@@ -48,6 +48,8 @@ def having(language):
 @pytest.fixture
 def hosted(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.model["base_url"])
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     return server
 
 

@@ -69,6 +69,9 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch), Server() as serve
     model.run.interview(0, "Why?")
     sw.World(people, sw.Mind(**server.model)).pool(prompts=["Why?", "How?"]).ask("What now?", k=2, quote=True)
 
+    with tempfile.TemporaryDirectory() as elsewhere:
+        shutil.copy(sw.load_run("talk").package(f"{elsewhere}/package").folder / "run.db", folder / "packaged.db")
+
     with closing(sqlite3.connect("simworld.db")) as connection:
         connection.execute("VACUUM INTO ?", (str(folder / "runs.db"),))
     tiny = {"questions": "tax", "steps": 2, "batch": 2, "layers": 1, "rank": 1, "rate": 0.05, "check_size": 2}

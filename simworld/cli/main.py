@@ -85,7 +85,10 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument("--by", **_FIELDS, help="for US adults: party, age, sex or education")
         command.add_argument("--base-url", help="the address of your own server")
         command.add_argument(
-            "--fit", action="append", metavar="FILE", help="a survey file or published shares to learn from"
+            "--fit",
+            action="append",
+            metavar="FILE",
+            help="a survey file, published shares or gss_spending, to learn from",
         )
         command.add_argument(
             "--people", metavar="FILE", help="a survey file, or a YAML file of margins (default: US adults)"

@@ -85,3 +85,8 @@ def repeated(names: Iterable[str], key: Key = normalise_name) -> list[str]:
             again.append(name)
         seen.add(key(name))
     return again
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, as in "1 call" and "2,000 calls"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simworld.core.intervals import CHANGE, Estimate, clustered_mean
-from simworld.core.text import require
+from simworld.core.text import counted, require
 from simworld.evaluate import change
 from simworld.evaluate.base import ScoreRow, by_question, difference, score_frame, score_row
 from simworld.store.reader import StoredRun
@@ -83,7 +83,7 @@ def _means(changes: pd.DataFrame, **about: Any) -> list[ScoreRow]:
                 clusters = values.index.get_level_values("unit")
                 estimate = clustered_mean(values, np.ones(len(values)), clusters, within=CHANGE)
                 row = score_row(metric, estimate, question=question, n=len(values), baseline=_PUBLISHED[metric])
-                rows.append(about | row | {"basis": f"{clusters.nunique():,} simulated groups"})
+                rows.append(about | row | {"basis": counted(clusters.nunique(), "simulated group")})
     return rows
 
 
@@ -135,7 +135,7 @@ def _assortativity(run: StoredRun, item: Item, arm: str, round: int, clusters: n
         return None
     products = _standardised(first, weights) * _standardised(second, weights)
     estimate = Estimate(*np.clip(clustered_mean(products, weights, own, within=CHANGE), *CHANGE))
-    return score_row("assortativity", estimate, n=len(weights), basis=f"{len(set(own)):,} simulated groups")
+    return score_row("assortativity", estimate, n=len(weights), basis=counted(len(set(own)), "simulated group"))
 
 
 def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

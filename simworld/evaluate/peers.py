@@ -7,7 +7,7 @@ import pandas as pd
 
 from simworld.core.errors import InputError, listing
 from simworld.core.intervals import CHANGE, clustered_mean, detectable
-from simworld.core.text import lookup, require
+from simworld.core.text import counted, lookup, require
 from simworld.evaluate import change, failed_talk
 from simworld.evaluate.base import ALL, ScoreRow, by_question, score_frame, score_row
 from simworld.evaluate.change import lookup_rows
@@ -124,7 +124,7 @@ class PeerEffect:
                 if (part := whole.dropna(subset=name)).empty or (question == ALL and name == "shift"):
                     continue
                 people, own = change.second_clusters(clusters, part), part["unit"]
-                basis = f"{own.nunique():,} simulated groups"
+                basis = counted(own.nunique(), "simulated group")
                 if people is None and len(clusters) > 1:
                     basis = f"{part['replicate'].nunique():,} replicates with the same people"
                     if (part.groupby(["question", "persona"])[name].nunique() == 1).all():

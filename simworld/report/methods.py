@@ -8,12 +8,13 @@ from typing import Any
 import yaml
 
 from simworld.core.errors import listing
+from simworld.core.text import counted
 from simworld.graphs.generators import CustomGraph
 from simworld.minds.contrasts import Channel
 from simworld.minds.influence import is_scaled
 from simworld.plan.arms import Arm
 from simworld.plan.plan import Plan
-from simworld.report.summary import capitalised, counted, sources
+from simworld.report.summary import capitalised, sources
 from simworld.store.reader import StoredRun
 from simworld.survey.survey import Survey
 

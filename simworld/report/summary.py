@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from simworld.core.errors import listing
+from simworld.core.text import counted
 from simworld.evaluate import failed_talk
 from simworld.plan.arms import FITTED_PERSISTENCE, Arm
 from simworld.simulation.memory import briefing_room, tokens
@@ -223,11 +224,6 @@ def _trust(about: dict[str, Any]) -> str:
         f" Overall, the model alone missed by {about['model_tv']:.2f} and the known questions alone by "
         f"{about['no_model_tv']:.2f}, so the model's weight is {about['trust']['everyone']:.2f}, where 1 is in full."
     )
-
-
-def counted(count: int, noun: str) -> str:
-    """A number with its noun, as in "1 call" and "2,000 calls"."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def quoted(labels: Iterable[object]) -> str:

@@ -70,11 +70,11 @@ def train_adapter(
         db: For "adaorpo" and "orpo", the database that keeps the sampled replies and any calls to the judge.
         progress: Whether to show progress. By default it is shown in a terminal or notebook.
         seed: Decides who is held out, the first weights and the batches. The default is 0.
-        steps: The most steps, by default 300. A method's adapters share them.
-        batch: The number of examples in a step, by default 32.
-        rate: AdamW's peak learning rate, by default 0.002.
+        steps: The most steps, by default 240. A method's adapters share them.
+        batch: The number of examples in a step, by default 16.
+        rate: AdamW's peak learning rate, by default 0.003.
         rank: LoRA's rank, by default 8.
-        layers: Train only the model's last so many layers. By default, a fifth of them, and at least two.
+        layers: Train only the model's last so many layers. By default, an eighth of them, and at least two.
         check_every: The number of steps between held-out scores, by default 1,000. The last step is always scored.
         check_size: The most held-out answers, or groups' shares, that are scored, by default 2,000.
         language: The language that personas answer in, by default "en".
@@ -84,7 +84,8 @@ def train_adapter(
         questions: The ids of the single choices to train on. By default, all that have answers.
         by: The profile fields whose groups are scored, by default all. "shares" learns those groups, and on a
             survey it needs them named.
-        radius: For "salt", the scale of the neighbourhoods. By default it is chosen by leaving each answer out.
+        radius: For "salt", the scale of the neighbourhoods, among embeddings of whole personas. By default it is
+            chosen by leaving each answer out, and each field counts as much as it bears on the question.
         clusters: For "mixture", the number of clusters, by default 4.
         cluster_on: For "mixture", the ids of the single choices or open questions that people are clustered on. By
             default, the single choices that are not trained on, or if there are none, those that are.

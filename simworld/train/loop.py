@@ -21,11 +21,13 @@ from simworld.minds.backends.hf.load import Weights, peft
 from simworld.train.examples import Dataset, Example
 from simworld.train.folder import CHECKPOINT
 from simworld.train.settings import Training
+from simworld.train.whitening import Whitening, whitenings
 
 logger = logging.getLogger(__name__)
 
 _SAVE_AFTER = 30.0  # seconds
-_VALIDATE_AFTER = 20  # of an adapter's steps, or half an epoch if that is more
+_MEASURED_STEPS = 4  # whose examples show what the layers are given
+_VALIDATE_AFTER = 40  # of an adapter's steps, or half an epoch if that is more
 
 
 def frozen_layers(weights: Weights, training: Training) -> int:
@@ -64,7 +66,10 @@ class Loop:
     def __init__(self, backend: LocalBackend, datasets: dict[str, Dataset], training: Training, folder: Path) -> None:
         self._backend, self._datasets, self._training, self._path = backend, datasets, training, folder / CHECKPOINT
         self._weights = {name: each for name, each in backend.model.named_parameters() if "lora_" in name}
-        self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
+        # A training here takes hundreds of steps, and Adam's usual averages suit one of thousands.
+        betas = (0.9, 0.999) if training.version == 1 else (0.8, 0.95)
+        self._optimiser = torch.optim.AdamW(self._weights.values(), betas=betas, weight_decay=0)
+        self._whitenings = self._whitened() if training.version > 1 and training.steps else {}
         self._best: dict[str, Any] = {}
         self.losses: dict[str, list[float]] = {name: [] for name in datasets}  # on validation
         self.done = self._restore() if self._path.is_file() else 0
@@ -95,6 +100,16 @@ class Loop:
                 saved = time.monotonic()
             advance(1)
 
+    def _whitened(self) -> dict[Any, Whitening]:
+        """The first weights are whitened too. A checkpoint then takes their place."""
+        rng = np.random.default_rng(seed_for(self._training.seed, "whitening"))
+        steps = ((dataset, step) for dataset in self._datasets.values() for step in range(_MEASURED_STEPS))
+        calls = dict.fromkeys(each.call for dataset, step in steps for each in dataset.batch(step, rng)[0])
+        found = whitenings(self._backend, list(calls))
+        for weight, whiten in found.items():
+            weight.data = whiten(weight.data)
+        return found
+
     def _has_stopped(self, adapter: str) -> bool:
         losses = self.losses[adapter]
         return bool(losses) and len(losses) - 1 - int(np.argmin(losses)) >= self._training.patience
@@ -105,6 +120,9 @@ class Loop:
         self._optimiser.zero_grad()
         for loss in self._parts_of_loss(examples):
             loss.backward()
+        before = {each: each.detach().clone() for each in self._whitenings if each.grad is not None}
+        for weight in before:
+            weight.grad = self._whitenings[weight](weight.grad)
         if not torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).isfinite():
             raise RunStopped(f"training diverged at step {self.done + 1}. Start again with a lower `rate`.")
         losses = np.array(self.losses[adapter])
@@ -112,6 +130,8 @@ class Loop:
         # The factor goes on the rate, since Adam would cancel most of one on the loss.
         self._optimiser.param_groups[0]["lr"] = training.rate * factor * schedule(self.done, training.steps)
         self._optimiser.step()
+        for weight, old in before.items():
+            weight.data = old + self._whitenings[weight](weight.data - old)
 
     def _parts_of_loss(self, examples: Sequence[Example]) -> Iterator[Any]:
         """They add up to the mean loss. Each is of one tree, whose memory can be freed before the next."""

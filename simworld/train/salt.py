@@ -1,19 +1,61 @@
 """SALT's soft labels: the answers of people in neighbouring contexts, within a radius that grows with subjectivity."""
 
 import numpy as np
+import pandas as pd
+from scipy.linalg import orth
 from sklearn.metrics.pairwise import euclidean_distances
 
+from simworld.core import embeddings
 from simworld.core.metrics import normalise
 from simworld.core.random import evenly
 
 _VARIANCE = 0.9
 _SCALES = np.r_[0, np.geomspace(0.02, 2, 24)]
+_SPREAD = 0.25  # of the people in a `FieldSpace`. It is about that of whole embeddings, so the same scales suit both.
 _MOST_TUNED = 500
+_MOST_COMPONENTS = 32  # of one field
 
 
 def effective_options(probabilities: np.ndarray) -> np.ndarray:
     """From 1, when the answer is certain, to the number of options."""
     return np.sqrt(probabilities).sum(axis=-1) ** 2
+
+
+class FieldSpace:
+    """Personas as points, in which each field counts as much as it bears on a question.
+
+    In an embedding of the whole persona, another party is no further off than another age, so a neighbourhood would
+    average away the gaps that matter.
+    """
+
+    def __init__(self, profiles: pd.DataFrame, embedder: str) -> None:
+        self._blocks = []
+        for name, values in profiles.items():
+            codes, labels = pd.factorize(values.astype(object).fillna(""))
+            if len(labels) > 1:
+                vectors = embeddings.embed([f"{name}: {each}" for each in labels], embedder)
+                vectors = vectors - normalise(np.bincount(codes)) @ vectors
+                axes = np.linalg.svd(vectors, full_matrices=False)[2][: min(len(labels) - 1, _MOST_COMPONENTS)]
+                block = (vectors @ axes.T)[codes]
+                self._blocks.append(block / max(np.sqrt((block**2).sum(axis=1).mean()), 1e-9) * _SPREAD)
+        self._blocks = self._blocks or [np.zeros((len(profiles), 1))]
+
+    def points(self, answers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Of the people at `rows`. `answers` are everyone's indicators, with zeros where there is none to go by."""
+        given = answers.any(axis=1)
+        wanted = _directions(answers[given])
+        # For a field with a few values, this is the chi-squared statistic less what chance would give.
+        gains = [
+            max(given.sum() * ((own.T @ wanted) ** 2).sum() - own.shape[1] * wanted.shape[1], 0) + 1
+            for own in (_directions(block[given]) for block in self._blocks)
+        ]
+        return np.hstack(
+            [np.sqrt(gain / sum(gains)) * block[rows] for gain, block in zip(gains, self._blocks, strict=True)]
+        )
+
+
+def _directions(columns: np.ndarray) -> np.ndarray:
+    return orth(columns - columns.mean(axis=0), rcond=1e-5)
 
 
 class SimilarPeople:

@@ -19,7 +19,7 @@ _METHOD_SETTINGS = {
     ("mixture",): ("clusters", "cluster_on"),
     ("adaorpo", "orpo"): ("judge", "teachers", "samples", "penalty"),
 }
-_FIRST_DEFAULTS = {"steps": 200, "batch": 16, "rate": 1e-3, "check_every": 100, "check_size": 5000, "validation": 0}
+_FIRST_DEFAULTS = {"steps": 200, "rate": 1e-3, "check_every": 100, "check_size": 5000, "validation": 0}
 _LATER_SETTINGS = {"validation", "patience", "version"}
 _TRAINED = 1 / 8  # of a model's layers, by default
 
@@ -32,9 +32,9 @@ class Training(Spec):
 
     method: Method
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 300
-    batch: Annotated[int, Field(ge=1, le=4096)] = 32
-    rate: Annotated[float, Field(gt=0, le=1)] = 2e-3
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 240
+    batch: Annotated[int, Field(ge=1, le=4096)] = 16
+    rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
     rank: Annotated[int, Field(ge=1, le=1024)] = 8
     layers: Count | None = None
     held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2

@@ -24,7 +24,7 @@ from simworld.survey.population import Population, has_answer, records
 from simworld.survey.question import Item, Question
 from simworld.survey.subgroups import Subgroups, indicators
 from simworld.train.examples import SHARING, VALIDATED, Dataset, Example, choice_loss, in_turn
-from simworld.train.salt import SimilarPeople, best_scale
+from simworld.train.salt import FieldSpace, SimilarPeople, best_scale
 from simworld.train.settings import Training
 
 _COMMON = 10  # on the card, a smaller cluster or a rarer profile value could single someone out
@@ -171,12 +171,19 @@ class SurveyDatasets:
 
     def _salt(self) -> Labels:
         """The question is the same throughout a neighbourhood, so only the persona is embedded, and only once."""
-        personas = [self._mind.prompts.render("persona", each) for each in self._profiles]
-        context, texts = pd.factorize(np.array(personas, object))
-        vectors, found = embeddings.embed(texts.tolist(), self._embedder), {}
+        if self._training.version > 1 and self._training.radius is None:
+            context, first = self._profile, np.unique(self._profile, return_index=True)[1]
+            space = FieldSpace(self._people.profiles, self._embedder)
+            points: Callable[[np.ndarray], np.ndarray] = partial(space.points, rows=first)
+        else:  # as in the paper, whose radius is for an embedding of the whole persona
+            personas = [self._mind.prompts.render("persona", each) for each in self._profiles]
+            context, texts = pd.factorize(np.array(personas, object))
+            vectors = embeddings.embed(texts.tolist(), self._embedder)
+            points = lambda answers: vectors  # noqa: E731
+        found = {}
         for id, answers in self._answers.items():
-            counts = pd.DataFrame(answers * ~self._validating[:, None]).groupby(context).sum().to_numpy()
-            found[id] = SimilarPeople(vectors, counts)
+            learnt = answers * ~self._validating[:, None]
+            found[id] = SimilarPeople(points(learnt), pd.DataFrame(learnt).groupby(context).sum().to_numpy())
         scale = best_scale(list(found.values())) if self._training.radius is None else self._training.radius
         self.card["learnt"] = {"radius": scale}
         return lambda question, earlier: lambda person, model: found[question.id].label(context[person], scale, model)

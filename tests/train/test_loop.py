@@ -58,7 +58,7 @@ def test_training_stops_on_validation_with_its_best_weights_and_resumes_to_the_s
         patch.setattr(loop.Loop, "_validate", watched)
         adapter = sw.train_adapter("hard", tiny, "whole", data, **settings)
     losses, (steps,) = adapter.card.learnt["validation_losses"]["default"], set(adapter.scores["step"])
-    assert np.argmin(losses) == len(losses) - 3 and steps == 20 * len(losses) < 2000
+    assert np.argmin(losses) == len(losses) - 3 and steps == 40 * len(losses) < 2000
     assert any(torch.equal(each, seen[-3]) for each in weights("whole").values())
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "_SAVE_AFTER", 0)
@@ -110,7 +110,7 @@ def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw
         (["shares", "--held-out", "toy.yaml"], "both be published shares"),
         (["shares", "--held-out", 0.001], "too few blocks"),
         (["shares", "--set", "by=prty"], "party"),
-        (["shares", "--set", "steps=2"], "Take at least 5"),
+        (["shares", "--set", "steps=2"], "Take at least 8"),
     ],
 )
 def test_a_bad_training_on_toplines_is_refused(toy, cli, arguments, message):

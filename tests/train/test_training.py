@@ -14,13 +14,14 @@ from helpers import PETS, SCALE, SMALL_MODEL, Fixed, one, write
 from safetensors.torch import load_file
 
 import simworld as sw
+from simworld.core.embeddings import EMBEDDER
 from simworld.core.metrics import subjectivity
 from simworld.minds.base import RunRequest
 from simworld.store.calls import CallCache
 from simworld.store.database import Database
 from simworld.train import loop, orpo
 from simworld.train.examples import choice_loss, orpo_loss
-from simworld.train.salt import SimilarPeople, best_scale, effective_options
+from simworld.train.salt import FieldSpace, SimilarPeople, best_scale, effective_options
 from simworld.train.settings import Training
 from simworld.validation.character.items import OPEN, item_personas, read_items
 
@@ -76,6 +77,18 @@ def test_the_radius_is_wide_for_noise_and_narrow_for_signal():
         > 4 * best_scale([SimilarPeople(places, np.eye(2)[signal])])
         > 0
     )
+
+
+def test_neighbourhoods_keep_the_gap_of_the_field_that_matters_among_many_that_do_not():
+    rng = np.random.default_rng(0)
+    fields = {name: rng.choice(["high", "middling", "low"], 900) for name in ("age", "income", "height", "faith")}
+    profiles = pd.DataFrame(fields | {"party": rng.choice(["Left", "Right"], 900), "country": "Chile"})
+    is_left = (profiles["party"] == "Left").to_numpy()
+    answers = np.eye(2)[(rng.random(900) < np.where(is_left, 0.8, 0.3)).astype(int)]
+    people = SimilarPeople(FieldSpace(profiles, EMBEDDER).points(answers, np.arange(900)), answers)
+    scale = best_scale([people])
+    labels = np.array([people.label(n, scale, answers.mean(axis=0))[1] for n in range(900)])
+    assert np.abs(labels - np.where(is_left, 0.8, 0.3)).mean() < 0.04
 
 
 def test_pairs_and_the_rate_follow_the_verdicts():
@@ -228,7 +241,7 @@ def _stop():
         (["hard", "--set", "radius=1"], "'radius' does nothing in `hard`"),
         (["hard", "--set", "questions=taks"], "no question 'taks'"),
         (["hard", "--held-out", "toy.yaml"], "600 of the held-out people"),
-        (["whole", "--set", "steps=1"], "Take at least 2"),
+        (["whole", "--set", "steps=3"], "Take at least 4"),
         (["hard", "-o", "."], "is there already"),
     ],
 )
