@@ -8,10 +8,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 demo: $(VENV)/demo.installed
 	$(BIN)/simworld demo --db storage/demo.db
 
-# The manual as a site, which any broken link stops. To search it, serve it: .venv/bin/mkdocs serve
+# The manual as a site. A broken link stops it.
 docs: $(VENV)/docs.installed
 	$(BIN)/mkdocs build
-	@echo "Open site/index.html"
+	@echo "Open site/index.html. Its search needs a server, such as: $(BIN)/mkdocs serve"
 
 test: test-quick
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal --rest

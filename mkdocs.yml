@@ -8,9 +8,10 @@ validation:
   anchors: warn
 
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  name: readthedocs
+  highlightjs: false  # which would come from the network
+  navigation_depth: 3
+extra_css: [site.css]
 
 hooks: [tools/reference.py]
 plugins:
@@ -20,6 +21,7 @@ plugins:
         python:
           inventories: []
           options:
+            extensions: [tools/reference.py:Examples]
             docstring_style: google
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             docstring_section_style: list
@@ -34,14 +36,13 @@ plugins:
             show_source: false
 
 markdown_extensions:
+  - admonition
   - toc: {permalink: true, toc_depth: 3}
-  - pymdownx.highlight
+  - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
 
 nav:
-  - index.md
-  - tutorial.md
-  - trust.md
+  - Start: [index.md, tutorial.md, trust.md]
   - Recipes:
       - recipes/pilot.md
       - recipes/small-areas.md

@@ -5,6 +5,8 @@ import inspect
 import json
 from pathlib import Path
 
+import griffe
+
 import simworld as sw
 from simworld.cli.main import parser
 
@@ -18,7 +20,15 @@ SECTIONS = {
     "Testing and training a mind": ("validation", "train"),
     "Errors": ("core",),
 }
-MODULES = ("datasets", "graphs", "rules", "panel", "viz")
+MODULES = ("datasets", "graphs", "rules", "panel")
+
+
+class Examples(griffe.Extension):
+    """The docstrings say "Example", and only a section of "Examples" is shown as code."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = obj.docstring.value.replace("\nExample:\n", "\nExamples:\n")
 
 
 def on_page_markdown(markdown, page, **_):
@@ -34,13 +44,15 @@ def python():
         own = [each for each in exports if by_package[each.__module__.split(".")[1]] == title]
         yield from map(entry, sorted(own, key=lambda each: packages.index(each.__module__.split(".")[1])))
     for name in MODULES:
-        module = __import__(f"simworld.{name}", fromlist=["*"])
+        module = getattr(sw, name)
         yield f"## simworld.{name}"
         names = getattr(module, "__all__", None) or [
             key for key, each in vars(module).items() if getattr(each, "__module__", "") == module.__name__
         ]
         found = (getattr(module, key) for key in names if not key.startswith("_"))
         yield from (entry(each) for each in found if inspect.isclass(each) or inspect.isfunction(each))
+    yield "## simworld.viz"
+    yield "::: simworld.viz"  # read from its source, since importing it needs an extra
 
 
 def entry(subject):
@@ -52,12 +64,15 @@ def files():
         schema = json.loads((SCHEMAS / f"{kind}.schema.json").read_text("utf-8"))
         yield f"## {schema['title']}"
         yield key_table(schema)
+        parts = {}
         for name, part in schema["$defs"].items():
             users = {key for each in (schema, *schema["$defs"].values()) for key in keys_that_take(name, each)}
             own_kind = part["properties"].get("kind", {}).get("const")
             under = ", ".join(f"`{key}`" for key in sorted(users))
-            yield f"### Under {under}" + (f", of the kind `{own_kind}`" if own_kind else "")
-            yield key_table(part)
+            parts[f"### Under {under}" + (f", of the kind `{own_kind}`" if own_kind else "")] = part
+        for heading in sorted(parts):
+            yield heading
+            yield key_table(parts[heading])
 
 
 def keys_that_take(name, schema):
