@@ -17,6 +17,7 @@ import pandas as pd
 import simworld as sw
 from simworld.core.intervals import clustered_mean
 from simworld.core.metrics import person_scores, softmax
+from simworld.core.text import normalise_name
 
 QUESTIONS = ["natarms", "natenvir", "natfare"]
 DOMESTIC = ["natenvir", "natheal", "natcity", "natcrime", "natdrug", "nateduc", "natrace", "natfare", "natsoc"]
@@ -111,11 +112,12 @@ def planted():
 
 
 def bank():
-    """Trained on the GSS alone, and scored on each of the other sources."""
+    """Trained on the GSS alone, and scored on questions of the other sources that the GSS did not ask."""
     table = pd.read_csv(options.bank, dtype=str, keep_default_na=False)
     files = {name: options.folder / f"{name}.csv" for name in ("gss", "others")}
-    table[table["source"] == "GSS"].to_csv(files["gss"], index=False)
-    table[table["source"] != "GSS"].to_csv(files["others"], index=False)
+    is_gss, texts = table["source"] == "GSS", table["text"].map(normalise_name)
+    table[is_gss].to_csv(files["gss"], index=False)
+    table[~texts.isin(texts[is_gss])].to_csv(files["others"], index=False)
     adapter = train(
         "shares", "bank", files["gss"], held_out=sw.read_shares(files["others"]), by="party", check_size=800
     )

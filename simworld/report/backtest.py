@@ -16,7 +16,7 @@ def write_backtest(
     title: str, scores: pd.DataFrame, details: pd.DataFrame, table: pd.DataFrame, settings: dict[str, str], path: Path
 ) -> Path:
     """Write a backtest's report, from its attributes of the same names."""
-    cells = [with_interval(*each, "z.3f") for each in scores[["value", "low", "high"]].to_numpy()]
+    cells = [with_interval(mid, low, high, "z.3f") for mid, low, high in scores[["value", "low", "high"]].to_numpy()]
     shown = scores.assign(cell=cells).pivot(index="predictor", columns="metric", values="cell").reindex_like(table)
     references, notes = table.index[is_reference(table.index.to_series())], []
     if len(told := references.drop(FLOOR, errors="ignore")):

@@ -115,7 +115,7 @@ class Explorer:
         steps = [step for step in self._run.steps if step[:2] == (arm, 0)]
         if len(steps) > self._rounds:
             steps = [steps[n] for n in evenly(len(steps), self._rounds)]
-        frames = []
+        frames: list[dict[str, Any]] = []
         last_network, last_graph = None, None
         for step in steps:
             frame: dict[str, Any] = {"round": step.round, "answers": []}

@@ -242,7 +242,9 @@ def _finished(figure: go.Figure, height: float, table: pd.DataFrame) -> go.Figur
 
 
 def _cells(rows: pd.DataFrame, value: str, form: str) -> list[str]:
-    return [with_interval(*each, form) for each in rows[[value, "low", "high"]].astype(float).to_numpy()]
+    return [
+        with_interval(mid, low, high, form) for mid, low, high in rows[[value, "low", "high"]].astype(float).to_numpy()
+    ]
 
 
 def _lines(label: object) -> int:

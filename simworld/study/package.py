@@ -131,7 +131,7 @@ def _fewer_details_first(run: "Run") -> Iterator[Population]:
     people = replace(people, profiles=own_values(people.profiles), extra=own_values(people.extra))
     people = replace(people, codebook={}, warnings={})
     asked = {each.id for question in run.questions for each in people.questions.worded_like(question)}
-    asked |= {each.same_as for each in run.questions} & set(people.questions.ids)
+    asked |= {each.same_as for each in run.questions if each.same_as and each.same_as in people.questions}
     for ids in dict.fromkeys([frozenset(), frozenset(asked), frozenset(people.questions.ids)]):
         kept = Questions(each for each in people.questions if each.id in ids)
         recorded = {item.key: people.recorded[item.key] for each in kept for item in each.items()}

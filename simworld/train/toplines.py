@@ -59,7 +59,8 @@ class ToplineTask:
         order = shuffled(len(self._held_out), training.seed, "checked")
         within = np.cumsum([len(self._held_out[n].groups) for n in order]) <= training.check_size
         self._held_out = [self._held_out[n] for n in np.sort(order[: max(within.sum(), 1)])]
-        self._slots = math.ceil(training.batch / min(SHARING, np.mean([len(each.groups) for each in self._cases])))
+        per_question = float(np.mean([min(len(each.groups), SHARING) for each in self._cases]))
+        self._slots = math.ceil(training.batch / per_question)
         if 0 < training.steps < (least := math.ceil(len(self._cases) / self._slots)):
             raise InputError(f"{training.steps} steps would leave some questions untrained. Take at least {least}.")
         self._name, self._training = shares.name, training

@@ -35,7 +35,7 @@ def whitenings(backend: LocalBackend, calls: Sequence[Call]) -> dict[Any, Whiten
             hooks.enter_context(layer.register_forward_pre_hook(keep))
         for group in groups:
             backend.scores(group)
-    found = {}
+    found: dict[Any, Whitening] = {}
     for layer in [each for each in inputs if sum(map(len, inputs[each]))]:
         found |= dict.fromkeys(layer.lora_A.parameters(), _whitening(torch.cat(inputs.pop(layer))))
     return found

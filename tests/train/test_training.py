@@ -187,6 +187,12 @@ def test_a_mixture_routes_by_other_answers_and_never_by_those_asked(tiny):
     assert 0.55 < one(blind, metric="accuracy", question="a").value < 0.75
 
 
+def test_a_mixture_of_one_cluster_can_be_used(tiny):
+    adapter = sw.train_adapter("mixture", tiny, "adapter", survey(), questions="a", clusters=1, **SHORT)
+    run = sw.World(survey(8).people, sw.Mind(model=adapter.model)).survey(survey().questions["a"])
+    assert set(run.answers()["status"]) == {"ok"}
+
+
 def test_a_mixture_can_cluster_by_writing(tiny):
     table = pd.DataFrame({"why": ["I love my dogs.", "Taxes are too high."] * 20, "a": ["Yes", "No"] * 20})
     questions = [{"id": "why", "text": "Why?"}, {"id": "a", "text": "a?", "options": ["No", "Yes"]}]

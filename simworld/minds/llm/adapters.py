@@ -48,7 +48,8 @@ class Mixture(LanguageMind):
         super().__init__(*parts)
         router = Router.model_validate(card.router)
         clusters = lru_cache(2)(lambda people: router.route(people, asked))
-        self.adapters = lambda batch: [adapter_name(each) for each in clusters(batch.people)[batch.personas]]
+        if len(router.sizes) > 1:  # a single adapter is merged into its model
+            self.adapters = lambda batch: [adapter_name(each) for each in clusters(batch.people)[batch.personas]]
         self._card = card
 
     def probabilities_of(self, batches: Sequence[Batch]) -> list[Probabilities]:
