@@ -162,7 +162,10 @@ class Audit(Sweep):
             )
         if parts:
             return f"{' '.join(parts)} {capitalised(count)}."
-        if 2 * zero >= len(bounded):
+        if len(bounded) not in (0, len(table)):
+            count += f" and {len(table) - len(bounded)} runs have none"
+        own = table.iloc[0]
+        if 2 * (len(bounded) - zero) <= len(table) or not (own["low"] > 0 or own["high"] < 0):
             return f"Stable in sign only: {metric} keeps its sign in every variant, but {count}, so it may be chance."
         return f"Stable: {metric} keeps its sign in every variant, and {count}."
 

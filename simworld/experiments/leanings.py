@@ -36,10 +36,6 @@ def leaning_id(prompt: Question) -> str:
     return _PREFIX + prompt.id
 
 
-def is_leaning(question: Question) -> bool:
-    return question.id.startswith(_PREFIX)
-
-
 def with_leanings(
     people: Population,
     mind: Mind,

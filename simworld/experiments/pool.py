@@ -20,7 +20,7 @@ from simworld.core.errors import InputError, RunStopped
 from simworld.core.intervals import clustered_mean
 from simworld.core.io import pack, unpack
 from simworld.evaluate.base import score_frame
-from simworld.experiments.leanings import Reminders, is_leaning, leaning_id, with_leanings
+from simworld.experiments.leanings import Reminders, leaning_id, with_leanings
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.adapters import points
@@ -102,6 +102,12 @@ class Pool:
         self._progress = progress
         self._space = ReplySpace(run.plan.pool.embedder, run.plan.pool.judge)
         self._has_leanings = run.plan.pool.leanings
+        ids = (leaning_id(each) if self._has_leanings else "" for each in run.questions)
+        self._leanings = dict(zip(run.questions.ids, map(self.people.recorded.get, ids), strict=True))
+        drawn = {leaning_id(each) for each in run.questions if self._leanings[each.id] is not None}
+        self._surveyed = replace(
+            self.people, questions=Questions(x for x in self.people.questions if x.id not in drawn)
+        )
 
     def __repr__(self) -> str:
         return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
@@ -220,7 +226,11 @@ class Pool:
 
     def _reminded(self, asked: Question) -> tuple[Population, Reminders]:
         """The people with any leanings on a new prompt, and what they are reminded of when it is put to them."""
-        reminders, mind, plan = _reminders(self.people, [asked], self._space.embedder), self._design.mind, self.run.plan
+        reminders, mind, plan = (
+            _reminders(self._surveyed, [asked], self._space.embedder),
+            self._design.mind,
+            self.run.plan,
+        )
         if not (self._has_leanings and isinstance(mind, Mind)):
             return self.people, reminders
         return with_leanings(
@@ -232,10 +242,10 @@ class Pool:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        people, known = self.people, _answered_questions(self.people)
+        people, known = self.people, _answered_questions(self._surveyed)
         topics = embeddings.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
         places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
-        leanings = [*(people.recorded.get(leaning_id(each)) for each in self.run.questions), *[None] * len(known)]
+        leanings = [*self._leanings.values(), *[None] * len(known)]
         sources = [PromptSource(*each) for each in zip(topics, places, leanings, strict=True)]
         columns = [pd.get_dummies(values).to_numpy(float) for _, values in grouping_fields(people).items()]
         count = len(self.run.questions)
@@ -269,7 +279,7 @@ class Pool:
 
     def _reliability(self, has_leanings: bool) -> str:
         """How far the prediction can be trusted, in words. Leanings make it far better, so like goes with like."""
-        alike = [each for each in self.run.questions if (leaning_id(each) in self.people.recorded) == has_leanings]
+        alike = [each for each in self.run.questions if (self._leanings[each.id] is not None) == has_leanings]
         found = [self._correlations[each.id] for each in alike if each.id in self._correlations]
         if (count := len(found)) < 2:
             text = "The pool has too few earlier replies to tell how good the prediction is."
@@ -379,8 +389,7 @@ def open_question(id: str, text: Any) -> Question:
 
 
 def _answered_questions(people: Population) -> list[Question]:
-    real = Questions(each for each in people.questions if not is_leaning(each))
-    return complete_choices(replace(people, questions=real), _MOST_QUESTIONS)
+    return complete_choices(people, _MOST_QUESTIONS)
 
 
 def _mean(correlations: Collection[float]) -> dict[str, float]:

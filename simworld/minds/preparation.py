@@ -59,6 +59,7 @@ _REAL_BASES = {
     "reworded": "{:,} real answers to other wording",
     "piloted": "a pilot of {:,}",
 }
+_SHAPE_A_FIT, _SHAPE_A_FORECAST = ("as_of", "coherent"), ("model", "readout", "segments", "new_questions")
 _VIEWS = 5
 _CONVERSATION_TOKENS = 120  # in a speech by a local model
 # These show nothing of their own accord, or only where a study uses what they are for.
@@ -129,7 +130,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
     if card:
         _describe_adapter(card, trained, request, metadata)
     language = None
-    fitted: FittedMind | StartsMind | None = _from_starts(starts, request, metadata) if starts else None
+    fitted: FittedMind | StartsMind | None = _from_starts(starts, mind, request, metadata) if starts else None
     estimator: ForecastMind | NewQuestionMind | None = None
     if fit and by_model != questions:
         fitted = _fitted_mind(fit, mind.toplines, settings, request, metadata)
@@ -372,8 +373,13 @@ def _fitted_mind(
     return FittedMind(fit.people, people, parameters, request.questions, request.executor)
 
 
-def _from_starts(starts: Starts, request: RunRequest, metadata: MindMetadata) -> StartsMind:
-    """What was said of the fit still holds."""
+def _from_starts(starts: Starts, mind: "Mind", request: RunRequest, metadata: MindMetadata) -> StartsMind:
+    """What was said of the fit still holds, as long as nothing that shaped it is changed."""
+    then = MindSettings.checked(**starts.about["settings"])
+    forecasts = any(about["kind"] == "new" for id, about in starts.about["questions"].items() if id in starts.questions)
+    fixed = (*_SHAPE_A_FIT, *(_SHAPE_A_FORECAST if forecasts else ()))
+    if changed := [name for name in fixed if getattr(then, name) != getattr(mind.settings, name)]:
+        raise InputError(f"another {listing(changed)} needs the survey, which a replication package does not hold.")
     metadata.questions |= {
         each.id: starts.about["questions"][each.id] for each in request.questions if starts.has(each)
     }

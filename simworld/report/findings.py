@@ -11,6 +11,7 @@ from simworld.report.summary import quoted
 from simworld.report.tables import percent_interval, vote_table
 from simworld.simulation.questionnaire import FORM
 from simworld.store.reader import StoredRun
+from simworld.store.records import PACKAGED
 from simworld.survey.question import Question
 
 _AGAINST_REAL = ("match", "persons", "coherence", "flattening", "subjectivity")
@@ -41,7 +42,7 @@ def validation_caveats(run: StoredRun, scores: pd.DataFrame) -> Iterator[str]:
         arms = [name for name in plan.arms if plan.arm(name).hears != "nobody" or len(plan.arms) == 1]
         mover = " and ".join(dict.fromkeys(_mover(run, name) for name in arms)) or "the mind"
         yield f"Any change rests on {mover}, and has not been checked here against how real people change."
-    elif run.comparison is None and not plan.panel and not scores["evaluator"].isin(_AGAINST_REAL).any():
+    elif not (run.comparison or plan.panel or run.file(PACKAGED) or scores["evaluator"].isin(_AGAINST_REAL).any()):
         yield "No real answers were given to compare with, so this run has not been scored against any."
 
 

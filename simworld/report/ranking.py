@@ -29,12 +29,11 @@ def ranking(scores: pd.DataFrame, details: pd.DataFrame) -> Iterator[str]:
         misses = details.pivot_table(metric, ["block", "question", "item"], "predictor")
         blocks, (best, *others) = misses.index.get_level_values("block"), rows.index
         leads = {name: clustered_mean(misses[name] - misses[best], np.ones(len(misses)), blocks) for name in others}
-        tied = [name for name, lead in leads.items() if not lead.low > 0]
         text = f"{where}, “{best}” is best"
-        if blocks.nunique() < 2:
-            text += ", though with one block of questions that may be chance"
-        elif tied:
-            text = f"{where}, {quoted([best, *tied])} tie for best"
+        if tied := [name for name, lead in leads.items() if lead.low <= 0 or abs(lead.value) < 1e-9]:
+            text = f"{where}, {quoted([best, *tied])} tie for best, as far as this test can tell"
+        elif any(pd.isna(lead.low) for lead in leads.values()):
+            text += ", though with so few blocks of questions that may be chance"
         elif others:
             text += f", ahead of “{others[0]}” by {_points(*leads[others[0]])} in 100"
         text += f". With “{best}”, {_miss(rows.loc[best])} of 100 simulated {whom} would have to answer differently"

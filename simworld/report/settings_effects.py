@@ -15,6 +15,7 @@ from simworld.report.tables import headlines
 from simworld.store.reader import StoredRun
 
 Settings = Mapping[str, Mapping[str, Any]]
+Texts = Mapping[tuple[str, str], str]  # by the ids of a run and a question
 
 # The results that are described, with the main one first. All are shares, or changes in shares.
 _RESULTS = {
@@ -22,10 +23,10 @@ _RESULTS = {
     "marginal_effect": "the effect of “{option}”",
     "form_effect": "the effect of the form {group} on “{option}”",
     "peer_pull": "the pull towards neighbours in {arm} against {control}",
-    "tv": "the share who would have to answer differently to match the real people",
+    "tv": "the share who would have to answer differently to match the real people{when}",
     "changed": "the share who changed their answer in {arm}",
 }
-_KEYS = ["question", "item", "option", "group", "arm", "control"]
+_KEYS = ["question", "text", "item", "option", "group", "arm", "control", "outcome", "when"]
 _MOST_ADDED_UP = 200  # runs whose shares are read, if they have no scores
 _NOTHING = 0.0005  # a difference that would be printed as 0.0 points
 
@@ -41,7 +42,9 @@ def setting_findings(
     """`is_grid` is whether every combination of the settings was run, so that each one's effect can be told apart."""
     finished = [run for run in runs if run.status == "finished"]
     scores = scores[scores["run_id"].isin([run.id for run in finished])]
-    results = [each for each in _scored(scores) if len(each.runs) > 1] or list(_widest_share(finished))
+    # Two runs may give one id to different questions. In a sweep, another wording is one of the settings.
+    texts = {} if is_grid else {(run.id, each.id): each.text for run in runs for each in run.questions}
+    results = [each for each in _scored(scores, texts) if len(each.runs) > 1] or list(_widest_share(finished, texts))
     if not results:
         yield "No two finished runs have a result in common, so there is nothing to set side by side."
     for result in results:
@@ -56,36 +59,39 @@ def setting_findings(
         yield _extremes(result, names, None if is_grid else table)
 
 
-def _scored(scores: pd.DataFrame) -> Iterator[_Result]:
-    """For each metric, the row that most runs have, which is the first unless the runs differ in their design."""
-    shown = (
-        headlines(scores)
-        .dropna(subset="value")
-        .reindex(columns=["run_id", "metric", "by", "round", *_KEYS, "value", "low", "high"])
-    )
+def _scored(scores: pd.DataFrame, texts: Texts) -> Iterator[_Result]:
+    """For each metric, the row that differs most among those that the most runs have."""
+    shown = headlines(scores).dropna(subset="value")
+    shown = shown.reindex(columns=["run_id", "metric", "by", "round", *_KEYS, "value", "low", "high"])
     shown = shown.assign(**{key: shown[key].astype(object).fillna("") for key in _KEYS})
+    shown["text"] = [texts.get(pair, "") for pair in zip(shown["run_id"], shown["question"], strict=True)]
+    talks = (shown["metric"] == "tv") & (shown["arm"] != "main")
+    shown["when"] = np.where(
+        talks, np.where(shown["round"].fillna(0) > 0, " after " + shown["arm"], " before any talk"), ""
+    )
     for metric, name in _RESULTS.items():
         own = shown[(shown["metric"] == metric) & shown["by"].isin(["", "form"])]
-        if metric == "tv":
-            own = own[own["round"] == 0]
         if (own["question"] == ALL).any():
             own = own[own["question"] == ALL]
         if parts := [part.drop_duplicates("run_id") for _, part in own.groupby(_KEYS, sort=False)]:
-            part = max(parts, key=len)
+            part = max(parts, key=lambda each: (len(each), np.ptp(each["value"]).round(9), each["value"].abs().sum()))
             about = part.iloc[0].to_dict()
-            question = f", on {about['question']}," if own["question"].nunique() > 1 else ""
+            question = f" on {about['question']}" if own["question"].nunique() > 1 else ""
             yield _Result(name.format(**about) + question, part.set_index("run_id")[["value", "low", "high"]])
 
 
-def _widest_share(runs: Sequence[StoredRun]) -> Iterator[_Result]:
+def _widest_share(runs: Sequence[StoredRun], texts: Texts) -> Iterator[_Result]:
     """For runs with no scores: the answer whose share differs most among them."""
     tables = []
     for run in runs[:_MOST_ADDED_UP]:
         arm, round = endpoints(run)[:2][-1]
         shares = toplines(run).rename(columns={"share": "value"})
+        shares["text"] = [texts.get((run.id, id), "") for id in shares["question"]]
         tables.append(shares[(shares["arm"] == arm) & (shares["round"] == round)].assign(run_id=run.id))
     parts = (
-        [part for _, part in pd.concat(tables).groupby(["question", "item", "option"], sort=False)] if tables else []
+        [part for _, part in pd.concat(tables).groupby(["question", "text", "item", "option"], sort=False)]
+        if tables
+        else []
     )
     if parts := [part for part in parts if len(part) > 1]:
         part = max(parts, key=lambda each: np.ptp(each["value"]).round(9))
@@ -106,7 +112,9 @@ def _by_setting(result: _Result, table: pd.DataFrame) -> str:
         effects.append((difference(means[most], means[least]), name, span))
     (gap, name, span), *others = sorted(effects, key=lambda each: -each[0].value)
     text = f"{name} matters{' most' if others else ''}."
-    if not gap.low > 0:
+    if pd.isna(gap.low):
+        text = f"The largest difference is by {name}. It has no interval, so it may be chance."
+    elif gap.low <= 0:
         text = f"No setting clearly matters{f', and {name} comes nearest' if others else ''}."
     text += f" {capitalised(result.name)} is {span}. That is a difference of {_gap(gap)}."
     if others:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, insert, select, update
+from sqlalchemy import Connection, Table, insert, select
 
 from simworld.store import tables
 from simworld.store.database import Database
@@ -12,24 +12,25 @@ from simworld.store.records import as_json
 from simworld.store.tables import graphs, items, personas, runs, steps
 
 _ROWS = 50_000  # at a time
-_NOT_COPIED = (tables.files, tables.swept, tables.sweeps, tables.cache)
+# An interview is no part of the study, and its prompt may hold real answers that the study never showed.
+_NOT_COPIED = (tables.files, tables.interviews, tables.swept, tables.sweeps, tables.cache)
 
 
 def extract_run(
-    source: Database, run_id: str, path: Path, files: Mapping[str, bytes], ids: list[str], mind: Mapping[str, Any]
+    source: Database, run_id: str, path: Path, files: Mapping[str, bytes], ids: list[str], about: Mapping[str, Any]
 ) -> None:
-    """The run's rows, but with these files, source ids and record of its mind. No other data ever enters the file."""
+    """The run's rows, but with these files, source ids and JSON columns. No other data ever enters the file."""
     run, target = source.value(select(runs.c.key).filter_by(id=run_id)), Database(path, create=True)
     owners: dict[str, Any] = {"run": [run]} | {
         name: select(table.c.key).filter_by(run=run)
         for name, table in (("step", steps), ("item", items), ("graph", graphs))
     }
     with target.writing() as db:
-        _copy(source, db, runs, runs.c.key == run)
+        (row,) = source.rows(select(runs).filter_by(key=run))
+        db.execute(insert(runs), dict(zip(runs.c.keys(), row, strict=True)) | {k: as_json(v) for k, v in about.items()})
         for table in (each for each in tables.metadata.tables.values() if each not in (runs, *_NOT_COPIED)):
             owner = next(name for name in owners if name in table.c)
             _copy(source, db, table, table.c[owner].in_(owners[owner]), ids if table is personas else None)
-        db.execute(update(runs).values(mind=as_json(mind)))
         db.execute(
             insert(tables.files),
             [{"run": run, "name": name, "data": data, "derived": 0} for name, data in files.items()],

@@ -4,14 +4,11 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from simworld.core.errors import InputError, RunStopped, listing
-from simworld.evaluate.base import ALL
+from simworld.core.errors import InputError, RunStopped
 from simworld.minds.grounded import GroundedMind
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.starts import Starts
@@ -21,11 +18,10 @@ from simworld.store.calls import StoredCallLog
 from simworld.store.database import Database
 from simworld.store.extract import extract_run, file_names
 from simworld.store.records import NOTES, PACKAGED
+from simworld.study import redaction
 from simworld.study.design import Design, check_not_by_hand
 from simworld.study.replay import differences, executor_of, replay
 from simworld.study.runner import MindsByArm
-from simworld.survey.population import Population, numbered_ids
-from simworld.survey.question import Questions
 from simworld.survey.survey import Survey
 
 if TYPE_CHECKING:
@@ -63,13 +59,14 @@ def write_package(run: "Run", folder: Path, own: dict[str, Any], progress: bool 
     if folder.exists():
         raise InputError(f"{folder} is there already, and was left as it is. Name a new folder.")
     check_not_by_hand(run)
+    redaction.check_numbers(run)
     files = _files(run, Design.of(run, **own))
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}", dir=folder.parent) as scratch:
             draft = Path(scratch, "package")
             packaged = _smallest_that_replays(run, files, own, draft, progress)
-            package = Package(folder, list(_personal_data(run, packaged.people)), list(_needs(run)))
+            package = Package(folder, list(redaction.personal_data(run, packaged.people)), list(_needs(run)))
             _write_results(run, packaged, package, draft)
             draft.rename(folder)
     except OSError as error:
@@ -89,7 +86,8 @@ def _files(run: "Run", design: Design) -> dict[str, bytes]:
     log, executor = StoredCallLog(run.database, run.id), executor_of(run)
     minds = MindsByArm(design.mind, run.plan, run.people, design.own, log, executor, saved, design.pins, run.mind)
     minds.calibrate(lambda share: None)
-    mind, starts = minds.main, Starts(about={key: run.mind.get(key) for key in ("fit", "questions", "notes")})
+    mind, starts = minds.main, Starts(about={key: run.mind.get(key) for key in ("fit", "questions", "settings")})
+    starts.about["notes"] = redaction.public_notes(run, run.mind["notes"])
     assert isinstance(mind, GroundedMind), "only a `Mind` stores a fit"
     for question in run.questions:
         if part := mind.real_part(question.items()[0]):
@@ -104,10 +102,12 @@ def _smallest_that_replays(
 ) -> "Run":
     """The personas keep their real answers and ids only if the run is found to need them."""
     mind = {**run.mind, "files": [name for name in _PUBLIC if name in files]}
-    for people in _fewer_details_first(run):
+    mind["notes"] = redaction.public_notes(run, run.mind["notes"])
+    about = {"mind": mind, "study": redaction.public_plan(run)}
+    for people in redaction.fewer_details_first(run):
         shutil.rmtree(folder, ignore_errors=True)
         population = {"population": Survey("population", people).to_bytes()}
-        extract_run(run.database, run.id, folder / DATABASE, files | population, people.source_ids.tolist(), mind)
+        extract_run(run.database, run.id, folder / DATABASE, files | population, people.source_ids.tolist(), about)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             copy = type(run)(Database(shutil.copy(folder / DATABASE, scratch)), run.id)
             try:
@@ -121,52 +121,6 @@ def _smallest_that_replays(
     raise InputError(f"run {run.id} cannot be made again from its replies, so no package was written: {cause}")
 
 
-def _fewer_details_first(run: "Run") -> Iterator[Population]:
-    """A column's categories and the codebook list the values of people who are no personas, so those never stay."""
-    people = run.people
-
-    def own_values(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.assign(**{name: values.cat.remove_unused_categories() for name, values in frame.items()})
-
-    people = replace(people, profiles=own_values(people.profiles), extra=own_values(people.extra))
-    people = replace(people, codebook={}, warnings={})
-    asked = {each.id for question in run.questions for each in people.questions.worded_like(question)}
-    asked |= {each.same_as for each in run.questions if each.same_as and each.same_as in people.questions}
-    for ids in dict.fromkeys([frozenset(), frozenset(asked), frozenset(people.questions.ids)]):
-        kept = Questions(each for each in people.questions if each.id in ids)
-        recorded = {item.key: people.recorded[item.key] for each in kept for item in each.items()}
-        yield replace(people, questions=kept, recorded=recorded, source_ids=numbered_ids(len(people)), numbered=True)
-    yield replace(people, numbered=False)
-
-
-def _personal_data(run: "Run", people: Population) -> Iterator[str]:
-    has_ids = not people.numbered
-    fields = listing(people.fields, 30) or "no field"
-    yield (
-        f"It holds the {len(people):,} personas' weights and their values of {fields}. If the personas are real "
-        "respondents, a rare combination of these may identify one."
-    )
-    yield "It holds their ids, which the design names." if has_ids else "Their ids are replaced by row numbers."
-    if people.questions:
-        yield (
-            f"It holds the personas' own real answers to {listing(people.questions.ids, 30)}, since the run's starts, "
-            "prompts or design use some of them."
-        )
-    else:
-        yield "It holds none of their real answers."
-    if inputs := (run.mind.get("fit") or {}).get("inputs"):
-        yield f"Their probabilities were predicted from their real answers to {listing(inputs, 6)}, and hint at those."
-    if people.biographies is not None:
-        yield "It holds their biographies in full."
-    if run.fit or isinstance(run.comparison, Survey):
-        yield (
-            "It holds no row, id or answer of any other respondent. What remains of them is the probabilities that "
-            "were fitted to them, scores over everyone, and any groups' shares that a model was shown."
-        )
-    if run.plan.source or run.mind.get("settings", {}).get("base_url"):
-        yield "It holds your settings as you wrote them, with any names of files and addresses of servers."
-
-
 def _needs(run: "Run") -> Iterator[str]:
     plan, model = run.plan, run.mind.get("backend", {}).get("model", "")
     if plan.agent or plan.agents or plan.protocols or plan.mind or "settings" not in run.mind:
@@ -178,11 +132,7 @@ def _needs(run: "Run") -> Iterator[str]:
 
 
 def _write_results(run: "Run", packaged: "Run", package: Package, folder: Path) -> None:
-    """A score in one small group would give its real members' answers away, and a theme may quote them."""
-    scores = run.evaluate()
-    of_real = scores["evaluator"].isin(["themes", "arguments"]) & isinstance(run.comparison, Survey)
-    in_group = (scores["group"] != ALL) & ~scores["evaluator"].isin(["forms", "messages", "vignettes"])
-    shown = scores[~of_real & ~in_group].drop(columns="example", errors="ignore")
+    shown = redaction.public_scores(run, run.evaluate())
     write_table(folder / "scores.csv")(shown)
     write_table(folder / "shares.csv")(run.shares())
     packaged.report(folder / "report.html", scores=shown)
@@ -191,9 +141,9 @@ def _write_results(run: "Run", packaged: "Run", package: Package, folder: Path) 
     versions = {name: each for name, each in run.versions.items() if each and name not in ("python", "draws")}
     texts = {
         "calls.jsonl": "".join(lines),
-        "settings.yaml": "".join(f"--- # {title}\n{text}" for title, text in methods.settings(run).items()),
+        "settings.yaml": "".join(f"--- # {title}\n{text}" for title, text in methods.settings(packaged).items()),
         "requirements.txt": "".join(f"{name}=={each.partition('+')[0]}\n" for name, each in versions.items()),
-        "README.md": _readme(run, package),
+        "README.md": _readme(packaged, package),
     }
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")

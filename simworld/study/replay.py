@@ -1,5 +1,9 @@
 """Making a run again from its stored replies, with no key and no language model."""
 
+from itertools import product
+
+import numpy as np
+
 from simworld.core.display import showing_steps
 from simworld.minds.backends.replay import ReplayExecutor
 from simworld.store.history import copy_replies
@@ -12,6 +16,7 @@ _COMPARED = {
     "actions": "persona_id, topic, turn, answer",
     "votes": "persona_id, question_id, vote",
 }
+_ROUNDING = 1e-5  # of a probability, between machines
 
 
 def executor_of(run: StoredRun) -> ReplayExecutor:
@@ -40,4 +45,13 @@ def differences(run: StoredRun, other: StoredRun) -> int:
         sql = f"SELECT count(*) FROM ({rows} :first EXCEPT {rows} :second)"
         pairs = (run.id, other.id), (other.id, run.id)
         count += max(int(run.query(sql, first=first, second=second).iloc[0, 0]) for first, second in pairs)
+    return count or _other_probabilities(run, other)
+
+
+def _other_probabilities(run: StoredRun, other: StoredRun) -> int:
+    """A few draws may be the same by chance, and shares are made from the probabilities."""
+    count = 0
+    for step, item in product(run.steps, (item for question in run.questions for item in question.items())):
+        ours, theirs = (each.columns(item, step).probabilities for each in (run, other))
+        count += int((np.abs(ours - theirs) > _ROUNDING).any(axis=1).sum())
     return count

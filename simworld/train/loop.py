@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 _SAVE_AFTER = 30.0  # seconds
 _MEASURED_STEPS = 4  # whose examples show what the layers are given
-_VALIDATE_AFTER = 40  # of an adapter's steps, or half an epoch if that is more
+_VALIDATE_AFTER = 40  # of an adapter's steps, or an epoch if that is more
 
 
 def frozen_layers(weights: Weights, training: Training) -> int:
@@ -88,7 +88,7 @@ class Loop:
                 self._backend.model.set_adapter(adapter)
                 self._step(adapter, turn)
                 is_last = self.done + len(self._datasets) >= self._training.steps
-                is_due = (turn + 1) % max(_VALIDATE_AFTER, math.ceil(dataset.epoch / 2)) == 0
+                is_due = (turn + 1) % max(_VALIDATE_AFTER, math.ceil(dataset.epoch)) == 0
                 if dataset.validation and (is_due or is_last):
                     self._validate(adapter)
             self.done += 1

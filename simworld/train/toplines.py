@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,9 @@ from simworld.validation import labels_only
 from simworld.validation.distances import distances
 
 _LEAST_VALIDATING = 5  # blocks
+# A model is far surer of its answer than a public is. With its scores shrunk, it starts near even shares, and the few
+# questions that there are need not be spent on unlearning that.
+_SCALE = 0.15
 
 
 class ToplineTask:
@@ -52,6 +56,11 @@ class ToplineTask:
         self._groups = Subgroups([each for each in groups.labels if each[0] in ("", *fields)], groups.bands)
         every = range(len(self._groups.labels))
         self._cases, self._held_out = (cases_of(each, self._groups, every) for each in (own, others))
+        blocks: dict[tuple[str, str], str] = {}  # a question that was reworded under its id is still one question
+        pairs = zip(own, self._cases, strict=True)
+        self._cases = [
+            case._replace(block=blocks.setdefault((x.source, x.question.id), case.block)) for x, case in pairs
+        ]
         if not held_out:
             self._cases, self._held_out = _split(self._cases, training.held_out, training.seed, "held out")
         if not (self._cases and self._held_out):
@@ -80,10 +89,11 @@ class ToplineTask:
 
         rng = np.random.default_rng(seed)
         validation = [each for case in validating for each in self._examples(mind, case, rng)][:VALIDATED]
-        data = f"the shares of {len(self._cases):,} questions of {self._name}"
+        data = f"the shares of {len(cases):,} questions of {self._name}"
         return {"default": Dataset(batch, validation, len(cases) / slots)}, {
             "data": data,
-            "lessons": _lessons(self._cases),
+            "learnt": {"scale": _SCALE},
+            "lessons": _lessons(cases),
         }
 
     def check(self, mind: LanguageMind, card: ModelCard, untrained: Untrained) -> list[ScoreRow]:
@@ -114,7 +124,7 @@ class ToplineTask:
         item, groups = case.question.items()[0], [0, *rng.permutation(case.groups[1:])[: SHARING - 1].tolist()]
         for group in groups:
             call = mind.choice_call(item, 0, self._profile(case, group), Context(), np.arange(len(item.options)))
-            yield Example(call, partial(choice_loss, label=case.real[group]), 1 / len(groups))
+            yield Example(call, partial(_loss, case.real[group]), 1 / len(groups))
 
     def _predicted(self, mind: LanguageMind) -> Iterator[np.ndarray]:
         for case in self._held_out:
@@ -123,6 +133,10 @@ class ToplineTask:
             shares = np.full((len(self._groups.labels), len(item.options)), np.nan)
             shares[list(case.groups)] = undrawn(mind, batch)[0].probabilities
             yield shares
+
+
+def _loss(label: np.ndarray, scores: Any) -> Any:
+    return choice_loss(_SCALE * scores, label)
 
 
 def _split(cases: Sequence[Case], share: float, seed: int, key: str) -> tuple[list[Case], list[Case]]:

@@ -35,7 +35,7 @@ def test_a_metric_of_ones_own_is_taken_in_every_run_and_stored(run):
     values = [talk_effect(each) for each in audit.runs]
     assert len(set(values)) > 1
     assert sw.load_sweep(audit.id).table["value"].tolist() == pytest.approx(values)
-    assert audit.verdict[0] == f"talk_effect is {values[0]:+z.3f} in the study itself."
+    assert audit.verdict[1] == f"talk_effect is {values[0]:+z.3f} in the study itself."
     assert "a metric of your own" in audit.report("audit.html").read_text()
 
 

@@ -5,7 +5,7 @@ import re
 import networkx as nx
 import pytest
 import yaml
-from helpers import SCALE, Follower, personas, stored, write
+from helpers import SCALE, Fixed, Follower, personas, stored, write
 from server import options_in
 
 import simworld as sw
@@ -198,3 +198,15 @@ def test_a_sweeps_report_works_out_the_shares_of_each_run_that_it_shows_once(mon
     page = sweep.report("sweep.html", scores=scores).read_text(encoding="utf-8")
     assert seen == list(sweep.settings)[:12]
     assert "Those are the first 12 of 13 runs." in page
+
+
+def test_a_sweeps_finding_is_of_the_result_that_differs_and_claims_nothing_without_an_interval():
+    world = sw.World(personas(6), Follower(), seed=1, local_models=False)
+    sweep = world.sweep(SCALE, {"rule.own_weight": [1000, 0.1]}, rule="degroot", rounds=2, arms=["silent", "debate"])
+    first = sweep.findings()[0]
+    assert "in debate" in first and "no interval" in first and "No setting" not in first
+    runs = [
+        sw.World(personas(2), Fixed(tax=chances)).survey(SCALE.changed(text=text))
+        for text, chances in (("Ban guns?", [1, 0, 0]), ("Like cake?", [0, 0, 1]))
+    ]
+    assert "nothing to set side by side" in sw.compare(*runs).findings()[0]

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -124,6 +125,48 @@ def test_a_local_models_run_reruns_without_loading_it(survey, monkeypatch):
     run = sw.World(survey.people.sample(2), mind, local_models=False).deliberate(SCALE, rounds=1, arms=["debate"])
     monkeypatch.setattr(load, "shared", lambda *given: pytest.fail("the model was loaded"))
     assert views(rerun(run.package("out").folder)[1]) == views(run)
+
+
+def test_interviews_names_written_personas_and_an_evaluators_real_answers_stay_out(survey, server, monkeypatch):
+    monkeypatch.setenv("SIMWORLD_LOCAL_MODELS", "0")
+    named = sw.read_survey(write("named.yaml", TOY_SURVEY.replace("extra: {town: town}", "  town: town")))
+    past, fresh = named.split(0.5)
+    run = sw.World(fresh.people.sample(3), sw.Mind(past, **server.model)).survey(SCALE, compare_with=fresh)
+    run.interview(0, "Why?")
+    assert "street of" in " ".join(run.notes) and "Which pet is best? " in server.prompts[-1]
+    run.package("out")
+    held = everything_in("out")
+    assert [id for id in set(named.people.source_ids) - set(run.people.source_ids) if id in held] == []
+    assert not re.search(r"Which pet is best\? \w", held)
+    study = {
+        "population": {"personas": [{"id": f"who{n}", "age": 30} for n in range(8)], "size": 2},
+        "questions": ["tax"],
+    }
+    study |= {"mind": {"fit": "toy.yaml"}, "evaluate": [{"themes": {"real": {"why": ["A secret reason."]}}}]}
+    sw.run_study(write("study.yaml", study)).package("other")
+    assert not re.search(r"who\d|secret reason", everything_in("other"))
+
+
+def test_what_would_give_an_answer_away_is_refused_dropped_or_declared(survey):
+    table = toy_frame().assign(pay=np.arange(600) * 97 + 13, rare=["Yes", *[None] * 599])
+    table.to_csv("toy.csv", index=False)
+    more = '  - {id: pay, text: "Pay?", type: numeric}\n  - {id: rare, text: "Rare?", options: [Yes, No]}\n'
+    real = sw.read_survey(write("toy.yaml", TOY_SURVEY + more))
+    world = sw.World(real.people.where(pet="Fish"), sw.Mind(real))
+    with pytest.raises(sw.InputError, match="round numbers"):
+        world.survey(real.questions["pay"]).package("out")
+    asked = [real.questions["pay"].changed(bins=[[0], [20_000], [40_000]]), SCALE, real.questions["rare"]]
+    told = " ".join(world.survey(asked, compare_with=real).package("out").personal_data)
+    assert "'pet' can be told" in told and "none of their" not in told and "people answered 'rare'" in told
+    assert set(pd.read_csv("out/scores.csv")["question"]) == {"pay", "tax"}
+    with pytest.raises(sw.InputError, match="another 'coherent' needs the survey"):
+        sw.load_run(db="out/run.db").rerun({"mind.coherent": True})
+
+
+def test_only_the_answers_that_skip_logic_needs_are_kept(survey):
+    run = sw.World(survey.people, sw.Mind(survey)).survey(SCALE.changed(ask_if={"pet": "Dog"}))
+    run.package("out")
+    assert sw.load_run(db="out/run.db").people.questions.ids == ["pet"]
 
 
 def test_what_cannot_be_packaged_is_refused_and_leaves_nothing():

@@ -38,6 +38,7 @@ def language_mind(card: ModelCard | None, asked: Questions, *parts: Any) -> Lang
     else:
         mind = LanguageMind(*parts)
     mind.by_first_words = bool(card and card.lessons and card.version > 1)
+    mind.scale = card.learnt.get("scale", 1.0) if card else 1.0
     return mind
 
 

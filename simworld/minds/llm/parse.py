@@ -60,15 +60,15 @@ class ParsedReply(NamedTuple):
     mass: float | None = None  # how much of the model's probability fell on any option
 
 
-def read(kind: str, reply: Json, options: Sequence[str]) -> ParsedReply:
-    """The probabilities in a reply, by the read-out `kind`. `options` are in the order shown."""
+def read(kind: str, reply: Json, options: Sequence[str], scale: float = 1.0) -> ParsedReply:
+    """The probabilities in a reply, by the read-out `kind`. `options` are in the order shown. `scale` is on scores."""
     if "error" in reply:
         raise Unusable(reply["error"])
     if kind in ("words", "letters"):
         scores = np.array(reply["scores"], float)
         if not np.isfinite(scores).all():
             raise Unusable("the model's scores are not finite")
-        return ParsedReply(softmax(scores), kind, float(np.exp(scores).sum()))
+        return ParsedReply(softmax(scale * scores), kind, float(np.exp(scores).sum()))
     if kind == "logprobs" and "logprobs" in reply:
         return _from_logprobs(reply, len(options))
     return _from_statement(reply, options)

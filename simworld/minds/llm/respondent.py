@@ -72,6 +72,7 @@ class LanguageMind(BaseMind):
         self.tasks = None if settings.is_local else client.tasks
         self.notes: list[str] = []  # what turns up while it answers
         self.by_first_words = False  # for an adapter that was trained to tell options apart by those
+        self.scale = 1.0  # on the scores, for an adapter that was trained with them shrunk
         self.adapters: Callable[[Batch], list[str]] = lambda batch: [""] * len(batch)  # for a model that has several
         self.backgrounds: Callable[[Batch], list[Background]] = lambda batch: [Background()] * len(batch)
 
@@ -140,7 +141,7 @@ class LanguageMind(BaseMind):
             labels, parsed = self.prompts.options(item, profile), []
             for (key, reply), order in zip(replies, own, strict=True):
                 try:
-                    parsed.append(parse.read(kind, reply, [labels[n] for n in order.tolist()]))
+                    parsed.append(parse.read(kind, reply, [labels[n] for n in order.tolist()], self.scale))
                 except parse.Unusable as problem:
                     lost = kind == "logprobs" and "error" in reply and "logprobs" in self.client.adaptations
                     details.setdefault("error", f"{problem}{_NO_MIXING if lost else ''}")
