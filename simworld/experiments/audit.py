@@ -25,6 +25,7 @@ from simworld.minds.base import BaseMind
 from simworld.minds.calibration import HUMAN_EFFECT, MOST_EFFECT, MOST_PULL, ROOM_PULL, Calibration
 from simworld.minds.mind import Mind
 from simworld.minds.settings import MindSettings
+from simworld.report.findings import validation_caveats
 from simworld.report.summary import capitalised
 from simworld.report.tables import MEANINGS
 from simworld.simulation.protocols import Protocol
@@ -202,7 +203,9 @@ class Audit(Sweep):
 
         runs = self.runs
         shown = pd.DataFrame(columns=["run_id"]) if scores is None else scores
-        parts = {"findings": self.findings(), "notes": runs[0].notes, "figures": self.figures(scores=scores)}
+        talks = any(runs[0].plan.arm(name).speaks or runs[0].plan.arm(name).rule for name in runs[0].plan.arms)
+        notes = [*(validation_caveats(runs[0], score_frame([])) if talks else ()), *runs[0].notes]
+        parts = {"findings": self.findings(), "notes": notes, "figures": self.figures(scores=scores)}
         variants = self.table.round(3).astype(object).fillna("")
         return write_several(Path(path), self.name, runs, self.settings, self.labels, shown, variants=variants, **parts)
 

@@ -19,21 +19,16 @@ from simworld.minds.base import Batch, Context, RunRequest
 from simworld.minds.llm.adapters import recalled
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.mind import Mind
+from simworld.plan.plan import leaning_id
 from simworld.survey.population import Population
 from simworld.survey.question import Item, Question, Questions
 
-_PREFIX = "leaning_"
 _YES_OR_NO = re.compile(
     r"(should|do|does|did|is|are|was|were|will|would|can|could|must|has|have)\b(?!.*\bor\b)[^?]*\?", re.I
 )
 _SUREST = 1e-3  # the least probability that either side is given
 
 Reminders = dict[str, list[str]]
-
-
-def leaning_id(prompt: Question) -> str:
-    """The id under which a prompt's leanings are among the people's recorded answers."""
-    return _PREFIX + prompt.id
 
 
 def with_leanings(

@@ -20,7 +20,7 @@ from simworld.core.errors import InputError, RunStopped
 from simworld.core.intervals import clustered_mean
 from simworld.core.io import pack, unpack
 from simworld.evaluate.base import score_frame
-from simworld.experiments.leanings import Reminders, leaning_id, with_leanings
+from simworld.experiments.leanings import Reminders, with_leanings
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.adapters import points
@@ -33,6 +33,7 @@ from simworld.panel.result import equal_members
 from simworld.panel.sear import checked_seats
 from simworld.panel.seats import Seating, choose_people, grouping_fields, replies, seating_fields
 from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE, ReplySpace, Viewpoints
+from simworld.plan.plan import leaning_id
 from simworld.simulation.answers import answer
 from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database

@@ -62,10 +62,10 @@ class Scene(NamedTuple):
     """Where a persona finds itself when it speaks, is asked by a protocol, or is interviewed. A ballot has none.
 
     Attributes:
-        kind: One of speech, action and interview.
+        kind: One of speech, action and interview, or reason for a panel's persona whose side has been drawn.
         topic: The text of the agenda item.
         round: The round's number.
-        first_answer: For speech, the persona's answer in round 0, or "".
+        first_answer: For speech, the persona's answer in round 0, or "". For a reason, the side to give it for.
         firmness: For speech, the chance that the persona gave to the side that it argues, or None if that is unknown.
         instruction: For speech, what the protocol asks the speaker to do, or "".
         exchanges: For an interview, its earlier questions and replies.

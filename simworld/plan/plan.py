@@ -64,6 +64,11 @@ class ForkPoint(Spec):
     restored: bool = False
 
 
+def leaning_id(prompt: Question) -> str:
+    """The id under which a pool's leanings on a prompt are among its people's recorded answers."""
+    return f"leaning_{prompt.id}"
+
+
 class PoolSettings(Spec):
     """What a pool keeps of how it was made."""
 

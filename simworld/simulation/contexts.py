@@ -10,6 +10,7 @@ import numpy as np
 
 from simworld.core.errors import InputError
 from simworld.minds.base import Context, Scene, Utterance
+from simworld.plan.plan import leaning_id
 from simworld.simulation import answers
 from simworld.simulation.agent import PersonaAgent
 from simworld.simulation.questionnaire import Route
@@ -73,7 +74,10 @@ class Contexts:
             earlier = self._earlier(question, route, persona) if model.plan.recall else ()
             piped = self._piped(pipes, persona)
             for each in reminders:
-                if (given := model.people.recorded[each.id][persona]) >= 0:
+                given = model.people.recorded[each.id][persona]
+                if each.id == leaning_id(question) and each.text == question.text:
+                    context = context._replace(scene=Scene("reason", question.text, first_answer=each.options[given]))
+                elif given >= 0:
                     earlier += ((each.text, (each.statements or each.options)[given]),)
             if prompted and (own := self.recorded(question.id)[persona]) >= 0:
                 if model.settings.flip and question.kind.has_scale:

@@ -209,7 +209,7 @@ def test_leanings_give_a_model_that_agrees_with_everything_the_forecasts_split_a
     def says(prompt):
         if "Answer in your own words" in prompt:
             topic = re.findall(r"Should we have (.*)\?", prompt)[-1]
-            return f"No, I oppose {topic}." if "? No" in prompt else f"Yes, I support {topic}."
+            return f"No, I oppose {topic}." if 'answer is "No"' in prompt else f"Yes, I support {topic}."
 
     def odds(prompt):
         yes = 99 if "Raise it" in prompt else 1

@@ -209,6 +209,10 @@ class LanguageMind(BaseMind):
             elif context.scene and context.scene.kind == "interview":
                 task = prompts.render("interview", profile, question=question, exchanges=context.scene.exchanges)
                 at_length = True
+            elif context.scene and context.scene.kind == "reason":
+                side = context.scene.first_answer
+                task = prompts.render("write", profile, question=f'{question} Your answer is "{side}".')
+                opening = f"{side}," if self.settings.provider.scores_words else ""  # or a small model drifts to yes
             else:
                 task = prompts.before_question(profile, context) + prompts.render("write", profile, question=question)
             messages = prompts.messages(task, persona, profile, context, background=background)
