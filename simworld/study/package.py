@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simworld.core.errors import InputError, RunStopped
+from simworld.evaluate.defaults import standard_scores
+from simworld.evaluate.toplines import toplines
 from simworld.minds.grounded import GroundedMind
 from simworld.minds.regression.predictor import FittedMind
 from simworld.minds.starts import Starts
@@ -17,15 +19,13 @@ from simworld.report.writers import write_table
 from simworld.store.calls import StoredCallLog
 from simworld.store.database import Database
 from simworld.store.extract import extract_run, file_names
+from simworld.store.reader import StoredRun
 from simworld.store.records import NOTES, PACKAGED
 from simworld.study import redaction
 from simworld.study.design import Design, check_not_by_hand
 from simworld.study.replay import differences, executor_of, replay
 from simworld.study.runner import MindsByArm
 from simworld.survey.survey import Survey
-
-if TYPE_CHECKING:
-    from simworld.study.run import Run
 
 DATABASE = "run.db"
 _PUBLIC = ("published", "forecaster", "starts")  # files of a mind that hold no respondent
@@ -50,7 +50,7 @@ class Package:
     needs: list[str]
 
 
-def write_package(run: "Run", folder: Path, own: dict[str, Any], progress: bool | None) -> Package:
+def write_package(run: StoredRun, folder: Path, own: dict[str, Any], progress: bool | None) -> Package:
     """See `Run.package`. `own` has the user's mind, agent and protocols."""
     if run.status != "finished":
         raise InputError(f"run {run.id} is not finished. Go on with: simworld resume {run.id}")
@@ -74,7 +74,7 @@ def write_package(run: "Run", folder: Path, own: dict[str, Any], progress: bool 
     return package
 
 
-def _files(run: "Run", design: Design) -> dict[str, bytes]:
+def _files(run: StoredRun, design: Design) -> dict[str, bytes]:
     """Only those that are known to hold no respondent. A fit gives way to where it put each persona."""
     names = [name for name in file_names(run.database, run.id) if name.startswith("model ")]
     names += [*run.plan.graphs, "shares", *(() if run.fit else _PUBLIC)]
@@ -98,8 +98,8 @@ def _files(run: "Run", design: Design) -> dict[str, bytes]:
 
 
 def _smallest_that_replays(
-    run: "Run", files: dict[str, bytes], own: dict[str, Any], folder: Path, progress: bool | None
-) -> "Run":
+    run: StoredRun, files: dict[str, bytes], own: dict[str, Any], folder: Path, progress: bool | None
+) -> StoredRun:
     """The personas keep their real answers and ids only if the run is found to need them."""
     mind = {**run.mind, "files": [name for name in _PUBLIC if name in files]}
     mind["notes"] = redaction.public_notes(run, run.mind["notes"])
@@ -109,19 +109,19 @@ def _smallest_that_replays(
         population = {"population": Survey("population", people).to_bytes()}
         extract_run(run.database, run.id, folder / DATABASE, files | population, people.source_ids.tolist(), about)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            copy = type(run)(Database(shutil.copy(folder / DATABASE, scratch)), run.id)
+            copy = StoredRun(Database(shutil.copy(folder / DATABASE, scratch)), run.id)
             try:
-                count = differences(copy, type(run)(copy.database, replay(copy, Design.of(copy, **own), progress)))
+                count = differences(copy, StoredRun(copy.database, replay(copy, Design.of(copy, **own), progress)))
             except (InputError, RunStopped) as error:
                 cause = str(error)
                 continue
         if not count:
-            return type(run)(Database(folder / DATABASE), run.id)
+            return StoredRun(Database(folder / DATABASE), run.id)
         cause = f"{count:,} answers or remarks came out differently."
     raise InputError(f"run {run.id} cannot be made again from its replies, so no package was written: {cause}")
 
 
-def _needs(run: "Run") -> Iterator[str]:
+def _needs(run: StoredRun) -> Iterator[str]:
     plan, model = run.plan, run.mind.get("backend", {}).get("model", "")
     if plan.agent or plan.agents or plan.protocols or plan.mind or "settings" not in run.mind:
         yield "The run used classes of your own, which the package does not hold. Share their code too."
@@ -131,11 +131,13 @@ def _needs(run: "Run") -> Iterator[str]:
         yield f"The prompts depend on the files in the folder {model[3:]}, which the package does not hold."
 
 
-def _write_results(run: "Run", packaged: "Run", package: Package, folder: Path) -> None:
-    shown = redaction.public_scores(run, run.evaluate())
+def _write_results(run: StoredRun, packaged: StoredRun, package: Package, folder: Path) -> None:
+    from simworld.report.html import write_report  # imports plotly
+
+    shown = redaction.public_scores(run, standard_scores(run))
     write_table(folder / "scores.csv")(shown)
-    write_table(folder / "shares.csv")(run.shares())
-    packaged.report(folder / "report.html", scores=shown)
+    write_table(folder / "shares.csv")(toplines(run))
+    write_report(packaged, shown, folder / "report.html")
     calls = packaged.query("SELECT kind, prompt, reply FROM v_calls WHERE run_id = :run_id AND reply IS NOT NULL")
     lines = (f'{{"prompt": {each.prompt or "null"}, "reply": {each.reply}}}\n' for each in calls.itertuples())
     versions = {name: each for name, each in run.versions.items() if each and name not in ("python", "draws")}
@@ -149,7 +151,7 @@ def _write_results(run: "Run", packaged: "Run", package: Package, folder: Path) 
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _readme(run: "Run", package: Package) -> str:
+def _readme(run: StoredRun, package: Package) -> str:
     parts = [
         f"# Replication package: {run.name}",
         methods.paragraph(run),
