@@ -144,11 +144,11 @@ def mixture():
         adapter = train("mixture", f"mixture-{clusters}", past, **settings)
         for name in ("ordinal_alignment", "log_loss"):
             row = last(adapter, name)
-            print(f"{clusters} adapters, {row.step} steps: {name} {shown(row)}; overall shares {row.baseline:.3f}")
-        run = sw.World(fresh.people, sw.Mind(model=adapter.model), db=db()).survey(
-            [fresh.questions[id] for id in QUESTIONS]
-        )
-        found[clusters] = np.nanmean([alignment(run, fresh, id) for id in QUESTIONS], axis=0)
+            print(f"{clusters} adapters, {row.step} steps: {name} {shown(row)};", end=" ")
+            print(f"overall shares {row.baseline:.3f}, fit {row.fit:.3f}")
+        asked = [fresh.questions[id] for id in QUESTIONS]
+        run = sw.World(fresh.people, sw.Mind(model=adapter.model), db=db()).survey(asked)
+        found[clusters] = pd.DataFrame(alignment(run, fresh, id) for id in QUESTIONS).mean()
     print("The mixture's lead in ordinal alignment, person by person:", mean_of(found[3] - found[1]), flush=True)
 
 

@@ -7,6 +7,7 @@ for. A leaning is one seeded draw, from the forecast for the persona's groups an
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -16,6 +17,7 @@ from simworld.core.errors import RunStopped
 from simworld.core.random import uniforms
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import Batch, Context, RunRequest
+from simworld.minds.forecast.mind import ForecastMind
 from simworld.minds.llm.adapters import recalled
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.mind import Mind
@@ -26,9 +28,16 @@ from simworld.survey.question import Item, Question, Questions
 _YES_OR_NO = re.compile(
     r"(should|do|does|did|is|are|was|were|will|would|can|could|must|has|have)\b(?!.*\bor\b)[^?]*\?", re.I
 )
+_REQUEST = re.compile(r"\w+ you (please )?(tell|describe|explain|share|list|name|give|say (what|why|how))\b", re.I)
 _SUREST = 1e-3  # the least probability that either side is given
 
 Reminders = dict[str, list[str]]
+
+
+class Leanings(NamedTuple):
+    people: Population  # with each leaning as a recorded answer
+    reminders: Reminders  # with a leaning in place of related answers
+    warnings: Sequence[str] = ()  # of the forecast
 
 
 def with_leanings(
@@ -39,11 +48,11 @@ def with_leanings(
     call_log: CallLog,
     seed: int,
     context: str,
-) -> tuple[Population, Reminders]:
-    """The people with a leaning on each yes-or-no prompt, and the reminders with that in place of related answers."""
-    chosen = [each for each in prompts if _YES_OR_NO.fullmatch(each.text.strip())]
+) -> Leanings:
+    """Draw everyone's leaning on those of the prompts that ask for a yes or a no."""
+    chosen = [each for each in prompts if _YES_OR_NO.fullmatch(text := each.text.strip()) and not _REQUEST.match(text)]
     if not chosen:
-        return people, dict(reminders)
+        return Leanings(people, dict(reminders))
     asked = [
         Question.checked(id=leaning_id(each), text=each.text, options=["No", "Yes"], ordered=True) for each in chosen
     ]
@@ -53,7 +62,7 @@ def with_leanings(
         RunRequest(unanswered, Questions(asked), call_log, recall=True, context=context)
     )
     ready.calibrate(lambda share: None)
-    assert ready.language
+    assert ready.language and isinstance(ready.estimator, ForecastMind)
     everyone, drawn = np.arange(len(people)), {}
     for prompt, question in zip(chosen, asked, strict=True):
         item = question.items()[0]
@@ -66,7 +75,8 @@ def with_leanings(
             chances = _moved(chances, shifts, people.weights)
         drawn[question.id] = (uniforms(everyone, seed, "leaning", prompt.text) < chances).astype(np.int16)
     people = replace(people, questions=Questions([*people.questions, *asked]), recorded=people.recorded | drawn)
-    return people, {**reminders, **{each.id: [leaning_id(each)] for each in chosen}}
+    warnings = [re.sub(r"^leaning_\w+: ", "", each) for each in ready.estimator.warnings]
+    return Leanings(people, {**reminders, **{each.id: [leaning_id(each)] for each in chosen}}, warnings)
 
 
 def _shifts(language: LanguageMind, item: Item, related: Question, answers: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from simworld.core.errors import InputError, RunStopped
 from simworld.core.intervals import clustered_mean
 from simworld.core.io import pack, unpack
 from simworld.evaluate.base import score_frame
-from simworld.experiments.leanings import Reminders, with_leanings
+from simworld.experiments.leanings import Leanings, Reminders, with_leanings
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
 from simworld.minds.llm.adapters import points
@@ -29,7 +29,7 @@ from simworld.minds.regression.coverage import complete_choices
 from simworld.minds.settings import SENDING
 from simworld.panel import baselines
 from simworld.panel.predictor import LEAST_PROMPTS, HeldOut, Predictor, PromptSource
-from simworld.panel.result import equal_members
+from simworld.panel.result import equal_members, without_leanings
 from simworld.panel.sear import checked_seats
 from simworld.panel.seats import Seating, choose_people, grouping_fields, replies, seating_fields
 from simworld.panel.viewpoints import MAX_PEOPLE, STANCE_JUDGE, ReplySpace, Viewpoints
@@ -58,7 +58,7 @@ _MOST_FAILED = 0.5  # the share of a pool's replies
 _MOST_QUESTIONS = 100  # survey questions that are used to predict viewpoints
 _MOST_VALUES = 60  # in a field that a model may narrow the pool by
 _REMINDERS = 2
-_RELATED = 0.35  # cosine similarity
+_RELATED, _SAME = 0.35, 0.8  # cosine similarities
 _WEAK = 0.1  # a correlation below this did not beat random slates
 _VIEWPOINTS_FILE = "viewpoints"
 _CORRELATIONS_FILE = f"correlations by prompt {FORMAT_VERSION}"
@@ -98,17 +98,13 @@ class Pool:
             raise InputError(
                 f"{self._failed:.0%} of the replies in the pool {run.id} failed. See v_failures, and make it again."
             )
-        self.run, self.people = run, run.people
+        self.run, self.people = run, without_leanings(run)
         self._design = Design.of(run, _without_fit(mind) if mind else None)
         self._progress = progress
         self._space = ReplySpace(run.plan.pool.embedder, run.plan.pool.judge)
         self._has_leanings = run.plan.pool.leanings
         ids = (leaning_id(each) if self._has_leanings else "" for each in run.questions)
-        self._leanings = dict(zip(run.questions.ids, map(self.people.recorded.get, ids), strict=True))
-        drawn = {leaning_id(each) for each in run.questions if self._leanings[each.id] is not None}
-        self._surveyed = replace(
-            self.people, questions=Questions(x for x in self.people.questions if x.id not in drawn)
-        )
+        self._leanings = list(map(run.people.recorded.get, ids))
 
     def __repr__(self) -> str:
         return f"Pool({self.run.id!r}, {len(self.people):,} personas, {len(self.run.questions)} earlier prompts)"
@@ -130,13 +126,13 @@ class Pool:
         """
         asked = open_question("panel", question)
         rows, who = _eligible(self._design, asked.text, where, k)
-        people, reminders = self._reminded(asked)
+        people, reminders, warnings = self._reminded(asked)
         leanings = people.recorded.get(leaning_id(asked))
         related = [people.questions[id] for id in reminders.get(asked.id, ())]
         views = {each.text: pd.Categorical.from_codes(people.recorded[each.id], each.options) for each in related}
         traits = grouping_fields(people).assign(**views).iloc[rows].reset_index(drop=True)
         found = seating_fields(self._predicted(asked, leanings).take(rows), rows, people.weights[rows], traits, k)
-        tested = self._reliability(leanings is not None)
+        tested = " ".join([self._reliability(leanings is not None), *warnings])
         about = {"pool": self.run.id, "who": who, "tested": tested, "quote": quote, "check": check}
         seating = Seating.checked(**found, **about, **vars(self._space))
         only = seating.included if check else [seat.persona for seat in seating.seats]
@@ -146,16 +142,18 @@ class Pool:
         return execute(design, self.run.database.path, None, self._progress).panel()
 
     def members(self, question: str, k: int, *, where: Where = None) -> Population:
-        """Return the people whom `ask` would seat, with no generation.
+        """Return the people whom `ask` would seat without leanings, which they could not take with them to a study.
+
+        It costs no call to the model.
 
         Args:
             question: The question, as text.
             k: The number of seats.
             where: Narrows the pool, as for `ask`.
         """
-        text = open_question("panel", question).text
-        rows, _ = _eligible(self._design, text, where, k)
-        slate = choose_people(self.viewpoints(text).take(rows).distances(), k, self.people.weights[rows])
+        asked = open_question("panel", question)
+        rows, _ = _eligible(self._design, asked.text, where, k)
+        slate = choose_people(self._predicted(asked, None).take(rows).distances(), k, self.people.weights[rows])
         return equal_members(self.people, rows[slate].tolist())
 
     def viewpoints(self, question: str) -> Viewpoints:
@@ -165,7 +163,7 @@ class Pool:
             question: The question, as text.
         """
         asked = open_question("panel", question)
-        return self._predicted(asked, self._reminded(asked)[0].recorded.get(leaning_id(asked)))
+        return self._predicted(asked, self._reminded(asked).people.recorded.get(leaning_id(asked)))
 
     def test(self, k: int = 5) -> pd.DataFrame:
         """Hold out each earlier prompt in turn, and score how well the pool would have seated a panel for it.
@@ -225,28 +223,24 @@ class Pool:
 
         return ask_panel
 
-    def _reminded(self, asked: Question) -> tuple[Population, Reminders]:
+    def _reminded(self, asked: Question) -> Leanings:
         """The people with any leanings on a new prompt, and what they are reminded of when it is put to them."""
-        reminders, mind, plan = (
-            _reminders(self._surveyed, [asked], self._space.embedder),
-            self._design.mind,
-            self.run.plan,
-        )
+        reminders, mind = _reminders(self.people, [asked], self._space.embedder), self._design.mind
         if not (self._has_leanings and isinstance(mind, Mind)):
-            return self.people, reminders
-        return with_leanings(
-            self.people, mind, [asked], reminders, CallCache(self.run.database), plan.seed, plan.context
-        )
+            return Leanings(self.people, reminders)
+        plan, call_log = self.run.plan, CallCache(self.run.database)
+        new = _unanswered(self.people, [asked], self._space.embedder)
+        return with_leanings(self.people, mind, new, reminders, call_log, plan.seed, plan.context)
 
     def _predicted(self, asked: Question, leanings: np.ndarray | None) -> Viewpoints:
         return self._predictor.predict(embeddings.embed([asked.text], self._space.embedder)[0], leanings)
 
     @cached_property
     def _predictor(self) -> Predictor:
-        people, known = self.people, _answered_questions(self._surveyed)
+        people, known = self.people, _answered_questions(self.people)
         topics = embeddings.embed([each.text for each in (*self.run.questions, *known)], self._space.embedder)
         places = [*self._placed(), *(points(people, each, self._space.embedder) for each in known)]
-        leanings = [*self._leanings.values(), *[None] * len(known)]
+        leanings = [*self._leanings, *[None] * len(known)]
         sources = [PromptSource(*each) for each in zip(topics, places, leanings, strict=True)]
         columns = [pd.get_dummies(values).to_numpy(float) for _, values in grouping_fields(people).items()]
         count = len(self.run.questions)
@@ -280,8 +274,9 @@ class Pool:
 
     def _reliability(self, has_leanings: bool) -> str:
         """How far the prediction can be trusted, in words. Leanings make it far better, so like goes with like."""
-        alike = [each for each in self.run.questions if (self._leanings[each.id] is not None) == has_leanings]
-        found = [self._correlations[each.id] for each in alike if each.id in self._correlations]
+        pairs = zip(self.run.questions.ids, self._leanings, strict=True)
+        alike = [id for id, leanings in pairs if (leanings is not None) == has_leanings]
+        found = [self._correlations[id] for id in alike if id in self._correlations]
         if (count := len(found)) < 2:
             text = "The pool has too few earlier replies to tell how good the prediction is."
         else:
@@ -365,9 +360,8 @@ def pool_run(
     reminders = _reminders(people, questions, about["embedder"])
     if isinstance(mind, Mind) and (english and mind.chosen_forecaster() if leanings is None else leanings):
         call_log, about["leanings"] = CallCache(Database(db, create=True)), True
-        people, reminders = with_leanings(
-            people, mind, questions, reminders, call_log, settings["seed"], settings["context"]
-        )
+        new, seed, context = _unanswered(people, questions, about["embedder"]), settings["seed"], settings["context"]
+        people, reminders, _ = with_leanings(people, mind, new, reminders, call_log, seed, context)
     return execute(Design.new(people, mind, questions, pool=about, reminders=reminders, **settings), db, None, progress)
 
 
@@ -409,6 +403,14 @@ def _reminders(people: Population, prompts: Iterable[Question], embedder: str) -
         nearness = topics @ embeddings.embed([prompt.text], embedder)[0]
         found[prompt.id] = [known[n].id for n in np.argsort(-nearness)[:_REMINDERS][::-1] if nearness[n] >= _RELATED]
     return found
+
+
+def _unanswered(people: Population, prompts: Sequence[Question], embedder: str) -> list[Question]:
+    """The prompts that the survey did not ask in like words. On the others, a draw would overrule real answers."""
+    if not (known := _answered_questions(people)):
+        return list(prompts)
+    new, old = (embeddings.embed([each.text for each in own], embedder) for own in (prompts, known))
+    return [each for each, nearness in zip(prompts, new @ old.T, strict=True) if nearness.max() < _SAME]
 
 
 def _with_predictions(people: Population, mind: Mind, seed: int) -> Population:

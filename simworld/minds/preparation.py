@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from simworld.core.embeddings import WORDS, default_embedder, is_english
 from simworld.core.errors import InputError, listing
 from simworld.core.local_models import NO_MODEL, allowed
-from simworld.core.text import lookup, require
+from simworld.core.text import lookup, normalise_name, require
 from simworld.minds.backends.scheduler import CachingClient
 from simworld.minds.base import MindMetadata, RunRequest
 from simworld.minds.calibration import Calibration, known_errors
@@ -39,6 +39,8 @@ from simworld.minds.settings import MindSettings, Readout
 from simworld.minds.starts import Starts, StartsMind
 from simworld.minds.unseen.estimator import NewQuestionMind, known_questions
 from simworld.survey.dates import is_later
+from simworld.survey.harmonise import option_positions
+from simworld.survey.population import Population
 from simworld.survey.question import Question
 from simworld.survey.rankings import partly_ranked, with_whole_rankings
 from simworld.survey.survey import Fieldwork, Survey
@@ -53,6 +55,7 @@ _ROUNDED = (
     "The model ran in int8, which moves its probabilities a little. `dtype: float32` does not, but is slower and takes "
     "three times the memory."
 )
+_UNSCORED = "so its card's scores may not hold."
 _FEW_FORECASTS = 12  # up to here, making a model's weights int8 takes longer than it saves
 _REAL_BASES = {
     "known": "{:,} real answers",
@@ -145,7 +148,8 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
         language = _language_mind(mind, card, settings, templates, request, metadata)
         if forecaster:
             check_same_weights(forecaster.card, language.client.backend.identity)
-            metadata.files["forecaster"] = forecaster.to_bytes
+        if kept := forecaster or mind.forecaster:  # a pool needs its own only later, for the leanings
+            metadata.files["forecaster"] = kept.to_bytes
         unused = set() if estimated and takes_forecasts(settings) and not first_method else {"pollster", "forecast"}
         used = {name for name, text in language.prompts.sources.items() if text} - _OCCASIONAL - unused
         if settings.method >= 4 and by_model != questions:
@@ -171,7 +175,7 @@ def prepared(mind: "Mind", request: RunRequest) -> GroundedMind:
     if not language:
         return GroundedMind(fitted, estimator, None, None, metadata)
     channels = _channels(request) if from_real else []
-    influence = _influence(mind, language, request, metadata, bool(from_real))
+    influence = _influence(mind, card, language, request, metadata, bool(from_real))
     if settings.method >= 4 and (request.speeches or request.readings) and (moved := _with_options(by_model)):
         metadata.notes.append(
             f"The model answers {listing(moved)} by itself, so how far those answers move is not calibrated, and may "
@@ -191,14 +195,21 @@ def _channels(request: RunRequest) -> list[Channel]:
 
 
 def _influence(
-    mind: "Mind", language: LanguageMind, request: RunRequest, metadata: MindMetadata, grounded: bool
+    mind: "Mind",
+    card: ModelCard | None,
+    language: LanguageMind,
+    request: RunRequest,
+    metadata: MindMetadata,
+    grounded: bool,
 ) -> Influence:
     settings, kind = language.settings, language.prompts.kind
     own, given = settings.calibration or Calibration(), settings.influence
     if settings.method < 4:
         return Influence(language, own, 1.0 if given is None else given)
     plain = copy.copy(language)
-    plain.prompts = Prompts(mind._pinned.get(kind, {}), "en", "", kind)
+    # An adapter answers only after the lead that it was trained with.
+    lead = {"lead": card.templates["lead"]} if card and card.version > 1 and "lead" in card.templates else {}
+    plain.prompts = Prompts({**mind._pinned.get(kind, {}), **lead}, "en", "", kind)
     plain.backgrounds = Backgrounds(request.questions, 0, 0, WORDS).of
     if grounded:
         changed = mind.templates or _AS_MEASURED & mind.settings.model_fields_set
@@ -328,11 +339,28 @@ def _describe_adapter(
     metadata.settings["adapter"] = {"method": card.method, "data": card.data, "items": card.learnt.get("items", [])}
     metadata.files["card"] = card.to_bytes
     if (card.training["language"], card.training["context"]) != (request.language, request.context):
-        note = "The adapter was trained with another `language` or `context`, so its card's scores may not hold."
-        metadata.notes.append(note)
+        metadata.notes.append(f"The adapter was trained with another `language` or `context`, {_UNSCORED}")
+    if card.lessons and (trained_with := _other_profiles(card, request.people)):
+        metadata.notes.append(f"The adapter was trained on personas with {trained_with}, {_UNSCORED}")
+    own = {id: record.question for id, record in trained.items() if not record.people}
+    if moved := [
+        id for id in own if option_positions(request.questions[id], own[id]) != [*range(len(own[id].options))]
+    ]:
+        metadata.notes.append(f"The adapter learnt {listing(moved)} with the options in another order, {_UNSCORED}")
     for id, record in trained.items():
         basis = f"a model trained on {record.learnt_from}"
         metadata.questions[id] |= {"kind": "trained", "answers": len(record.people), "basis": basis}
+
+
+def _other_profiles(card: ModelCard, people: Population) -> str:
+    """What the personas in training knew of themselves, if these people's profiles are unlike theirs."""
+    ours, theirs = (set(map(normalise_name, each)) for each in (people.profiles, card.fields))
+    if card.people:
+        return "" if ours == theirs else f"the fields {listing(card.fields)}"
+    ours.discard("place")
+    if len(ours) <= 1 and ours <= theirs:
+        return ""
+    return f"at most one of the fields {listing(card.fields)}" if theirs else "no profile"
 
 
 def _fitted_mind(

@@ -9,8 +9,10 @@ import pandas as pd
 
 from simworld.panel.mpjr import Verdict, Witness
 from simworld.panel.seats import Seating, StoredSeat, conclusion, grouping_fields, replies
+from simworld.plan.plan import leaning_id
 from simworld.store.reader import StoredRun
 from simworld.survey.population import Population, records
+from simworld.survey.question import Questions
 
 _MOST_TRAITS = 4
 
@@ -70,7 +72,7 @@ class Panel:
     @property
     def members(self) -> Population:
         """The speakers as a population with equal weights, such as for a deliberation."""
-        return equal_members(self.run.people, self._speakers)
+        return equal_members(without_leanings(self.run), self._speakers)
 
     @property
     def verdict(self) -> Verdict | None:
@@ -151,6 +153,16 @@ class Panel:
         leading = table[table["lead"] > 0.02].sort_values("lead", ascending=False, kind="stable")
         top = leading.drop_duplicates("field").head(_MOST_TRAITS)
         return ", ".join(f"{row.share:.0%} {row.field} {row.value}" for row in top.itertuples())
+
+
+def without_leanings(run: StoredRun) -> Population:
+    """A pool's or a panel's people with only the answers that are their own, since a leaning is a draw."""
+    people = run.people
+    drawn = {leaning_id(each) for each in run.questions if leaning_id(each) in run.plan.reminders.get(each.id, ())}
+    own = Questions(each for each in people.questions if each.id not in drawn)
+    return replace(
+        people, questions=own, recorded={id: each for id, each in people.recorded.items() if id not in drawn}
+    )
 
 
 def equal_members(people: Population, slate: list[int]) -> Population:

@@ -258,13 +258,13 @@ class Questions:
         Args:
             question: The question to look for.
         """
-        return self._by_wording.get(_wording(question), [])
+        return self._by_wording.get(wording(question), [])
 
     @cached_property
     def _by_wording(self) -> dict[tuple[object, ...], list[Question]]:
         found: dict[tuple[object, ...], list[Question]] = {}
         for question in self._all:
-            found.setdefault(_wording(question), []).append(question)
+            found.setdefault(wording(question), []).append(question)
         return found
 
     def __getitem__(self, key: str | int | slice) -> Any:
@@ -291,5 +291,6 @@ def is_non_answer(label: str) -> bool:
     return any(_NON_ANSWER.fullmatch(part.strip(" .()")) for part in [text, *text.split("/")])
 
 
-def _wording(question: Question) -> tuple[object, ...]:
+def wording(question: Question) -> tuple[object, ...]:
+    """What two questions share if they read the same, in any letter case and order of the options."""
     return question.type, normalise_name(question.text), frozenset(map(normalise_label, question.options))

@@ -176,7 +176,8 @@ def _topline(shares: Shares, lines: list[Line]) -> Topline:
 
 def _added_up(rows: dict[Group, Row], place: str) -> Row:
     """Everyone's shares, from the field whose groups have the most people."""
-    fields = [[row for (own, _), row in rows.items() if own == name] for name in {name for name, _ in rows}]
+    names = dict.fromkeys(name for name, _ in rows)
+    fields = [[row for (own, _), row in rows.items() if own == name] for name in names]
     counted = [own for own in fields if len(own) > 1 and all(row.n for row in own)]
     if not counted:
         raise InputError(f"{place} has no shares for everyone. Add them, or give each group's `n`.")

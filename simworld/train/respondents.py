@@ -15,6 +15,7 @@ from simworld.core.text import require
 from simworld.evaluate.base import clipped, score_row
 from simworld.minds.backends.call_log import CallLog
 from simworld.minds.base import BaseMind, Batch, Context, RunRequest
+from simworld.minds.llm.adapters import Router
 from simworld.minds.llm.model_card import ModelCard
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.minds.mind import Mind
@@ -59,8 +60,11 @@ class SurveyTask:
     def check(self, mind: LanguageMind, card: ModelCard, untrained: Untrained) -> list[dict[str, Any]]:
         rows = _survey_scores(mind, card, self._held_out, self._training.by)
         if not self._by_fit:
-            # The adapter sees only a profile, so the fit is given no other answers either.
-            people = replace(self._held_out, questions=Questions(), recorded={})
+            # Besides the profile, the fit is told just what the adapter is: the answers that a mixture routes by.
+            routed_by = Router.model_validate(card.router).questions if card.router else ()
+            known = Questions(filter(None, (matching_question(each, self._held_out.questions) for each in routed_by)))
+            recorded = {id: self._held_out.recorded[id] for id in known.ids}
+            people = replace(self._held_out, questions=known, recorded=recorded)
             fit = Mind(self._survey).prepare(RunRequest(people, self.asked, CallLog(), self_test=False))
             self._by_fit = {
                 x["metric"]: x["value"] for x in _survey_scores(fit, card, self._held_out, self._training.by)

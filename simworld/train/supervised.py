@@ -101,7 +101,8 @@ class SurveyDatasets:
             return self._examples(adapter, chances, labels, step * len(sizes), sizes, rng), 1.0
 
         validation = []
-        if others := self._chances(self._validating, cluster):
+        are_enough = cluster is None or (self._validating & cluster).sum() >= _LEAST_VALIDATING
+        if are_enough and (others := self._chances(self._validating, cluster)):
             # Single answers are too noisy to show how well the small effects of earlier answers have been learnt.
             real = labels if adapter == SEQUENTIAL else self._group_shares(self._profile, others)
             rng = np.random.default_rng(self._training.seed)

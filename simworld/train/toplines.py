@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -20,10 +22,10 @@ from simworld.minds.llm.model_card import ModelCard, TrainedQuestion
 from simworld.minds.llm.respondent import LanguageMind
 from simworld.simulation.answers import undrawn
 from simworld.survey.population import Population
-from simworld.survey.question import Questions
+from simworld.survey.question import Questions, wording
 from simworld.survey.shares import Shares
 from simworld.survey.subgroups import Subgroups
-from simworld.survey.toplines import groups_of, of_shares
+from simworld.survey.toplines import Topline, blocks_of, groups_of, of_shares
 from simworld.train.examples import SHARING, VALIDATED, Dataset, Example, choice_loss, in_turn
 from simworld.train.folder import TrainingFolder
 from simworld.train.settings import Training
@@ -56,11 +58,7 @@ class ToplineTask:
         self._groups = Subgroups([each for each in groups.labels if each[0] in ("", *fields)], groups.bands)
         every = range(len(self._groups.labels))
         self._cases, self._held_out = (cases_of(each, self._groups, every) for each in (own, others))
-        blocks: dict[tuple[str, str], str] = {}  # a question that was reworded under its id is still one question
-        pairs = zip(own, self._cases, strict=True)
-        self._cases = [
-            case._replace(block=blocks.setdefault((x.source, x.question.id), case.block)) for x, case in pairs
-        ]
+        self._cases = [case._replace(block=block) for case, block in zip(self._cases, _blocks(own), strict=True)]
         if not held_out:
             self._cases, self._held_out = _split(self._cases, training.held_out, training.seed, "held out")
         if not (self._cases and self._held_out):
@@ -88,19 +86,19 @@ class ToplineTask:
             return [each for case in chosen for each in self._examples(mind, case, rng)], 1.0
 
         rng = np.random.default_rng(seed)
+        validating = [validating[n] for n in rng.permutation(len(validating))]  # only the first may be used
         validation = [each for case in validating for each in self._examples(mind, case, rng)][:VALIDATED]
-        data = f"the shares of {len(cases):,} questions of {self._name}"
-        return {"default": Dataset(batch, validation, len(cases) / slots)}, {
-            "data": data,
-            "learnt": {"scale": _SCALE},
-            "lessons": _lessons(cases),
-        }
+        about: dict[str, Any] = {"data": f"the shares of {len(cases):,} questions of {self._name}"}
+        about["fields"] = tuple(dict.fromkeys(name for name, _ in self._groups.labels[1:]))
+        about |= {"learnt": {"scale": _SCALE}, "lessons": _lessons(cases)}
+        return {"default": Dataset(batch, validation, len(cases) / slots)}, about
 
     def check(self, mind: LanguageMind, card: ModelCard, untrained: Untrained) -> list[ScoreRow]:
         cases = self._held_out
         if not self._others:
             self._others[labels_only.NAME] = _errors(cases, labels_only.labels_only(self._cases, cases))
             with untrained() as before:
+                before.scale = _SCALE  # or the shrinking would count as something learnt
                 self._others[UNTRAINED] = _errors(cases, self._predicted(before))
         ours, by = _errors(cases, self._predicted(mind)), (np.ones(len(cases)), [each.block for each in cases])
         rows = []
@@ -128,7 +126,9 @@ class ToplineTask:
 
     def _predicted(self, mind: LanguageMind) -> Iterator[np.ndarray]:
         for case in self._held_out:
-            people, item = Population.of(self._profile(case, n) for n in case.groups), case.question.items()[0]
+            # `Population.of` would take a field named "weight" for the survey weight.
+            profiles = pd.DataFrame([self._profile(case, n) for n in case.groups], dtype="category")
+            people, item = replace(Population.of([{}] * len(profiles)), profiles=profiles), case.question.items()[0]
             batch = Batch(item, people, np.arange(len(people)), [Context()] * len(people))
             shares = np.full((len(self._groups.labels), len(item.options)), np.nan)
             shares[list(case.groups)] = undrawn(mind, batch)[0].probabilities
@@ -137,6 +137,15 @@ class ToplineTask:
 
 def _loss(label: np.ndarray, scores: Any) -> Any:
     return choice_loss(_SCALE * scores, label)
+
+
+def _blocks(toplines: Sequence[Topline]) -> list[str]:
+    """A question that was reworded under its id is still one question, so the blocks of its wordings are joined."""
+    blocks, links = blocks_of([each.question for each in toplines]), nx.utils.UnionFind()
+    for block, each in zip(blocks, toplines, strict=True):
+        links.union(block, (each.source, each.question.id))
+    names: dict[object, str] = {}
+    return [names.setdefault(links[block], block) for block in blocks]
 
 
 def _split(cases: Sequence[Case], share: float, seed: int, key: str) -> tuple[list[Case], list[Case]]:
@@ -158,7 +167,7 @@ def _errors(cases: Sequence[Case], predicted: Iterable[np.ndarray]) -> pd.DataFr
 def _lessons(cases: Sequence[Case]) -> list[TrainedQuestion]:
     """One question may have been asked in several wordings, and a card needs an id for each."""
     lessons, ids = [], set()
-    for number, case in enumerate({(each.question.text, each.question.options): each for each in cases}.values(), 1):
+    for number, case in enumerate({wording(each.question): each for each in cases}.values(), 1):
         again = normalise_name(case.question.id) in ids
         ids.add(normalise_name(case.question.id))
         question = case.question.changed(id=f"{case.question.id[:190]} ({number})") if again else case.question

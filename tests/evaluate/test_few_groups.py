@@ -65,7 +65,8 @@ def test_a_field_called_group_keeps_its_name():
 def test_an_earlier_database_gains_its_groups(writable, monkeypatch):
     source = ROOT / "tests" / "fixtures" / "v1-release" / "finished.db"
     shutil.copy(source, "simworld.db")
-    monkeypatch.setattr(os, "access", lambda path, mode: writable or mode != os.W_OK)  # root may write to anything
+    # Root may write to anything.
+    monkeypatch.setattr(os, "access", lambda path, mode: writable or mode != os.W_OK or str(path)[-3:] != ".db")
     run = sw.load_run("deliberation")
     groups = run.answers(arm="debate", round=1, question="tax").groupby("group")["persona_id"].agg(set)
     assert groups.tolist() == list(nx.weakly_connected_components(run.graph))

@@ -148,3 +148,14 @@ def test_a_backtest_scores_a_model_on_toplines_beside_the_labels_alone(server, c
         assert prompt.count(question_in(prompt)) == 1
     with pytest.raises(sw.InputError, match="only `blocks`"):
         sw.backtest("polls.csv", "people")
+
+
+def test_without_a_total_the_first_of_the_fields_with_as_many_people_is_added_up():
+    lines = [
+        {"question": "Any tax?", "group": {f"field{n}": value}, "n": 100, "shares": {"Yes": 40 + n, "No": 60 - n}}
+        for n in range(20)
+        for value in "ab"
+    ]
+    asked = sw.Question(id="tax", text="Any tax?", options=["Yes", "No"])
+    run = sw.World(people(), sw.Mind(fit=sw.read_shares({"shares": lines}))).survey(asked)
+    assert run.shares()["share"].tolist() == pytest.approx([0.4, 0.6], abs=1e-3)

@@ -217,7 +217,7 @@ def test_leanings_give_a_model_that_agrees_with_everything_the_forecasts_split_a
 
     server.says, server.odds, server.forecast = says, odds, lambda prompt, group: {"A": 2, "B": 1}
     table = pd.DataFrame({"age": range(20, 50), "tax": ["Raise it", "Cut it", "Cut it"] * 10})
-    related = {"id": "tax", "text": "What about a carbon tax?", "options": ["Cut it", "Raise it"]}
+    related = {"id": "tax", "text": "What should be done with the tax on petrol?", "options": ["Cut it", "Raise it"]}
     survey = sw.read_survey({"profile": ["age"], "questions": [related]}, table)
     world = sw.World(survey.people, sw.Mind(**server.model))
     plain, pool = (world.pool(prompts=PROMPTS, leanings=each) for each in (None, True))
@@ -229,5 +229,23 @@ def test_leanings_give_a_model_that_agrees_with_everything_the_forecasts_split_a
     assert (yes == (table["tax"] == "Raise it")).mean() > 0.9 and panel.verdict
     assert sorted(reply[:2] for reply in panel.voices["reply"]) == ["No", "No", "Ye"]
     assert "the split is only a forecast" in str(panel)
+    assert panel.members.questions.ids == pool.members(NEW, 3).questions.ids == pool.people.questions.ids
+    assert list(panel.members.recorded) == ["tax"]
     server.says = lambda prompt: "Rents."
-    assert "too few earlier replies" in str(pool.ask("What worries you most?", k=2))
+    for text in ("What worries you most?", "Can you describe your street?"):
+        assert "too few earlier replies" in str(pool.ask(text, k=2))
+
+
+@pytest.mark.model
+def test_no_leaning_overrules_real_answers_to_the_same_question(server):
+    def says(prompt):
+        if "Answer in your own words" in prompt:
+            return "No, never." if re.search(r"carbon tax\?.*No|answer is .No", prompt) else "Yes, do."
+
+    server.says, server.forecast = says, lambda prompt, group: {"A": 2, "B": 1}
+    table = pd.DataFrame({"age": range(20, 50), "tax": ["Yes"] * 27 + ["No"] * 3})
+    same = {"id": "tax", "text": "Do you think we need a carbon tax?", "options": ["No", "Yes"]}
+    people = sw.read_survey({"profile": ["age"], "questions": [same]}, table).people
+    panel = sw.World(people, sw.Mind(**server.model)).pool(prompts=PROMPTS, leanings=True).ask(NEW, k=3, check=True)
+    assert panel.run.answers()["answer"].str.split(",").str[0].tolist() == table["tax"].tolist()
+    assert "only a forecast" not in str(panel)

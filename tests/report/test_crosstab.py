@@ -93,7 +93,7 @@ def test_the_command_the_workbook_and_the_report_hold_the_tables(run, cli):
     assert not any(cell.data_type == "f" for row in sheet for cell in row)
     assert cli("report", "--by", "age", "--by", "sex,age", "-o", "r.html").status == 0
     page = Path("r.html").read_text()
-    assert ("<th>sex × age: Male, 65+</th>" in page, "Satisfied <b>" in page) == (True, False)
+    assert (">sex × age: Male, 65+</th>" in page, "Satisfied <b>" in page) == (True, False)
 
 
 def test_a_deliberation_has_tables_for_its_start_and_its_end_and_only_the_start_has_intervals(toy):

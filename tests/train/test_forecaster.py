@@ -205,3 +205,12 @@ def test_groups_are_recognised_as_surveys_name_them(field, value, expected):
     known = sw.Forecaster.load().groups
     (row,) = mixtures([(field, value)], known, np.ones(len(known)))
     assert {name for (_, name), weight in zip(known, row, strict=True) if weight > 0} == expected
+
+
+@pytest.mark.model
+def test_a_panel_whose_leanings_it_drew_has_its_warnings(trained):
+    mind = sw.Mind(model=SMALL_MODEL, forecaster=trained / "own", max_tokens=3)
+    world = sw.World([{"party": "Left"}, {"party": "Right"}], mind, context="Kenya")
+    world.pool(prompts=["Why?"])
+    panel = sw.load_pool().ask("Should we have a carbon tax?", k=1)
+    assert "takes no account of 'Kenya'" in str(panel)

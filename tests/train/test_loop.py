@@ -82,12 +82,10 @@ def toplines(name, numbers):
 
 def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw(tiny, cli):
     files = ["--data", toplines("past.csv", range(60)), "--held-out", toplines("new.csv", range(60, 72))]
-    result = cli("train", "shares", "--model", tiny, *files, "--set", "steps=100", "--set", "rate=0.02", "-o", "out")
+    result = cli("train", "shares", "--model", tiny, *files, "--set", "steps=100", "-o", "out")
     assert result.status == 0, result.err
     assert "better than the untrained model" in result.out and "better than a guess from the options'" in result.out
-    adapter = sw.train_adapter(
-        "shares", tiny, "out", "past.csv", held_out=sw.read_shares("new.csv"), steps=100, rate=0.02
-    )
+    adapter = sw.train_adapter("shares", tiny, "out", "past.csv", held_out=sw.read_shares("new.csv"), steps=100)
     found = scores(adapter)
     row = found.loc["group_tv"]
     assert row.value < row.baseline / 2 and row.baseline == pytest.approx(0.2, abs=0.02)
@@ -100,6 +98,30 @@ def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw
     )
     assert run.basis == {"q1": "a model trained on published shares", "q61": "the model alone"}
     assert "q1, published shares" in Path("out/README.md").read_text("utf-8")
+    assert "may not hold" not in " ".join(run.notes)
+    world = sw.World([{"party": "Left", "age": 40}], sw.Mind(model=adapter.model))
+    notes = " ".join(world.survey(seen.changed(options=["Yes", "No"])).notes)
+    assert "at most one of the fields 'party'" in notes and "learnt 'q1' with the options in another order" in notes
+
+
+def test_an_adapter_that_took_no_step_has_no_lead_over_the_untrained_model(tiny):
+    table = pd.read_csv(toplines("past.csv", range(60))).rename(columns={"party": "Weight"})
+    table.to_csv("past.csv", index=False)
+    adapter = sw.train_adapter("shares", tiny, "out", "past.csv", steps=0)
+    assert scores(adapter).value["group_tv_lead_over_untrained"] == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_question_that_two_polls_number_and_order_differently_is_trained_on_once_or_held_out(tiny, seed):
+    rows = []
+    for date, options, shift in (("2020", ("No", "Yes"), 0), ("2024", ("Yes", "No"), 1)):
+        for n in range(20):
+            about = {"question": f"q{n ^ shift}", "text": f"Is plan {n} good?", "date": date}
+            rows += [about | {"option": each, "share": 0.5} for each in options]
+    pd.DataFrame(rows).to_csv("polls.csv", index=False)
+    adapter = sw.train_adapter("shares", tiny, "out", "polls.csv", steps=0, seed=seed)
+    texts = [each.question.text for each in adapter.card.lessons]
+    assert len(texts) == len(set(texts)) == 16 and scores(adapter).n["tv"] == 8
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_each_method_trains_a_real_model(method):
 @pytest.mark.parametrize("method", ["salt", "hard", "shares"])
 def test_a_model_learns_each_partys_shares_and_a_study_reproduces_its_card(tiny, method, cli):
     past, fresh = survey(), survey(seed=1)
-    settings = {"questions": "a", "by": "party", "steps": 80, "batch": 32, "rate": 0.02, "mind": {"persona_last": True}}
+    settings = {"questions": "a", "by": "party", "steps": 80, "batch": 32, "mind": {"persona_last": True}}
     adapter = sw.train_adapter(method, tiny, "mine/adapter", past, held_out=fresh, **settings)
     found = scores(adapter).loc["group_tv"]
     assert found.value < 0.4 * found.baseline
@@ -157,7 +157,7 @@ def test_a_model_learns_each_partys_shares_and_a_study_reproduces_its_card(tiny,
 
 def test_whole_respondents_keep_the_marginals_and_link_the_answers(tiny):
     loud = {"earlier": "{{ earlier[-1][1] * 12 }}"}  # a model this small would miss one word
-    fresh, settings = survey(seed=1), {"questions": ["a", "b"], "steps": 120, "rate": 0.02, "mind": {"templates": loud}}
+    fresh, settings = survey(seed=1), {"questions": ["a", "b"], "steps": 120, "mind": {"templates": loud}}
     adapter = sw.train_adapter("whole", tiny, "adapter", survey(), **settings)
     runs = [
         sw.World(fresh.people, sw.Mind(model=adapter.model, coherent=each)).survey(
@@ -176,10 +176,10 @@ def test_whole_respondents_keep_the_marginals_and_link_the_answers(tiny):
 
 
 def test_a_mixture_routes_by_other_answers_and_never_by_those_asked(tiny):
-    fresh, settings = survey(seed=1), {"questions": "a", "cluster_on": "clue", "clusters": 2, "steps": 40, "rate": 0.02}
-    world = sw.World(
-        fresh.people, sw.Mind(model=sw.train_adapter("mixture", tiny, "adapter", survey(), **settings).model)
-    )
+    fresh, settings = survey(seed=1), {"questions": "a", "cluster_on": "clue", "clusters": 2, "steps": 40}
+    adapter = sw.train_adapter("mixture", tiny, "adapter", survey(), **settings)
+    assert scores(adapter).fit["accuracy"] == 1  # the fit is told the clue too
+    world = sw.World(fresh.people, sw.Mind(model=adapter.model))
     helped, blind = (
         world.survey(asked).evaluate(sw.PersonMatch()) for asked in (fresh.questions["a"], fresh.questions)
     )
@@ -197,7 +197,7 @@ def test_a_mixture_can_cluster_by_writing(tiny):
     table = pd.DataFrame({"why": ["I love my dogs.", "Taxes are too high."] * 20, "a": ["Yes", "No"] * 20})
     questions = [{"id": "why", "text": "Why?"}, {"id": "a", "text": "a?", "options": ["No", "Yes"]}]
     data = sw.read_survey({"questions": questions}, table)
-    adapter = sw.train_adapter("mixture", tiny, "adapter", data, cluster_on="why", clusters=2, steps=30, rate=0.02)
+    adapter = sw.train_adapter("mixture", tiny, "adapter", data, cluster_on="why", clusters=2, steps=30)
     assert scores(adapter).value["accuracy"] == 1
 
 
@@ -288,3 +288,11 @@ def test_a_teacher_is_asked_only_until_it_is_satisfactory_and_never_again_for_th
     found = orpo.taught(ready, items, np.arange(1, len(items)), judge, Training(method="orpo", samples=3))
     assert found["item"].tolist() == [*range(1, len(items)), 1, 1]
     assert len(server.requests) == sent + 2
+
+
+def test_an_adapters_influence_is_measured_after_the_lead_that_it_was_trained_with(tiny):
+    data = survey()
+    mind = sw.Mind(data, sw.train_adapter("hard", tiny, "adapter", data, **SHORT).model, max_tokens=2)
+    run = sw.World(data.people.sample(2), mind).deliberate(data.questions["a"], arms="debate", rounds=1)
+    prompts = run.query("SELECT prompt FROM v_calls")["prompt"]
+    assert len(prompts) > 30 and not prompts.str.contains("convinces me").any()

@@ -1,6 +1,6 @@
 """A mind for questions that no respondent in the fit answered: those with published shares, and new ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,7 @@ class ForecastMind(BaseMind):
     forecaster: Forecaster | None
     settings: MindSettings
     embedder: str
+    warnings: list[str] = field(default_factory=list)  # where the questions or people are new to the source
 
     def knows(self, item: Item) -> bool:
         return item.question in self.questions
@@ -87,10 +88,10 @@ class ForecastMind(BaseMind):
             effects = shares if failed else fitter.of(shares, groups.fields, additive)
             self._learnt[case.question.id] = effects, "estimate" if estimates.tested else "forecast", forecast
             found.questions[case.question.id] = about | ({} if failed else self._reach(shares, found))
-            found.notes += [f"{case.question.id}: {each}" for each in (forecast.warnings if forecast else ())]
+            self.warnings += [f"{case.question.id}: {each}" for each in (forecast.warnings if forecast else ())]
         if isinstance(source, LaptopSource):
-            found.notes += source.warnings(self.request.language, [each.place for each in knowledge.toplines])
-        found.notes = list(dict.fromkeys(found.notes))
+            self.warnings += source.warnings(self.request.language, [each.place for each in knowledge.toplines])
+        found.notes = list(dict.fromkeys(found.notes + self.warnings))
         return found
 
     def _source(self, estimator: Estimator, new: list[Case], found: MindMetadata) -> Source | None:

@@ -53,7 +53,7 @@ class ModelCard(Spec):
         training: The training's settings.
         settings: The mind's settings, which a study that uses the adapter takes unless it sets its own.
         templates: The user's own templates in training, which such a study takes in the same way.
-        fields: The profile fields in the fingerprints.
+        fields: The profile fields that it was trained with, which are those in the fingerprints.
         people: A fingerprint of each person who was trained on.
         lessons: The questions that were trained on.
         router: For a mixture, the `Router` that places personas in clusters.
