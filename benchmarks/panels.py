@@ -139,11 +139,16 @@ def remesh(options):
 
 def model(options):
     gss = sw.datasets.gss_spending()
-    pool = sw.World(gss.people, sw.Mind(gss, options.model), seed=1, db=options.db, progress=True).pool(
-        options.size, PROMPTS
-    )
+    world = sw.World(gss.people, sw.Mind(gss, options.model), seed=1, db=options.db, progress=True)
+    pool = world.pool(options.size, PROMPTS)
     for k in (4, 8):
         show(f"k = {k}", pool.test(k))
+    # The same replies, with a predictor that has to guess each persona's side.
+    blind = sw.load_pool(pool.run.id, options.db)
+    blind._leanings = [None] * len(PROMPTS)
+    blind._correlations = {x.prompt: baselines.correlation(x.predicted, x.true) for x in blind._held_out()}
+    for k in (4, 8):
+        show(f"Not told the leanings, k = {k}", blind.test(k))
 
 
 def stances(options):

@@ -44,6 +44,10 @@ def mean_of(values):
     return shown(clustered_mean(values, np.ones(len(values)), np.arange(len(values))))
 
 
+def parsed(settings):
+    return {key: float(value) for key, _, value in (pair.partition("=") for pair in settings.split(",") if pair)}
+
+
 def halves(*fields):
     gss = sw.datasets.gss_spending()
     return replace(gss, people=replace(gss.people, profiles=gss.people.profiles[list(fields)])).split(0.5, seed=1)
@@ -53,9 +57,8 @@ def tune():
     """On other questions than those that are scored, and with none of the held-out people."""
     past = halves("party", "sex", "age")[0]
     for each in options.settings:
-        settings = {key: float(value) for key, _, value in (pair.partition("=") for pair in each.split(","))}
         questions = ["natheal", "natrace", "natenrgy"]
-        adapter = train("salt", f"tune-{each}", past, questions=questions, by="party", held_out=0.3, **settings)
+        adapter = train("salt", f"tune-{each}", past, questions=questions, by="party", held_out=0.3, **parsed(each))
         row, loss = last(adapter, "group_tv"), last(adapter, "log_loss")
         print(f"{each}: {row.step} steps; TV by party {row.value:.3f}, overall shares {row.baseline:.3f}, fit", end=" ")
         print(f"{row.fit:.3f}; log loss {loss.value:.4f}, fit {loss.fit:.4f}", flush=True)
@@ -112,17 +115,17 @@ def planted():
 
 
 def bank():
-    """Trained on the GSS alone, and scored on questions of the other sources that the GSS did not ask."""
+    """Scored on those questions of one source that the sources trained on did not ask."""
     table = pd.read_csv(options.bank, dtype=str, keep_default_na=False)
-    files = {name: options.folder / f"{name}.csv" for name in ("gss", "others")}
-    is_gss, texts = table["source"] == "GSS", table["text"].map(normalise_name)
-    table[is_gss].to_csv(files["gss"], index=False)
-    table[~texts.isin(texts[is_gss])].to_csv(files["others"], index=False)
-    adapter = train(
-        "shares", "bank", files["gss"], held_out=sw.read_shares(files["others"]), by="party", check_size=800
-    )
-    columns = ["metric", "value", "low", "high", "baseline", "untrained", "n", "step"]
-    print(adapter.scores[columns].round(3).to_string(index=False), *adapter.verdict, sep="\n", flush=True)
+    is_seen, texts = table["source"].isin(options.sources), table["text"].map(normalise_name)
+    seen, unseen = (options.folder / f"{'-'.join(names)}.csv" for names in (options.sources, ["new", options.unseen]))
+    table[is_seen].to_csv(seen, index=False)
+    table[(table["source"] == options.unseen) & ~texts.isin(texts[is_seen])].to_csv(unseen, index=False)
+    for each in options.settings:
+        name, held_out = f"bank-{options.unseen}-{each}", sw.read_shares(unseen)
+        adapter = train("shares", name, seen, held_out=held_out, by="party", **parsed(each))
+        columns = ["metric", "value", "low", "high", "baseline", "untrained", "n", "step"]
+        print(each, adapter.scores[columns].round(3).to_string(index=False), *adapter.verdict, sep="\n", flush=True)
 
 
 def whole():
@@ -177,8 +180,10 @@ parser.add_argument("--teacher", default="hf:HuggingFaceTB/SmolLM3-3B")
 parser.add_argument("--methods", nargs="+", default=["salt"], help="for salt")
 parser.add_argument("--seeds", type=int, default=3)
 parser.add_argument("--whole-steps", type=int, default=320)
-parser.add_argument("--settings", nargs="+", help="for tune, such as rate=0.001,layers=4")
+parser.add_argument("--settings", nargs="+", default=[""], help="for tune and bank, such as rate=0.001,layers=4")
 parser.add_argument("--bank", help="the file that tools/question_bank.py wrote")
+parser.add_argument("--sources", nargs="+", default=["GSS", "FiveThirtyEight"], help="of the bank, to train on")
+parser.add_argument("--unseen", default="ANES", help="the bank's source that is scored")
 parser.add_argument("--folder", type=Path, default=Path("adapters"))
 options = parser.parse_args()
 options.folder.mkdir(exist_ok=True)
