@@ -9,6 +9,7 @@ tools/question_bank.py writes bank.csv. `tune` compares settings within the trai
 import argparse
 import logging
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,7 @@ def salt():
     shared = {"held_out": fresh, "questions": QUESTIONS, "by": "party", "check_size": 5000}
     row = last(train("hard", "untrained", past, steps=0, **shared), "group_tv")
     print(f"TV by party. Untrained {row.value:.3f}, overall shares {row.baseline:.3f}, fit {row.fit:.3f}")
-    for method, seed in ((method, seed) for method in options.methods for seed in range(options.seeds)):
+    for method, seed in product(options.methods or ["salt"], range(options.seeds)):
         row = last(train(method, f"{method}-{seed}", past, seed=seed, **shared), "group_tv")
         print(f"{method}, seed {seed}: {shown(row)} after {row.step} steps", flush=True)
 
@@ -163,12 +164,12 @@ def alignment(run, survey, id):
 
 
 def orpo():
-    settings = {"held_out": 0.5, "samples": 2, "teachers": options.teacher, "batch": 4, "steps": 80, "rate": 1e-3}
-    for method in ("adaorpo", "orpo"):
-        adapter = train(method, method, None, **settings)
+    shared = {"held_out": 0.5, "samples": 2, "teachers": options.teacher, "batch": 4, "steps": 80, "rate": 1e-3}
+    for each, method in product(options.settings, options.methods or ("adaorpo", "orpo")):
+        adapter = train(method, f"{method}-{each}", None, **shared | parsed(each))
         rates = (f"{metric} {shown(last(adapter, metric))};" for metric in ("self_report", "open", "score"))
         lead = last(adapter, "open_lead_over_untrained")
-        print(f"{method}, {lead.step} steps on {adapter.card.data}:", *rates)
+        print(f"{method} {each}, {lead.step} steps on {adapter.card.data}:", *rates)
         print(f"  in character: {lead.untrained:.3f} before, and a rise of {shown(lead)}", flush=True)
 
 
@@ -177,10 +178,10 @@ parts = {each.__name__: each for each in (tune, salt, planted, bank, whole, mixt
 parser.add_argument("parts", nargs="+", choices=parts)
 parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
 parser.add_argument("--teacher", default="hf:HuggingFaceTB/SmolLM3-3B")
-parser.add_argument("--methods", nargs="+", default=["salt"], help="for salt")
+parser.add_argument("--methods", nargs="+", help="for salt and orpo")
 parser.add_argument("--seeds", type=int, default=3)
 parser.add_argument("--whole-steps", type=int, default=320)
-parser.add_argument("--settings", nargs="+", default=[""], help="for tune and bank, such as rate=0.001,layers=4")
+parser.add_argument("--settings", nargs="+", default=[""], help="for tune, bank and orpo, such as rate=0.001,layers=4")
 parser.add_argument("--bank", help="the file that tools/question_bank.py wrote")
 parser.add_argument("--sources", nargs="+", default=["GSS", "FiveThirtyEight"], help="of the bank, to train on")
 parser.add_argument("--unseen", default="ANES", help="the bank's source that is scored")

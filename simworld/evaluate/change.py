@@ -39,6 +39,11 @@ def check_begun(run: StoredRun) -> None:
         )
 
 
+def one_group(arm: str) -> str:
+    """The note on an arm whose people all reach each other."""
+    return f"Everyone in {arm} is in one connected group, so it has no interval. Add groups, or replicates that differ."
+
+
 def single_items(run: StoredRun) -> list[Item]:
     """The one item of each single-choice question."""
     return [question.items()[0] for question in run.questions if question.kind.one_choice]

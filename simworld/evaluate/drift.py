@@ -8,6 +8,7 @@ import pandas as pd
 
 from simworld.core import embeddings
 from simworld.core.intervals import CHANGE, clustered_mean, clustered_share
+from simworld.core.text import counted
 from simworld.evaluate import change, failed_talk
 from simworld.evaluate.answers import embedder_for, speeches
 from simworld.evaluate.base import ScoreRow, score_frame, score_row
@@ -100,7 +101,8 @@ def _mean(metric: str, values: np.ndarray, who: pd.DataFrame, clusters: np.ndarr
     within = (0.0, 2.0) if metric == "speech_shift" else CHANGE
     mean = clustered_share if metric == "changed" else partial(clustered_mean, within=within)
     estimate = mean(values, who["weight"].to_numpy(), own, change.second_clusters(clusters, who))
-    basis = f"{len(np.unique(own)):,} simulated {'groups' if grouped else 'people'}"
+    count = len(np.unique(own))
+    basis = counted(count, "simulated group") if grouped else f"{count:,} simulated people"
     return score_row(metric, estimate, n=(~np.isnan(values)).sum(), basis=basis)
 
 
@@ -131,7 +133,7 @@ def _cautions(plan: Plan, clusters: dict[str, np.ndarray]) -> Iterator[str]:
         if arm.hears != "others" or arm.flip:
             continue
         if (count := len(np.unique(clusters[name]))) < 2:
-            yield f"Everyone is in one connected group, so {name} has no interval. Add groups or replicates."
+            yield change.one_group(name)
         elif count < 10:
             yield f"The {name} arm rests on {count} groups, so its intervals are wide."
         if not any(other.hears != "nobody" and other.controls(arm) for other in arms.values()):

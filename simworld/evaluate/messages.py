@@ -131,7 +131,8 @@ class MessageEffect:
 
 def _correction_notes(real: RealEffects, disagrees: bool, control: float, error: KnownError) -> Iterator[str]:
     known = f"as measured on {error.source}" if error.measured else "which has not been measured, and is taken as large"
-    yield f"The effects weigh {real.about} against the model's error, {known}. `simulated` has them as they were."
+    before = "In Python and with --json, the column `simulated` has them as they were."
+    yield f"The effects weigh {real.about} against the model's error, {known}. {before}"
     if disagrees:
         yield "The real results are further off than the model's error allows, so it counts for less."
     if real.control is not None and abs(real.control - control) > _OTHER_START:

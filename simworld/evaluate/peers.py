@@ -56,7 +56,7 @@ class PeerEffect:
             table, clusters = self.differences(run, arm, control), change.analysis_clusters(run, arm, control)
             found = list(self._rows(table, clusters, flipped))
             if found and all(np.isnan(row["low"]) for row in found):
-                why = f"{arm} is one connected group, so it has no interval. Add groups, or replicates that differ."
+                why = change.one_group(arm)
                 if change.has_several(change.analysis_clusters(run, arm)):
                     why = f"The groups of {arm} and {control} overlap, which leaves no interval. Add `replicates`."
                 notes.insert(0, why)
@@ -203,7 +203,7 @@ class StartDependence:
                 own = sums.index.codes[0]
                 # The slope of the last gap on the first, through zero.
                 slope = clustered_mean(sums["end"] / sums["start"], sums["start"] ** 2 / sums["weight"], own)
-                basis = f"{len(set(own)):,} simulated groups, against {flipped}"
+                basis = f"{counted(len(set(own)), 'simulated group')}, against {flipped}"
                 about = {"arm": arm, "round": round, "question": item.question.id}
                 rows.append(score_row("start_kept", slope, n=len(who), basis=basis, **about))
         return score_frame(rows, notes, evaluator="start", baseline=0.0, baseline_name="the start is forgotten")

@@ -56,13 +56,13 @@ class Budget(Spec):
     def refusal(self, total: Usage, last: Usage) -> str | None:
         """Why the call that could take `last`, and so bring the run to `total`, may not be sent."""
         if self.calls is not None and total.calls > self.calls:
-            return f"the budget of {self.calls:,} calls is spent. Raise it with --calls."
+            return f"the budget of {self.calls:,} calls is spent. Add a higher --calls when you resume."
         for name, limit in (("tokens", self.tokens), ("money", self.money)):
             if limit is not None and getattr(total, name) > limit:
                 used, more = (f"{getattr(each, name):,.12g}" for each in (total - last, last))
                 return (
                     f"the budget of {limit:,.12g} in {name} has no room for another call: {used} is spent, and the "
-                    f"next could take {more}. Raise it with --{name}."
+                    f"next could take {more}. Add a higher --{name} when you resume."
                 )
         return None
 

@@ -76,7 +76,8 @@ def effect_findings(scores: pd.DataFrame) -> Iterator[str]:
         return
     for best in messages[:1]:
         effect = f"{100 * best.value:+z.1f} points in 100{_doubt(best)}"
-        lead = f"“{best.arm}” has " + ("the largest effect" if len(messages) > 1 else "an effect")
+        first = "the largest effect" if best.value > 0 else "the least negative effect"
+        lead = f"“{best.arm}” has " + (first if len(messages) > 1 else "an effect")
         yield f"{lead} on {best.outcome}: {effect}"
         if len(messages) > 1:
             chance = f"The chance that it really is the best of the {len(messages)} is {best.chance_best:.0%}"

@@ -143,7 +143,7 @@ def notes(run: StoredRun) -> list[str]:
             "option's position and not its meaning. Averaging the orders turns that into even shares, or a false "
             "split between a scale's ends."
         )
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _survey_warnings(run: StoredRun) -> list[str]:

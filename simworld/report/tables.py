@@ -185,6 +185,8 @@ def share_table(run: StoredRun, shares: pd.DataFrame) -> pd.DataFrame:
         row["simulated shares"] = " | ".join(parts)
         row["95% within"] = margin(part)
         row["rests on"] = "" if round else run.basis.get(id, "")
+        if row["rests on"] and row["95% within"] and run.people.sampled:  # a small draw is most of the margin
+            row["rests on"] += f"; a draw of {len(run.people):,} personas"
         rows.append(row)
     table = pd.DataFrame(rows)
     return table.loc[:, (table != "").any()]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from simworld.core.display import announce
 from simworld.core.errors import InputError, RunStopped
 from simworld.evaluate.defaults import standard_scores
 from simworld.evaluate.toplines import toplines
@@ -29,6 +30,7 @@ from simworld.survey.survey import Survey
 
 DATABASE = "run.db"
 _PUBLIC = ("published", "forecaster", "starts")  # files of a mind that hold no respondent
+_TRIES = "The study is now rerun with more and more of the personas' real answers. A try that lacks some stops early."
 _NOTE = (
     "This run is from a replication package, which lacks the survey's rows. Scores against real answers, and the "
     "intervals of shares, cannot be worked out again. The package has them in scores.csv and shares.csv."
@@ -101,6 +103,7 @@ def _smallest_that_replays(
     run: StoredRun, files: dict[str, bytes], own: dict[str, Any], folder: Path, progress: bool | None
 ) -> StoredRun:
     """The personas keep their real answers and ids only if the run is found to need them."""
+    announce([_TRIES], progress)
     mind = {**run.mind, "files": [name for name in _PUBLIC if name in files]}
     mind["notes"] = redaction.public_notes(run, run.mind["notes"])
     about = {"mind": mind, "study": redaction.public_plan(run)}

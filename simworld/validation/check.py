@@ -17,6 +17,7 @@ from simworld.store.records import Answers
 from simworld.survey.population import Population
 from simworld.survey.question import Question, Questions
 
+_READS_PROFILE = 0.5  # the least mean probability of the right answer
 _RETRIES = 2  # someone is waiting
 _NUMBERS = ["None", "One", "Two", "Three"]
 _PEOPLE = [{"age": 34 + 11 * n, "children": number.lower()} for n, number in enumerate(_NUMBERS)]
@@ -61,6 +62,7 @@ class ModelCheck:
         notes: What was changed because the server turned something down.
         calls: The calls that the check made.
         tokens: The tokens that they took, in and out together.
+        warnings: What makes the model a poor respondent, even if it works.
     """
 
     model: str
@@ -70,6 +72,7 @@ class ModelCheck:
     notes: list[str] = field(default_factory=list)
     calls: int = 0
     tokens: int = 0
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def works(self) -> bool:
@@ -81,7 +84,8 @@ class ModelCheck:
         return vars(self) | {"works": self.works, "trials": [each._asdict() for each in self.trials]}
 
     def __str__(self) -> str:
-        lines = [f"{self.model} {'works' if self.works else 'has problems'}."]
+        verdict = ", but ".join(["works", *self.warnings]) if self.works else "has problems"
+        lines = [f"{self.model} {verdict}."]
         lines += [f"{'ok' if each.works else 'FAILED':<7}{each.name}: {each.detail}" for each in self.trials]
         rates = [
             f"{rate:,.{0 if rate >= 100 else 2}f} {name.removesuffix('_per_second').replace('_', ' ')} a second"
@@ -147,7 +151,9 @@ class _Checker:
         if works:
             self._found.speed["answers_per_second"] = len(_PEOPLE) / seconds
             right = answers.probabilities.diagonal().mean()
-            detail += f" Asked for a fact from their profile, personas give it {right:.0%}, where chance gives 25%."
+            detail += f" Asked for a fact in the persona's profile, it is right {right:.0%} of the time; chance is 25%."
+            if right < _READS_PROFILE:
+                self._found.warnings.append("it seems not to read the profile, so its answers will say little")
         return works, detail
 
     def speech(self) -> tuple[bool, str]:
@@ -163,7 +169,7 @@ class _Checker:
         replies = self._log.replies([each.call for each in others if each.call], None).values()
         self._found.speed["speeches_per_second"] = len(others) / seconds
         self._found.speed["written_tokens_per_second"] = sum(each.get("output_tokens", 0) for each in replies) / seconds
-        return True, f"“{first.text[:200]}”"
+        return True, f"“{first.text[:200]}{'…' if first.text[200:] else ''}”"
 
     def _batch(self, question: Question, size: int, speak: bool = False) -> Batch:
         stances = np.ones(size, int) if speak else None
@@ -176,7 +182,7 @@ class _Checker:
         source = self._found.readouts[name] = str(answers.sources[0])
         detail = f"read as `{source}`, from {_READ_FROM[source]}."
         if source in ("logprobs", "letters") and (masses := [each["mass"] for each in details if "mass" in each]):
-            detail += f" The letters hold {min(masses):.0%} or more of the probability."
+            detail += f" The letters hold at least {min(masses):.0%} of the probability."
         if any(each.get("uninformative") for each in details):
             detail += " The order of the options sways its answers."
         return True, detail

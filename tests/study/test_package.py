@@ -45,6 +45,16 @@ def rerun(folder, **own):
     return first, first.rerun(**own)
 
 
+@pytest.mark.parametrize(("shown", "kept"), [(None, ["tax", "pet"]), (0, [])])
+def test_real_answers_are_kept_only_if_the_personas_were_shown_some(survey, server, shown, kept):
+    world = sw.World(survey.people.sample(4, seed=2), sw.Mind(survey, views=shown, **server.model), local_models=False)
+    run = world.deliberate(SCALE, rounds=1, arms="debate")
+    run.package("out")
+    packaged, again = rerun("out")
+    assert list(packaged.people.questions.ids)[:2] == kept
+    assert len(set(again.notes)) == len(again.notes)
+
+
 @pytest.mark.slow
 def test_a_grounded_deliberation_reruns_elsewhere_with_no_key_and_no_other_respondent(survey, server, cli, tmp_path):
     people, mind = survey.people.sample(6, seed=2), sw.Mind(survey, **server.model)

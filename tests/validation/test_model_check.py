@@ -19,11 +19,16 @@ def test_it_says_what_works_how_it_is_read_and_how_fast_it_is(server, cli, tmp_p
     server.odds = knows_its_children
     result = check(cli, server)
     assert result.status == 0
-    for words in ("openai:test works", "read as `logprobs`", "give it 90%", "“Remark", "answers a second"):
+    for words in ("openai:test works.", "read as `logprobs`", "right 90%", "“Remark", "answers a second"):
         assert words in result.out
     assert f"took {len(server.requests)} calls and {sum(map(sum, server.usage)):,} tokens" in result.out
     assert len(server.requests) <= 15
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_answers_at_chance_is_warned_of_in_the_first_line(server, cli):
+    server.odds = lambda prompt: dict.fromkeys(options_in(prompt), 1)
+    assert check(cli, server).out.startswith("openai:test works, but it seems not to read the profile")
 
 
 def test_it_shows_what_a_server_turns_down_as_json(server, cli):

@@ -158,7 +158,7 @@ class Features:
             if levels and not name.endswith(EXACT) and (new := people.column(name)[codes >= len(levels)].unique()).size:
                 notes.append(
                     f"The fit has nobody whose {name} is {listing(new, 6)}, so those estimates rest on other people. "
-                    f"It has {listing(levels, 4)}."
+                    f"It does have people from {listing(levels, 4)}."
                 )
         return notes
 
