@@ -23,7 +23,7 @@ from simworld.store.calls import CallCache
 from simworld.store.database import DEFAULT_PATH, Database
 from simworld.survey.shares import Shares
 from simworld.survey.survey import Survey
-from simworld.survey.toplines import read_real
+from simworld.survey.toplines import of_shares, read_real
 from simworld.train.folder import Adapter, TrainingFolder, stored_digest
 from simworld.train.settings import ON_SURVEYS, Training, TrainingOptions
 from simworld.validation.character.items import CharacterItems, read_items
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 # Every token after the persona is read anew for each example, and an adapter needs no coaxing to answer.
 _SHORT_LEAD = {"lead": '"'}
+_SHARES_RATE = 1e-3
 _PROMPTING = {"readout", "persona_last", "today", "orders"}
 
 
@@ -70,9 +71,10 @@ def train_adapter(
         db: For "adaorpo" and "orpo", the database that keeps the sampled replies and any calls to the judge.
         progress: Whether to show progress. By default it is shown in a terminal or notebook.
         seed: Decides who is held out, the first weights and the batches. The default is 0.
-        steps: The most steps, by default 240. A method's adapters share them.
+        steps: The most steps, by default 240, or one for each published question if that is more. A method's adapters
+            share them.
         batch: The number of examples in a step, by default 16.
-        rate: AdamW's peak learning rate, by default 0.003.
+        rate: AdamW's peak learning rate, by default 0.003, or 0.001 for published shares.
         rank: LoRA's rank, by default 8.
         layers: Train only the model's last so many layers. By default, an eighth of them, and at least two.
         check_every: The number of steps between held-out scores, by default 1,000. The last step is always scored.
@@ -123,8 +125,11 @@ def train_adapter(
         data = read_real(data)
     elif isinstance(data, Survey | Shares) or isinstance(held_out, Survey | Shares):
         raise InputError(f"`{training.method}` learns from character items, not from a survey.")
-    if isinstance(data, Shares):  # a poll's shares are those of its own order of the options
-        student = student.changed(orders=1)
+    if isinstance(data, Shares):
+        student = student.changed(orders=1)  # a poll's shares are those of its own order of the options
+        # What carries over to new questions is learnt slowly, in about five passes through them.
+        slower = {"rate": _SHARES_RATE, "steps": max(training.steps, len(of_shares(data)))}
+        training = training.model_copy(update={key: each for key, each in slower.items() if key not in given})
     task = _task(training, student, data, held_out, judge, db)
     first = Training.checked(method=method, held_out=share, **settings | {"version": 1})
     if "version" not in given and stored_digest(Path(folder)) == _digest(student, first, task.data):

@@ -104,6 +104,12 @@ def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw
     assert "at most one of the fields 'party'" in notes and "learnt 'q1' with the options in another order" in notes
 
 
+def test_many_published_questions_get_a_step_each_at_a_lower_rate(tiny):
+    settings = {"batch": 1, "check_size": 3, "validation": 0}
+    used = sw.train_adapter("shares", tiny, "out", toplines("past.csv", range(250)), **settings).card.training
+    assert (used["steps"], used["rate"]) == (250, 0.001)
+
+
 def test_an_adapter_that_took_no_step_has_no_lead_over_the_untrained_model(tiny):
     table = pd.read_csv(toplines("past.csv", range(60))).rename(columns={"party": "Weight"})
     table.to_csv("past.csv", index=False)
