@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 # Every token after the persona is read anew for each example, and an adapter needs no coaxing to answer.
 _SHORT_LEAD = {"lead": '"'}
-_SHARES_RATE = 1e-3
+_SHARES_RATE = 2e-3
 _PROMPTING = {"readout", "persona_last", "today", "orders"}
 
 
@@ -74,7 +74,7 @@ def train_adapter(
         steps: The most steps, by default 240, or one for each published question if that is more. A method's adapters
             share them.
         batch: The number of examples in a step, by default 16.
-        rate: AdamW's peak learning rate, by default 0.003, or 0.001 for published shares.
+        rate: AdamW's peak learning rate, by default 0.003, or 0.002 for published shares.
         rank: LoRA's rank, by default 8.
         layers: Train only the model's last so many layers. By default, an eighth of them, and at least two.
         check_every: The number of steps between held-out scores, by default 1,000. The last step is always scored.

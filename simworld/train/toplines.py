@@ -37,7 +37,7 @@ from simworld.validation.distances import distances
 _LEAST_VALIDATING = 5  # blocks
 # A model is far surer of its answer than a public is. With its scores shrunk, it starts near even shares, and the few
 # questions that there are need not be spent on unlearning that.
-_SCALE = 0.15
+_SCALE = 0.06
 
 
 class ToplineTask:

@@ -80,12 +80,22 @@ def toplines(name, numbers):
     return name
 
 
-def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw(tiny, cli):
+@pytest.fixture
+def sure(tiny):
+    """Its scores have the range of a real model's, which the shrinking of them counts on."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny[3:])
+    model.lm_head.weight.data *= 5
+    for part in (model, transformers.AutoTokenizer.from_pretrained(tiny[3:])):
+        part.save_pretrained("sure")
+    return "hf:sure"
+
+
+def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw(sure, cli):
     files = ["--data", toplines("past.csv", range(60)), "--held-out", toplines("new.csv", range(60, 72))]
-    result = cli("train", "shares", "--model", tiny, *files, "--set", "steps=100", "-o", "out")
+    result = cli("train", "shares", "--model", sure, *files, "--set", "steps=100", "-o", "out")
     assert result.status == 0, result.err
     assert "better than the untrained model" in result.out and "better than a guess from the options'" in result.out
-    adapter = sw.train_adapter("shares", tiny, "out", "past.csv", held_out=sw.read_shares("new.csv"), steps=100)
+    adapter = sw.train_adapter("shares", sure, "out", "past.csv", held_out=sw.read_shares("new.csv"), steps=100)
     found = scores(adapter)
     row = found.loc["group_tv"]
     assert row.value < row.baseline / 2 and row.baseline == pytest.approx(0.2, abs=0.02)
@@ -107,7 +117,7 @@ def test_an_adapter_learns_from_toplines_and_answers_questions_that_it_never_saw
 def test_many_published_questions_get_a_step_each_at_a_lower_rate(tiny):
     settings = {"batch": 1, "check_size": 3, "validation": 0}
     used = sw.train_adapter("shares", tiny, "out", toplines("past.csv", range(250)), **settings).card.training
-    assert (used["steps"], used["rate"]) == (250, 0.001)
+    assert (used["steps"], used["rate"]) == (250, 0.002)
 
 
 def test_an_adapter_that_took_no_step_has_no_lead_over_the_untrained_model(tiny):
