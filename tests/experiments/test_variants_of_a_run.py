@@ -127,7 +127,7 @@ def test_the_audit_flags_a_mind_that_depends_on_persona_format(server, toy, cli,
     assert len({row["varied"] for row in result["variants"]}) == 8
     assert list(result["skipped"]) == ["model"]
     shown = cli("show", result["sweep_id"]).out
-    assert ("under a change of persona format." in shown, "Stable: it keeps" in shown) == (fickle, not fickle)
+    assert ("under a change of persona format." in shown, "Stable: peer_shift keeps" in shown) == (fickle, not fickle)
     assert "Not varied: model" in shown
 
 
@@ -197,7 +197,7 @@ def test_a_sweeps_report_works_out_the_shares_of_each_run_that_it_shows_once(mon
         monkeypatch.setattr(f"simworld.{module}.toplines", counted)
     page = sweep.report("sweep.html", scores=scores).read_text(encoding="utf-8")
     assert seen == list(sweep.settings)[:12]
-    assert "Those are the first 12 of 13 runs." in page
+    assert "Shares are drawn for the first 12 runs" in page
 
 
 def test_a_sweeps_finding_is_of_the_result_that_differs_and_claims_nothing_without_an_interval():

@@ -69,7 +69,8 @@ def test_markup_from_users_and_models_shows_as_text(opened):
         assert page.title() == MARKUP
         assert page.locator("#remarks .remark").first.inner_text().count(MARKUP) >= 1
         assert "<b>bold</b>" in page.locator("svg text").all_text_contents()
-        assert page.locator("svg tspan[style*=bold]", has_text="bold").count() == 1  # the chart's own heading
+        headings = page.locator("svg tspan[style*=bold]", has_text="bold").all_text_contents()
+        assert headings == ["<b>bold</b>", "'\"><b>bold</b>"]  # the chart's own bold, around the tags as text
     with opened(sw.compare(run, world.survey(questions)).report("both.html")) as page:
         assert MARKUP in page.inner_text("body")
 
