@@ -23,6 +23,7 @@ from simworld.core.text import normalise_name
 QUESTIONS = ["natarms", "natenvir", "natfare"]
 DOMESTIC = ["natenvir", "natheal", "natcity", "natcrime", "natdrug", "nateduc", "natrace", "natfare", "natsoc"]
 DOMESTIC += ["natchld"]
+BANK_FIELDS = ["party", "age", "sex", "education"]
 
 
 def train(method, name, data, **settings):
@@ -118,13 +119,15 @@ def planted():
 def bank():
     """Scored on those questions of one source that the sources trained on did not ask."""
     table = pd.read_csv(options.bank, dtype=str, keep_default_na=False)
+    if options.overall:
+        table = table[(table[BANK_FIELDS] == "").all(axis=1)].drop(columns=BANK_FIELDS)
     is_seen, texts = table["source"].isin(options.sources), table["text"].map(normalise_name)
     seen, unseen = (options.folder / f"{'-'.join(names)}.csv" for names in (options.sources, ["new", options.unseen]))
     table[is_seen].to_csv(seen, index=False)
     table[(table["source"] == options.unseen) & ~texts.isin(texts[is_seen])].to_csv(unseen, index=False)
     for each in options.settings:
         name, held_out = f"bank-{options.unseen}-{each}", sw.read_shares(unseen)
-        adapter = train("shares", name, seen, held_out=held_out, by="party", **parsed(each))
+        adapter = train("shares", name, seen, held_out=held_out, by=() if options.overall else "party", **parsed(each))
         columns = ["metric", "value", "low", "high", "baseline", "untrained", "n", "step"]
         print(each, adapter.scores[columns].round(3).to_string(index=False), *adapter.verdict, sep="\n", flush=True)
 
@@ -185,6 +188,9 @@ parser.add_argument("--settings", nargs="+", default=[""], help="for tune, bank 
 parser.add_argument("--bank", help="the file that tools/question_bank.py wrote")
 parser.add_argument("--sources", nargs="+", default=["GSS", "FiveThirtyEight"], help="of the bank, to train on")
 parser.add_argument("--unseen", default="ANES", help="the bank's source that is scored")
+parser.add_argument(
+    "--overall", action="store_true", help="leave out the bank's groups, which a large model is slow on"
+)
 parser.add_argument("--folder", type=Path, default=Path("adapters"))
 options = parser.parse_args()
 options.folder.mkdir(exist_ok=True)
