@@ -28,7 +28,7 @@ from simworld.train.salt import FieldSpace, SimilarPeople, best_scale
 from simworld.train.settings import Training
 
 _COMMON = 10  # on the card, a smaller cluster or a rarer profile value could single someone out
-_LEAST_VALIDATING = 30  # people. Fewer would stop a training by chance.
+_LEAST_VALIDATING = 100  # people. With fewer, a lucky early check can stop a training that is still gaining.
 _PENALTY = 10.0  # of the ridge regression on earlier answers, in people
 
 # For a question and the earlier ones that are shown: a person's label, given the model's probabilities.

@@ -40,13 +40,22 @@ def test_frozen_layers_read_each_prompt_once_and_change_no_weight(kind, monkeypa
         torch.testing.assert_close(weights(folder), weights("plain"), atol=2e-4, rtol=0)
 
 
-def test_training_stops_on_validation_with_its_best_weights_and_resumes_to_the_same(tiny, monkeypatch):
+def noise(size):
     """Each person has a number of their own, so there is nothing to learn from it but noise."""
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"code": [f"n{n}" for n in rng.permutation(160)], "a": rng.choice(["No", "Yes"], 160)})
-    data = sw.read_survey(
-        {"profile": ["code"], "questions": [{"id": "a", "text": "a?", "options": ["No", "Yes"]}]}, table
-    )
+    table = pd.DataFrame({"code": [f"n{n}" for n in rng.permutation(size)], "a": rng.choice(["No", "Yes"], size)})
+    question = {"id": "a", "text": "a?", "options": ["No", "Yes"]}
+    return sw.read_survey({"profile": ["code"], "questions": [question]}, table)
+
+
+@pytest.mark.parametrize(("share", "is_validated"), [(0.15, False), (0.3, True)])
+def test_under_a_hundred_people_do_not_decide_when_training_stops(tiny, share, is_validated):
+    adapter = sw.train_adapter("hard", tiny, "adapter", noise(400), steps=2, validation=share, held_out=0.02)
+    assert ("validation_losses" in adapter.card.learnt) == is_validated
+
+
+def test_training_stops_on_validation_with_its_best_weights_and_resumes_to_the_same(tiny, monkeypatch):
+    data = noise(400)
     settings = {"steps": 2000, "rate": 0.02, "validation": 0.3, "patience": 2, "batch": 8, "held_out": 0.05}
     seen, validate = [], loop.Loop._validate
 
