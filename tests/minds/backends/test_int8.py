@@ -4,7 +4,9 @@ import os
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -121,6 +123,9 @@ def test_where_it_cannot_run_it_is_refused():
 
 
 def test_an_adapter_is_trained_in_floats_and_can_be_used_in_int8(toy):
+    # Everyone gives one answer, so that a few steps take the adapter far from its base.
+    alike = toy.people.recorded | {SCALE.id: np.zeros(len(toy), np.int16)}
+    toy = replace(toy, people=replace(toy.people, recorded=alike))
     base = saved(config=transformers.LlamaConfig(**SIZES | {"initializer_range": 0.1}, **WIDTHS))
     short = {"steps": 6, "batch": 4, "held_out": 0.02, "rate": 0.02, "questions": [SCALE.id]}
     with pytest.raises(sw.InputError, match="cannot be trained with `dtype: int8`"):
