@@ -197,7 +197,7 @@ def test_a_sweeps_report_works_out_the_shares_of_each_run_that_it_shows_once(mon
         monkeypatch.setattr(f"simworld.{module}.toplines", counted)
     page = sweep.report("sweep.html", scores=scores).read_text(encoding="utf-8")
     assert seen == list(sweep.settings)[:12]
-    assert "Shares are drawn for the first 12 runs" in page
+    assert "Shares are drawn for the first 12 runs." in page
 
 
 def test_a_sweeps_finding_is_of_the_result_that_differs_and_claims_nothing_without_an_interval():
